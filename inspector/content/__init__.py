@@ -1,0 +1,1 @@
+"""What bytes say of themselves: hashes, prefixes, formats."""

@@ -1,0 +1,90 @@
+"""One record of a store, with every fact that the layers above need about it."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Final
+
+from msgspec import Struct
+
+from inspector.model.digest import Digest
+from inspector.model.verdict import Cause
+
+
+class Trait:
+    """Bits of `Entry.traits`. Plain integers, since they are tested for every entry."""
+
+    ADDRESSED: Final = 1
+    """The owner finds or checks the bytes by the recorded hash, so other bytes are damage."""
+    GIVEN: Final = 2
+    """The recorded hash comes from an authority apart from the cache, and counts as expected."""
+    ONLY_COPY: Final = 4
+    """Nothing is known to be able to bring the bytes back."""
+    DOWNLOAD: Final = 8
+    """The bytes were downloaded, so their format is always checked."""
+    TEMPORARY: Final = 16
+    """A temporary file of a transfer."""
+    RESUMABLE: Final = 32
+    """The owner can resume this temporary file."""
+    SELF_HEALING: Final = 64
+    """The owner drops or rehashes it when its validator changes or the origin loses it."""
+    MUTABLE: Final = 128
+    """The origin may rightly serve other bytes under the same name, so it is not compared."""
+
+
+class Family(StrEnum):
+    CONTENT = "content"
+    """Holds the bytes."""
+    CHECKSUM = "checksum"
+    """Holds only hashes of objects that live elsewhere."""
+
+
+class Flaw(Struct, frozen=True, gc=False):
+    """Why the store could not make an ordinary entry of something."""
+
+    reason: str
+    """A whole sentence."""
+    cause: Cause | None = None
+    """With a cause the entry is `damaged` (a torn index); without, it is `unverifiable`."""
+
+
+class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Text that was not UTF-8 is held as `os.fsdecode` holds it. Times are epoch seconds."""
+
+    id: str
+    """Unique in its store, and the same after other records come or go."""
+    key: str
+    """The name that a person recognises, as the store spells it."""
+    recorded: Digest | None = None
+    path: str | None = None
+    """The absolute, normalised path of the cached bytes. None in a checksum cache."""
+    traits: int = 0
+    raw: str = ""
+    """The record as the store holds it."""
+    size: int | None = None
+    """The size that the record claims."""
+    written_at: float | None = None
+    """When the record says that it was written."""
+    source: str | None = None
+    """The URL or absolute path that the record says the object came from."""
+    writer: str | None = None
+    """The agent, host or process that the record names."""
+    object_mtime: float | None = None
+    """A validator: the object's mtime as the record saw it."""
+    etag: str | None = None
+    """A validator: the object's ETag as the record saw it."""
+    version: str | None = None
+    """A validator: the object's version id as the record saw it."""
+    name: str | None = None
+    """The object's name at an origin, where that is not `key`."""
+    part: str = ""
+    """The part of the store that lists it: see `Store.part_touched_by`."""
+    listed_at: float | None = None
+    """The mtime of the file that lists it, in a store that has many such files."""
+    locator: str = ""
+    """Whatever the store needs, beside `id`, to find the record again."""
+    flaw: Flaw | None = None
+
+    @property
+    def origin_name(self) -> str:
+        return self.key if self.name is None else self.name

@@ -1,0 +1,56 @@
+"""Errors that a person can act on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class InspectorError(Exception):
+    """Says what happened and what to do next. Front ends show it without a traceback."""
+
+    def __init__(self, message: str, *, hint: str = "") -> None:
+        super().__init__(message)
+        self.message, self.hint = message, hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint}".strip()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses have their own signatures, which pickle could not call from a worker.
+        return _rebuild, (type(self), self.__dict__)
+
+
+def _rebuild(kind: type[InspectorError], fields: dict[str, Any]) -> InspectorError:
+    error = kind.__new__(kind)
+    error.__dict__.update(fields)
+    return error
+
+
+class UsageError(InspectorError):
+    """An option or a typed value cannot be used."""
+
+
+class StoreError(InspectorError):
+    """The store cannot be opened or read."""
+
+
+class NotThisKindError(StoreError):
+    """The path holds no store of the kind that was tried; another kind may fit."""
+
+
+class RepairError(InspectorError):
+    """A repair or an undo was refused, or one of its steps could not be made."""
+
+
+class StoredDataError(InspectorError):
+    """A file of our own (journal, windows, plan, profile) cannot be read or written."""
+
+
+class NewerFormatError(StoredDataError):
+    def __init__(self, path: str, found: int, known: int) -> None:
+        self.path, self.found, self.known = path, found, known
+        super().__init__(
+            f"{path} has format version {found}, and this cache-inspector reads up to {known}. "
+            "Nothing was changed.",
+            hint="Upgrade cache-inspector, then run the command again.",
+        )

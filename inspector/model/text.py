@@ -1,0 +1,100 @@
+"""Keeps text from a store as text, and its secrets hidden."""
+
+from __future__ import annotations
+
+import re
+
+MASK = "***"
+
+# JSON may write a URL's slashes as `\/`. A password may hold `@`, so take the last one.
+_URL = re.compile(r"(?<![A-Za-z0-9+.-])([A-Za-z][A-Za-z0-9+.-]{0,30}:\\?/\\?/)([^\s\"<>]*)")
+_USER_INFO = re.compile(r"^(?:[^/?#]*|[^/?#:@]*:(?![0-9]+(?:\\?/|$))[^?#@]*)@")
+_SECRET_FIELD = re.compile(
+    r"""(?ix)
+    ( "[^"\n]{0,40}
+      (?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key
+        |authorization|cookie|credential|signature)
+      [^"\n./]{0,20}" \s*:\s* )
+    "(?:[^"\\]|\\.)*"
+    """
+)
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#$!])")
+
+
+def mask_urls(text: str) -> str:
+    """Hide the credentials and the query string of every URL in `text`."""
+    return _URL.sub(_mask_url, text) if ":" in text else text
+
+
+def _mask_url(match: re.Match[str]) -> str:
+    scheme, rest = match.groups()
+    if found := _USER_INFO.match(rest):
+        user, colon, _ = found.group().partition(":")
+        # With no password, the user name is itself the token.
+        rest = (f"{user}:{MASK}@" if colon else f"{MASK}@") + rest[found.end() :]
+    address, mark, query = rest.partition("?")
+    ending = query[len(query.rstrip(".,:;)'")) :]
+    return scheme + address + (f"?{MASK}{ending}" if mark else "")
+
+
+def mask_record(raw: str) -> str:
+    """`mask_urls`, and the values of JSON fields whose names suggest a secret."""
+    return _SECRET_FIELD.sub(rf'\1"{MASK}"', mask_urls(raw))
+
+
+def as_utf8(text: str) -> str:
+    """`text` with whatever was not UTF-8 written as `\\xNN`, so that it can be encoded."""
+    if text.isascii():
+        return text
+    return "".join(_spell(char) if "\ud800" <= char <= "\udfff" else char for char in text)
+
+
+def printable(text: str) -> str:
+    """`text` for a terminal: secrets masked; control characters and stray bytes spelled out."""
+    text = mask_urls(text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else _spell(char) for char in text)
+
+
+def _spell(char: str) -> str:
+    code = ord(char)
+    if 0xDC80 <= code <= 0xDCFF:
+        return f"\\x{code - 0xDC00:02x}"
+    if 0x80 <= code <= 0xFF:
+        return f"\\u{code:04x}"  # `\xNN` is kept for bytes that are not UTF-8
+    return char.encode("unicode_escape").decode()
+
+
+def csv_cell(text: str) -> str:
+    """A cell that no spreadsheet takes for a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\1", printable(text))
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """ "1 entry", "1,204 entries"."""
+    if number != 1:
+        noun = plural or (noun[:-1] + "ies" if noun.endswith(("ry", "py")) else noun + "s")
+    return f"{number:,} {noun}"
+
+
+def byte_size(size: float) -> str:
+    """ "40 KiB", "2.1 MiB", "512 bytes"."""
+    if size < 1024:
+        return count(int(size), "byte")
+    import humanize  # slow to import, and a healthy check never needs it
+
+    number, unit = humanize.naturalsize(size, binary=True).split()
+    return f"{round(float(number)) if float(number) >= 100 else number.removesuffix('.0')} {unit}"
+
+
+def part_of(part: int, whole: int) -> str:
+    """ "40 KiB of 293 KiB", in exact bytes where rounding would make the two look equal."""
+    if byte_size(part) == byte_size(whole):
+        return f"{part:,} of {whole:,} bytes"
+    return f"{byte_size(part)} of {byte_size(whole)}"

@@ -1,0 +1,75 @@
+"""What can be said of an entry, and what each verdict means for the exit code."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Verdict(StrEnum):
+    """Worst first: this is the order in which entries are shown."""
+
+    POISONED = "poisoned"
+    DAMAGED = "damaged"
+    MISSING = "missing"
+    ORIGIN_CORRUPT = "origin-corrupt"
+    WRONG_SOURCE = "wrong-source"
+    MISMATCH = "mismatch"
+    STALE = "stale"
+    SUSPECT = "suspect"
+    UNVERIFIABLE = "unverifiable"
+    IN_FLIGHT = "in-flight"
+    PARTIAL = "partial"
+    EXPIRED = "expired"
+    UNCHECKED = "unchecked"
+    OK = "ok"
+
+    @property
+    def mark(self) -> str:
+        """An ASCII sign that lets the verdict be read without colour."""
+        if self in SHOWN_WRONG:
+            return "X"
+        if self in NEEDS_A_PERSON:
+            return "!"
+        return {Verdict.SUSPECT: "~", Verdict.UNVERIFIABLE: "?", Verdict.OK: "."}.get(self, "-")
+
+
+SHOWN_WRONG = frozenset({Verdict.POISONED, Verdict.DAMAGED, Verdict.MISSING})
+NEEDS_A_PERSON = frozenset(
+    {Verdict.ORIGIN_CORRUPT, Verdict.WRONG_SOURCE, Verdict.MISMATCH, Verdict.STALE}
+)
+FAULTS = SHOWN_WRONG | NEEDS_A_PERSON
+DOUBTS = frozenset({Verdict.SUSPECT, Verdict.UNVERIFIABLE, Verdict.IN_FLIGHT, Verdict.UNCHECKED})
+
+EXIT_OK, EXIT_FAULT, EXIT_USAGE, EXIT_DOUBT = 0, 1, 2, 3
+
+
+def exit_code(verdict: Verdict, *, temporary: bool = False) -> int:
+    if verdict in FAULTS:
+        return EXIT_FAULT
+    # A temporary file that is being written is the owner at work, not an entry in doubt.
+    return EXIT_DOUBT if verdict in DOUBTS and not temporary else EXIT_OK
+
+
+class Cause(StrEnum):
+    PARTIAL_DOWNLOAD = "partial-download"
+    EMPTY = "empty"
+    TRUNCATED = "truncated"
+    OVERLONG = "overlong"
+    ZERO_FILLED = "zero-filled"
+    ERROR_PAGE = "error-page"
+    SWAPPED = "swapped"
+    ALTERED = "altered"
+
+
+class Finding(Struct, frozen=True, gc=False):
+    verdict: Verdict
+    detail: str
+    """One plain sentence that shows the proof."""
+    cause: Cause | None = None
+    confirmed: bool = False
+    """Something apart from the cache's own hash vouches for the entry."""
+    prefix_bytes: int | None = None
+    interrupted: bool = False
+    """The write of this entry was cut off, so its time opens a window."""

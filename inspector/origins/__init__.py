@@ -1,0 +1,1 @@
+"""Where the true objects live. An origin finds, describes and reads them; it never writes."""

@@ -1,0 +1,111 @@
+"""What every store promises. `tests/stores/test_contract.py` holds each store to it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import ClassVar
+
+from inspector.model.digest import UNKNOWN, Digest
+from inspector.model.entry import Entry, Family
+from inspector.model.errors import RepairError
+from inspector.model.step import Book, Edit, EditOutcome, QuarantineFile, Step
+
+WHOLE_STORE = ""
+
+
+@dataclass(frozen=True)
+class StoreOptions:
+    """What the user said about the store. Paths are absolute."""
+
+    root: str | None = None
+    algorithm: str = UNKNOWN
+    """For digests that carry no tag of their own. It outranks a field's or a file's name."""
+    family: Family | None = None
+    has_origin: bool = False
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """Role to field name, from `--field` and the profile."""
+    zone: tzinfo | None = None
+    """For times that name no zone. None is the local zone."""
+
+
+@dataclass(frozen=True)
+class StoreInfo:
+    """The facts of a store as a whole, and the choices that were made in opening it."""
+
+    family: Family
+    folders: tuple[str, ...]
+    """Every folder that belongs to it. A repair changes no file outside them, except `index`."""
+    index: str | None = None
+    """The one file that lists the entries, if there is one."""
+    format: str = ""
+    """For people: "JSON map", "GNU lines, UTF-16"."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """Role to the field that was chosen for it."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was assumed: the base of the paths, the zone of the times."""
+    check_only: str = ""
+    """Why it must never be repaired, as a sentence; empty if it may be."""
+
+
+class Store(ABC):
+    """One cache on disk. No method writes anything, anywhere."""
+
+    kind: ClassVar[str]
+    info: StoreInfo
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        """Open the store at the absolute `path` quickly, however large it is.
+
+        Raise `NotThisKindError` if it is not of this kind, and `StoreError` if it is of this
+        kind but cannot be read.
+        """
+        self.path, self.options = path, options
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, path: str) -> bool:
+        """A cheap guess. Opening the store has the last word."""
+
+    @abstractmethod
+    def entries(self) -> Iterator[Entry]:
+        """Read the store as it is now, and yield its entries as they are found.
+
+        A later entry replaces an earlier one of the same id, as in a log. What cannot be parsed
+        is yielded with its `flaw`. Raise `StoreError` if nothing can be read.
+        """
+
+    def part_touched_by(self, path: str) -> str | None:
+        """The part whose records a change at `path` may add, alter or remove, even if it is gone.
+
+        None if there is none. Changes to an entry's own bytes are noticed without this.
+        """
+        return WHOLE_STORE
+
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        """The entries whose `part` this is, as they are now."""
+        return (entry for entry in self.entries() if part in (WHOLE_STORE, entry.part))
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        """Steps in an order that leaves the store usable if they are cut short anywhere."""
+        return [QuarantineFile(entry.path)] if entry.path else []
+
+    def steps_to_record(self, entry: Entry, digest: Digest, size: int) -> Sequence[Step]:
+        """Steps that rewrite the record's hash and size, spelled as they were, and nothing else.
+
+        Raise `RepairError` if this record must not or cannot be rewritten.
+        """
+        raise RepairError(f"The records of a {self.kind} store cannot be rewritten.")
+
+    @classmethod
+    def edit_text(
+        cls, book: Book, content: bytes, edits: Sequence[Edit]
+    ) -> tuple[bytes, list[EditOutcome]]:
+        """Apply `edits` to the content of a text book, keeping every other byte. Pure.
+
+        Records are compared by meaning, since the owner may have saved the file in another
+        order or style. Raise `RepairError` if the content is torn or no longer of this format.
+        """
+        raise RepairError(f"A {cls.kind} store has no text records to edit.")

@@ -1,0 +1,1 @@
+"""The operating system: durable writes, locks, processes, mounts, databases."""

@@ -1,0 +1,32 @@
+"""SQLite values as JSON text and back, with nothing lost: the locators and records of rows."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping
+
+Value = int | float | str | bytes | None
+
+
+def encode_row(row: Mapping[str, Value]) -> str:
+    return json.dumps(
+        {
+            name: {"base64": base64.b64encode(value).decode()}
+            if isinstance(value, bytes)
+            else value
+            for name, value in row.items()
+        }
+    )
+
+
+def decode_row(text: str) -> dict[str, Value]:
+    return {
+        name: base64.b64decode(value["base64"]) if isinstance(value, dict) else value
+        for name, value in json.loads(text).items()
+    }
+
+
+def quote_name(name: str) -> str:
+    """A table's or column's name, safe to put in SQL."""
+    return '"' + name.replace('"', '""') + '"'
