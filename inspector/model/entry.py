@@ -30,6 +30,14 @@ class Trait:
     """The owner drops or rehashes it when its validator changes or the origin loses it."""
     MUTABLE: Final = 128
     """The origin may rightly serve other bytes under the same name, so it is not compared."""
+    FOUND_BY_FILE: Final = 256
+    """It is an entry only because its file exists: if the file vanishes, so does the entry."""
+    LOCKED: Final = 512
+    """The owner holds its lock and is at work on it, so a fault seen now proves nothing."""
+    LAPSED: Final = 1024
+    """The store can tell by itself that the owner will drop or rehash it."""
+    OBSERVED: Final = 2048
+    """`path` is the object that the record describes, not a cached copy: it is never moved."""
 
 
 class Family(StrEnum):
@@ -46,6 +54,20 @@ class Flaw(Struct, frozen=True, gc=False):
     """A whole sentence."""
     cause: Cause | None = None
     """With a cause the entry is `damaged` (a torn index); without, it is `unverifiable`."""
+
+
+class Cell(Struct, frozen=True, array_like=True, gc=False):
+    """Bytes that lie in one cell of the SQLite database at the entry's `path`."""
+
+    table: str
+    column: str
+    locator: str
+    """The row's key columns, as `system.rows.encode_row` writes them."""
+
+
+Recipe = tuple[tuple[int, str], ...]
+"""Texts that the owner hashes among the bytes, each before the byte at its offset (-1: after the
+last). `{size}` in a text stands for the number of bytes."""
 
 
 class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -84,6 +106,14 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     locator: str = ""
     """Whatever the store needs, beside `id`, to find the record again."""
     flaw: Flaw | None = None
+    expected: Digest | None = None
+    """A hash that the store has from an authority apart from the cache, beside its record."""
+    format: str = ""
+    """A file name ending that says what the bytes should be (".json"), where `key` does not."""
+    cell: Cell | None = None
+    recipe: Recipe = ()
+    also: tuple[str, ...] = ()
+    """Other algorithms by which the owner may have made the same record."""
 
     @property
     def origin_name(self) -> str:

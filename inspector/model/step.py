@@ -55,9 +55,33 @@ class PutRecord(Struct, frozen=True, tag="put-record", tag_field="step"):
     new: str
 
 
+class PutBlob(Struct, frozen=True, tag="put-blob", tag_field="step"):
+    """Fetch `source`, check it, and put it in `column` of the row, if the row still is `old`."""
+
+    book: Book
+    locator: str
+    old: str
+    column: str
+    source: str
+    digest: Digest
+    size: int
+
+
 FileStep = QuarantineFile | PutFile
 RecordStep = DropRecord | PutRecord
-Step = FileStep | RecordStep
+Step = FileStep | RecordStep | PutBlob
+
+
+class OwnerLock(Struct, frozen=True):
+    """A lock of the owner's own, which a repair or an undo holds while it makes an action."""
+
+    path: str
+    owner: str
+    """For people: "DVC"."""
+    style: str = "flock"
+    """`flock` on a file, if it exists. `folder`: a folder at `path` that holds one empty file,
+    named by `holder` with `{pid}` filled in; one left by a dead process of ours is no obstacle."""
+    holder: str = ""
 
 
 class Edit(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import ClassVar
@@ -11,7 +11,18 @@ from typing import ClassVar
 from inspector.model.digest import UNKNOWN, Digest
 from inspector.model.entry import Entry, Family
 from inspector.model.errors import RepairError
-from inspector.model.step import Book, Edit, EditOutcome, QuarantineFile, Step
+from inspector.model.step import (
+    SQLITE,
+    Book,
+    Edit,
+    EditOutcome,
+    OwnerLock,
+    PutBlob,
+    PutFile,
+    QuarantineFile,
+    Step,
+)
+from inspector.model.window import Span
 
 WHOLE_STORE = ""
 
@@ -48,6 +59,10 @@ class StoreInfo:
     """Sentences on what was assumed: the base of the paths, the zone of the times."""
     check_only: str = ""
     """Why it must never be repaired, as a sentence; empty if it may be."""
+    warnings: tuple[str, ...] = ()
+    """Sentences to show on opening: what would destroy the evidence."""
+    isolation: str = ""
+    """The exact setting that gives each invocation of the owner a store of its own."""
 
 
 class Store(ABC):
@@ -69,6 +84,11 @@ class Store(ABC):
     def recognises(cls, path: str) -> bool:
         """A cheap guess. Opening the store has the last word."""
 
+    @classmethod
+    def standard_places(cls) -> Iterable[str]:
+        """Where this user's stores of this kind would lie, by default and by the environment."""
+        return ()
+
     @abstractmethod
     def entries(self) -> Iterator[Entry]:
         """Read the store as it is now, and yield its entries as they are found.
@@ -87,6 +107,32 @@ class Store(ABC):
     def entries_of(self, part: str) -> Iterator[Entry]:
         """The entries whose `part` this is, as they are now."""
         return (entry for entry in self.entries() if part in (WHOLE_STORE, entry.part))
+
+    def interruptions(self) -> Iterable[Span]:
+        """The store's own evidence of transfers that never finished: a log, a dead lock."""
+        return ()
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        """Provenance beyond the entry's own fields, as labels and values for people."""
+        return {}
+
+    def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
+        return ()
+
+    def command_to_refetch(self, entry: Entry) -> str:
+        """The owner's own command that brings an evicted entry back, quoted for a shell."""
+        return ""
+
+    def steps_to_refetch(
+        self, entry: Entry, source: str, digest: Digest, size: int
+    ) -> Sequence[Step]:
+        """Steps that replace the entry's bytes by those at `source`, which have this hash."""
+        if entry.path is None:
+            return []
+        if cell := entry.cell:
+            book = Book(self.kind, entry.path, SQLITE, cell.table)
+            return [PutBlob(book, cell.locator, entry.raw, cell.column, source, digest, size)]
+        return [PutFile(entry.path, source, digest, size)]
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
         """Steps in an order that leaves the store usable if they are cut short anywhere."""

@@ -1,0 +1,145 @@
+"""Running hashes in every algorithm that a store may use."""
+
+from __future__ import annotations
+
+import hashlib
+import zlib
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, Protocol, Self
+
+from inspector.model.digest import SIZES, Digest
+from inspector.model.entry import Recipe
+
+CHUNK = 1 << 20
+OWN_ALGORITHM = "blake3"
+
+_GIT_BLOB: Recipe = ((0, "blob {size}\0"),)
+_HASHLIB_NAMES = {"sha512-224": "sha512_224", "sha512-256": "sha512_256"}
+_CRC_MODELS = {"crc32c": "CRC32-ISCSI", "crc64nvme": "CRC64-NVME"}
+
+
+class Hasher(Protocol):
+    def update(self, data: bytes | memoryview, /) -> object: ...
+
+    def hexdigest(self) -> str: ...
+
+    def copy(self) -> Self: ...
+
+
+class _Running:
+    """A checksum that is computed as a running integer."""
+
+    def __init__(self, advance: Callable[[Any, int], int], value: int, size: int) -> None:
+        self._advance, self._value, self._size = advance, value, size
+
+    def update(self, data: bytes | memoryview, /) -> None:
+        self._value = self._advance(data, self._value)
+
+    def hexdigest(self) -> str:
+        return f"{self._value:0{self._size * 2}x}"
+
+    def copy(self) -> _Running:
+        return _Running(self._advance, self._value, self._size)
+
+
+class _Shortened:
+    """The first bytes of another hash."""
+
+    def __init__(self, inner: Hasher, size: int) -> None:
+        self._inner, self._size = inner, size
+
+    def update(self, data: bytes | memoryview, /) -> None:
+        self._inner.update(data)
+
+    def hexdigest(self) -> str:
+        return self._inner.hexdigest()[: self._size * 2]
+
+    def copy(self) -> _Shortened:
+        return _Shortened(self._inner.copy(), self._size)
+
+
+class _Framed:
+    """Hashes a recipe's texts among the bytes."""
+
+    def __init__(self, inner: Hasher, texts: list[tuple[int, bytes]], offset: int = 0) -> None:
+        self._inner, self._texts, self._offset = inner, texts, offset
+
+    def update(self, data: bytes | memoryview, /) -> None:
+        rest = memoryview(data)
+        while self._texts and 0 <= (at := self._texts[0][0]) <= self._offset + len(rest):
+            self._inner.update(rest[: at - self._offset])
+            self._inner.update(self._texts[0][1])
+            rest, self._offset, self._texts = rest[at - self._offset :], at, self._texts[1:]
+        self._inner.update(rest)
+        self._offset += len(rest)
+
+    def hexdigest(self) -> str:
+        ended = self._inner.copy()
+        for _, text in self._texts:
+            ended.update(text)
+        return ended.hexdigest()
+
+    def copy(self) -> _Framed:
+        return _Framed(self._inner.copy(), self._texts, self._offset)
+
+
+def needs_size(algorithm: str, recipe: Recipe = ()) -> bool:
+    """Whether the hash covers the length, so that no prefix can be tried in passing."""
+    return bool(recipe) or algorithm.startswith("git-")
+
+
+def new_hasher(algorithm: str, size: int = 0, recipe: Recipe = ()) -> Hasher:
+    """`size` is that of the bytes to come; only `needs_size` hashes use it."""
+    if algorithm.startswith("git-"):
+        algorithm, recipe = algorithm.removeprefix("git-"), _GIT_BLOB
+    hasher = constructor(algorithm)()
+    if not recipe:
+        return hasher
+    texts = [(at, text.replace("{size}", str(size)).encode()) for at, text in recipe]
+    return _Framed(hasher, texts)
+
+
+@cache
+def constructor(algorithm: str) -> Callable[[], Hasher]:
+    """Raises `ValueError` if this Python cannot compute the algorithm."""
+    make: Callable[[], Any]
+    if algorithm == "sha256-128":
+        make = lambda: _Shortened(constructor("sha256")(), 16)  # noqa: E731
+    elif algorithm == "blake3":
+        from blake3 import blake3
+
+        make = blake3
+    elif algorithm.startswith("xxh"):
+        import xxhash
+
+        make = getattr(xxhash, "xxh3_64" if algorithm == "xxh3" else algorithm)
+    elif algorithm in ("crc32", "adler32"):
+        make = partial(_Running, getattr(zlib, algorithm), int(algorithm == "adler32"), 4)
+    elif algorithm in _CRC_MODELS:
+        import anycrc
+
+        model = anycrc.Model(_CRC_MODELS[algorithm])
+        make = partial(_Running, model.calc, model.calc(b""), SIZES[algorithm])
+    elif algorithm.startswith("blake2b-"):
+        make = partial(hashlib.blake2b, digest_size=SIZES[algorithm])
+    else:
+        name = _HASHLIB_NAMES.get(algorithm, algorithm.replace("-", "_"))
+        named = getattr(hashlib, name, None) or partial(hashlib.new, name)
+        make = partial(named, usedforsecurity=False)
+    make()
+    return make
+
+
+def is_available(algorithm: str) -> bool:
+    try:
+        new_hasher(algorithm)
+    except ValueError:
+        return False
+    return True
+
+
+def digest_of(data: bytes, algorithm: str, recipe: Recipe = ()) -> Digest:
+    hasher = new_hasher(algorithm, len(data), recipe)
+    hasher.update(data)
+    return Digest(algorithm, hasher.hexdigest())

@@ -1,0 +1,65 @@
+"""What became of a repair, as its journal tells it."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from inspector.model.plan import Remedy
+from inspector.model.verdict import Verdict
+
+
+class Outcome(StrEnum):
+    PENDING = "pending"
+    """Not reached: the repair was stopped or killed first."""
+    DONE = "done"
+    SKIPPED = "skipped"
+    """The entry changed since the plan, so it was left alone."""
+    FAILED = "failed"
+    UNDONE = "undone"
+    LEFT = "left"
+    """Undo left it as it is, since its owner wrote it after the repair."""
+
+
+class ActionResult(Struct, frozen=True):
+    entry_id: str
+    key: str
+    verdict: Verdict
+    """The verdict before the repair."""
+    remedy: Remedy
+    outcome: Outcome
+    detail: str = ""
+    """A sentence on why, unless the outcome is `DONE` or `UNDONE`."""
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    INTERRUPTED = "interrupted"
+    """Killed during the repair or its undo: it must be resumed or undone."""
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    """Cancelled at a safe point."""
+    UNDONE = "undone"
+    PURGED = "purged"
+    """Its quarantine was emptied, so it can no longer be undone."""
+
+
+class Run(Struct, frozen=True):
+    id: int
+    """1, 2, 3 and so on, for each store."""
+    started_at: float
+    user: str
+    state: RunState
+    results: tuple[ActionResult, ...]
+    quarantine: str
+    """The folder that holds what it removed."""
+    quarantine_bytes: int
+    ended_at: float | None = None
+    listed_before: float | None = None
+    """The mtime that the index had before this run or its undo last rewrote it, by its owner."""
+    index_stamp: str = ""
+    """The stamp of the index as this run or its undo last left it."""
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(result.outcome in outcomes for result in self.results)

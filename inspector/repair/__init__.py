@@ -1,0 +1,1 @@
+"""Plans a repair, applies it behind a journal, and undoes it."""
