@@ -1,0 +1,162 @@
+"""Reading a SQLite database that someone else owns, without writing beside it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from inspector.system.files import open_regular, stamp_at
+
+if TYPE_CHECKING:
+    import sqlite3
+
+MAGIC = b"SQLite format 3\0"
+
+_CHEAP_TO_COPY = 4 << 20
+_QUIET_SECONDS = 2.0
+_PATIENCE_SECONDS = 5.0
+_READERS_BYTES = (0x40000002, 510)
+"""The start and length of the range that SQLite's readers lock."""
+
+
+def is_database(path: str) -> bool:
+    return _head(path, len(MAGIC)) == MAGIC
+
+
+@contextmanager
+def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connection]:
+    """A connection that sees what is committed, the WAL included, and writes nothing there.
+
+    Text that is not UTF-8 comes back as `os.fsdecode` holds it. Raises `OSError` or
+    `sqlite3.Error`; `sqlite3.OperationalError` means that the owner was busy, not that the
+    database is corrupt. A database with no WAL is read without a lock, so that its owner never
+    waits for us; with `private` it is copied first, and no later write can disturb the reading.
+    """
+    import sqlite3
+
+    path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
+    with ExitStack() as stack:
+        before = stamp_at(path)
+        address = _address_to_read(path, private, stack)
+        connection = stack.enter_context(
+            closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS))
+        )
+        connection.text_factory = _decode
+        try:
+            connection.execute("PRAGMA query_only = ON")
+            connection.execute("PRAGMA trusted_schema = OFF")
+            yield connection
+        except sqlite3.DatabaseError as error:
+            if address.endswith("immutable=1") and stamp_at(path) != before:
+                raise sqlite3.OperationalError("it was written while it was being read") from error
+            raise
+
+
+def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
+    import sqlite3
+
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        with ExitStack() as attempt:
+            descriptor, status = open_regular(path)
+            attempt.callback(os.close, descriptor)
+            unlocked = _lock_as_reader(descriptor)
+            wal_size = _size(f"{path}-wal")
+            # A journal whose header is zeroed or cut away belongs to a finished transaction.
+            pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
+            shared = unlocked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
+            in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
+            # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher.
+            cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
+            if (in_use and cheap) or (not shared and (pending or private)):
+                copy = _copy(path, attempt)
+                if copy:
+                    _unlock(descriptor)
+                    stack.enter_context(attempt.pop_all())
+                    return _address(copy, "mode=rw")
+            elif not shared:
+                return _address(path, "immutable=1")
+            if shared:
+                # While our lock is held the owner cannot remove the WAL, so we never make one.
+                stack.enter_context(attempt.pop_all())
+                return _address(path, "mode=ro&readonly_shm=1")
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("its owner keeps it locked and never stops writing")
+        time.sleep(0.005)
+
+
+def _copy(path: str, stack: ExitStack) -> str | None:
+    """A private copy with its WAL or journal, or None if the owner wrote in the meantime."""
+    import shutil
+    import tempfile
+
+    ends = ("", "-wal", "-journal")
+    copy = os.path.join(
+        stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-inspector-")), "copy.db"
+    )
+    before = [stamp_at(path + end) for end in ends]
+    for end in ends:
+        with suppress(FileNotFoundError):
+            descriptor, _ = open_regular(path + end)
+            with open(descriptor, "rb") as original, open(copy + end, "wb") as target:
+                shutil.copyfileobj(original, target, 1 << 20)
+    return copy if before == [stamp_at(path + end) for end in ends] else None
+
+
+def _lock_as_reader(descriptor: int) -> bool:
+    """Keep writers from the main file, as SQLite's readers do. False if one has it already."""
+    try:
+        _set_lock(descriptor, fcntl.F_RDLCK)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _unlock(descriptor: int) -> None:
+    _set_lock(descriptor, fcntl.F_UNLCK)
+
+
+def _set_lock(descriptor: int, kind: int) -> None:
+    # Only Linux has a lock that survives the closing of another descriptor of the same file.
+    command = getattr(fcntl, "F_OFD_SETLK", None)
+    if command is None or struct.calcsize("P") != 8 or os.uname().sysname != "Linux":
+        return
+    try:
+        fcntl.fcntl(descriptor, command, struct.pack("hhqqi4x", kind, 0, *_READERS_BYTES, 0))
+    except (BlockingIOError, PermissionError):
+        raise
+    except OSError:
+        return  # a filesystem without locks: the stamps still show a write
+
+
+def _address(path: str, query: str) -> str:
+    from urllib.parse import quote
+
+    return f"file:{quote(os.fsencode(path))}?{query}"
+
+
+def _decode(text: bytes) -> str:
+    return text.decode("utf-8", "surrogateescape")
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+def _head(path: str, size: int) -> bytes:
+    try:
+        descriptor, _ = open_regular(path)
+        try:
+            return os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        return b""
