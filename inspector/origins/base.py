@@ -15,9 +15,18 @@ from inspector.model.errors import InspectorError
 class OriginError(InspectorError):
     """The object could not be read whole. The message is one sentence, and holds no secret."""
 
-    def __init__(self, message: str, *, hint: str = "", retryable: bool = False) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str = "",
+        retryable: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
         super().__init__(message, hint=hint)
         self.retryable = retryable
+        self.retry_after = retry_after
+        """The seconds that the origin asked us to wait."""
 
 
 class ObjectAbsentError(OriginError):

@@ -1,0 +1,1 @@
+"""The HTTP(S) origin. Importing its modules imports httpx, which is slow."""

@@ -1,0 +1,102 @@
+"""Puts what went wrong into one sentence. Only the host is named: the rest may be secret."""
+
+from __future__ import annotations
+
+import socket
+import ssl
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+
+import httpx
+
+from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
+
+_PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
+_WAIT_LONGER = "If it is only slow, raise CACHE_INSPECTOR_TIMEOUT."
+_PROXY_HINT = "Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY."
+
+
+def http_date(text: str | None) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def refusal(response: httpx.Response, host: str) -> OriginError:
+    """The error for any answer but 200."""
+    code = response.status_code
+    try:
+        status = f"{code} {HTTPStatus(code).phrase}"
+    except ValueError:
+        status = str(code)
+    if code in (404, 410):
+        return ObjectAbsentError(f"The origin {host} has no such object ({status}).")
+    message = f"The origin {host} answered {status}."
+    if code in (401, 403):
+        return OriginError(
+            message,
+            hint="Put a valid user and password in ~/.netrc or in the URL, or renew a signed URL.",
+        )
+    if code == 407:
+        return OriginError(f"The proxy to {host} answered {status}.", hint=_PROXY_HINT)
+    if code in _PASSING:
+        return OriginError(message, retryable=True, retry_after=_retry_after(response))
+    return OriginError(f"The origin {host} answered {status}, not the whole object.")
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    text = response.headers.get("retry-after", "").strip()
+    if text.isascii() and text.isdigit():
+        return float(text)
+    moment = http_date(text)
+    return None if moment is None else max(moment - time.time(), 0)
+
+
+def no_answer(error: httpx.TransportError, host: str, wait: float, *, proxied: bool) -> OriginError:
+    """The error for a request that failed before the headers of its answer."""
+    who = f"The origin {host}" + (" (through a proxy)" if proxied else "")
+    hint = _PROXY_HINT if proxied else "Check the URL, and that the server is up."
+    if isinstance(error, httpx.TimeoutException):
+        kind = OriginUnreachableError if isinstance(error, httpx.ConnectTimeout) else OriginError
+        return kind(f"{who} did not answer within {wait:g} s.", hint=_WAIT_LONGER, retryable=True)
+    if not isinstance(error, httpx.ConnectError | httpx.ProxyError):
+        return OriginError(f"{who} gave no valid HTTP answer.", retryable=True)
+    cause = _system_error(error)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return OriginUnreachableError(
+            f"{who} has a certificate that is not trusted: {cause.verify_message.rstrip('.')}.",
+            hint="If a private authority signed it, name that one's file in SSL_CERT_FILE.",
+        )
+    if isinstance(cause, ssl.SSLError):
+        why, hint = "the TLS handshake failed", "Check that it speaks HTTPS on that port."
+    elif isinstance(cause, socket.gaierror):
+        why = "the name was not found"
+    elif cause and cause.strerror:
+        why = cause.strerror.lower()
+    else:
+        why = "the connection was turned down"
+    return OriginUnreachableError(f"{who} cannot be reached: {why}.", hint=hint, retryable=True)
+
+
+def _system_error(error: BaseException | None) -> OSError | None:
+    while error is not None and not isinstance(error, OSError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def cut_off(error: httpx.TransportError, received: int, due: int | None) -> OriginError:
+    """The error for a body that did not arrive whole."""
+    progress = f"{received:,} bytes" if due is None else f"{received:,} of {due:,} bytes"
+    if isinstance(error, httpx.TimeoutException):
+        return OriginError(
+            f"The download from the origin stalled after {progress}.",
+            hint=_WAIT_LONGER,
+            retryable=True,
+        )
+    return OriginError(
+        f"The download from the origin was cut off after {progress}.", retryable=True
+    )

@@ -1,0 +1,121 @@
+"""An HTTP(S) server as an origin. An address is a URL, with any credentials that it needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import httpx
+
+from inspector.model.errors import UsageError
+from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
+from inspector.origins.http import body, failures
+from inspector.origins.http.session import Session, discard, host_of, parse_url, same_host
+from inspector.origins.names import is_nameable, is_windows_path, path_in_url, scheme_of, segments
+
+
+class HttpOrigin(Origin):
+    def __init__(self, base: str | None) -> None:
+        """With no `base`, it reads whichever URL a record names."""
+        self._base = None if base is None else _require_url(base)
+        self._session = Session()
+
+    def locate(self, name: str, source: str | None) -> str | None:
+        base = self._base
+        for text in (source, name):
+            url = _url_in(text)
+            if url and base is None:
+                return text
+            if url and base and same_host(url, base):
+                return str(_with_access(url, base))
+        return None if base is None else _under(base, name)
+
+    def is_foreign(self, source: str) -> bool:
+        url = _url_in(source)
+        return bool(url and self._base and not same_host(url, self._base))
+
+    def stat(self, address: str) -> ObjectInfo:
+        url = _address(address)
+        response = self._session.request("HEAD", url)
+        discard(response)
+        # Servers refuse HEAD in many ways, and a signed URL is good for GET alone.
+        if response.status_code not in (200, 429, 502, 503, 504):
+            response = self._session.request("GET", url)
+            response.close()
+        _require_whole(response)
+        return body.describe(response)
+
+    @contextmanager
+    def open(self, address: str) -> Iterator[Transfer]:
+        url = _address(address)
+        response = self._session.request("GET", url)
+        try:
+            if response.status_code != 200:
+                discard(response)
+            _require_whole(response)
+            yield body.transfer_of(response, url)
+        finally:
+            response.close()
+
+    def close(self) -> None:
+        self._session.close()
+
+
+def _require_whole(response: httpx.Response) -> None:
+    if response.status_code != 200:
+        raise failures.refusal(response, host_of(response.url))
+
+
+def _require_url(text: str) -> httpx.URL:
+    url = parse_url(text.strip())
+    if url is None:
+        raise UsageError(
+            "The origin is not a valid HTTP URL.",
+            hint="Write it as https://host/path/, with any / ? # or @ in a password %-escaped.",
+        )
+    return url
+
+
+def _address(text: str) -> httpx.URL:
+    url = parse_url(text)
+    if url is None:
+        raise OriginError("The object's address is not a valid HTTP URL.")
+    return url
+
+
+def _url_in(text: str | None) -> httpx.URL | None:
+    return parse_url(text) if text and scheme_of(text) in ("http", "https") else None
+
+
+def _with_access(url: httpx.URL, base: httpx.URL) -> httpx.URL:
+    """A record's URL, with the credentials and the TLS that the person gave for its host."""
+    if base.scheme == "https":
+        url = url.copy_with(scheme="https")
+    if base.userinfo:
+        url = url.copy_with(userinfo=base.userinfo)
+    if base.query and not url.query:
+        url = url.copy_with(query=base.query)
+    return url
+
+
+def _under(base: httpx.URL, name: str) -> str | None:
+    """The URL of the key `name` below `base`."""
+    is_url = bool(scheme_of(name))
+    path = path_in_url(name) if is_url else name.replace("\\", "/")
+    names = segments(path) if is_nameable(path) else None
+    if names and (is_url or name.startswith("/") or is_windows_path(name)):
+        names = _after(segments(base.path) or [], names[is_windows_path(name) :])
+    if not names:
+        return None
+    address, mark, query = str(base).partition("#")[0].partition("?")
+    return f"{address.rstrip('/')}/{quote(os.fsencode('/'.join(names)), safe='/@')}{mark}{query}"
+
+
+def _after(base: list[str], names: list[str]) -> list[str]:
+    """`names` less its start, where the end of `base` already spells that."""
+    for length in range(min(len(base), len(names) - 1), 0, -1):
+        if base[-length:] == names[:length]:
+            return names[length:]
+    return names

@@ -1,0 +1,64 @@
+"""Reading the keys and sources of records as paths."""
+
+from __future__ import annotations
+
+import os
+import re
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://([^/?#]*)([^?#]*)")
+
+
+def scheme_of(text: str) -> str:
+    """The scheme of a URL in lower case; empty for anything else."""
+    if text[:6].lower() == "file:/":  # Java writes one slash
+        return "file"
+    found = _SCHEME.match(text)
+    return found[1].lower() if found else ""
+
+
+def is_windows_path(text: str) -> bool:
+    return _WINDOWS_ROOT.match(text) is not None
+
+
+def path_in_url(url: str) -> str:
+    """The path of a URL, with its escapes undone."""
+    from urllib.parse import unquote
+
+    found = _URL.match(url)
+    path = found[2] if found else url.partition(":")[2]
+    return unquote(path, errors="surrogateescape")
+
+
+def local_path(text: str) -> str | None:
+    """The normalised path on this machine that an absolute path or a file: URL names."""
+    if scheme_of(text) == "file":
+        found = _URL.match(text)
+        if found and found[1].lower() not in ("", "localhost"):
+            return None
+        text = path_in_url(text)
+    if not text.startswith("/") or not is_nameable(text):
+        return None
+    return os.path.normpath("/" + text.lstrip("/"))
+
+
+def is_nameable(text: str) -> bool:
+    """Whether a file could have this name."""
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeError:
+        return False
+
+
+def segments(path: str) -> list[str] | None:
+    """The names along `path`, with `.` and `..` resolved; None if it climbs above its start."""
+    names: list[str] = []
+    for name in path.split("/"):
+        if name == "..":
+            if not names:
+                return None
+            names.pop()
+        elif name and name != ".":
+            names.append(name)
+    return names

@@ -1,0 +1,102 @@
+"""Turns what a person typed, or what a record names, into an origin."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from inspector.model.errors import UsageError
+from inspector.origins.base import Origin
+from inspector.origins.folder import FolderOrigin, LocalFiles
+from inspector.origins.names import is_nameable, local_path, scheme_of
+
+_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):")
+
+
+class _Scheme(NamedTuple):
+    at: Callable[[str], Origin]
+    """Makes the origin that a person named."""
+    anywhere: Callable[[], Origin] | None
+    """Makes the origin that reads any source of this scheme. None if records may not ask for it."""
+
+
+def _folder(spec: str) -> Origin:
+    path = local_path(spec)
+    if path is None:
+        raise UsageError(
+            "The origin's file: URL names no folder on this machine.",
+            hint="Write it as file:///absolute/path, or give the path itself.",
+        )
+    return FolderOrigin(path)
+
+
+def _http(spec: str | None = None) -> Origin:
+    from inspector.origins.http.origin import HttpOrigin  # httpx is slow to import
+
+    return HttpOrigin(spec)
+
+
+SCHEMES = {
+    "file": _Scheme(_folder, LocalFiles),
+    "http": _Scheme(_http, _http),
+    "https": _Scheme(_http, _http),
+}
+
+_origins: dict[tuple[str, str], Origin] = {}
+_lock = threading.Lock()
+
+
+def open_origin(spec: str) -> Origin:
+    """The origin at a folder path or a URL, shared within this process. It makes no request."""
+    if not spec.strip() or not is_nameable(spec):
+        raise UsageError("The origin is empty, or is no path or URL.", hint=_choices())
+    prefix = _PREFIX.match(spec)
+    if prefix and (scheme := SCHEMES.get(prefix[1].lower())):
+        return _shared(("at", spec), lambda: scheme.at(spec))
+    if prefix and not os.path.isdir(spec) and (scheme_of(spec) or "//" in spec):
+        raise UsageError(f"Origins of the kind {prefix[0]} are not supported.", hint=_choices())
+    # A shell leaves the tilde of --origin=~/backups as it is.
+    path = os.path.abspath(spec if os.path.exists(spec) else os.path.expanduser(spec))
+    return _shared(("at", path), lambda: FolderOrigin(path))
+
+
+def origin_for_source(source: str) -> Origin | None:
+    """The origin whose `locate(name, source)` is the URL or absolute path `source` itself."""
+    name = "file" if source.startswith("/") else scheme_of(source)
+    scheme = SCHEMES.get(name)
+    if scheme is None or scheme.anywhere is None:
+        return None
+    origin = _shared(("anywhere", name), scheme.anywhere)
+    return origin if origin.locate("", source) else None
+
+
+def close_origins() -> None:
+    with _lock:
+        origins = list(_origins.values())
+        _origins.clear()
+    for origin in origins:
+        origin.close()
+
+
+def _shared(key: tuple[str, str], make: Callable[[], Origin]) -> Origin:
+    with _lock:
+        if key not in _origins:
+            _origins[key] = make()
+        return _origins[key]
+
+
+def _choices() -> str:
+    return f"Give a folder, or a URL of one of these kinds: {', '.join(SCHEMES)}."
+
+
+def _forget_origins() -> None:
+    """A forked worker must not talk over its parent's connections."""
+    global _lock
+    _lock = threading.Lock()
+    _origins.clear()
+
+
+os.register_at_fork(after_in_child=_forget_origins)
