@@ -38,6 +38,8 @@ class Trait:
     """The store can tell by itself that the owner will drop or rehash it."""
     OBSERVED: Final = 2048
     """`path` is the object that the record describes, not a cached copy: it is never moved."""
+    SIZE_GIVEN: Final = 4096
+    """The origin stated `size`, so bytes of that length need not be decompressed to be trusted."""
 
 
 class Family(StrEnum):

@@ -1,0 +1,292 @@
+"""Turns evidence into a verdict. The rules stand in order, and the first that fits wins."""
+
+from __future__ import annotations
+
+from inspector.model.entry import Entry, Trait
+from inspector.model.evidence import Evidence, Hitch, Reading
+from inspector.model.proof import change_after_record, flaw_in_bytes, prefix_proof, sentence
+from inspector.model.text import byte_size
+from inspector.model.verdict import FAULTS, Cause, Finding, Verdict
+
+QUIET_SECONDS = 600
+"""A temporary file unchanged for this long has been abandoned."""
+
+_CUT_OFF = {Cause.PARTIAL_DOWNLOAD, Cause.EMPTY, Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.SWAPPED}
+_UNCHECKED = Finding(Verdict.UNCHECKED, "It has not been checked yet.")
+AGREES_WITH_ITSELF = Finding(
+    Verdict.OK, "The bytes have the recorded hash, which shows only that they have not changed."
+)
+
+
+def judge(entry: Entry, evidence: Evidence | None) -> Finding:
+    """The verdict as far as this entry alone shows it. `within_window` has the last word."""
+    if evidence is None:
+        return _UNCHECKED
+    case = _Case(entry, evidence)
+    finding = next(filter(None, (rule(case) for rule in _RULES)))
+    if entry.traits & Trait.LOCKED and finding.verdict in FAULTS:
+        return Finding(Verdict.IN_FLIGHT, "Its owner is writing it now, so it cannot be judged.")
+    return finding
+
+
+def within_window(finding: Finding, window: int | None, *, confirmed: bool) -> Finding:
+    """`confirmed` may come from an earlier check of the same record."""
+    if finding.verdict is Verdict.OK and confirmed and not finding.confirmed:
+        detail = "The bytes have the recorded hash, which an earlier check confirmed."
+        return Finding(Verdict.OK, detail, confirmed=True)
+    if window is None or confirmed or finding.verdict not in (Verdict.OK, Verdict.UNVERIFIABLE):
+        return finding
+    detail = f"It was written inside window {window}, and nothing confirms that it is whole."
+    if finding.verdict is Verdict.UNVERIFIABLE:
+        detail += f" {finding.detail}"
+    return Finding(Verdict.SUSPECT, detail)
+
+
+class _Case:
+    def __init__(self, entry: Entry, evidence: Evidence) -> None:
+        self.entry, self.evidence = entry, evidence
+        self.recorded, self.expected = evidence.record_of(entry), evidence.expected_of(entry)
+        self.cached, self.origin = evidence.cached, evidence.origin
+        self.fresh = evidence.fresh_of(entry)
+
+    def contradicts_record(self, reading: Reading | None) -> bool:
+        """With no record, the cached bytes stand in for it."""
+        if reading is None:
+            return False
+        if self.recorded is None:
+            return bool(self.cached) and reading is self.origin and not self.cached_is_origins
+        return not reading.has(self.recorded)
+
+    def contradicts_expected(self, reading: Reading | None) -> bool:
+        return reading is not None and self.expected is not None and not reading.has(self.expected)
+
+    @property
+    def cached_is_origins(self) -> bool:
+        return self.cached is not None and self.cached.same_bytes(self.origin)
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether the record, or with none the bytes, is what the authority expects."""
+        if self.expected is None:
+            return False
+        return self.expected == self.recorded or any(
+            reading.has(self.expected) and not self.contradicts_record(reading)
+            for reading in (self.cached, self.origin)
+            if reading
+        )
+
+    @property
+    def broken(self) -> tuple[Cause, str] | None:
+        """What the format of the fresh bytes says against them, unless a witness outranks it."""
+        shape = self.fresh.shape if self.fresh else None
+        if not shape or not shape.cause or self.is_expected:
+            return None
+        if shape.cause is not Cause.ERROR_PAGE and (self.cached_is_origins or not self.cached):
+            return None
+        return shape.cause, shape.reason
+
+
+def _fault(
+    verdict: Verdict, clause: str, cause: Cause | None, prefix: int | None = None
+) -> Finding:
+    return Finding(verdict, sentence(clause), cause, False, prefix, cause in _CUT_OFF)
+
+
+def _flaw(case: _Case) -> Finding | None:
+    if not (flaw := case.entry.flaw):
+        return None
+    if not flaw.cause:
+        return Finding(Verdict.UNVERIFIABLE, flaw.reason)
+    return Finding(Verdict.DAMAGED, flaw.reason, flaw.cause, interrupted=flaw.cause in _CUT_OFF)
+
+
+def _in_flight(case: _Case) -> Finding | None:
+    obstacle = case.evidence.hitch(Hitch.CHANGING)
+    return Finding(Verdict.IN_FLIGHT, obstacle.reason) if obstacle else None
+
+
+def _temporary(case: _Case) -> Finding | None:
+    if not case.entry.traits & Trait.TEMPORARY or not (file := case.cached):
+        return None
+    if case.entry.traits & Trait.LOCKED or case.evidence.at - (file.mtime or 0) < QUIET_SECONDS:
+        return Finding(Verdict.IN_FLIGHT, "It is the temporary file of a recent transfer.")
+    detail = f"It is what remains of a transfer that stopped at {byte_size(file.size)}."
+    if case.entry.traits & Trait.RESUMABLE:
+        detail += " Its owner can resume it."
+    return Finding(Verdict.PARTIAL, detail, interrupted=True)
+
+
+def _wrong_source(case: _Case) -> Finding | None:
+    obstacle = case.evidence.hitch(Hitch.FOREIGN)
+    return Finding(Verdict.WRONG_SOURCE, obstacle.reason) if obstacle else None
+
+
+def _expired(case: _Case) -> Finding | None:
+    if case.entry.traits & Trait.LAPSED:
+        return Finding(Verdict.EXPIRED, "Its file has changed, and its owner will hash it again.")
+    gone = case.evidence.origin_obstacle
+    if case.entry.traits & Trait.SELF_HEALING and gone and gone.hitch is Hitch.ABSENT:
+        return Finding(Verdict.EXPIRED, "The origin no longer has it, so its owner will drop it.")
+    return None
+
+
+def _missing(case: _Case) -> Finding | None:
+    evidence = case.evidence
+    obstacle = evidence.cached_obstacle if case.entry.path else evidence.origin_obstacle
+    if obstacle and obstacle.hitch is Hitch.ABSENT:
+        return Finding(Verdict.MISSING, obstacle.reason)
+    return None
+
+
+def _origin_corrupt(case: _Case) -> Finding | None:
+    if not (origin := case.origin):
+        return None
+    shape = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
+    if case.contradicts_expected(origin):
+        clause = "two complete reads of the origin agree, and differ from the expected hash"
+    elif case.evidence.deep and not case.expected and shape and shape.cause in _BROKEN_ARCHIVE:
+        clause = f"the origin's own object is broken: {shape.reason}"
+    else:
+        return None
+    if case.is_expected and not case.contradicts_record(case.cached):
+        clause += "; the cache is right"
+    return Finding(Verdict.ORIGIN_CORRUPT, sentence(clause))
+
+
+_BROKEN_ARCHIVE = {Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.ALTERED}
+
+
+def _damaged(case: _Case) -> Finding | None:
+    cached, evidence = case.cached, case.evidence
+    if not cached or (case.recorded and cached.has(case.recorded)) or cached.has(case.expected):
+        return None
+    if case.expected:
+        witness = "The cached bytes lack the expected hash"
+    elif case.recorded and case.origin and case.origin.has(case.recorded):
+        witness = "The origin agrees with the record, and the cached file does not"
+    elif case.recorded and case.entry.traits & Trait.ADDRESSED:
+        witness = "The bytes lack the hash by which their owner knows them"
+    elif not case.recorded and (broken := case.broken):
+        return _fault(Verdict.DAMAGED, f"its format shows it broken: {broken[1]}", broken[0])
+    elif not case.recorded and evidence.difference in _CUT_OFF and not _change(case):
+        witness = "It differs from the origin's object"
+    else:
+        return None
+    cause, clause = flaw_in_bytes(case.entry, evidence, cached)
+    return _fault(Verdict.DAMAGED, f"{witness}: {clause}", cause or Cause.ALTERED)
+
+
+def _change(case: _Case) -> tuple[Reading, str] | None:
+    """The object that differs from the record and changed after it, and what shows that."""
+    readings = [case.origin, case.cached]
+    if case.origin and case.origin.mtime is not None and case.cached_is_origins:
+        readings.pop()  # a late copy of an unchanged object is no change to the object
+    for reading in readings:
+        if not reading or not case.contradicts_record(reading):
+            continue
+        if clause := change_after_record(case.entry, case.evidence, reading):
+            return reading, clause
+    return None
+
+
+def _stale(case: _Case) -> Finding | None:
+    if not (change := _change(case)):
+        return None
+    reading, why = change
+    what = "The origin's object" if reading is case.origin else "The file"
+    detail = f"{what} changed after it was recorded ({why})"
+    cause: Cause | None = None
+    if proof := prefix_proof(reading):
+        cause, detail = proof[0], f"{detail}, and {proof[1]}"
+    elif reading is case.fresh and case.recorded:
+        cause, clause = flaw_in_bytes(case.entry, case.evidence, reading)
+        detail += f": {clause}"
+    return Finding(Verdict.STALE, f"{detail}.", cause, prefix_bytes=reading.prefix_bytes)
+
+
+def _poisoned(case: _Case) -> Finding | None:
+    if not (recorded := case.recorded):
+        return None
+    for reading in (case.origin, case.cached):
+        if reading and (proof := prefix_proof(reading)):
+            ending = ": the download was cut off" if reading.prefix_bytes else ""
+            return _fault(Verdict.POISONED, proof[1] + ending, proof[0], reading.prefix_bytes)
+    if case.fresh and case.fresh.has(recorded) and (broken := case.broken):
+        what = "an error page" if broken[0] is Cause.ERROR_PAGE else "a broken file"
+        clause = f"the recorded hash is that of {what}: {broken[1]}"
+        return _fault(Verdict.POISONED, clause, broken[0])
+    holds_record = case.cached is not None and case.cached.has(recorded)
+    zeroed_copy = holds_record and case.evidence.difference is Cause.ZERO_FILLED
+    if zeroed_copy or (case.origin and case.origin.zero_filled):
+        clause = "the recorded hash is that of a copy with zeros in place of the origin's data"
+        return _fault(Verdict.POISONED, clause, Cause.ZERO_FILLED)
+    if not (expected := case.expected) or case.is_expected:
+        return None
+    if case.fresh and case.fresh.has(expected):
+        clause = "the object has the expected hash, and only the record differs"
+    elif holds_record:
+        clause = "the cached bytes agree with their record, but lack the expected hash"
+    elif expected.algorithm == recorded.algorithm:
+        clause = "the record differs from the expected hash"
+    else:
+        return None
+    return _fault(Verdict.POISONED, clause, Cause.SWAPPED if case.evidence.twin else None)
+
+
+def _mismatch(case: _Case) -> Finding | None:
+    unsettled = "nothing shows which is right"
+    if case.fresh and case.contradicts_record(case.fresh):
+        cause, clause = flaw_in_bytes(case.entry, case.evidence, case.fresh)
+        what = "file" if case.cached else "object"
+        because = f" ({clause})" if cause else ""
+        detail = f"The record and the {what} differ{because}, and {unsettled}."
+        if case.cached_is_origins:
+            detail = f"The file equals the origin's, both differ from the record, and {unsettled}."
+        cut_off = cause in _CUT_OFF and (case.cached is not None or cause is Cause.SWAPPED)
+        return Finding(Verdict.MISMATCH, detail, cause, interrupted=cut_off)
+    if case.contradicts_record(case.origin):
+        return Finding(Verdict.MISMATCH, f"The cached copy and the origin differ, and {unsettled}.")
+    return None
+
+
+def _confirmation(case: _Case) -> str | None:
+    if case.origin and not case.contradicts_record(case.origin) and (case.recorded or case.cached):
+        how = "The origin states" if case.origin.stated else "A complete read of the origin has"
+        return f"{how} the {'recorded' if case.recorded else 'same'} hash."
+    if case.is_expected and (case.cached or not case.entry.path):
+        return "It has the expected hash."
+    if case.cached and case.cached.shape and not case.cached.shape.cause:
+        return f"Its format shows it whole: {case.cached.shape.reason}."
+    return None
+
+
+def _no_fault(case: _Case) -> Finding:
+    confirmation = _confirmation(case)
+    if obstacle := case.evidence.cached_obstacle or case.evidence.origin_obstacle:
+        reason = obstacle.reason
+        if obstacle.hitch is Hitch.ABSENT:
+            reason += " The cached file may be the only copy."
+        return Finding(Verdict.UNVERIFIABLE, reason, confirmed=confirmation is not None)
+    if confirmation:
+        return Finding(Verdict.OK, confirmation, confirmed=True)
+    if not case.recorded:
+        return Finding(Verdict.UNVERIFIABLE, "It has no recorded hash, and nothing confirms it.")
+    if not case.cached:
+        return Finding(Verdict.UNVERIFIABLE, "The cache holds only its hash: name an origin.")
+    return AGREES_WITH_ITSELF
+
+
+_RULES = (
+    _flaw,
+    _in_flight,
+    _temporary,
+    _wrong_source,
+    _expired,
+    _missing,
+    _origin_corrupt,
+    _damaged,
+    _stale,
+    _poisoned,
+    _mismatch,
+    _no_fault,
+)

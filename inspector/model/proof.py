@@ -1,0 +1,86 @@
+"""The parts of a verdict's reasoning: what is wrong with some bytes, and who changed last."""
+
+from __future__ import annotations
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry
+from inspector.model.evidence import Evidence, Reading
+from inspector.model.text import byte_size, part_of
+from inspector.model.verdict import Cause
+
+_ROUNDING = 2.0  # whole seconds were rounded, on some filesystems to two
+_JITTER = 0.01
+
+
+def flaw_in_bytes(entry: Entry, evidence: Evidence, held: Reading) -> tuple[Cause | None, str]:
+    """How the bytes in `held` fall short of the right ones, with a clause that says so."""
+    origin = evidence.origin if held is evidence.cached else None
+    compared = origin is not None and origin.has(evidence.record_of(entry) or _first(origin))
+    right_size = origin.size if origin and compared else entry.size
+    cause = evidence.difference if compared else None
+    if not held.size:
+        return Cause.EMPTY, "it is empty"
+    if held.shape and held.shape.cause is Cause.ERROR_PAGE:
+        return Cause.ERROR_PAGE, held.shape.reason
+    if evidence.twin is not None:
+        return Cause.SWAPPED, f"it holds the bytes of {evidence.twin}"
+    if cause is Cause.ZERO_FILLED or (not cause and held is evidence.cached and held.zero_filled):
+        return Cause.ZERO_FILLED, "zeros stand in place of its data"
+    if cause is Cause.ALTERED:
+        return cause, "its content was altered"
+    if held.prefix_bytes:
+        return Cause.OVERLONG, f"{byte_size(held.size - held.prefix_bytes)} follow the right bytes"
+    if right_size is not None and held.size < right_size:
+        return Cause.TRUNCATED, f"it holds only {part_of(held.size, right_size)}"
+    if right_size is not None and held.size > right_size:
+        return Cause.OVERLONG, f"it is {byte_size(held.size - right_size)} too long"
+    if held.shape and held.shape.cause:
+        return held.shape.cause, held.shape.reason
+    return None, "its content differs"
+
+
+def _first(reading: Reading) -> Digest | None:
+    return reading.digests[0] if reading.digests else None
+
+
+def prefix_proof(reading: Reading) -> tuple[Cause, str] | None:
+    """A clause that shows the record to be the hash of less than the whole, if it is."""
+    if reading.prefix_bytes is None:
+        return None
+    if not reading.prefix_bytes:
+        whole = byte_size(reading.size)
+        return Cause.EMPTY, f"the recorded hash is that of nothing, and the object has {whole}"
+    part = part_of(reading.prefix_bytes, reading.size)
+    return Cause.PARTIAL_DOWNLOAD, f"the recorded hash is that of the first {part}"
+
+
+def change_after_record(entry: Entry, evidence: Evidence, reading: Reading) -> str | None:
+    """A clause that shows the object in `reading` to have changed after it was recorded."""
+    for label, then, now in (
+        ("version", entry.version, reading.version),
+        ("ETag", entry.etag, reading.etag),
+    ):
+        if then and now:
+            return f"its {label} is another" if _bare(then) != _bare(now) else None
+    if reading.mtime is None:
+        return None
+    recorded_at = entry.object_mtime if entry.object_mtime is not None else entry.written_at
+    listed_at = entry.listed_at or evidence.listed_at
+    if entry.recorded is None and evidence.cached:
+        listed_at = evidence.cached.mtime
+    if recorded_at is not None:
+        if reading.mtime > recorded_at + (_JITTER if recorded_at % 1 else _ROUNDING):
+            return "its mtime is later than the record's"
+        if listed_at is not None and listed_at < recorded_at - _ROUNDING:
+            return None  # an index older than its own records has a false mtime
+    if listed_at is not None and reading.mtime > listed_at:
+        return f"its mtime is later than the {'index' if entry.recorded else 'cached'} file's"
+    return None
+
+
+def _bare(validator: str) -> str:
+    return validator.removeprefix("W/").strip('"')
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."

@@ -1,0 +1,137 @@
+"""Which entries are meant, and in what order."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from enum import StrEnum
+from typing import TypeVar
+
+from inspector.model.digest import parse_digest
+from inspector.model.errors import UsageError
+from inspector.model.verdict import FAULTS, Cause, Verdict
+from inspector.model.when import parse_when
+
+_Name = TypeVar("_Name", Verdict, Cause)
+
+_HEX = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{8,128}(?![0-9A-Za-z])")
+_ENCODED = re.compile(r"(?:[a-z0-9]{2,8}[-:=])?[A-Za-z0-9+/_-]{22,}={0,2}")
+_SIZE = re.compile(r"([0-9]+(?:\.[0-9]*)?)\s*([kmgtp]?)(i?b?)", re.IGNORECASE)
+_SIZE_BOUND = re.compile(r"size([<>])(=?)(.*)")
+_WHOLE_HASH = 32
+
+
+class Order(StrEnum):
+    VERDICT = "verdict"
+    """Worst first; among equals, those inside a window."""
+    KEY = "key"
+    CAUSE = "cause"
+    SIZE = "size"
+    WRITTEN = "written"
+    WINDOW = "window"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Entries must fit every field that is set, and any one value of a field."""
+
+    verdicts: frozenset[Verdict] = frozenset()
+    causes: frozenset[Cause] = frozenset()
+    since: float | None = None
+    until: float | None = None
+    windows: frozenset[int] = frozenset()
+    globs: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    """The key holds every one, in any case; or, for a word of hex, a hash begins with it."""
+    hashes: tuple[str, ...] = ()
+    """In hex, the recorded or the fresh hash or its beginning."""
+    smallest: int | None = None
+    largest: int | None = None
+    untimed: bool = False
+    """Only entries with no write time."""
+    numbers: frozenset[int] | None = None
+    """The rows that a person picked."""
+
+    @property
+    def selects_time(self) -> bool:
+        return self.since is not None or self.until is not None or bool(self.windows)
+
+
+def hashes_in(text: str) -> tuple[str, ...]:
+    """Every hash in a line of text, as hex: a pasted error message may hold several."""
+    digests = (parse_digest(word) for word in _ENCODED.findall(text))
+    found = [word.lower() for word in _HEX.findall(text)]
+    return tuple(dict.fromkeys(found + [digest.hex for digest in digests if digest]))
+
+
+def parse_size(text: str) -> int:
+    """ "40k", "1.5 GiB" and "10MB" all count in powers of 1024, as sizes are shown."""
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise UsageError(f"Cannot read the size {text!r}.", hint="Write it as 500, 40k or 1.5G.")
+    return int(float(match[1]) * 1024 ** " kmgtp".index(match[2].lower() or " "))
+
+
+def parse_filter(text: str, *, now: float, zone: tzinfo | None) -> Query:
+    """What a person types after `/`. Raises `UsageError` for a term that cannot be read."""
+    query, free = Query(), []
+    for term in _terms(text):
+        name, colon, value = term.partition(":")
+        if bound := _SIZE_BOUND.fullmatch(term):
+            size, strict = parse_size(bound[3]), not bound[2]
+            if bound[1] == ">":
+                query = replace(query, smallest=size + strict)
+            else:
+                query = replace(query, largest=size - strict)
+        elif colon and name == "verdict":
+            named = FAULTS if value in ("fault", "faults") else _named(Verdict, value)
+            query = replace(query, verdicts=query.verdicts | named)
+        elif colon and name == "cause":
+            query = replace(query, causes=query.causes | _named(Cause, value))
+        elif colon and name == "since":
+            query = replace(query, since=_moment(value, now, zone))
+        elif colon and name == "until":
+            query = replace(query, until=_moment(value, now, zone))
+        elif colon and name == "window":
+            query = replace(query, windows=query.windows | {window_id(value)})
+        elif term == "written:unknown":
+            query = replace(query, untimed=True)
+        else:
+            free.append(term)
+    hashes = hashes_in(" ".join(free))
+    whole = any(len(found) >= _WHOLE_HASH for found in hashes)
+    if whole and (len(free) > 1 or "/" not in free[0] or parse_digest(free[0])):
+        return replace(query, hashes=hashes)  # the rest of a pasted line is not to be matched
+    globs = tuple(term for term in free if "*" in term)
+    return replace(query, globs=globs, words=tuple(term for term in free if term not in globs))
+
+
+def window_id(text: str) -> int:
+    digits = text.strip().lstrip("Ww")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
+        raise UsageError(f"Cannot read the window {text!r}.", hint="Write its number, as 1 or W1.")
+    return int(digits)
+
+
+def _terms(text: str) -> list[str]:
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape, lexer.quotes = True, "", "", '"'
+    try:
+        return list(lexer)
+    except ValueError:  # a quote that is not closed yet
+        return text.replace('"', "").split()
+
+
+def _named(kind: type[_Name], text: str) -> frozenset[_Name]:
+    """A beginning is enough, so that the filter works while it is being typed."""
+    beginnings = tuple(word for word in text.lower().split(",") if word) or ("",)
+    if found := frozenset(name for name in kind if name.startswith(beginnings)):
+        return found
+    label = kind.__name__.lower()
+    raise UsageError(f"Unknown {label} {text!r}.", hint=f"Use one of: {', '.join(kind)}.")
+
+
+def _moment(text: str, now: float, zone: tzinfo | None) -> float:
+    relative = re.fullmatch(r"[0-9.]+[smhdw]", text)
+    return parse_when(f"{text} ago" if relative else text, now=now, zone=zone)
