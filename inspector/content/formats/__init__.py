@@ -1,0 +1,29 @@
+"""Asks a file's own format whether the file is whole. docs/formats.md has the rules."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+from inspector.model.shape import Shape
+
+
+def inspect_format(stream: BinaryIO, name: str, size: int, *, decompress: bool) -> Shape | None:
+    """Whether the `size` bytes of the seekable `stream` are whole; None if the format cannot say.
+
+    `decompress` also verifies streams and CRCs. The stream is left at any position, and its
+    errors pass through.
+    """
+    from inspector.content.formats.detect import inspect
+
+    return inspect(stream, name, size, decompress)
+
+
+def error_page(head: bytes, name: str) -> str | None:
+    """A clause that describes the error body which `head`, the first 4 KiB, begins.
+
+    None if it is none, or if `name` allows such content. An empty `name` stands for any name:
+    then the content alone must read as an error.
+    """
+    from inspector.content.formats.error_pages import describe
+
+    return describe(head, name)

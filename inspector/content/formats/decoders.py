@@ -1,0 +1,93 @@
+"""Decompression in bounded memory, with one interface and one error for every library."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from collections.abc import Generator, Iterator
+from typing import NamedTuple, Protocol
+
+from inspector.content.formats.subject import CHUNK, Allowance, UndecidedError
+
+_WINDOW_LOG = 28
+"""A stream that needs more than 256 MiB of history is not decompressed."""
+# What the libraries say of a sound stream that they cannot or may not decode.
+_NO_FAULT = ("memory", "dictionary mismatch", "unsupported options", "unsupported integrity")
+
+
+class CutError(Exception):
+    """The input ended before the stream did."""
+
+
+class CorruptError(Exception):
+    """The stream cannot be decoded, or fails its checksum."""
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+
+
+class _Inflater:
+    """zlib, made to behave as the other decompressors do."""
+
+    def __init__(self, window_bits: int) -> None:
+        self._zlib = zlib.decompressobj(window_bits)
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        output = self._zlib.decompress(self._zlib.unconsumed_tail + data, max_length)
+        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
+        self.needs_input = len(output) < max_length
+        return output
+
+
+class _Decoder(NamedTuple):
+    decompressor: _Decompressor
+    error: type[Exception]
+
+
+def _decoder(codec: str) -> _Decoder:
+    if codec in ("gzip", "deflate"):
+        return _Decoder(_Inflater(31 if codec == "gzip" else -15), zlib.error)
+    if codec == "bzip2":
+        import bz2
+
+        return _Decoder(bz2.BZ2Decompressor(), OSError)
+    if codec == "xz":
+        import lzma
+
+        return _Decoder(lzma.LZMADecompressor(lzma.FORMAT_XZ, 1 << _WINDOW_LOG), lzma.LZMAError)
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG}
+    return _Decoder(zstd.ZstdDecompressor(options=options), zstd.ZstdError)
+
+
+def decode(codec: str, chunks: Iterator[bytes], limit: Allowance) -> Generator[bytes, None, bytes]:
+    """Yield the content of one stream, and return what was read beyond its end."""
+    try:
+        decompressor, failure = _decoder(codec)
+    except ImportError:  # Python can be built without bz2 or lzma
+        raise UndecidedError from None
+    while not decompressor.eof:
+        data = next(chunks, None) if decompressor.needs_input else b""
+        if data is None:
+            raise CutError
+        try:
+            output = decompressor.decompress(data, CHUNK)
+        except failure as error:
+            if any(words in str(error).lower() for words in _NO_FAULT):
+                raise UndecidedError from None
+            raise CorruptError from None
+        limit.spend(len(output))
+        if output:
+            yield output
+    return decompressor.unused_data

@@ -1,0 +1,105 @@
+"""Recognises a server's complaint that was saved in place of a download.
+
+Clauses quote only a status or an error code: the rest of a page may hold secrets.
+"""
+
+from __future__ import annotations
+
+import re
+
+from inspector.content.formats import names
+from inspector.content.formats.subject import HEAD
+
+
+def _endings(text: str) -> frozenset[str]:
+    return frozenset(f".{ending}" for ending in text.split())
+
+
+_JSON = frozenset(end for end, kind in names.FORMAT_OF.items() if kind == "JSON")
+_NEVER_TEXT = (frozenset(names.FORMAT_OF) - _JSON) | _endings(
+    "iso qcow2 vmdk vhd vhdx dmg rpm msi exe dll dylib wasm rar lz4 lzma br cab snap appimage "
+    "onnx ckpt h5 hdf5 npy tflite pkl arrow feather avro orc jpg jpeg gif webp tif tiff "
+    "mp3 mp4 mkv mov wav flac ogg webm ttf otf woff woff2"
+)
+# These may rightly hold markup, or anything at all, so a page must itself say that it is an error.
+_NEVER_AN_ERROR = _endings(
+    "bin img pth so csv tsv sql js mjs css yaml yml toml sh py pom sig asc pem sha256 sha512 md5"
+)
+_MARKUP = _endings("html htm xhtml shtml xml php asp aspx jsp svg txt md")
+
+_PHRASES = (
+    "bad request|unauthori[sz]ed|authorization required|forbidden|access denied|"
+    "(?:page |file )?not found|method not allowed|proxy authentication required|"
+    "request time-?out|too many requests|rate limit exceeded|internal server error|bad gateway|"
+    "service (?:temporarily )?unavailable|gateway time-?out|no healthy upstream|"
+    "upstream connect error|upstream request timeout|entry not found|repository not found|"
+    "invalid username or password|authentication required"
+)
+_STATUS = rf"(?:\b[45]\d\d\W{{1,3}})?\b(?:{_PHRASES})\b|\berror(?: code)?\W{{1,3}}[45]\d\d\b"
+_HTML = (
+    r"(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+"
+    r"<(?:!doctype\s+html|html|head|body|title|h1|script|meta)[\s>]"
+)
+_HEADING = r"<(?:title|h1)[^>]*>([^<]{0,200})"
+_ERROR_HEADING = (
+    r"\W*(?:[45]\d\d|error|sign[ -]?in|log[ -]?in|just a moment|attention required)\s*(?:$|[^\w\s])"
+)
+_XML_ERROR = r"(?:<\?xml[^>]*>\s*)?<Error(?:\s[^>]*)?>.*?<Code>([\w.]{1,60})</Code>"
+_JSON_ERROR = (
+    r'"(?:errors?|error_?(?:code|message|description))"\s*:\s*(?:"[^"]|\{\s*"|\[\s*[{"]|[1-9])'
+)
+_JSON_MESSAGE = r'"(?:message|detail|title|msg|reason)"\s*:\s*"'
+_PLAIN_LEAD = r"(?:HTTP/[\d.]+ |error\W{1,3})?"
+_LONGEST_PLAIN = 512
+# The patterns compile on first use, and most files never get that far.
+_FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
+
+
+def describe(head: bytes, name: str) -> str | None:
+    base = names.base_name(name)
+    ending = names.ending_of(base)
+    if ending in names.COMPRESSED:
+        # A client may have decompressed page.html.gz or data.json.gz and kept the name.
+        inner = names.ending_of(base.removesuffix(ending))
+        if inner in _MARKUP or inner in _JSON:
+            ending = inner
+    binary, is_json = ending in _NEVER_TEXT, ending in _JSON
+    if (name and not (binary or is_json or ending in _NEVER_AN_ERROR)) or b"\0" in head:
+        return None
+    text = head[:HEAD].decode("utf-8", "replace").removeprefix("\ufeff").strip()
+    if text.startswith("<"):
+        return _markup(text, any_page=binary or is_json)
+    if not (binary or is_json or not name or ending in (".bin", ".img", ".pth")):
+        return _plain(text) if re.match(r"[45]\d\d:? ", text) else None
+    if text.startswith("{"):
+        return None if is_json or len(head) >= HEAD else _json(text)
+    return _plain(text)
+
+
+def _markup(text: str, *, any_page: bool) -> str | None:
+    if found := re.match(_XML_ERROR, text, _FLAGS):
+        return f"it is an XML error message ({found[1]})"
+    if not re.match(_HTML, text, _FLAGS):
+        return None
+    headings = [heading.strip() for heading in re.findall(_HEADING, text, _FLAGS)]
+    for heading in headings:
+        if found := re.search(_STATUS, heading, _FLAGS):
+            return f"it is an HTML error page ({found[0]})"
+    if any(re.match(_ERROR_HEADING, heading, _FLAGS) for heading in headings):
+        return "it is an HTML error or sign-in page"
+    return "it is an HTML page" if any_page else None
+
+
+def _json(text: str) -> str | None:
+    status = re.search(_STATUS, text, _FLAGS)
+    if re.search(_JSON_ERROR, text, _FLAGS) or (status and re.search(_JSON_MESSAGE, text, _FLAGS)):
+        return "it is a JSON error message" + (f" ({status[0]})" if status else "")
+    return None
+
+
+def _plain(text: str) -> str | None:
+    if len(text) <= _LONGEST_PLAIN and (
+        found := re.match(f"{_PLAIN_LEAD}({_STATUS})", text, _FLAGS)
+    ):
+        return f"it is an error message ({found[1]})"
+    return None

@@ -1,0 +1,87 @@
+"""JSON that closes: its brackets and quotes are followed, in constant memory, and no more."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from inspector.content.formats.subject import (
+    CHEAP_BYTES,
+    Subject,
+    UndecidedError,
+    truncated,
+)
+from inspector.model.shape import Shape
+from inspector.model.verdict import Cause
+
+_SPACE = b" \t\r\n"
+_SCALARS = _SPACE + b",:+-.0123456789Ee" + b"truefalsenullNaNInfinity"
+_DEPTH_CHANGE = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
+_OPENS_LIKE_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+_LINES = (".jsonl", ".ndjson")
+_HOLE = bytes(16)
+
+
+def check(subject: Subject) -> Shape | None:
+    if subject.size > CHEAP_BYTES and not subject.deep:
+        return None  # a closing bracket at the end may be any value's
+    scanner = _Scanner()
+    for chunk in _as_utf8(subject):
+        text, hole, _ = chunk.partition(_HOLE)
+        scanner.feed(text.rstrip(b"\0"))
+        if hole and scanner.depth:
+            return Shape("the JSON breaks off into zeros", Cause.ZERO_FILLED)
+        if b"\0" in chunk and not scanner.depth:
+            return None
+    if scanner.depth:
+        return truncated("the JSON does not close")
+    # With one value to a line, nothing shows how many lines there should be.
+    if scanner.values != 1 or subject.ending in _LINES:
+        return None
+    return Shape("the JSON closes")
+
+
+def check_unnamed(subject: Subject, head: bytes) -> Shape | None:
+    """Under a name that does not promise JSON, it can be shown whole but never broken."""
+    if subject.ending or not _OPENS_LIKE_JSON.match(head):
+        return None
+    shape = check(subject)
+    return None if shape and shape.cause else shape
+
+
+def _as_utf8(subject: Subject) -> Iterator[bytes]:
+    mark = subject.read(0, 4)
+    if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-32" if mark == codecs.BOM_UTF32_LE else "utf-16"
+        return map(str.encode, codecs.iterdecode(subject.chunks(), encoding, "replace"))
+    return subject.chunks(3 if mark.startswith(codecs.BOM_UTF8) else 0)
+
+
+class _Scanner:
+    """Gives up at the first sign that the text is not plain JSON: a comment, a template."""
+
+    def __init__(self) -> None:
+        self.depth = self.values = 0
+        self._in_string = False
+        self._open_escape = b""
+
+    def feed(self, chunk: bytes) -> None:
+        chunk = (self._open_escape + chunk).replace(b"\\\\", b"_").replace(b'\\"', b"_")
+        self._open_escape = b"\\" if chunk.endswith(b"\\") else b""
+        pieces = chunk.split(b'"')
+        outside = b"0".join(pieces[self._in_string :: 2])
+        inside = b"".join(pieces[not self._in_string :: 2])
+        self._in_string ^= len(pieces) % 2 == 0
+        brackets = outside.translate(None, _SCALARS)
+        if b"\n" in inside or brackets.translate(None, b"{}[]"):
+            raise UndecidedError
+        if not self.depth and chunk.lstrip(_SPACE)[:1] not in b"{[":
+            raise UndecidedError
+        changes = memoryview(brackets.translate(_DEPTH_CHANGE)).cast("b")
+        depths = list(accumulate(changes, initial=self.depth))
+        self.values += depths[1:].count(0)
+        self.depth = depths[-1]
+        if min(depths) < 0 or (not self.depth and chunk.rstrip(_SPACE)[-1:] not in b"}]"):
+            raise UndecidedError
