@@ -1,0 +1,158 @@
+"""Changes records in the text of a manifest, and keeps every other byte."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from inspector.model.errors import RepairError
+from inspector.model.step import Book, Edit, EditOutcome
+from inspector.model.verdict import Cause
+from inspector.stores.manifest.record import Record
+from inspector.stores.manifest.sample import BLOCK, Sample, sample_of
+from inspector.stores.manifest.scanner import Scanner
+
+# The words of `Book.layout`.
+LOOSE = "loose"
+ENDS_ITS_LAST_LINE = "ends-its-last-line"
+NUL_SEPARATED = "nul-separated"
+
+
+def file_meant(record: Record) -> str:
+    return posixpath.normpath(record.name)
+
+
+def locator_of(name: str, rivals: Iterable[str]) -> str:
+    """`rivals` are other hashes that the name already has, which are thus no newer writes."""
+    return "\0".join([name, *sorted(rivals)])
+
+
+def read_raw(raw: str, columns: tuple[str, ...], separator: str) -> Record | None:
+    """The record whose `raw` this is."""
+    scanner = Scanner(loose=True)
+    scanner.columns = columns
+    records = list(scanner.scan([raw] if separator == "\0" else raw.split("\n")))
+    return records[0] if len(records) == 1 else None
+
+
+def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
+    text = _Text(book, content)
+    changes = [(edit, text.read(edit.old), text.read(edit.new)) for edit in edits]
+    text.find({file_meant(each) for _, old, new in changes for each in (old, new) if each})
+    outcomes = [text.apply(edit, old, new) for edit, old, new in changes]
+    return (text.content() if EditOutcome.APPLIED in outcomes else content), outcomes
+
+
+class _Text:
+    def __init__(self, book: Book, content: bytes) -> None:
+        self._book, self._layout = book, book.layout.split()
+        self._sample: Sample = sample_of(content[:BLOCK], whole=len(content) <= BLOCK)
+        refusal = self._sample.refusal
+        # A manifest whose last record was dropped has only its title and comments.
+        if refusal and refusal.cause not in (None, Cause.EMPTY):
+            raise self._refused(f"it {refusal.reason}")
+        if self._sample.signed:
+            raise self._refused("it is signed.")
+        try:
+            text = self._sample.encoding.decode(content)
+        except UnicodeError:
+            raise self._refused("it is cut off inside a character.") from None
+        emptied_of_nuls = not text and NUL_SEPARATED in self._layout
+        self._separator = "\0" if emptied_of_nuls else self._sample.separator
+        self._lines = text.split(self._separator)
+        self._ended = not self._lines[-1]
+        if self._ended:
+            self._lines.pop()
+        elif ENDS_ITS_LAST_LINE in self._layout:
+            raise self._refused("it now ends in the middle of a line.")
+        self._return = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
+        self._dropped: set[int] = set()
+        self._records: defaultdict[str, list[Record]] = defaultdict(list)
+
+    def read(self, raw: str | None) -> Record | None:
+        if raw is None:
+            return None
+        record = read_raw(raw, self._sample.scanner.columns, self._separator)
+        if record is None:
+            raise self._refused("it is no longer in the format that it had.")
+        return record
+
+    def find(self, names: set[str]) -> None:
+        """Note where the records of these names lie, in one pass."""
+        scanner = Scanner(loose=self._sample.scanner.loose or LOOSE in self._layout)
+        whole = len(self._lines) - (not self._ended)
+        lines = (self._bare(self._lines[place]) for place in range(whole))
+        for record in scanner.scan(lines, "" if self._ended else self._lines[-1]):
+            if (name := file_meant(record)) in names:
+                self._records[name].append(record)
+        if flaw := scanner.flaw:
+            raise self._refused(flaw.reason[0].lower() + flaw.reason[1:])
+        if not scanner.last and self._sample.text.lstrip().startswith(("{", "[")):
+            raise self._refused("it is no longer a manifest.")
+
+    def apply(self, edit: Edit, old: Record | None, new: Record | None) -> EditOutcome:
+        subject = old or new
+        if subject is None:
+            return EditOutcome.ALREADY
+        listed = self._records[file_meant(subject)]
+        if matches := [record for record in listed if old and record.hex == old.hex]:
+            if new and old and (new.hex, new.size) == (old.hex, old.size):
+                return EditOutcome.ALREADY
+            for record in matches:
+                if new:
+                    self._rewrite(record, new, verbatim=record.raw == edit.old)
+                else:
+                    self._dropped.update(record.lines)
+            listed[:] = [record for record in listed if new or record.hex != subject.hex]
+            return EditOutcome.APPLIED
+        if new and any(record.hex == new.hex for record in listed):
+            return EditOutcome.ALREADY
+        rivals = edit.locator.split("\0")[1:]
+        if any(len(each.hex) == len(subject.hex) and each.hex not in rivals for each in listed):
+            return EditOutcome.CONFLICT
+        if new is None:
+            return EditOutcome.ALREADY
+        if old:
+            return EditOutcome.CONFLICT
+        listed.append(self._append(new))
+        return EditOutcome.APPLIED
+
+    def content(self) -> bytes:
+        kept = [line for number, line in enumerate(self._lines, 1) if number not in self._dropped]
+        # Once the unended last line is gone, the line before it keeps its own line end.
+        if kept and (self._ended or len(self._lines) in self._dropped):
+            kept.append("")
+        try:
+            return self._sample.encoding.encode(self._separator.join(kept))
+        except UnicodeError:
+            raise self._refused("a name cannot be written in its present encoding.") from None
+
+    def _rewrite(self, record: Record, new: Record, *, verbatim: bool) -> None:
+        raw = new.raw if verbatim else record.rewritten(new.hex, new.size)
+        for number, line in zip(record.lines, self._split(raw), strict=True):
+            before = self._lines[number - 1]
+            self._lines[number - 1] = line + before[len(self._bare(before)) :]
+        record.raw, record.hex = raw, new.hex
+        if verbatim:
+            record.span, record.size_span = new.span, new.size_span
+
+    def _append(self, record: Record) -> Record:
+        if not self._ended:
+            self._lines[-1] = self._bare(self._lines[-1]) + self._return
+        self._ended, first = True, len(self._lines) + 1
+        self._lines += [line + self._return for line in self._split(record.raw)]
+        record.lines = tuple(range(first, len(self._lines) + 1))
+        return record
+
+    def _split(self, raw: str) -> list[str]:
+        return [raw] if self._separator == "\0" else raw.split("\n")
+
+    def _bare(self, line: str) -> str:
+        return line.rstrip("\r") if self._separator == "\n" else line
+
+    def _refused(self, reason: str) -> RepairError:
+        return RepairError(
+            f"Cannot edit {self._book.path}: {reason} It was not changed.",
+            hint="Restore the manifest, or let its writer finish, then check again.",
+        )

@@ -1,0 +1,68 @@
+"""Looks through folders for manifests, sidecars, and the remains of transfers."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from inspector.model.entry import Entry
+from inspector.stores.listed_files import remains_in
+from inspector.stores.manifest.ledger import Ledger
+from inspector.stores.manifest.naming import maybe_a_manifest
+
+_VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
+
+
+class Walk:
+    """Yields the paths that are named like manifests, nearest first. Links are not entered."""
+
+    def __init__(self, top: str, limit: float = float("inf")) -> None:
+        self._top, self._limit = top, limit
+        self.folders: set[str] = set()
+        self.unreadable: dict[str, str] = {}
+        self.finished = False
+
+    def __iter__(self) -> Iterator[str]:
+        waiting, seen = deque([self._top]), 0
+        while waiting:
+            if seen > self._limit:
+                return
+            self.folders.add(folder := waiting.popleft())
+            try:
+                with os.scandir(folder) as listing:
+                    items = sorted(
+                        (item.name, item.is_dir(follow_symlinks=False)) for item in listing
+                    )
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                self.unreadable[folder] = error.strerror or "it cannot be read"
+                continue
+            seen += len(items)
+            for name, is_folder in items:
+                if is_folder and not is_passed_over(name):
+                    waiting.append(os.path.join(folder, name))
+                elif not is_folder and maybe_a_manifest(name):
+                    yield os.path.join(folder, name)
+        self.finished = True
+
+
+def is_passed_over(folder_name: str) -> bool:
+    """Our own quarantine may lie beside a store, and holds the sidecars that were evicted."""
+    ours = "cache-inspector" in folder_name and "quarantine" in folder_name
+    return ours or folder_name in _VERSION_CONTROL or folder_name == "lost+found"
+
+
+def remains_of(root: str, folders: Iterable[str], listed: Ledger) -> Iterator[Entry]:
+    """The temporary files of listed names: x.part, .x.tmp, x.4f2a.partial."""
+
+    def ours(path: str) -> bool:
+        folder, name = os.path.split(path)
+        stem = name.rpartition(".")[0]
+        stems = {stem, re.sub(r"\.[\w-]*\d[\w-]*$", "", stem)}
+        stems |= {each.removeprefix(".") for each in stems}
+        return path not in listed and any(os.path.join(folder, each) in listed for each in stems)
+
+    return remains_in(root, (folder or "/" for folder in folders), ours)

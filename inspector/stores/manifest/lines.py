@@ -1,0 +1,51 @@
+"""Cuts the bytes of a manifest into lines, in constant memory."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+from inspector.model.encoding import TextEncoding
+
+LONGEST_LINE = 65_536
+"""In characters. A longer line is held only in part, and is never a record."""
+
+
+def decoded(blocks: Iterable[bytes], encoding: TextEncoding) -> Iterator[str]:
+    """The text of `blocks`. Bytes that make no character come out as NUL, which no record has."""
+    decoder = codecs.getincrementaldecoder(encoding.codec)(encoding.errors)
+    mark = encoding.bom
+    try:
+        for block in blocks:
+            yield decoder.decode(block.removeprefix(mark))
+            mark = b""
+        yield decoder.decode(b"", final=True)
+    except UnicodeError:
+        yield "\0"
+
+
+def separator_in(head: str) -> str:
+    """What ends a line: a line feed (perhaps after a carriage return), the latter alone, or NUL."""
+    first, nul, rest = head.partition("\0")
+    # `sha256sum -z` writes single NULs; a crash leaves runs of them, after whole lines.
+    if nul and not rest.startswith("\0") and not re.search(r"\n(?:\w{32}|\w+ \()", first):
+        return "\0"
+    return "\r" if "\r" in head and "\n" not in head else "\n"
+
+
+class Lines:
+    """Yields lists of whole lines, and keeps as `tail` what follows the last line end."""
+
+    def __init__(self, texts: Iterable[str], separator: str) -> None:
+        self._texts, self._separator = texts, separator
+        self.tail = ""
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for text in self._texts:
+            text = self.tail + text
+            lines = text.split(self._separator)
+            self.tail = lines.pop()[: LONGEST_LINE + 2]
+            if self._separator == "\n" and "\r" in text:
+                lines = [line.rstrip("\r") for line in lines]
+            yield lines

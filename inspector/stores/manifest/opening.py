@@ -1,0 +1,84 @@
+"""Settles, from a sample, where the files of one manifest lie."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from inspector.stores.manifest import naming
+from inspector.stores.manifest.locator import Locator, is_absolute
+from inspector.stores.manifest.reader import locator_for, require_records
+from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.sample import Sample, opened, sample_file, spread_records
+
+
+@dataclass(frozen=True)
+class Opened:
+    path: str
+    sample: Sample
+    locator: Locator
+    target: str
+    """The name of the file that it describes, if it is a sidecar."""
+    sampled_paths: list[str]
+    notes: list[str]
+
+
+def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> Opened:
+    """With no `root`, the base is searched for. `prefer_root` applies it to absolute names too."""
+    with opened(path) as file:
+        sample = sample_file(file)[0]
+        require_records(path, sample)
+        records = sample.records + spread_records(file, sample)
+        file.seek(max(os.fstat(file.fileno()).st_size - 4, 0))
+        ending = file.read().rstrip(b"\0") if sample.separator != "\0" else b"\n"
+    folder = os.path.dirname(path)
+    if target := naming.sidecar_target(path, sample, root or folder):
+        locator = Locator(root or folder)
+        notes = [f"A sidecar file: it describes {target} in {locator.base}."]
+        paths = [locator.find(target, exact=True)[1]]
+    else:
+        if root:
+            locator = locator_for(path, sample, records, root, prefer_base=prefer_root)
+            notes = [f"Names start from {root}."]
+        else:
+            locator, why = _search_for_base(path, sample, records)
+            notes = [f"Names start from {locator.base}, {why}. Change that with --root."]
+        paths = [locator.find(each.name, exact=each.exact)[1] for each in records if each.name]
+        if not ending.endswith((b"\n", b"\r")):
+            notes.append("The last line has no line end, so the manifest may have been cut off.")
+    return Opened(path, sample, locator, target, paths, [*notes, *_notes(path, sample, locator)])
+
+
+def _search_for_base(path: str, sample: Sample, records: list[Record]) -> tuple[Locator, str]:
+    bases = {os.path.dirname(path): "the manifest's folder"}
+    if own := naming.own_base(path):
+        bases = {own: "as its format says"} | bases
+    if sample.scanner.invoked_from.startswith("/"):
+        bases.setdefault(os.path.normpath(sample.scanner.invoked_from), "where hashdeep was run")
+    with suppress(OSError):
+        bases.setdefault(os.getcwd(), "the working directory, as none of its files lie beside it")
+    relative = [each.name for each in records if each.name and not is_absolute(each.name)]
+    tried = []
+    for base, why in bases.items():
+        locator = locator_for(path, sample, records, base)
+        if not relative or any(locator.count_found([name]) for name in relative):
+            return locator, why
+        tried.append((locator, why))
+    return tried[0]
+
+
+def _notes(path: str, sample: Sample, locator: Locator) -> Iterator[str]:
+    if locator.foreign_root:
+        yield f"What it lists under {locator.foreign_root} is looked for under {locator.base}."
+    if authority := naming.authority_of(path, sample):
+        yield f"Its hashes count as expected and are never rewritten, because {authority}."
+        if "signed" in authority:
+            yield "The signature itself is not verified."
+    if sample.signed:
+        yield "Only the signed part is read."
+    if sample.spelling is Spelling.RECORD:
+        yield "Rows with no hash, such as that of RECORD itself, are left out."
+    if any(record.mtime for record in sample.records):
+        yield "The times in its comments name no zone; --tz says which, else it is the local one."

@@ -1,0 +1,321 @@
+"""Turns one manifest file into entries, as a stream."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import chain
+
+from inspector.model.digest import SIZES, UNKNOWN, Digest
+from inspector.model.encoding import TextEncoding, sniff_encoding
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.verdict import Cause
+from inspector.stores.manifest import naming
+from inspector.stores.manifest.ledger import Ledger
+from inspector.stores.manifest.lines import Lines, decoded
+from inspector.stores.manifest.locator import Locator, fit_to_disk
+from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.sample import BLOCK, Sample, opened, sample_file
+from inspector.stores.manifest.scanner import Scanner
+from inspector.system.files import open_regular
+
+# What may make a name mean another file than it spells: see `Locator.find`.
+_ODD = r"\x00-\x1f\\\u0300-\u036f\u1161-\u1175\u240a\u240d\u3099\u309a\udc80-\udcff"
+_PLAIN_LINE = r"[0-9a-fA-F]{%d} [ *](?![- \"'])[^%s]{1,4096}(?<![ /\xa0])"
+_NAME_LAST = (Spelling.GNU, Spelling.SHORT, Spelling.SIZED, Spelling.HASHDEEP, Spelling.POWERSHELL)
+
+
+class NoRecordsError(StoreError):
+    """The file is no manifest, or one that is broken from its start."""
+
+    def __init__(self, path: str, refusal: Flaw) -> None:
+        self.refusal = refusal
+        super().__init__(
+            f"{path} {refusal.reason} Nothing was checked.",
+            hint="Download or write it again."
+            if refusal.cause
+            else "Give a file such as sha256sum writes, or a folder of sidecar files.",
+        )
+
+
+class NotAManifestError(NoRecordsError, NotThisKindError):
+    """Nothing suggests that it ever was a manifest."""
+
+
+def require_records(path: str, sample: Sample) -> None:
+    refusal = sample.refusal
+    if not refusal and sample.whole and len(sample.records) == 1:
+        record, named = sample.records[0], naming.algorithm_in(os.path.basename(path))
+        # Cut at 32 or 40 digits, a hash would pass for one of another algorithm.
+        cut = sample.text.lower().endswith(record.hex) and not record.algorithm
+        if cut and len(record.hex) < 2 * SIZES.get(named, 0):
+            refusal = Flaw("is cut off inside its first hash.", Cause.TRUNCATED)
+    if refusal:
+        raise (NoRecordsError if refusal.cause else NotAManifestError)(path, refusal)
+
+
+def manifest_entries(
+    path: str,
+    base: str,
+    traits: int = 0,
+    encoding: str | None = None,
+    *,
+    algorithm: str = UNKNOWN,
+    part: str = "",
+) -> Iterator[Entry]:
+    """The entries of the manifest or sidecar at `path`, whose names start from `base`.
+
+    `encoding` names a codec, for formats that declare one. With `part`, ids begin with it.
+    Raises `StoreError` if the file cannot be read or holds no record.
+    """
+    reading = Reading(path, base, traits, encoding, algorithm, part=part)
+    reading.id_prefix = f"{part}:" if part else ""
+    return reading.entries()
+
+
+@dataclass
+class Reading:
+    """One pass over one manifest."""
+
+    path: str
+    base: str
+    traits: int = 0
+    encoding: str | None = None
+    algorithm: str = UNKNOWN
+    zone: tzinfo | None = None
+    has_files: bool = True
+    """False in a checksum cache."""
+    locator: Locator | None = None
+    """By default, one that fits the first records."""
+    prefer_base: bool = False
+    """Whether absolute names, too, are first looked for under `base`."""
+    part: str = ""
+    id_prefix: str = ""
+    key_root: str | None = None
+    """In a store of many manifests, the folder from which keys start."""
+    dated: bool = False
+    """Whether entries carry the manifest's mtime. Those of a sidecar always do."""
+
+    def __post_init__(self) -> None:
+        self.listed = Ledger()
+        self.folders: set[str] = set()
+        self._named = naming.algorithm_in(os.path.basename(self.path))
+        self._uncheckable: dict[str, Entry] = {}
+        self._target = self._key_prefix = ""
+        self._listed_at: float | None = None
+
+    def entries(self) -> Iterator[Entry]:
+        with opened(self.path) as file:
+            declared = _declared(self.encoding, file.read(4), self.path) if self.encoding else None
+            file.seek(0)
+            sample, head = sample_file(file, declared)
+            require_records(self.path, sample)
+            locator = self._prepare(sample, os.fstat(file.fileno()).st_mtime)
+            # A small file is not read again, so that it cannot change between two looks.
+            rest = iter(lambda: file.read(BLOCK), b"") if len(head) == BLOCK else ()
+            lines = Lines(decoded(chain([head], rest), sample.encoding), sample.separator)
+            scanner = sample.new_scanner()
+            yield from self._read(lines, scanner, locator, len(sample.records[0].hex))
+        # A hash that cannot be computed matters only if no other line covers the file.
+        yield from (entry for path, entry in self._uncheckable.items() if path not in self.listed)
+        if flaw := scanner.flaw:
+            yield self.flawed(flaw)
+
+    def flawed(self, flaw: Flaw) -> Entry:
+        """The entry that stands for the manifest itself."""
+        name = self.part or os.path.basename(self.path)
+        return Entry(f"index:{name}", name, part=self.part, listed_at=self._listed_at, flaw=flaw)
+
+    def _prepare(self, sample: Sample, mtime: float) -> Locator:
+        locator = self.locator or locator_for(
+            self.path, sample, sample.records, self.base, prefer_base=self.prefer_base
+        )
+        self._target = naming.sidecar_target(self.path, sample, self.base)
+        if self._target:
+            self.traits |= Trait.DOWNLOAD
+            self.part = self.part or os.path.basename(self.path)
+        if self._target or self.dated:
+            self._listed_at = mtime
+        if naming.authority_of(self.path, sample):
+            self.traits |= Trait.GIVEN
+        if self.key_root and self.base.startswith(root := self.key_root.rstrip("/") + "/"):
+            self._key_prefix = self.base[len(root) :] + "/" if self.base != root else ""
+        return locator
+
+    def _read(
+        self, lines: Lines, scanner: Scanner, locator: Locator, width: int
+    ) -> Iterator[Entry]:
+        """Plain GNU lines are most of what there is, and take the short way through this loop."""
+        plain = not (locator.foreign_root or locator.decomposed or self._target)
+        odd = _ODD + "%" if locator.bag else _ODD
+        is_plain = re.compile(_PLAIN_LINE % (width, odd)).fullmatch
+        root, start = self.base.rstrip("/") + "/", width + 2
+        add, add_folder, own_path = self.listed.add, self.folders.add, self.path
+        id_prefix, key_prefix, traits = self.id_prefix, self._key_prefix, self.traits
+        part, listed_at, has_files = self.part, self._listed_at, self.has_files
+        algorithm, quick, number = UNKNOWN, False, 0
+        for block in lines:
+            for line in block:
+                number += 1
+                if quick and is_plain(line):
+                    name = line[start:]
+                    if name[0] == "/":
+                        path, short = name, name.removeprefix(root)
+                    else:
+                        short = name.removeprefix("./")
+                        path = root + short
+                    digits = line[:width].lower()
+                    tidy = "//" not in path and ("/." not in path or os.path.normpath(path) == path)
+                    if tidy and path != own_path and add(path, digits):
+                        add_folder(path.rpartition("/")[0])
+                        if key_prefix and short[0] != "/":
+                            key = short = key_prefix + short
+                        else:
+                            key = name
+                        yield Entry(
+                            id_prefix + name, key, Digest(algorithm, digits),
+                            path if has_files else None, traits, line,
+                            None, None, None, None, None, None, None,
+                            None if short == key else short, part, listed_at,
+                        )  # fmt: skip
+                        continue
+                records = scanner.feed(line, number)
+                yield from self._entries_of(records, locator)
+                quick = plain and scanner.plain and len(records[-1].hex) == width
+                if quick:
+                    algorithm = self._algorithm_of(records[-1])
+        records = scanner.finish(lines.tail, number + 1)
+        if lines.tail and records and self._is_cut_in_its_name(records[-1], locator):
+            scanner.reject(records.pop())
+        yield from self._entries_of(records, locator)
+
+    def _entries_of(self, records: list[Record], locator: Locator) -> Iterator[Entry]:
+        for record in records:
+            name = self._target or record.name or record.hex
+            key, path = locator.find(name, exact=record.exact or bool(self._target))
+            problem = record.problem
+            if not problem and not self._target:
+                key, path, problem = self._special_case(record, key, path, locator)
+            digest = Digest(self._algorithm_of(record), record.hex)
+            suffix = "" if problem else self._claim(path, digest)
+            if suffix is None:
+                continue
+            short = locator.name_at_origin(path)
+            if self._key_prefix and not short.startswith("/"):
+                key = short = self._key_prefix + short
+            entry = Entry(
+                self.id_prefix + name + suffix,
+                key,
+                None if problem else digest,
+                path if self.has_files and not problem else None,
+                self.traits,
+                record.raw,
+                record.size,
+                object_mtime=self._moment(record.mtime) if record.mtime else None,
+                name=None if short == key else short,
+                part=self.part,
+                listed_at=self._listed_at,
+                flaw=Flaw(problem) if problem else None,
+            )
+            if problem:
+                self._uncheckable.setdefault(path, entry)
+            else:
+                self.folders.add(path.rpartition("/")[0])
+                yield entry
+
+    def _claim(self, path: str, digest: Digest) -> str | None:
+        """What tells this record's id from others of its name; None if it only repeats one."""
+        for suffix in ("", f"#{digest.algorithm or len(digest.hex) * 4}", f"#{digest.hex}"):
+            if self.listed.add(path + suffix, digest.hex):
+                return suffix
+            if self.listed.holds(path + suffix, digest.hex):
+                break
+        return None
+
+    def _algorithm_of(self, record: Record) -> str:
+        usual = "crc32" if record.spelling is Spelling.SFV else UNKNOWN
+        for name in (record.algorithm, self.algorithm, record.heading, self._named, usual):
+            if name and SIZES.get(name, 0) * 2 == len(record.hex):
+                return name
+        return UNKNOWN
+
+    def _special_case(
+        self, record: Record, key: str, path: str, locator: Locator
+    ) -> tuple[str, str, str]:
+        """The key and the path, and why the record cannot be checked, if it cannot."""
+        name = record.name
+        if not name or (name in ("-", "stdin") and not os.path.lexists(path)):
+            return key, path, "The line names no file: it is the hash of something piped in."
+        if path == self.path:
+            return key, path, "The manifest lists itself, and no file can hold its own hash."
+        marked = name[0] in "U^" and record.raw[record.span[1] :].startswith(f" {name[0]}")
+        if marked and name[1:] and not os.path.lexists(path):
+            inner_key, inner_path = locator.find(name[1:], exact=record.exact)
+            if os.path.lexists(inner_path):
+                changed = name[0] == "^" or _has_other_line_ends(inner_path)
+                reason = "shasum hashed a converted form of this file (-U or -0), not its bytes."
+                return inner_key, inner_path, reason if changed else ""
+        return key, path, ""
+
+    def _is_cut_in_its_name(self, record: Record, locator: Locator) -> bool:
+        """With no line end after it, an absent name that begins a present one was cut short."""
+        if record.spelling not in _NAME_LAST or self._target or not record.name:
+            return False
+        path = locator.find(record.name, exact=record.exact)[1]
+        if os.path.lexists(path):
+            return os.path.isdir(path)
+        folder, start = os.path.split(path)
+        try:
+            return any(
+                name.startswith(start) and os.path.join(folder, name) not in self.listed
+                for name in os.listdir(folder)
+            )
+        except (OSError, ValueError):
+            return False
+
+    def _moment(self, text: str) -> float | None:
+        try:
+            return datetime.fromisoformat(text).replace(tzinfo=self.zone).timestamp()
+        except (ValueError, OverflowError):
+            return None
+
+
+def locator_for(
+    path: str, sample: Sample, records: list[Record], base: str, *, prefer_base: bool = False
+) -> Locator:
+    bag = naming.is_bag_manifest(os.path.basename(path))
+    locator = Locator(base, windows=sample.from_windows, bag=bag)
+    names = [record.name for record in records if record.name and not record.problem]
+    fit_to_disk(locator, names, prefer_base=prefer_base)
+    return locator
+
+
+def _declared(name: str, head: bytes, path: str) -> TextEncoding:
+    try:
+        codec = codecs.lookup(name).name
+        "".encode(codec)
+    except LookupError:
+        raise StoreError(
+            f"{path} is declared to be in {name!r}, which is no known encoding.",
+            hint="Correct the declaration.",
+        ) from None
+    found = sniff_encoding(head)
+    if found.bom or codec == "utf-8-sig":
+        return found
+    if codec in ("utf-16", "utf-32"):
+        return found if found.wide else TextEncoding(f"{codec}-be")
+    return TextEncoding(codec)
+
+
+def _has_other_line_ends(path: str) -> bool:
+    try:
+        with open(open_regular(path)[0], "rb") as file:
+            head = file.read(BLOCK)
+    except OSError:
+        return False  # hashing it will say why
+    return b"\r" in head and b"\0" not in head

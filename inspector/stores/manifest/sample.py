@@ -1,0 +1,162 @@
+"""What a little of a manifest shows about all of it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from inspector.model.encoding import TextEncoding, sniff_encoding
+from inspector.model.entry import Flaw
+from inspector.model.errors import StoreError
+from inspector.model.verdict import Cause
+from inspector.stores.manifest.lines import LONGEST_LINE, decoded, separator_in
+from inspector.stores.manifest.record import LOOSE, Record, Spelling
+from inspector.stores.manifest.scanner import SIGNED_START, Scanner
+from inspector.system.files import open_regular
+
+BLOCK = 1 << 19
+"""Holds a line of the greatest length, even in UTF-32."""
+_HEAD_RECORDS = 100
+_SPREAD_PLACES, _SPREAD_BYTES = 16, 2048
+_PROSE_LINES = 10
+_PAGE = r"(?i)\s*<(?:!doctype|!--|\?xml|html|head|body|title|h1|error|pre|div)\b"
+_HASH_COLUMN = r"(?i)hash|sum\b|digest|sha-?\d|md5|blake|crc|etag|integrity"
+
+
+@contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
+    """The file at `path`. Failing to open or read it is a `StoreError`."""
+    try:
+        with open(open_regular(path)[0], "rb") as file:
+            yield file
+    except PermissionError:
+        raise StoreError(
+            f"No permission to read {path}.", hint="Run as the manifest's owner, or with sudo."
+        ) from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot read {path}: {error.strerror}.", hint="Check the path and its disk."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Sample:
+    encoding: TextEncoding
+    separator: str
+    text: str
+    """The beginning of the manifest."""
+    scanner: Scanner
+    """As it stood after the sample."""
+    records: list[Record]
+    signed: bool
+    whole: bool
+    """`records` are all that there are."""
+
+    def new_scanner(self) -> Scanner:
+        return Scanner(loose=self.scanner.loose, signed=self.signed)
+
+    @property
+    def spelling(self) -> Spelling:
+        counts = Counter(record.spelling for record in self.records)
+        return counts.most_common(1)[0][0] if counts else Spelling.GNU
+
+    @property
+    def label(self) -> str:
+        parts = [str(self.spelling)]
+        parts += ["NUL-separated"] if self.separator == "\0" else []
+        parts += ["clearsigned"] if self.signed else []
+        parts += [self.encoding.label] if self.encoding != TextEncoding() else []
+        return ", ".join(parts)
+
+    @property
+    def from_windows(self) -> bool:
+        return self.encoding.wide or "\r\n" in self.text
+
+    @property
+    def refusal(self) -> Flaw | None:
+        """Why this is no manifest, to follow the file's name. A broken one has a cause."""
+        if re.match(_PAGE, self.text):
+            return Flaw("is a web page, not a list of hashes.", Cause.ERROR_PAGE)
+        if self.records:
+            return None
+        if not self.text.strip():
+            return Flaw("is empty.", Cause.EMPTY)
+        if not self.text.strip("\0"):
+            return Flaw("holds only zero bytes.", Cause.ZERO_FILLED)
+        if self.text.find(self.separator, 0, LONGEST_LINE + 2) < 0 < len(self.text) - LONGEST_LINE:
+            return Flaw(f"begins with a line longer than the limit of {LONGEST_LINE:,} characters.")
+        if re.fullmatch(r"\\?[0-9a-fA-F]+\s*", self.text) or (
+            self.scanner.flaw and self.scanner.flaw.cause is Cause.TRUNCATED
+        ):
+            return Flaw("is cut off inside its first hash.", Cause.TRUNCATED)
+        return Flaw("has no line with a hash and a file name.")
+
+    @property
+    def is_a_table(self) -> bool:
+        """Whether its lines are rows of separated cells, which the index store reads better."""
+        if not self.records or self.spelling not in (Spelling.GNU, *LOOSE):
+            return False
+        first = self.records[0]
+        for mark in "\t,;|":
+            if any(
+                0 < title.count(mark) == first.raw.count(mark) and re.search(_HASH_COLUMN, title)
+                for title in self.scanner.titles[-1:]
+            ):
+                return True
+        return all(
+            "\t" in record.name.strip() or record.name.endswith((",", ";", "|"))
+            for record in self.records
+        )
+
+
+def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None) -> Sample:
+    """`head` is the first bytes of a manifest, and with `whole` all of them."""
+    encoding = encoding or sniff_encoding(head)
+    texts = decoded([head], encoding)
+    text = "".join(texts) if whole else next(texts)
+    separator = separator_in(text)
+    signed = SIGNED_START in text and bool(re.search(rf"(?m)^{SIGNED_START}\s*$", text))
+    *lines, tail = text.split(separator)
+
+    def trial(*, loose: bool) -> Sample:
+        scanner = Scanner(loose=loose, signed=signed)
+        records: list[Record] = []
+        for number, line in enumerate(lines, 1):
+            records += scanner.feed(line.rstrip("\r") if separator == "\n" else line, number)
+            if len(records) >= _HEAD_RECORDS or scanner.unread > _HEAD_RECORDS * 10:
+                return Sample(encoding, separator, text, scanner, records, signed, whole=False)
+        records += scanner.finish(tail, len(lines) + 1) if whole else []
+        return Sample(encoding, separator, text, scanner, records, signed, whole)
+
+    strict = trial(loose=False)
+    if strict.records and not strict.scanner.unread and not strict.scanner.titles:
+        return strict
+    loose = trial(loose=True)
+    gained = sum(record.spelling in LOOSE for record in loose.records)
+    prose = loose.scanner.unread + len(loose.scanner.titles) - _PROSE_LINES
+    mostly = gained > max(len(strict.records), prose) and gained >= loose.scanner.unread
+    return loose if mostly else strict
+
+
+def sample_file(file: BinaryIO, encoding: TextEncoding | None = None) -> tuple[Sample, bytes]:
+    """The sample of an open manifest, and the bytes that were read for it."""
+    head = file.read(BLOCK)
+    return sample_of(head, whole=len(head) < BLOCK, encoding=encoding), head
+
+
+def spread_records(file: BinaryIO, sample: Sample) -> list[Record]:
+    """Records from all over the file, since its first ones may all lie in one lost folder."""
+    size = os.fstat(file.fileno()).st_size
+    records: list[Record] = []
+    for place in range(1, 0 if sample.whole else _SPREAD_PLACES + 1):
+        file.seek(max(size - _SPREAD_BYTES, 0) * place // _SPREAD_PLACES // 4 * 4)
+        text = next(decoded([file.read(_SPREAD_BYTES + 4)], sample.encoding))
+        scanner = Scanner(loose=sample.scanner.loose)
+        scanner.columns = sample.scanner.columns
+        records += scanner.scan(line.rstrip("\r") for line in text.split(sample.separator)[1:-1])
+    return records

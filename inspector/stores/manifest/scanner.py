@@ -1,0 +1,237 @@
+"""Follows a manifest line by line: headers, comments, blocks, a signature, and what is broken."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+
+from inspector.model.digest import UNKNOWN, algorithm_named
+from inspector.model.entry import Flaw
+from inspector.model.text import count
+from inspector.model.verdict import Cause
+from inspector.stores.manifest import spellings
+from inspector.stores.manifest.lines import LONGEST_LINE
+from inspector.stores.manifest.record import Record, Spelling
+
+SIGNED_START = "-----BEGIN PGP SIGNED MESSAGE-----"
+_HEADING = r"(?i)\W*(?:checksums-)?([a-z][\w/-]{1,12}?)[ -]?(?:(?:check)?sums?|hash(?:es)?)?\W*"
+_RHASH_COMMENT = r";( +[0-9]{1,19})  (\d\d:\d\d)\.(\d\d) (\d{4}-\d\d-\d\d) (.+)"
+_FURNITURE = (
+    r"(?i)[-=_*~`,;\"\s\x1a]*|```\w+|CertUtil: .*"
+    r"|\"?Algorithm[\",;\s]+Hash(?:[\",;\s]+Path)?[\",;\s]*"
+)
+_LONGEST_BLOCK = 64
+
+
+class _Armour(Enum):
+    NONE = auto()
+    BEFORE = auto()
+    HEADERS = auto()
+    SIGNED = auto()
+    SIGNATURE = auto()
+    AFTER = auto()
+
+
+class Scanner:
+    def __init__(self, *, loose: bool, signed: bool = False) -> None:
+        self.loose = loose
+        self.columns: tuple[str, ...] = ()
+        """Those of a hashdeep file."""
+        self.invoked_from = ""
+        self.last: Record | None = None
+        self.plain = False
+        """The last line was a GNU record, so the caller may read more like it by itself."""
+        self.titles: list[str] = []
+        self.unread = 0
+        self.hashless = 0
+        """Rows of a RECORD that rightly have no hash."""
+        self._first_unread, self._cause, self._overlong = 0, Cause.ALTERED, False
+        self._armour = _Armour.BEFORE if signed else _Armour.NONE
+        self._heading = UNKNOWN
+        self._block: list[str] = []
+        self._block_start, self._continuation = 0, ""
+        self._comments: dict[str, tuple[int, str]] = {}
+
+    def scan(self, lines: Iterable[str], tail: str = "") -> Iterator[Record]:
+        """The records of a whole text."""
+        number = 0
+        for number, line in enumerate(lines, 1):
+            yield from self.feed(line, number)
+        yield from self.finish(tail, number + 1)
+
+    def feed(self, line: str, number: int) -> list[Record]:
+        """The records that this line completes."""
+        self.plain = False
+        if len(line) > LONGEST_LINE:
+            done = self._flush()
+            self._overlong = self._overlong or not self.unread
+            self._note_unread(line, number)
+            return done
+        if self._armour is not _Armour.NONE:
+            if not self._is_signed(line):
+                return self._flush()
+            line = line.removeprefix("- ")
+        if 0 < len(self._block) < _LONGEST_BLOCK and re.fullmatch(self._continuation, line):
+            self._block.append(line)
+            return []
+        return self._flush() + self._start(line, number)
+
+    def finish(self, tail: str, number: int) -> list[Record]:
+        """The last records. `tail` is the text after the last line end."""
+        before, previous = self.unread, self.last
+        records = (self.feed(tail.rstrip("\r"), number) if tail else []) + self._flush()
+        if tail and records and previous and _is_shortened(records[-1], previous):
+            self.reject(records.pop())
+        if self._armour not in (_Armour.NONE, _Armour.AFTER) and not self.unread:
+            self._note_unread("", number)
+        if not before and self._cause is Cause.ALTERED:
+            self._cause = Cause.TRUNCATED
+        return records
+
+    def reject(self, record: Record) -> None:
+        """Count the last record as unread after all: it only looked whole."""
+        if not self.unread:
+            self._first_unread, self._cause = record.lines[-1], Cause.TRUNCATED
+        self.unread += 1
+
+    @property
+    def flaw(self) -> Flaw | None:
+        if not self.unread:
+            return None
+        line = f"line {self._first_unread:,}"
+        if self._cause is Cause.ZERO_FILLED:
+            reason = f"The manifest holds zero bytes in place of text, from {line}"
+        elif self._overlong:
+            reason = (
+                f"The manifest's {line} is longer than the limit of {LONGEST_LINE:,} characters"
+            )
+        elif self._cause is Cause.TRUNCATED:
+            reason = f"The manifest is cut off at {line}"
+        elif self.unread == 1:
+            reason = f"The manifest's {line} cannot be read as a record"
+        else:
+            reason = f"{count(self.unread, 'line')} of the manifest cannot be read, from {line}"
+        return Flaw(f"{reason}, so files that it should list may go unchecked.", self._cause)
+
+    def _is_signed(self, line: str) -> bool:
+        armour, line = self._armour, line.rstrip()
+        if armour is _Armour.BEFORE and line == SIGNED_START:
+            self._armour = _Armour.HEADERS
+        elif armour is _Armour.HEADERS and not line:
+            self._armour = _Armour.SIGNED
+        elif armour is _Armour.SIGNED and line == "-----BEGIN PGP SIGNATURE-----":
+            self._armour = _Armour.SIGNATURE
+        elif armour is _Armour.SIGNATURE and line == "-----END PGP SIGNATURE-----":
+            self._armour = _Armour.AFTER
+        return armour is self._armour is _Armour.SIGNED
+
+    def _start(self, line: str, number: int) -> list[Record]:
+        bare = line.strip().lstrip("\ufeff")
+        if not bare:
+            return []
+        if bare.startswith(("#", ";", "%%%%")):
+            # A name may begin with either sign, and RECORD has no comments.
+            record = spellings.read_record(line, loose=False) if "," in line else None
+            if record and record.spelling is Spelling.RECORD:
+                return self._accept(record, line, (number,))
+            self._comment(bare, line, number)
+            return []
+        if self.columns:
+            return self._accept(spellings.read_hashdeep_row(line, self.columns), line, (number,))
+        record = spellings.read_record(line, loose=self.loose)
+        if not record or record.spelling is Spelling.GPG or record.spelling is Spelling.SFV:
+            self._continuation = _continuation_of(line, record)
+            if self._continuation:
+                self._block, self._block_start = [line], number
+                return []
+        self.plain = bool(record and record.spelling is Spelling.GNU and not self._comments)
+        return self._accept(record, line, (number,))
+
+    def _flush(self) -> list[Record]:
+        if not self._block:
+            return []
+        text = "\n".join(self._block)
+        numbers = tuple(range(self._block_start, self._block_start + len(self._block)))
+        self._block = []
+        return self._accept(spellings.read_record(text, loose=self.loose), text, numbers)
+
+    def _accept(self, record: Record | None, text: str, numbers: tuple[int, ...]) -> list[Record]:
+        # Among named records, a bare hash is one that lost its name.
+        if not record or (not record.name and self.last and self.last.name):
+            self._other(text, numbers[0])
+            return []
+        record.raw, record.lines, record.heading = text, numbers, self._heading
+        if record.name in self._comments:
+            _join_comment(record, *self._comments.pop(record.name))
+        self.last = record
+        return [record]
+
+    def _comment(self, bare: str, line: str, number: int) -> None:
+        if "\0" in line:
+            self._note_unread(line, number)
+        elif bare.startswith("%%%%") and bare.endswith(",filename"):
+            self.columns = tuple(bare[4:].strip().split(","))
+        elif bare.startswith("## Invoked from: "):
+            self.invoked_from = bare.partition(": ")[2]
+        elif bare[0] == ";" and (found := re.fullmatch(_RHASH_COMMENT, line)):
+            self._comments[found[5]] = (number, line)
+        else:
+            self._take_heading(bare)
+
+    def _take_heading(self, text: str) -> bool:
+        found = re.fullmatch(_HEADING, text) if len(text) < 100 else None
+        algorithm = algorithm_named(found[1]) if found else None
+        self._heading = algorithm or self._heading
+        return algorithm is not None
+
+    def _other(self, text: str, number: int) -> None:
+        if re.fullmatch(_FURNITURE, text) or (text[-1] == ":" and self._take_heading(text)):
+            return
+        if text.endswith(",,") and (not self.last or self.last.spelling is Spelling.RECORD):
+            self.hashless += 1
+        elif spellings.looks_like_a_record(text):
+            self._note_unread(text, number)
+        elif len(text.split()) > 1 and "(" not in text and self._take_heading(text):
+            return
+        elif not self.last:
+            self._take_heading(text)
+            self.titles = [*self.titles[-99:], text]
+        elif self._armour is _Armour.NONE:  # a signature shows that prose is meant to be there
+            self._note_unread(text, number)
+
+    def _note_unread(self, text: str, number: int) -> None:
+        if not self.unread:
+            self._first_unread = number
+            self._cause = Cause.ZERO_FILLED if "\0\0" in text else Cause.ALTERED
+        self.unread += 1
+
+
+def _continuation_of(line: str, record: Record | None) -> str:
+    """The pattern of the further lines of the block that `line` opens; empty if it opens none."""
+    if re.fullmatch(spellings.GPG_START, line):
+        return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*"
+    if record:
+        return ""
+    if re.fullmatch(spellings.CERTUTIL_START, line.rstrip()):
+        return r"[0-9a-fA-F ]{32,}|CertUtil:.*"
+    if re.fullmatch(spellings.LIST_START, line):
+        return r"(?:Hash +:|Path +:| {12}).*"
+    # After a long name, gpg begins the hash on a line of its own.
+    return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*" if line.endswith(":") else ""
+
+
+def _is_shortened(record: Record, previous: Record) -> bool:
+    """A hash cut at 32 or 40 digits would pass for one of another algorithm."""
+    ends_in_hash = record.span[1] == len(record.raw)
+    return ends_in_hash and not record.algorithm and len(record.hex) < len(previous.hex)
+
+
+def _join_comment(record: Record, number: int, comment: str) -> None:
+    """RHash keeps a file's size and mtime in a comment, which is thus part of its record."""
+    if found := re.fullmatch(_RHASH_COMMENT, comment):
+        shift = len(comment) + 1
+        record.raw, record.lines = f"{comment}\n{record.raw}", (number, *record.lines)
+        record.span = (record.span[0] + shift, record.span[1] + shift)
+        record.size, record.size_span = int(found[1]), found.span(1)
+        record.mtime = f"{found[4]}T{found[2]}:{found[3]}"
