@@ -1,0 +1,195 @@
+"""Turns records into entries."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.model.digest import UNKNOWN, Digest, algorithm_named
+from inspector.model.entry import Entry, Flaw
+from inspector.model.step import SQLITE
+from inspector.model.times import parse_time
+from inspector.stores.base import StoreOptions
+from inspector.stores.index import names
+from inspector.stores.index.layout import (
+    Route,
+    as_text,
+    getter,
+    identifier,
+    leaves,
+    names_along,
+    value_at,
+)
+from inspector.stores.index.survey import Survey
+from inspector.stores.index.values import URL, read_digest, read_size
+from inspector.stores.listed_files import path_under
+
+_RESERVED_IDS = ("index:", "remains:", "record:", "key:")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the files that the records name would lie."""
+
+    root: str
+    backslashes: bool = False
+    """The index was written on Windows."""
+
+    def name_of(self, spelled: str) -> str:
+        return spelled.replace("\\", "/") if self.backslashes else spelled
+
+    def path_of(self, spelled: str) -> str | None:
+        name = self.name_of(spelled)
+        if name.isascii():
+            return path_under(self.root, name)
+        paths = [path_under(self.root, each) for each in _spellings(name)]
+        return next((path for path in paths if path and os.path.lexists(path)), paths[0])
+
+
+def _spellings(name: str) -> list[str]:
+    """The name as written; then as a spreadsheet's code page or macOS may have changed it."""
+    try:
+        raw = name.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return [""]  # half a surrogate pair names no file
+    meant = name if raw.decode("utf-8", "replace") == name else raw.decode("cp1252", "replace")
+    forms = (unicodedata.normalize("NFC", meant), unicodedata.normalize("NFD", meant))
+    return list(dict.fromkeys((name, meant, *forms)))
+
+
+def hashes_in(record: Any, survey: Survey) -> Iterator[tuple[Route, Digest]]:
+    """Every field of the record that is named as a hash of the same bytes as the chosen one."""
+    chosen = survey.roles.routes.get("hash", ())
+    qualifier = names.hash_qualifier(names_along(chosen, survey.layout)) or ""
+    for route, value in leaves(record):
+        along = names_along(route, survey.layout)
+        is_bare_value = survey.layout.keyed and route == (1,)
+        if is_bare_value or names.hash_qualifier(along) == qualifier:
+            digest = read_digest(value, names.algorithm_in(along))
+            if digest and (not is_bare_value or len(digest.hex) >= 32):
+                yield route, digest
+
+
+def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest | None]:
+    roles = survey.roles
+    get_hash, default = getter(roles.routes.get("hash")), roles.algorithm
+    stated_at = None if options.algorithm else roles.routes.get("algorithm")
+    may_look_elsewhere = "hash" not in options.fields
+
+    def read(record: Any) -> Digest | None:
+        algorithm = default
+        if stated_at and (stated := value_at(record, stated_at)) and isinstance(stated, str):
+            algorithm = algorithm_named(stated) or UNKNOWN
+            if not algorithm:
+                return None
+        value = get_hash(record)
+        if digest := read_digest(value, algorithm):
+            return digest
+        if value or not may_look_elsewhere:
+            return None
+        # An owner that changed its algorithm or its shape leaves records of both kinds.
+        others = (digest for _, digest in hashes_in(record, survey))
+        return max(others, key=lambda digest: len(digest.hex), default=None)
+
+    return read
+
+
+def entry_maker(
+    survey: Survey, options: StoreOptions, placement: Placement, traits: int
+) -> Callable[[Any, str, Any], Entry | None]:
+    """A function of a record, its text and its locator. None is for what is no record.
+
+    `traits` are those of the cached files; 0 in a checksum cache, which has none.
+    """
+    layout, roles = survey.layout, survey.roles
+    routes, zone, day_first = roles.routes, options.zone, roles.day_first
+    identify, read_hash = identifier(layout), hash_reader(survey, options)
+    get_path = getter(routes["path"]) if routes.get("path") not in (None, routes["key"]) else None
+    key_is_path = "path" in routes and get_path is None
+    get_size, get_time, get_mtime, get_source, get_writer, get_etag, get_version = (
+        getter(routes[role]) if role in routes else None
+        for role in ("size", "time", "mtime", "source", "writer", "etag", "version")
+    )
+    has_rows = layout.format == SQLITE
+    one_per_row = rows_share_keys(survey)
+    holds_files = bool(traits)
+    is_url = URL.match
+
+    def make(record: Any, raw: str, locator: Any) -> Entry | None:
+        identity, recorded = identify(record), read_hash(record)
+        if identity is None:
+            return _nameless(raw, recorded)
+        if recorded is None and layout.keyed and _is_about_the_index(identity, record, survey):
+            return None
+        spelled = as_text(get_path(record)) if get_path else identity if key_is_path else None
+        key = spelled or identity
+        source = as_text(get_source(record)) if get_source else None
+        if source and source[0] != "/" and "://" not in source:
+            source = None
+        path = name = None
+        if "://" in key and is_url(key):
+            source, spelled = source or key, None
+        if spelled:
+            path = placement.path_of(spelled) if holds_files else None
+            name = placement.name_of(spelled) if placement.backslashes else None
+        if roles.key_names_object and identity != key:
+            name = identity
+        if one_per_row:
+            identity = f"record:{locator}"
+        elif identity.startswith(_RESERVED_IDS):
+            identity = f"key:{identity}"
+        return Entry(
+            identity,
+            key,
+            recorded,
+            path,
+            traits if path else 0,
+            raw,
+            read_size(get_size(record)) if get_size else None,
+            parse_time(get_time(record), zone, day_first=day_first) if get_time else None,
+            source,
+            as_text(get_writer(record)) if get_writer else None,
+            parse_time(get_mtime(record), zone, day_first=day_first) if get_mtime else None,
+            as_text(get_etag(record)) if get_etag else None,
+            as_text(get_version(record)) if get_version else None,
+            name,
+            locator=locator if has_rows else "",
+            flaw=_flaw(record, recorded, survey, holds_files and not path)
+            if recorded is None or (holds_files and not path)
+            else None,
+        )
+
+    return make
+
+
+def rows_share_keys(survey: Survey) -> bool:
+    """Whether a table's key has several columns, so that rows of one name are all current."""
+    return len(survey.layout.primary_key) > 1
+
+
+def _nameless(raw: str, recorded: Digest | None) -> Entry | None:
+    if recorded is None:
+        return None
+    name = f"record:{zlib.crc32(raw.encode('utf-8', 'backslashreplace')):08x}"
+    return Entry(name, name, recorded, raw=raw, flaw=Flaw("The record names no object."))
+
+
+def _is_about_the_index(name: str, record: Any, survey: Survey) -> bool:
+    """Whether a member of the map is a remark beside the records, such as its version."""
+    if names.is_about_the_index(name):
+        return True
+    holds_trees = len(survey.roles.routes["hash"]) > 1
+    is_setting = record[1] is not None and not isinstance(record[1], dict | list)
+    return holds_trees and is_setting and not names.looks_like_file(name)
+
+
+def _flaw(record: Any, recorded: Digest | None, survey: Survey, pathless: bool) -> Flaw | None:
+    route = survey.roles.routes.get("algorithm")
+    stated = value_at(record, route) if route and recorded is None else None
+    if stated and isinstance(stated, str) and not algorithm_named(stated):
+        return Flaw(f"The record's algorithm, {stated[:40]}, is not one that can be computed.")
+    return Flaw("The record names no file of the cache.") if pathless else None

@@ -1,0 +1,114 @@
+"""Databases of tools that keep integrity data of their own, which a repair would break."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+from typing import Any
+
+import msgspec
+
+from inspector.model.digest import UNKNOWN
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.errors import StoreError
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.layout import leaves
+
+_SEAL_SUFFIXES = (".sha512", ".sha256", ".sha1", ".md5", ".b3", ".sig", ".asc", ".hmac")
+
+
+@dataclass(frozen=True)
+class KnownTool:
+    table: str
+    columns: frozenset[str]
+    check_only: str
+    fields: Mapping[str, str] = field(default_factory=dict)
+    algorithm: str = UNKNOWN
+    zone: tzinfo | None = None
+    traits: int = Trait.OBSERVED | Trait.SELF_HEALING
+    adjust: Callable[[Entry, Any], Entry] | None = None
+    is_its_file: Callable[[str], bool] = lambda path: True
+
+    def claim(self, entry: Entry, record: Any) -> Entry:
+        entry = msgspec.structs.replace(entry, traits=self.traits)
+        return self.adjust(entry, record) if self.adjust else entry
+
+    def options(self, given: StoreOptions) -> StoreOptions:
+        return replace(
+            given,
+            fields={"records": self.table, **self.fields, **given.fields},
+            algorithm=given.algorithm or self.algorithm,
+            zone=self.zone or given.zone,
+        )
+
+
+def _with_dvc_validator(entry: Entry, record: Any) -> Entry:
+    """DVC trusts a row while a hash of the file's inode, mtime and size is unchanged."""
+    values = {route[-1]: value for route, value in leaves(record)}
+    if str(values.get("md5")).endswith(".dir") or "md5-dos2unix" in values:
+        reason = "DVC made this hash from a listing, or after changing line ends."
+        return msgspec.structs.replace(entry, recorded=None, flaw=Flaw(reason))
+    try:
+        status = os.stat(entry.key)
+    except (FileNotFoundError, NotADirectoryError):
+        current = None
+    except (OSError, ValueError):
+        return entry
+    else:
+        text = str(([status.st_ino, status.st_mtime, status.st_size],))
+        current = str(int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest(), 16))
+    if current == str(values.get("checksum")):
+        return entry
+    return msgspec.structs.replace(entry, traits=entry.traits | Trait.LAPSED)
+
+
+_TOOLS = (
+    KnownTool(
+        "bitrot",
+        frozenset({"path", "mtime", "hash", "timestamp"}),
+        "This is bitrot's database. It keeps a hash of it in .bitrot.sha512, and a changed "
+        "record would hide the rot that it exists to report.",
+        algorithm="sha1",
+        zone=UTC,
+    ),
+    KnownTool(
+        "Cache",
+        frozenset({"key", "raw", "store_time", "mode", "filename", "value"}),
+        "This is DVC's state database, whose rows carry validators of DVC's own making.",
+        algorithm="md5",
+        adjust=_with_dvc_validator,
+        is_its_file=lambda path: path.endswith("/hashes/local/cache.db"),
+    ),
+    KnownTool(
+        "Remotevolume",
+        frozenset({"Name", "Type", "Size", "Hash", "State"}),
+        "This is Duplicati's database, which must agree with the volumes at its destination.",
+        fields={"path": "Name", "hash": "Hash"},
+        algorithm="sha256",
+        traits=Trait.OBSERVED,
+    ),
+)
+
+
+def tool_of(path: str, tables: Mapping[str, tuple[str, ...]]) -> KnownTool | None:
+    if {"path", "hash", "narSize"} <= set(tables.get("ValidPaths", ())):
+        raise StoreError(
+            f"{path} is Nix's database, whose hashes are of archives and not of files.",
+            hint="Check it with: nix-store --verify --check-contents",
+        )
+    for tool in _TOOLS:
+        if tool.columns <= set(tables.get(tool.table, ())) and tool.is_its_file(path):
+            return tool
+    return None
+
+
+def seal_on(path: str) -> str:
+    """Why the index must not be edited, if a hash or signature of it lies beside it."""
+    for suffix in _SEAL_SUFFIXES:
+        if os.path.isfile(path + suffix):
+            name = os.path.basename(path + suffix)
+            return f"{name} holds a hash or signature of the index, which a repair would break."
+    return ""

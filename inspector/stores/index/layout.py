@@ -1,0 +1,139 @@
+"""Where the records of an index lie, and how their fields are reached.
+
+Whatever the format, a record is a tree of lists and dicts. A CSV or SQLite row is a list, and a
+member of a map is the pair `[name, value]`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+JSON, JSON_LINES, CSV = "json", "jsonl", "csv"
+
+Route = tuple[str | int, ...]
+"""The names and positions that lead from a record to one of its fields."""
+MAP_KEY: Route = (0,)
+
+Getter = Callable[[Any], Any]
+
+_DEEPEST_FIELD = 6
+_MOST_FIELDS = 250
+_LONGEST_INNER_LIST = 16
+
+
+class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
+    format: str
+    trail: Route = ()
+    """The way to the records: through a JSON wrapper, or the name of a table."""
+    keyed: bool = False
+    """The records are members of a map."""
+    columns: tuple[str, ...] = ()
+    """The header of a CSV file, or the columns of a table."""
+    primary_key: tuple[str, ...] = ()
+    delimiter: str = ""
+    width: int = 0
+    padded: bool = False
+    """CSV cells have spaces around them."""
+    identity: tuple[Route, ...] = ()
+    """A record is told from the others by the first of these fields that it has."""
+
+    def to_text(self) -> str:
+        return json.dumps(msgspec.to_builtins(self))
+
+    @classmethod
+    def from_text(cls, text: str) -> Layout:
+        return msgspec.convert(json.loads(text), cls)
+
+
+def value_at(record: Any, route: Route) -> Any:
+    try:
+        for step in route:
+            if isinstance(record, str | bytes):
+                return None
+            record = record[step]
+    except (LookupError, TypeError):
+        return None
+    return record
+
+
+def getter(route: Route | None) -> Getter:
+    """`value_at` for one route, made quick for the usual lengths."""
+    if route is None:
+        return lambda record: None
+    if len(route) == 1:
+        only = route[0]
+
+        def near(record: Any) -> Any:
+            try:
+                return record[only]
+            except (LookupError, TypeError):
+                return None
+
+        return near
+    if len(route) == 2 and isinstance(route[1], str):
+        outer, inner = route
+
+        def nested(record: Any) -> Any:
+            try:
+                return record[outer][inner]
+            except (LookupError, TypeError):
+                return None
+
+        return nested
+    return lambda record: value_at(record, route)
+
+
+def identifier(layout: Layout) -> Callable[[Any], str | None]:
+    getters = [getter(route) for route in layout.identity]
+
+    def identify(record: Any) -> str | None:
+        for get in getters:
+            value = get(record)
+            if text := value if type(value) is str else as_text(value):
+                return text
+        return None
+
+    return identify
+
+
+def as_text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape") or None
+    return str(value) if type(value) in (int, float) else None
+
+
+def leaves(record: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
+    """Every field of a record that holds one value."""
+    if not isinstance(record, dict | list):
+        yield route, record
+    elif len(route) < _DEEPEST_FIELD and len(record) <= _MOST_FIELDS:
+        if isinstance(record, dict):
+            for name, value in record.items():
+                yield from leaves(value, (*route, name))
+        elif not route or len(record) <= _LONGEST_INNER_LIST:
+            for place, value in enumerate(record):
+                yield from leaves(value, (*route, place))
+
+
+def names_along(route: Route, layout: Layout) -> tuple[str, ...]:
+    """The names that the owner gave to a field and to what holds it; none for a bare position."""
+    names = tuple(step for step in route if isinstance(step, str))
+    if route and isinstance(route[0], int) and route[0] < len(layout.columns):
+        return (layout.columns[route[0]], *names)
+    return names
+
+
+def label_of(route: Route, layout: Layout) -> str:
+    """A field as people see it, and as `--field` names it. Positions count from 1."""
+    parts = [step if isinstance(step, str) else str(step + 1) for step in route]
+    if layout.keyed and route:
+        return "(key)" if route == MAP_KEY else ".".join(parts[1:]) or "(value)"
+    if route and isinstance(route[0], int) and route[0] < len(layout.columns):
+        parts[0] = layout.columns[route[0]].strip() or parts[0]
+    return ".".join(parts)

@@ -1,0 +1,172 @@
+"""What the name of a field says about its role, in any naming style."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from inspector.model.digest import SIZES, UNKNOWN, algorithm_named
+
+_ALGORITHMS = "|".join(
+    sorted(
+        [name.replace("-", "") for name in SIZES] + ["xxhash32", "xxhash64", "xxhash128"],
+        key=len,
+        reverse=True,
+    )
+)
+_ALGORITHM = re.compile(_ALGORITHMS)
+_HASH_WORD = re.compile(
+    rf"{_ALGORITHMS}|xxhash|hash(?:es)?|digests?|(?:check|chk|ck|c)sums?|integrity|fingerprint"
+    r"|shasum|sha(?![a-rt-z])|^(?:sums?|crc|sri|b2|b3|b[23]sum)$"
+)
+_NEUTRAL = re.compile(
+    r"contents?|file|object|blob|body|payload|data|meta|info|record|entry|value|val|hex|base64|b64"
+    r"|sum|string|str|cached|cache|stored|attributes|attrs|properties|props|stats?|json|xamz"
+)
+_NOT_OF_THE_BYTES = re.compile(
+    r"url|uri|key|path|name|prev|parent|commit|^git$|request|config|passw|token|secret|etag|user"
+    r"|session|chunk|block|^parts?$|piece|header|param|query|salt|^id$|^rev|^tree$|lock|^deps?$"
+)
+
+_OF = r"(?:file|object|obj|blob|content|cache|cached|local|artifact|asset|item|entry|data)?"
+_AT = r"(?:at|on|time|date|ts|timestamp|datetime)?(?:utc|iso|epoch|unix)?"
+_WHEN = _AT + r"(?:s|ms|us|ns|secs?|seconds|millis|nanos)?"
+
+# For each role, its names from the surest to the weakest.
+_ROLE_NAMES = {
+    "path": (
+        rf"{_OF}(?:rel|relative|abs|absolute|full)?(?:file)?path(?:name)?|(?:local|cached?)file",
+        rf"{_OF}f(?:ile)?name|file|(?:saved|stored)(?:as|to)|dest|destination|target|output",
+        r".*(?:path|file|filename)|location|local|p|f|fn",
+        rf"{_OF}name|object|artifact|asset|blob",
+    ),
+    "key": (rf"{_OF}key|s3key|k", r".*key"),
+    "handle": (rf"{_OF}(?:id|name)|uuid|handle|package|slug|ref",),
+    "source": (
+        r"(?:source|src|origin|original|download|remote)?(?:url|uri)s?|source|src|origin|resolved",
+        r".*(?:url|uri|href|link)s?|remote|from|(?:source|src|origin|remote)(?:path|file)",
+    ),
+    "size": (
+        rf"(?:{_OF}|st)(?:size|length|len)(?:in)?(?:bytes|b)?|(?:n|num)?bytes"
+        r"|bytes?(?:size|length|count|len)|sz",
+        r"bytes(?:written|read|downloaded|received|hashed)|(?:downloaded|received|written)bytes",
+        r"total(?:size|bytes)|s",
+    ),
+    "mtime": (
+        rf"(?:{_OF}|st|source|src|remote|origin)(?:mtime|modtime|lastmod|lastwritetime){_WHEN}",
+        rf"(?:{_OF}|source|src|remote|origin|date)(?:last)?(?:modified|modification){_WHEN}",
+    ),
+    "time": (
+        r"(?:last|date|time)?(?:cached?|written|write|hashed|recorded|stored|saved|computed"
+        rf"|fetch(?:ed)?|download(?:ed)?|retrieved|indexed|synced|backedup){_WHEN}",
+        rf"(?:last|date|time)?(?:updated?|completed|finished|uploaded){_WHEN}",
+        rf"(?:time|timestamp|ts|date|datetime|when|at|t){_WHEN}",
+        rf"(?:date|time)?(?:created|creation|added|inserted){_WHEN}",
+        rf"(?:last|date)?(?:verified|checked|check|scanned|scan|seen|sync|backup){_WHEN}",
+    ),
+    "etag": (r".*etag",),
+    "version": (r"(?:s3|object)?versionid|objectversion|s3version|generation",),
+    "writer": (
+        r"(?:agent|writer|worker)(?:id|name)?|(?:written|cached|created|verified|hashed)?by",
+        r"hostname|machine|runner|node|host",
+        r"pid|process",
+    ),
+}
+_ROLE_PATTERNS = {
+    role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLE_NAMES.items()
+}
+_MAIN_LIST = re.compile(
+    r".*(?:files|entries|items|records|objects|cache|sums|hashes|digests|artifacts|downloads"
+    r"|assets|blobs|index|manifest)|data|rows|results|store|map"
+)
+_SIDE_LIST = re.compile(
+    r".*(?:history|deleted|removed|previous|failed|failures|errors|pending|migrations|settings"
+    r"|config|stats|log|users|sessions|tokens)|meta|metadata|old.*"
+)
+_ABOUT_THE_INDEX = re.compile(
+    r"(?:cache|schema|format|index|hash)?(?:version|schema|format|algo|algorithm|meta|metadata)|v"
+    rf"|(?:last)?(?:updated|generated|created|saved|run){_WHEN}|comment|count|total|root|stats"
+)
+
+
+@lru_cache(maxsize=4096)
+def squash(name: str) -> str:
+    """`cachedAt`, `cached_at` and `Cached At` are one name."""
+    return "".join(char for char in name[:80].lower() if char.isalnum())
+
+
+def rank(role: str, name: str) -> int | None:
+    """How surely `name` has the role: 0 is surest, and None is not at all."""
+    if len(name) > 80:
+        return None
+    for place, pattern in enumerate(_ROLE_PATTERNS[role]):
+        if pattern.fullmatch(squash(name)):
+            return place
+    return None
+
+
+@lru_cache(maxsize=4096)
+def hash_qualifier(names: tuple[str, ...]) -> str | None:
+    """What a hash field is said to be the hash of: "" for plain `sha256`, "gzip" for `gzipHash`.
+
+    None if the names do not speak of a hash.
+    """
+    squashed = [squash(name) for name in names]
+    if not any(_HASH_WORD.search(name) for name in squashed):
+        return None
+    return "".join(_NEUTRAL.sub("", _HASH_WORD.sub("", name)) for name in squashed)
+
+
+def is_of_something_else(qualifier: str) -> bool:
+    """Whether a hash so qualified (`url_hash`, `parent_sha`) is not that of a file's bytes."""
+    return bool(_NOT_OF_THE_BYTES.search(qualifier))
+
+
+def is_neutral(names: tuple[str, ...]) -> bool:
+    """Whether the names say nothing of what the field holds."""
+    return not any(_NEUTRAL.sub("", squash(name)).strip("v") for name in names)
+
+
+@lru_cache(maxsize=4096)
+def algorithm_in(names: tuple[str, ...]) -> str:
+    for name in reversed(names):
+        found = _ALGORITHM.search(squash(name))
+        if algorithm := algorithm_named(found[0] if found else name):
+            return algorithm
+    return UNKNOWN
+
+
+def names_an_algorithm_field(name: str) -> bool:
+    pattern = r".*(?:alg|algo|algorithm)|(?:hash|checksum|digest)(?:type|method|name|function|fn)"
+    return bool(re.fullmatch(pattern, squash(name)))
+
+
+def is_field_name(name: str) -> bool:
+    """Whether a map's key is more likely the name of a field than of a cached object."""
+    if looks_like_file(name):
+        return False
+    return (
+        hash_qualifier((name,)) is not None
+        or squash(name) in ("meta", "metadata", "info", "value", "stat", "id", "etag", "uuid")
+        or bool(
+            re.search(r"(?i:token|secret|password|commit|api.?key)|_(?:id|key)$|[a-z]Id$", name)
+        )
+    )
+
+
+def looks_like_file(name: str) -> bool:
+    return bool(re.search(r"[/\\]|\.[A-Za-z0-9]{1,8}$", name))
+
+
+def is_main_list(name: str) -> bool:
+    return bool(_MAIN_LIST.fullmatch(squash(name)))
+
+
+def is_side_list(name: str) -> bool:
+    return bool(_SIDE_LIST.fullmatch(squash(name)))
+
+
+def is_about_the_index(name: str) -> bool:
+    if looks_like_file(name) and name != "//":
+        return False
+    return name.startswith(("_", "$", "//")) or bool(_ABOUT_THE_INDEX.fullmatch(squash(name)))

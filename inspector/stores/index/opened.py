@@ -1,0 +1,200 @@
+"""One index file, surveyed and ready to be read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import NotThisKindError, StoreError, UsageError
+from inspector.model.step import SQLITE
+from inspector.stores.base import StoreInfo, StoreOptions
+from inspector.stores.index import csv_rows, json_document, json_lines, locate
+from inspector.stores.index.entries import Placement, entry_maker
+from inspector.stores.index.fields import listing
+from inspector.stores.index.json_shape import trail_label
+from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
+from inspector.stores.index.layout import CSV, JSON, as_text, value_at
+from inspector.stores.index.roles import no_hash_in, require_known_roles
+from inspector.stores.index.survey import Survey, survey_text
+from inspector.stores.index.text import Damage, lines_from, open_text
+from inspector.stores.index.values import is_url
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
+from inspector.system.files import stamp_at
+from inspector.system.sqlite import MAGIC
+
+if TYPE_CHECKING:
+    from inspector.stores.index.steps import StepWriter
+
+_FILES_TRIED = 40
+
+
+@dataclass
+class OpenedIndex:
+    path: str
+    options: StoreOptions
+    survey: Survey
+    stamp: str
+    tool: KnownTool | None = None
+    settled_family: tuple[Family, str] | None = None
+    """The family as an earlier reading chose it, which evicting files must not change."""
+
+    @property
+    def root(self) -> str:
+        return self.options.root or os.path.dirname(self.path)
+
+    @cached_property
+    def _sampled_names(self) -> list[str]:
+        route = self.survey.roles.routes.get("path")
+        found = (as_text(value_at(record, route)) for record in self.survey.sample if route)
+        return [name for name in found if name and not is_url(name)]
+
+    @cached_property
+    def placement(self) -> Placement:
+        sample = self._sampled_names
+        slanted = [name for name in sample if "\\" in name]
+        from_windows = (
+            bool(slanted)
+            and not any("/" in name for name in sample)
+            and not any(os.path.lexists(os.path.join(self.root, name)) for name in slanted[:20])
+        )
+        return Placement(self.root, from_windows)
+
+    @cached_property
+    def family(self) -> tuple[Family, str]:
+        paths = map(self.placement.path_of, dict.fromkeys(self._sampled_names))
+        return self.settled_family or choose_family(self.root, paths, self.options)
+
+    def info(self) -> StoreInfo:
+        survey = self.survey
+        fields = dict(survey.roles.labels)
+        if survey.layout.trail:
+            fields["records"] = trail_label(survey.layout.trail)
+        notes = [self.family[1], *survey.notes, *survey.roles.notes]
+        if self.placement.backslashes:
+            notes.append("Backslashes in its paths are read as separators of folders.")
+        return StoreInfo(
+            self.family[0],
+            tuple(dict.fromkeys((self.root, os.path.dirname(self.path)))),
+            self.path,
+            survey.label,
+            fields,
+            tuple(notes),
+            self.tool.check_only if self.tool else seal_on(self.path),
+        )
+
+    def entries(self) -> Iterator[Entry]:
+        damage = self.survey.damage or Damage()
+        if self.survey.roles.routes:
+            yield from self._listed(damage)
+        if flaw := damage.flaw():
+            name = os.path.basename(self.path)
+            yield Entry(f"index:{name}", name, flaw=flaw)
+
+    def _listed(self, damage: Damage) -> Iterator[Entry]:
+        holds_files = self.family[0] is Family.CONTENT
+        traits = Trait.ONLY_COPY | Trait.DOWNLOAD if holds_files else 0
+        make = entry_maker(self.survey, self.options, self.placement, traits)
+        folders, listed_remains = {self.root}, set()
+        for record, raw, locator in self._records(damage):
+            entry = make(record, raw, locator)
+            if entry is None:
+                continue
+            if self.tool:
+                entry = self.tool.claim(entry, record)
+            elif path := entry.path:
+                folders.add(path[: path.rfind("/")])
+                if path.endswith(TEMPORARY_SUFFIXES):
+                    listed_remains.add(path)
+            yield entry
+        if holds_files and not self.tool:
+            listed_remains.add(self.path)
+            yield from remains_in(self.root, folders, lambda path: path not in listed_remains)
+
+    def _records(self, damage: Damage) -> Iterator[tuple[Any, str, Any]]:
+        layout = self.survey.layout
+        if layout.format == SQLITE:
+            from inspector.stores.index.database import read_rows
+
+            yield from read_rows(self.path, layout, damage)
+            return
+        with open_text(self.path) as (file, _):
+            if layout.format == JSON:
+                yield from json_document.read_records(file.read, layout.trail, layout.keyed, damage)
+            elif layout.format == CSV:
+                yield from csv_rows.read_records(lines_from(file.readline), layout, damage)
+            else:
+                yield from json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+
+    @cached_property
+    def steps(self) -> StepWriter:
+        from inspector.stores.index.steps import StepWriter
+
+        return StepWriter("index", self.path, self.survey, self.options)
+
+
+def stamp_of_index(path: str) -> str:
+    return f"{stamp_at(path)} {stamp_at(os.path.realpath(path) + '-wal')}"
+
+
+def cannot_read(path: str, error: OSError) -> StoreError:
+    return StoreError(
+        f"Cannot read {path}: {error.strerror or error}.",
+        hint="Check that it is still there, and that you may read it.",
+    )
+
+
+def open_index(path: str, options: StoreOptions) -> OpenedIndex:
+    require_known_roles(options)
+    return _open_folder(path, options) if os.path.isdir(path) else open_file(path, options)
+
+
+def open_file(path: str, options: StoreOptions) -> OpenedIndex:
+    stamp, head = stamp_of_index(path), locate.head_of(path)
+    if locate.is_pickle(path, head):
+        raise StoreError(
+            f"{path} is a Python pickle. Loading one can run any code, so it is never opened.",
+            hint="Have its owner export it as JSON, and check that file.",
+        )
+    try:
+        if not head.startswith(MAGIC):
+            return OpenedIndex(path, options, survey_text(path, options), stamp)
+        from inspector.stores.index import database
+
+        tool = tool_of(path, database.columns_by_table(path))
+        options = tool.options(options) if tool else options
+        return OpenedIndex(path, options, database.survey_database(path, options), stamp, tool)
+    except OSError as error:
+        raise cannot_read(path, error) from None
+
+
+def _open_folder(folder: str, options: StoreOptions) -> OpenedIndex:
+    found: list[OpenedIndex] = []
+    refusals: dict[str, StoreError | UsageError] = {}
+    for path in locate.candidates_in(folder)[:_FILES_TRIED]:
+        try:
+            index = open_file(path, options)
+        except NotThisKindError:
+            continue
+        except (StoreError, UsageError) as error:
+            refusals[path] = error
+        else:
+            # Cached data may be empty or cut off too, so only its name can make that an index.
+            if index.survey.sample or locate.is_named_as_index(path):
+                found.append(index)
+    paths = [index.path for index in found] + list(refusals)
+    paths = [path for path in paths if locate.is_named_as_index(path)] or paths
+    if len(paths) > 1:
+        names = [os.path.basename(path) for path in paths]
+        raise StoreError(
+            f"{folder} holds several indexes: {listing(names)}.",
+            hint=f"Give the path of one, such as {paths[0]}.",
+        )
+    if not paths:
+        raise no_hash_in(folder, " in the files directly in it")
+    if paths[0] in refusals:
+        raise refusals[paths[0]]
+    return next(index for index in found if index.path == paths[0])

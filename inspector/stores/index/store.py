@@ -1,0 +1,106 @@
+"""The store itself. What reads and edits an index is imported only when one is opened."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import NotThisKindError, RepairError, StoreError, UsageError
+from inspector.model.step import Book, Edit, EditOutcome, QuarantineFile, Step
+from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
+from inspector.stores.index import locate
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
+
+
+class IndexStore(Store):
+    kind = "index"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        from inspector.stores.index.opened import open_index
+
+        super().__init__(path, options)
+        self._index = open_index(path, options)
+        self.info = self._index.info()
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        if os.path.isdir(path):
+            return bool(locate.candidates_in(path))
+        return locate.may_be_index(path)
+
+    def entries(self) -> Iterator[Entry]:
+        from inspector.stores.index.json_document import RecordsGoneError
+        from inspector.stores.index.opened import cannot_read
+
+        self._follow_owner()
+        try:
+            yield from self._index.entries()
+        except OSError as error:
+            raise cannot_read(self._index.path, error) from None
+        except RecordsGoneError:
+            raise StoreError(
+                f"{self._index.path} no longer holds its records where it did.",
+                hint="Open it again.",
+            ) from None
+
+    def _follow_owner(self) -> None:
+        """Survey the index again if it was written: it may have gained its first records."""
+        from inspector.stores.index.opened import open_file, stamp_of_index
+
+        old = self._index
+        if stamp_of_index(old.path) == old.stamp:
+            return
+        try:
+            new = open_file(old.path, self.options)
+        except (StoreError, UsageError) as error:
+            # The fields that were chosen still serve, though the new sample would not show them.
+            if old.survey.sample and (
+                old.survey.layout.format != "csv" or not isinstance(error, NotThisKindError)
+            ):
+                return
+            raise
+        new.settled_family = old.family if old.survey.sample else old.settled_family
+        self._index, self.info = new, new.info()
+
+    def part_touched_by(self, path: str) -> str | None:
+        index = self._index.path
+        if path.removesuffix("-wal") in (index, os.path.realpath(index)) or path == index:
+            return WHOLE_STORE
+        holds_files = self.info.family is Family.CONTENT
+        if holds_files and path.endswith(TEMPORARY_SUFFIXES) and is_inside(path, self._index.root):
+            return WHOLE_STORE
+        return None
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        self._require_repairable(entry)
+        moves = [QuarantineFile(entry.path)] if entry.path else []
+        if entry.traits & Trait.TEMPORARY:
+            return moves
+        return [*self._index.steps.drop(entry), *moves]
+
+    def steps_to_record(self, entry: Entry, digest: Digest, size: int) -> Sequence[Step]:
+        self._require_repairable(entry)
+        if entry.traits & Trait.TEMPORARY:
+            raise RepairError(f"{entry.key} is a temporary file, and has no record.")
+        return [self._index.steps.rewrite(entry, digest, size)]
+
+    def _require_repairable(self, entry: Entry) -> None:
+        if self.info.check_only:
+            raise RepairError(self.info.check_only, hint="Repair it with its own tool.")
+        if entry.id.startswith("index:") or self._index.survey.damage:
+            raise RepairError(
+                f"{self._index.path} is itself broken, so it is neither evicted nor rewritten.",
+                hint="Let its owner write it again, or restore it; then check it again.",
+            )
+        if not self._index.survey.roles.routes and not entry.traits & Trait.TEMPORARY:
+            raise RepairError(f"{entry.key} is no longer in the index.", hint="Check it again.")
+
+    @classmethod
+    def edit_text(
+        cls, book: Book, content: bytes, edits: Sequence[Edit]
+    ) -> tuple[bytes, list[EditOutcome]]:
+        from inspector.stores.index.editing import edit_text
+
+        return edit_text(book, content, edits)

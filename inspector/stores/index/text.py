@@ -1,0 +1,85 @@
+"""Opening a text index, the limits on it, and the ways in which it can be broken."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from inspector.model.encoding import TextEncoding, sniff_encoding
+from inspector.model.entry import Flaw
+from inspector.model.errors import StoreError
+from inspector.model.text import count
+from inspector.model.verdict import Cause
+from inspector.system.files import open_regular
+
+LONGEST_RECORD = 16 << 20
+"""In characters."""
+
+
+def too_long() -> StoreError:
+    return StoreError(
+        f"The index has a line or record of more than {LONGEST_RECORD >> 20} MiB, the limit.",
+        hint="Check that this file is the cache's index, and not cached data.",
+    )
+
+
+def too_deep() -> StoreError:
+    return StoreError(
+        "The index is nested too deeply: the limit is about 1,000 levels.",
+        hint="Check that this file is the cache's index, and not cached data.",
+    )
+
+
+@dataclass
+class Damage:
+    """What is wrong with the index itself, gathered while it is read."""
+
+    cause: Cause | None = None
+    clause: str = ""
+    places: int = 0
+
+    def note(self, cause: Cause, clause: str) -> None:
+        self.places += 1
+        if self.cause is None:
+            self.cause, self.clause = cause, clause
+
+    def note_line(self, number: int, line: str) -> None:
+        if "\0" in line:
+            self.note(Cause.ZERO_FILLED, f"is filled with zeros at line {number:,}")
+        elif line.endswith(("\n", "\r")):
+            self.note(Cause.TRUNCATED, f"has a torn record at line {number:,}")
+        else:
+            self.note(Cause.TRUNCATED, f"is cut off in line {number:,}")
+
+    def flaw(self) -> Flaw | None:
+        if self.cause is None:
+            return None
+        more = f", and is broken in {count(self.places - 1, 'other place')}" * (self.places > 1)
+        return Flaw(f"The index {self.clause}{more}.", self.cause)
+
+
+@contextmanager
+def open_text(path: str) -> Iterator[tuple[io.TextIOWrapper, TextEncoding]]:
+    descriptor, _ = open_regular(path)
+    with open(descriptor, "rb") as file:
+        encoding = sniff_encoding(file.read(4096))
+        file.seek(len(encoding.bom))
+        # UTF-16 that was cut inside a character must still be read up to there.
+        errors = "replace" if encoding.wide else encoding.errors
+        with io.TextIOWrapper(file, encoding.codec, errors, newline="") as text:
+            yield text, encoding
+
+
+def lines_from(readline: Callable[[int], str]) -> Iterator[str]:
+    """Lines with their ends. A run of zeros may be longer than the limit, and comes in pieces."""
+    for line in iter(partial(readline, LONGEST_RECORD + 1), ""):
+        if len(line) > LONGEST_RECORD and "\0" not in line:
+            raise too_long()
+        yield line
+
+
+def lines_in(text: str) -> Iterator[str]:
+    return lines_from(io.StringIO(text, newline="").readline)

@@ -1,0 +1,79 @@
+"""Hashes and sizes as records hold them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from inspector.model.digest import SIZES, UNKNOWN, Digest, parse_digest, respell
+
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
+
+_LONGEST_DIGEST = 1024
+_LARGEST_SIZE = 1 << 63
+_SIZE = re.compile(
+    r"\s*'?(?P<digits>[0-9]{1,19}|[0-9]{1,3}(?P<gap>[,. '\u2019_\xa0\u202f])[0-9]{3}"
+    r"(?:(?P=gap)[0-9]{3}){0,5})(?:[.,]00?)?(?: ?(?:B|bytes?))?\s*"
+)
+
+
+def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
+    kind = type(value)
+    if kind is str or kind is bytes:
+        if not 0 < len(value) <= _LONGEST_DIGEST:
+            return None
+        return parse_digest(value, algorithm) or _read_unusual(value, algorithm)
+    size = SIZES.get(algorithm, 0)
+    # zlib.crc32 and xxhash's intdigest give numbers, which JavaScript and SQLite hold signed.
+    if kind is int and 0 < size <= 8 and -(1 << size * 8 - 1) <= value < 1 << size * 8:
+        return Digest(algorithm, f"{value % (1 << size * 8):0{size * 2}x}")
+    return None
+
+
+def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
+    if isinstance(value, bytes):
+        return parse_digest(value.decode("ascii"), algorithm) if value.isascii() else None
+    if algorithm == "blake2b" and (bare := parse_digest(value)):
+        shorter = f"blake2b-{len(bare.hex) * 4}"
+        return Digest(shorter, bare.hex) if shorter in SIZES else None
+    return None
+
+
+def spell_digest(old: Any, new: Digest) -> Any:
+    """`new`, of the type and in the spelling of `old`."""
+    if type(old) is int:
+        return int.from_bytes(bytes.fromhex(new.hex), signed=old < 0)
+    if isinstance(old, bytes) and len(old) * 2 != len(new.hex) and old.isascii():
+        return str(respell(old.decode(), new)).encode()
+    return respell(old, new)
+
+
+def read_size(value: Any) -> int | None:
+    """An exact number of bytes. "1.2 MB" is not one."""
+    kind = type(value)
+    if kind is str:
+        if len(value) < 19 and value.isdecimal():
+            return int(value)
+        found = _SIZE.fullmatch(value)
+        if not found:
+            return None
+        value = int(re.sub("[^0-9]", "", found["digits"]))
+    elif kind is float and value.is_integer():
+        value = int(value)
+    elif kind is not int:
+        return None
+    return value if 0 <= value < _LARGEST_SIZE else None
+
+
+def spell_size(old: Any, new: int) -> Any:
+    if not isinstance(old, str):
+        return type(old)(new)
+    found = _SIZE.fullmatch(old)
+    if not found:
+        return str(new)
+    digits = f"{new:,}".replace(",", found["gap"] or "")
+    return old[: found.start("digits")] + digits + old[found.end("digits") :]
+
+
+def is_url(value: Any) -> bool:
+    return isinstance(value, str) and bool(URL.match(value))
