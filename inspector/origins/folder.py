@@ -108,7 +108,7 @@ class FolderOrigin(LocalFiles):
 
     def locate(self, name: str, source: str | None) -> str | None:
         places = self._places(name)
-        if source:
+        if source and not self._own(name):
             others = self._places(source)
             if places and not self._is_rooted(name):
                 # A tail shorter than the key would be another object with the same base name.

@@ -64,7 +64,7 @@ class ScriptedOrigin:
         self.requests: list[Request] = []
         self._scripts: dict[str, deque[Reply]] = {}
         self._standing: dict[str, Reply] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._released, self._stopped = threading.Event(), threading.Event()
         self._server = _Server(self, port, tls)
         self.port = self._server.server_address[1]
@@ -88,6 +88,11 @@ class ScriptedOrigin:
 
     def asked(self, method: str | None = None) -> list[str]:
         return [each.name for each in self.requests if method in (None, each.method)]
+
+    def wait_for_requests(self, count: int, timeout: float = 20) -> None:
+        with self._lock:
+            arrived = self._lock.wait_for(lambda: len(self.requests) >= count, timeout)
+        assert arrived, f"only {len(self.requests)} of {count} requests came"
 
     def release(self) -> None:
         """Let stalled bodies go on, now and from now on."""
@@ -115,6 +120,7 @@ class ScriptedOrigin:
     def _reply_to(self, request: Request) -> Reply:
         with self._lock:
             self.requests.append(request)
+            self._lock.notify_all()
             if script := self._scripts.get(request.name):
                 return script.popleft()
             return self._standing.get(request.name, self.default)

@@ -38,7 +38,7 @@ def check(subject: Subject) -> Shape | None:
     if scanner.depth:
         return truncated("the JSON does not close")
     # With one value to a line, nothing shows how many lines there should be.
-    if scanner.values != 1 or subject.ending in _LINES:
+    if scanner.values != 1 or scanner.in_string or subject.ending in _LINES:
         return None
     return Shape("the JSON closes")
 
@@ -64,16 +64,16 @@ class _Scanner:
 
     def __init__(self) -> None:
         self.depth = self.values = 0
-        self._in_string = False
+        self.in_string = False
         self._open_escape = b""
 
     def feed(self, chunk: bytes) -> None:
         chunk = (self._open_escape + chunk).replace(b"\\\\", b"_").replace(b'\\"', b"_")
         self._open_escape = b"\\" if chunk.endswith(b"\\") else b""
         pieces = chunk.split(b'"')
-        outside = b"0".join(pieces[self._in_string :: 2])
-        inside = b"".join(pieces[not self._in_string :: 2])
-        self._in_string ^= len(pieces) % 2 == 0
+        outside = b"0".join(pieces[self.in_string :: 2])
+        inside = b"".join(pieces[not self.in_string :: 2])
+        self.in_string ^= len(pieces) % 2 == 0
         brackets = outside.translate(None, _SCALARS)
         if b"\n" in inside or brackets.translate(None, b"{}[]"):
             raise UndecidedError

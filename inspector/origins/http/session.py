@@ -37,7 +37,8 @@ def parse_url(text: str) -> httpx.URL | None:
         url.raw_host.decode().encode("idna")  # as the socket module will
     except (httpx.InvalidURL, ValueError):
         return None
-    return url if usable else None
+    # httpx escapes what no host name may hold, rather than refuse it.
+    return url if usable and (":" in url.host or "%" not in url.host) else None
 
 
 def same_host(first: httpx.URL, second: httpx.URL) -> bool:
