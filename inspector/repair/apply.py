@@ -1,0 +1,110 @@
+"""Applies a plan, and finishes one that was cut short."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from inspector.model.errors import RepairError
+from inspector.model.plan import Plan
+from inspector.model.run import Outcome, Run, RunState
+from inspector.model.step import SQLITE, PutFile, QuarantineFile
+from inspector.repair.bounds import Bounds
+from inspector.repair.forward import go_forward
+from inspector.repair.guards import changed_since_plan
+from inspector.repair.history import open_journal, runs
+from inspector.repair.journal import Journal
+from inspector.repair.locking import store_lock
+from inspector.repair.plan_file import load_plan, save_plan
+from inspector.repair.preflight import Room, survey
+from inspector.repair.records import FORMAT, Began, Decided, Header, Planned, Subject
+from inspector.repair.recovery import recover
+from inspector.repair.run_folders import journal_path, next_run_id, plan_path
+from inspector.repair.session import working
+from inspector.repair.site import Fetch, Observer, Site
+from inspector.repair.undo import go_back
+from inspector.system.files import stamp_at
+from inspector.system.processes import user_name
+from inspector.system.state import make_private_folder
+
+__all__ = ["Room", "apply_plan", "preflight", "resume"]
+
+_NOBODY = Observer()
+
+
+def preflight(plan: Plan, site: Site) -> Room:
+    """Raise `RepairError` for whatever can be seen to go wrong. Writes nothing."""
+    with store_lock(site.store, site.state):
+        return survey(plan, site)
+
+
+def apply_plan(plan: Plan, site: Site, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
+    with suppress(OSError):  # the survey says why
+        make_private_folder(site.state)
+    with store_lock(site.store, site.state):
+        journal = _begin(plan, site, survey(plan, site))
+        with working(site, journal, observer) as session:
+            for action in session.ledger.outcomes:
+                observer.finished(session.ledger.result(action))
+            return go_forward(session, plan, fetch)
+
+
+def resume(site: Site, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
+    """Finish the repair, or the undo, that was killed; or else the last one, if it was stopped."""
+    with store_lock(site.store, site.state):
+        history = runs(site)
+        unfinished = [run for run in history if run.state is RunState.INTERRUPTED]
+        unfinished += [run for run in history[-1:] if run.state is RunState.STOPPED]
+        if not unfinished:
+            raise RepairError(
+                f"No repair of {site.store} is unfinished, so there is nothing to resume.",
+                hint="The history command lists its repairs.",
+            )
+        run_id = unfinished[0].id
+        with working(site, open_journal(site, run_id), observer) as session:
+            if session.ledger.undoing:
+                return go_back(session)
+            plan = load_plan(plan_path(site.state, run_id))
+            session.journal.append(Began(time.time(), undoing=False), sync=True)
+            recover(session)
+            return go_forward(session, plan, fetch)
+
+
+def _begin(plan: Plan, site: Site, room: Room) -> Journal:
+    bounds, run_id = Bounds(site), next_run_id(site.state)
+    steps = (step for action in plan.actions for step in action.steps)
+    books = {step.book for step in steps if not isinstance(step, QuarantineFile | PutFile)}
+    header = Header(
+        format=FORMAT,
+        run=run_id,
+        started_at=time.time(),
+        user=_user(),
+        store=os.path.realpath(site.store),
+        folders=bounds.folders,
+        index=bounds.index,
+        origins=bounds.origins,
+        databases=tuple(sorted({bounds.book(b.path) for b in books if b.format == SQLITE})),
+        quarantine=room.quarantine,
+    )
+    subjects = tuple(Subject(a.entry_id, a.key, a.verdict, a.remedy, a.locks) for a in plan.actions)
+    skipped = {
+        number: (number, Outcome.SKIPPED, str(changed_since_plan(guard)))
+        for number, action in enumerate(plan.actions)
+        for guard in action.guards
+        if stamp_at(guard.path) != guard.stamp
+    }
+    save_plan(plan, plan_path(site.state, run_id))
+    try:
+        lines = (Planned(subjects), Decided(tuple(skipped.values())))
+        return Journal.create(journal_path(site.state, run_id), header, lines)
+    except OSError as error:
+        raise RepairError(
+            f"Cannot start a journal in {site.state}: {error.strerror}. Nothing was changed.",
+            hint="Free some space, or set CACHE_INSPECTOR_STATE to another folder.",
+        ) from None
+
+
+def _user() -> str:
+    name, invoker = user_name(os.geteuid()), os.environ.get("SUDO_USER")
+    return f"{name} (sudo by {invoker})" if invoker and invoker != name else name

@@ -1,0 +1,99 @@
+"""Fetches a step's bytes into the quarantine, and proves them before they go anywhere."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from inspector.content.hashing import OWN_ALGORITHM, is_available, new_hasher
+from inspector.model.errors import RepairError
+from inspector.model.step import PutBlob, PutFile
+from inspector.origins.base import OriginError, OriginUnreachableError
+from inspector.origins.retry import with_retries
+from inspector.repair import trees
+from inspector.repair.session import Session
+from inspector.repair.site import Fetch
+from inspector.system.durable import write_all
+from inspector.system.pinned import Spot
+
+_TRIES_PER_HOST = 3
+
+
+class StoppedError(Exception):
+    """The observer asked to stop in the middle of a download."""
+
+
+class Download(NamedTuple):
+    spot: Spot
+    fingerprint: str
+
+
+class Downloader:
+    def __init__(self, session: Session, fetch: Fetch) -> None:
+        self._session, self._fetch = session, fetch
+        self._silent: Counter[str] = Counter()
+
+    def get(self, name: str, step: PutFile | PutBlob) -> Download:
+        """Raises `InspectorError`, `OSError` or `StoppedError`, and then leaves no file."""
+        if not step.digest.algorithm or not _can_compute(step.digest.algorithm):
+            raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
+        spot = self._session.quarantine.incoming(name)
+        with suppress(OSError, RepairError), spot.reading() as earlier:  # from before a kill
+            return Download(spot, _prove(trees.chunks_of(earlier), step))
+        host = "/".join(step.source.split("/")[:3])
+        if self._silent[host] >= _TRIES_PER_HOST:
+            raise OriginUnreachableError("Not tried, since its origin has stopped answering.")
+        try:
+            fingerprint = with_retries(lambda: self._attempt(spot, step))
+        except BaseException as error:
+            self._silent[host] += isinstance(error, OriginUnreachableError)
+            trees.remove(spot)
+            raise
+        self._silent[host] = 0
+        return Download(spot, fingerprint)
+
+    def _attempt(self, spot: Spot, step: PutFile | PutBlob) -> str:
+        trees.remove(spot)
+        with spot.creating() as descriptor, self._fetch(step.source) as transfer:
+            fingerprint = _prove(self._saving(transfer.chunks, descriptor), step, fetched=True)
+            if os.fstat(descriptor).st_size != step.size:
+                raise RepairError("The download was not written whole.")
+        return fingerprint
+
+    def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
+        for chunk in chunks:
+            if self._session.should_stop():
+                raise StoppedError
+            yield chunk
+            write_all(descriptor, chunk)
+            self._session.observer.fetched(len(chunk))
+
+
+def _can_compute(algorithm: str) -> bool:
+    try:
+        return is_available(algorithm)
+    except (AttributeError, LookupError):  # a saved plan may name anything
+        return False
+
+
+def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = False) -> str:
+    theirs, ours = new_hasher(step.digest.algorithm, step.size), new_hasher(OWN_ALGORITHM)
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > step.size:
+            raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
+        theirs.update(chunk)
+        ours.update(chunk)
+    if size < step.size:
+        short = f"The origin sent {size:,} of {step.size:,} bytes."
+        raise OriginError(short, retryable=True) if fetched else RepairError(short)
+    if theirs.hexdigest() != step.digest.hex:
+        raise RepairError(
+            f"The download does not have the hash {step.digest} that the plan expects.",
+            hint="Check the store again: the origin may have changed.",
+        )
+    return trees.file_fingerprint(ours)

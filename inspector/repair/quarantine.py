@@ -1,0 +1,131 @@
+"""One run's private folder of what it removed, and of what it is about to put in place."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from contextlib import ExitStack, suppress
+
+from inspector.model.errors import RepairError
+from inspector.repair import trees
+from inspector.repair.bounds import Bounds, within_any
+from inspector.repair.site import Site
+from inspector.system.durable import SyncBatch, write_all
+from inspector.system.mounts import same_mount, why_unwritable
+from inspector.system.pinned import Spot, closing_descriptor, open_folder, pinned
+from inspector.system.processes import user_name
+from inspector.system.rename import rename_over
+from inspector.system.state import make_private_folder, read_document
+
+FORMAT = 1
+_MARKER, _HELD, _INCOMING = "quarantine.json", "held", "incoming"
+
+
+def choose_folder(site: Site, bounds: Bounds, changed: str, run_id: int) -> str:
+    """A real path that does not exist yet, from which a rename reaches `changed` if possible."""
+    state = os.path.realpath(site.state)
+    token = hashlib.sha256(os.fsencode(state)).hexdigest()[:8]
+    name = f"cache-inspector-quarantine-{token}-{run_id}"
+    folder = os.path.join(state, "quarantine", str(run_id))
+    if site.quarantine:
+        folder = os.path.join(os.path.realpath(site.quarantine), name)
+    elif not same_mount(state, changed):
+        beside = changed
+        while within_any(beside, bounds.folders) and beside != os.sep:
+            beside = os.path.dirname(beside)
+        allowed = not within_any(beside, (*bounds.folders, *bounds.origins))
+        if allowed and same_mount(beside, changed) and not why_unwritable(beside):
+            folder = os.path.join(beside, f".{name}")
+    while os.path.lexists(folder):  # of a run whose journal was moved away
+        folder += "+"
+    return folder
+
+
+def held_bytes(folder: str) -> int:
+    return trees.size_of(os.path.join(folder, _HELD))
+
+
+def require_known_format(folder: str) -> None:
+    read_document(os.path.join(folder, _MARKER), FORMAT)
+
+
+def destroy(folder: str) -> None:
+    """Delete a run's quarantine for good."""
+    if not os.path.lexists(folder):
+        return
+    with pinned(folder) as spot:
+        with spot.entered() as entered:
+            _require_ours(entered, folder)
+            for name in (_HELD, _INCOMING, f"{_MARKER}.new", _MARKER):
+                trees.remove(spot.child(entered, name))
+        with suppress(OSError):  # what someone else put there stays
+            os.rmdir(spot.name, dir_fd=spot.folder)
+
+
+def _require_ours(descriptor: int, folder: str) -> None:
+    owner = os.fstat(descriptor).st_uid
+    if owner != os.geteuid():
+        raise RepairError(
+            f"The quarantine {folder} belongs to {user_name(owner)}, so it cannot be trusted.",
+            hint="Run as the user who made the repair, or choose a folder with --quarantine.",
+        )
+
+
+class Quarantine:
+    def __init__(self, folder: str, *, must_exist: bool) -> None:
+        self.folder = folder
+        marked = read_document(os.path.join(folder, _MARKER), FORMAT) is not None
+        if must_exist and not marked:
+            raise RepairError(
+                f"The quarantine {folder} is gone. Nothing was changed.",
+                hint="Mount its disk or put the folder back, then run the command again.",
+            )
+        make_private_folder(folder)
+        with ExitStack() as stack:
+            top = stack.enter_context(closing_descriptor(open_folder(folder)))
+            _require_ours(top, folder)
+            marker = Spot(top, _MARKER, os.path.join(folder, _MARKER))
+            for name in (_HELD, _INCOMING):
+                with suppress(FileExistsError):
+                    os.mkdir(name, 0o700, dir_fd=top)
+            self._held = stack.enter_context(marker.beside(_HELD).entered())
+            self._incoming = stack.enter_context(marker.beside(_INCOMING).entered())
+            if not marked:
+                self._mark(marker)
+            self._open = stack.pop_all()
+
+    def _mark(self, marker: Spot) -> None:
+        syncs, staged = SyncBatch(), marker.beside(f"{_MARKER}.new")
+        trees.remove(staged)
+        with staged.creating() as descriptor:
+            write_all(descriptor, b'{"format": %d}\n' % FORMAT)
+            os.fsync(descriptor)
+        rename_over(staged, marker)
+        syncs.add(marker.folder)
+        with suppress(PermissionError), pinned(self.folder) as spot:
+            syncs.add(spot.folder)
+        syncs.flush()
+
+    def slot(self, name: str) -> Spot:
+        return Spot(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))
+
+    def new_slot(self, number: int, path: str) -> Spot:
+        """Named so that a person can find a file without the journal."""
+        label = re.sub(r"[^A-Za-z0-9._-]+", "_", os.path.basename(path))[-80:]
+        return self.slot(f"{number}-{label}")
+
+    def last_number(self) -> int:
+        """A kill may have left slots that were filled but never announced."""
+        found = (re.match(r"[0-9]+", name) for name in os.listdir(self._held))
+        return max((int(number[0]) for number in found if number), default=0)
+
+    def incoming(self, name: str) -> Spot:
+        return Spot(self._incoming, name, os.path.join(self.folder, _INCOMING, name))
+
+    def clear_incoming(self) -> None:
+        for name in os.listdir(self._incoming):
+            trees.remove(self.incoming(name))
+
+    def close(self) -> None:
+        self._open.close()

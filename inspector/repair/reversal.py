@@ -1,0 +1,119 @@
+"""Takes back what some actions changed, newest first: for a rollback and for an undo."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from inspector.model.errors import InspectorError
+from inspector.repair import file_steps, row_books, text_books
+from inspector.repair.records import Change, Move, Part, Transaction
+from inspector.repair.session import Session
+from inspector.repair.text_books import Rewrite
+from inspector.repair.trouble import Troubles, as_trouble
+
+
+def reverse(session: Session, actions: Collection[int]) -> Troubles:
+    """An action stops at its first change that cannot be taken back, so its order is kept."""
+    reversal = _Reversal(session, set(actions))
+    reversal.foresee()
+    for batch in reversed(list(session.ledger.batches)):
+        reversal.reverse(batch)
+    return reversal.troubles
+
+
+class _Reversal:
+    def __init__(self, session: Session, actions: set[int]) -> None:
+        self._session, self._actions = session, actions
+        self.troubles: Troubles = {}
+
+    def foresee(self) -> None:
+        """Leave an action of several steps whole, if one of them is seen to be past reversing."""
+        steps = self._session.ledger.steps_in_force()
+        several = {action for action in self._actions if len(steps.get(action, ())) > 1}
+        if not several:
+            return
+        later: set[object] = set()
+        for batch in reversed(self._session.ledger.batches):
+            for change in batch:
+                # What a later change overwrote can be judged only once that one is reversed.
+                parts = [p for p in self._parts(change) if _subject(change, p) not in later]
+                later.update(_subject(change, part) for part in self._parts(change))
+                if parts := [part for part in parts if part.action in several]:
+                    with suppress(OSError, InspectorError):  # the real attempt will tell
+                        self.troubles |= self._conflicts(change, parts, later)
+
+    def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Troubles:
+        if isinstance(change, Transaction):
+            return row_books.conflicts(self._session, change, {part.action for part in parts})
+        if change.book:
+            return text_books.conflicts(self._rewrite(change, parts))
+        try:
+            if not change.scaffold and not _is_overlaid(change, later):
+                file_steps.can_reverse(self._session, change)
+        except InspectorError as error:
+            return {parts[0].action: error}
+        return {}
+
+    def reverse(self, batch: list[Change]) -> None:
+        files, rewrites = [], []
+        for change in batch:
+            if not (parts := self._parts(change)):
+                continue
+            if isinstance(change, Transaction):
+                self.troubles |= row_books.reverse(self._session, change, parts)
+            elif change.book:
+                rewrites.append(self._rewrite(change, parts))
+            else:
+                files.append(change)
+        self.troubles |= text_books.rewrite(self._session, rewrites)
+        self._reverse_files(files)
+
+    def _reverse_files(self, moves: list[Move]) -> None:
+        session, needed, void = self._session, [], []
+        for move in moves:
+            try:
+                if file_steps.can_reverse(session, move):
+                    needed.append(move)
+                else:
+                    void.append((move.number, move.parts[0].action))
+            except (OSError, InspectorError) as error:
+                self._blame(move, as_trouble(error, move.path))
+        session.note_void(void)
+        wanted = [(move.path, move.parts[0]) for move in needed]
+        self.troubles |= file_steps.make_parents(session, wanted, kept=True)
+        reversals = [file_steps.reverse(session, move) for move in needed if self._parts(move)]
+        failures = session.make(reversals)
+        for move in reversals:
+            if move.number in failures:
+                self._blame(move, failures[move.number])
+
+    def _blame(self, move: Move, trouble: InspectorError) -> None:
+        if not move.scaffold:  # a folder that has found other uses simply stays
+            self.troubles[move.parts[0].action] = trouble
+
+    def _parts(self, change: Change) -> list[Part]:
+        return [
+            part
+            for action, part in self._session.ledger.in_force[change.number].items()
+            if action in self._actions and action not in self.troubles
+        ]
+
+    def _rewrite(self, move: Move, parts: list[Part]) -> Rewrite:
+        assert move.book is not None
+        backwards = [Part(p.action, p.step, p.edit.reversed()) for p in reversed(parts) if p.edit]
+        return Rewrite(move.book, move.path, backwards, move)
+
+
+def _subject(change: Change, part: Part) -> object:
+    """What a part changed: a file, a record, or an action's rows in a database."""
+    if isinstance(change, Transaction):
+        return change.path, change.table, part.action
+    return (change.path, part.edit.locator) if part.edit else change.path
+
+
+def _is_overlaid(move: Move, later: set[object]) -> bool:
+    """Whether later changes have put files where the folder that `move` took used to be."""
+    if not (move.before or "").startswith("folder:"):
+        return False
+    return any(isinstance(path, str) and path.startswith(move.path + "/") for path in later)

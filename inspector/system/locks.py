@@ -1,0 +1,81 @@
+"""Advisory locks, and who holds them."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import time
+from contextlib import suppress
+
+from inspector.model.text import printable
+from inspector.system.processes import user_name
+
+_LONGEST_COMMAND = 100
+
+
+def try_flock(descriptor: int, *, shared: bool = False, patience: float = 0) -> bool:
+    """Lock until the descriptor is closed. False if another still holds it after `patience`."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
+        else:
+            return True
+
+
+def flock_holder(descriptor: int) -> str:
+    """For people: who holds the `flock` on this file."""
+    status = os.fstat(descriptor)
+    device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
+    holders = {}
+    with suppress(OSError), open("/proc/locks") as table:
+        for fields in map(str.split, table):
+            if fields[1] == "FLOCK" and fields[5].endswith(f":{status.st_ino}"):
+                holders[fields[5].rpartition(":")[0]] = int(fields[4])
+    # Btrfs and overlayfs show another device here than in stat.
+    pid = holders.get(device) or (next(iter(holders.values())) if len(holders) == 1 else 0)
+    return describe_process(pid) if pid > 0 else "another process"
+
+
+def describe_process(pid: int) -> str:
+    try:
+        user = user_name(os.stat(f"/proc/{pid}").st_uid)
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            words = os.fsdecode(file.read()).split("\0")
+    except OSError:
+        return f"pid {pid}"
+    command = printable(" ".join([os.path.basename(words[0]), *words[1:]]).strip())
+    return f"pid {pid} (user {user}: {command[:_LONGEST_COMMAND]})"
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def may_have_writer(descriptor: int) -> bool:
+    """A cheap hint that a file, which we opened to read, is also open for writing.
+
+    The kernel grants a read lease only on a file with no writer. Network filesystems refuse
+    leases for reasons of their own, so confirm a True. False where leases cannot be had.
+    """
+    try:
+        # Should the lease be broken, the default signal would end this process.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except BlockingIOError:
+        return True
+    except (OSError, AttributeError):
+        pass
+    return False
