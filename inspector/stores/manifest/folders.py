@@ -51,7 +51,7 @@ class Walk:
 
 def is_passed_over(folder_name: str) -> bool:
     """Our own quarantine may lie beside a store, and holds the sidecars that were evicted."""
-    ours = "cache-inspector" in folder_name and "quarantine" in folder_name
+    ours = "cache-inspector-quarantine" in folder_name
     return ours or folder_name in _VERSION_CONTROL or folder_name == "lost+found"
 
 

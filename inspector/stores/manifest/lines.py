@@ -29,7 +29,8 @@ def separator_in(head: str) -> str:
     """What ends a line: a line feed (perhaps after a carriage return), the latter alone, or NUL."""
     first, nul, rest = head.partition("\0")
     # `sha256sum -z` writes single NULs; a crash leaves runs of them, after whole lines.
-    if nul and not rest.startswith("\0") and not re.search(r"\n(?:\w{32}|\w+ \()", first):
+    starts = re.findall(r"(?m)^(?:[0-9a-f]{32}|[A-Z][\w-]+ \()", first) if nul else []
+    if len(starts) == 1 and first.startswith(starts[0]) and not rest.startswith("\0"):
         return "\0"
     return "\r" if "\r" in head and "\n" not in head else "\n"
 

@@ -45,7 +45,7 @@ def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> O
         else:
             locator, why = _search_for_base(path, sample, records)
             notes = [f"Names start from {locator.base}, {why}. Change that with --root."]
-        paths = [locator.find(each.name, exact=each.exact)[1] for each in records if each.name]
+        paths = [_path_of(record, locator) for record in records if record.name]
         if not ending.endswith((b"\n", b"\r")):
             notes.append("The last line has no line end, so the manifest may have been cut off.")
     return Opened(path, sample, locator, target, paths, [*notes, *_notes(path, sample, locator)])
@@ -59,14 +59,21 @@ def _search_for_base(path: str, sample: Sample, records: list[Record]) -> tuple[
         bases.setdefault(os.path.normpath(sample.scanner.invoked_from), "where hashdeep was run")
     with suppress(OSError):
         bases.setdefault(os.getcwd(), "the working directory, as none of its files lie beside it")
-    relative = [each.name for each in records if each.name and not is_absolute(each.name)]
+    relative = [each for each in records if each.name and not is_absolute(each.name)]
     tried = []
     for base, why in bases.items():
         locator = locator_for(path, sample, records, base)
-        if not relative or any(locator.count_found([name]) for name in relative):
+        if not relative or any(os.path.lexists(_path_of(each, locator)) for each in relative):
             return locator, why
         tried.append((locator, why))
     return tried[0]
+
+
+def _path_of(record: Record, locator: Locator) -> str:
+    path = locator.find(record.name, exact=record.exact)[1]
+    if record.unmarked_name and not os.path.lexists(path):
+        return locator.find(record.unmarked_name, exact=record.exact)[1]
+    return path
 
 
 def _notes(path: str, sample: Sample, locator: Locator) -> Iterator[str]:

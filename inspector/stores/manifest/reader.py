@@ -253,9 +253,8 @@ class Reading:
             return key, path, "The line names no file: it is the hash of something piped in."
         if path == self.path:
             return key, path, "The manifest lists itself, and no file can hold its own hash."
-        marked = name[0] in "U^" and record.raw[record.span[1] :].startswith(f" {name[0]}")
-        if marked and name[1:] and not os.path.lexists(path):
-            inner_key, inner_path = locator.find(name[1:], exact=record.exact)
+        if record.unmarked_name and not os.path.lexists(path):
+            inner_key, inner_path = locator.find(record.unmarked_name, exact=record.exact)
             if os.path.lexists(inner_path):
                 changed = name[0] == "^" or _has_other_line_ends(inner_path)
                 reason = "shasum hashed a converted form of this file (-U or -0), not its bytes."

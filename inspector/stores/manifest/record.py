@@ -55,6 +55,12 @@ class Record(Struct, gc=False):
     lines: tuple[int, ...] = ()
     """The numbers, from 1, of the lines that make up `raw`."""
 
+    @property
+    def unmarked_name(self) -> str:
+        """The name, should its first letter be the mode that `shasum -U` or `-0` writes there."""
+        marked = self.raw.startswith((" U", " ^"), self.span[1])
+        return self.name[1:] if marked and self.spelling is Spelling.GNU else ""
+
     def rewritten(self, new_hex: str, size: int | None) -> str:
         """`raw` with another hash and size, spelled as the old ones were."""
         changes = [(self.span, self._respelled(new_hex))]

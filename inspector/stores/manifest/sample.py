@@ -21,7 +21,7 @@ from inspector.system.files import open_regular
 
 BLOCK = 1 << 19
 """Holds a line of the greatest length, even in UTF-32."""
-_HEAD_RECORDS = 100
+_HEAD_RECORDS, _HEAD_PROSE = 100, 500
 _SPREAD_PLACES, _SPREAD_BYTES = 16, 2048
 _PROSE_LINES = 10
 _PAGE = r"(?i)\s*<(?:!doctype|!--|\?xml|html|head|body|title|h1|error|pre|div)\b"
@@ -99,15 +99,11 @@ class Sample:
     @property
     def is_a_table(self) -> bool:
         """Whether its lines are rows of separated cells, which the index store reads better."""
-        if not self.records or self.spelling not in (Spelling.GNU, *LOOSE):
+        if not self.records or self.spelling not in (Spelling.GNU, Spelling.POWERSHELL, *LOOSE):
             return False
-        first = self.records[0]
-        for mark in "\t,;|":
-            if any(
-                0 < title.count(mark) == first.raw.count(mark) and re.search(_HASH_COLUMN, title)
-                for title in self.scanner.titles[-1:]
-            ):
-                return True
+        title, first = self.scanner.title, self.records[0].raw
+        if any(0 < title.count(mark) == first.count(mark) for mark in "\t,;|"):
+            return re.search(_HASH_COLUMN, title) is not None
         return all(
             "\t" in record.name.strip() or record.name.endswith((",", ";", "|"))
             for record in self.records
@@ -118,8 +114,9 @@ def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None)
     """`head` is the first bytes of a manifest, and with `whole` all of them."""
     encoding = encoding or sniff_encoding(head)
     texts = decoded([head], encoding)
-    text = "".join(texts) if whole else next(texts)
+    text = next(texts)
     separator = separator_in(text)
+    text += "".join(texts) if whole else ""
     signed = SIGNED_START in text and bool(re.search(rf"(?m)^{SIGNED_START}\s*$", text))
     *lines, tail = text.split(separator)
 
@@ -128,17 +125,17 @@ def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None)
         records: list[Record] = []
         for number, line in enumerate(lines, 1):
             records += scanner.feed(line.rstrip("\r") if separator == "\n" else line, number)
-            if len(records) >= _HEAD_RECORDS or scanner.unread > _HEAD_RECORDS * 10:
+            if len(records) >= _HEAD_RECORDS or scanner.passed_over > _HEAD_PROSE:
                 return Sample(encoding, separator, text, scanner, records, signed, whole=False)
         records += scanner.finish(tail, len(lines) + 1) if whole else []
         return Sample(encoding, separator, text, scanner, records, signed, whole)
 
     strict = trial(loose=False)
-    if strict.records and not strict.scanner.unread and not strict.scanner.titles:
+    if strict.records and not strict.scanner.passed_over:
         return strict
     loose = trial(loose=True)
     gained = sum(record.spelling in LOOSE for record in loose.records)
-    prose = loose.scanner.unread + len(loose.scanner.titles) - _PROSE_LINES
+    prose = loose.scanner.passed_over - _PROSE_LINES
     mostly = gained > max(len(strict.records), prose) and gained >= loose.scanner.unread
     return loose if mostly else strict
 

@@ -42,10 +42,9 @@ class Scanner:
         self.last: Record | None = None
         self.plain = False
         """The last line was a GNU record, so the caller may read more like it by itself."""
-        self.titles: list[str] = []
+        self.title, self._titles = "", 0
+        """The last line of prose above the first record."""
         self.unread = 0
-        self.hashless = 0
-        """Rows of a RECORD that rightly have no hash."""
         self._first_unread, self._cause, self._overlong = 0, Cause.ALTERED, False
         self._armour = _Armour.BEFORE if signed else _Armour.NONE
         self._heading = UNKNOWN
@@ -94,6 +93,10 @@ class Scanner:
         if not self.unread:
             self._first_unread, self._cause = record.lines[-1], Cause.TRUNCATED
         self.unread += 1
+
+    @property
+    def passed_over(self) -> int:
+        return self.unread + self._titles
 
     @property
     def flaw(self) -> Flaw | None:
@@ -175,7 +178,7 @@ class Scanner:
         elif bare.startswith("## Invoked from: "):
             self.invoked_from = bare.partition(": ")[2]
         elif bare[0] == ";" and (found := re.fullmatch(_RHASH_COMMENT, line)):
-            self._comments[found[5]] = (number, line)
+            self._comments[found[5].strip()] = (number, line)
         else:
             self._take_heading(bare)
 
@@ -189,14 +192,14 @@ class Scanner:
         if re.fullmatch(_FURNITURE, text) or (text[-1] == ":" and self._take_heading(text)):
             return
         if text.endswith(",,") and (not self.last or self.last.spelling is Spelling.RECORD):
-            self.hashless += 1
-        elif spellings.looks_like_a_record(text):
+            return  # RECORD has no hash for itself, nor for compiled files
+        if spellings.looks_like_a_record(text):
             self._note_unread(text, number)
         elif len(text.split()) > 1 and "(" not in text and self._take_heading(text):
             return
         elif not self.last:
             self._take_heading(text)
-            self.titles = [*self.titles[-99:], text]
+            self.title, self._titles = text, self._titles + 1
         elif self._armour is _Armour.NONE:  # a signature shows that prose is meant to be there
             self._note_unread(text, number)
 

@@ -35,10 +35,10 @@ def read_record(text: str, *, loose: bool) -> Record | None:
         or _bare(text)
         or _wheel_row(text)
         or _powershell(text)
-        or _certutil(text)
+        or (_certutil(text) if "\n" in text else None)
         or _gpg(text)
         or _size_first(text)
-        or ((_name_first(text) or _short(text)) if loose else None)
+        or (_loose(text) if loose else None)
     )
 
 
@@ -97,6 +97,12 @@ def _gnu(text: str) -> Record | None:
         record.spelling, record.name = Spelling.SIZED, sized[2]
         record.size, record.size_span = int(sized[1]), sized.span(1)
     return record
+
+
+def _loose(text: str) -> Record | None:
+    """A name may itself look like a short hash, so the longer of two readings wins."""
+    readings = [record for record in (_short(text), _name_first(text)) if record]
+    return max(readings, key=lambda record: len(record.hex), default=None)
 
 
 def _short(text: str) -> Record | None:
@@ -177,7 +183,8 @@ def _name_first(text: str) -> Record | None:
 
 
 def _wheel_row(text: str) -> Record | None:
-    found = re.fullmatch(r"(.+),(\w{3,9})=([\w+/-]{16,128}={0,2}),([0-9]{0,19})", text)
+    pattern = r"(.+),(\w{3,9})=([\w+/-]{16,128}={0,2}),([0-9]{0,19})"
+    found = re.fullmatch(pattern, text) if "=" in text else None
     algorithm = found and algorithm_named(found[2])
     if not found or not algorithm or not (digest := parse_digest(found[3], algorithm)):
         return None
@@ -193,18 +200,21 @@ def _unquoted(cell: str) -> str:
 
 
 def _powershell(text: str) -> Record | None:
+    if not text.lstrip('" ').upper().startswith(("SHA", "MD5", "RIPEMD", "ALGORITHM")):
+        return None
     word = "[0-9A-Fa-f]{16,128}(?:\\.{3}|\u2026)?"
+    between = '[" ]*[,;\\t][" ]*'
     found = (
         re.fullmatch(rf"([A-Z][A-Z0-9]{{2,11}}) +({word})(?: +(.*)|)", text)
-        or re.fullmatch(rf'"?(\w{{3,12}})"?[,;\t]"?({word})"?[,;\t](.*)', text)
+        or re.fullmatch(rf'[" ]*(\w{{3,12}}){between}({word})[" ]*[,;\t] *(.*)', text)
         or re.fullmatch(r"(?s)Algorithm +: (\w+) *\nHash +: (\w[\w\s]*)\nPath +: ?(.*)", text)
     )
     if not found or not (algorithm := algorithm_named(found[1])):
         return None
-    name = (found[3] or "").rstrip()
+    name = (found[3] or "").rstrip(" \t,;")
     if name.count('"') % 2:
         return None  # a CSV row that ends inside its last cell
-    name = _unquoted(re.sub(r"\n {0,12}", "", name))
+    name = _unquoted(re.sub(r"\n {0,12}", "", name)).strip()
     record = Record(Spelling.POWERSHELL, name, "", found.span(2), algorithm)
     if found[2].endswith(_CUT_MARKS) or name.endswith(_CUT_MARKS):
         record.problem = (

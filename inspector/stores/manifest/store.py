@@ -11,6 +11,7 @@ from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome, Step
+from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
 from inspector.stores.manifest import naming
@@ -62,8 +63,10 @@ class ManifestStore(Store):
             return False
         if sample.records:
             return not sample.is_a_table
-        broken = sample.refusal is not None and sample.refusal.cause is not None
-        return naming.surely_a_manifest(name) or (broken and naming.maybe_a_manifest(name))
+        cause = sample.refusal.cause if sample.refusal else None
+        if cause is Cause.EMPTY:
+            return not name.lower().endswith((".csv", ".tsv"))
+        return naming.surely_a_manifest(name) or bool(cause and naming.maybe_a_manifest(name))
 
     def entries(self) -> Iterator[Entry]:
         return self._entries_of_file(self._only) if self._only else self._entries_of_folder()

@@ -1,0 +1,260 @@
+import os
+import tracemalloc
+
+import pytest
+
+from inspector.model.digest import UNKNOWN
+from inspector.model.entry import Family, Trait
+from inspector.model.errors import NotThisKindError, RepairError, StoreError
+from inspector.model.step import QuarantineFile
+from inspector.stores.base import WHOLE_STORE
+from inspector.stores.manifest import ManifestStore, ledger
+from inspector.stores.manifest.lines import LONGEST_LINE
+
+A, B = "a" * 64, "b" * 64
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "asked", "algorithm"),
+    [
+        ("list", f"{A}  x\n{B}  y\n", UNKNOWN, UNKNOWN),
+        ("SHA256SUMS", f"{A}  x\n{B}  y\n", UNKNOWN, "sha256"),
+        ("B3SUMS", f"{A}  x\n{B}  y\n", UNKNOWN, "blake3"),
+        ("tool-b3-checksums.txt", f"{A}  x\n{B}  y\n", UNKNOWN, UNKNOWN),
+        ("all.sha3-256", f"{A}  x\n{B}  y\n", UNKNOWN, "sha3-256"),
+        ("MD5SUMS", f"{A}  x\n{B}  y\n", UNKNOWN, UNKNOWN),
+        ("SHA256SUMS", f"{A}  x\n{B}  y\n", "blake3", "blake3"),
+        ("B3SUMS", f"SHA256 (x) = {A}\n", "sm3", "sha256"),
+        ("list", f"# BLAKE3 checksums\n{A}  x\n{B}  y\n", UNKNOWN, "blake3"),
+    ],
+)
+def test_the_algorithm_comes_from_tag_then_option_then_name(shelf, name, text, asked, algorithm):
+    shelf.put(name, text)
+    assert {each.recorded.algorithm for each in shelf.entries(name, algorithm=asked)} == {algorithm}
+
+
+def test_an_algorithm_of_the_wrong_length_is_refused(shelf):
+    shelf.put("list", shelf.lines("a"))
+    with pytest.raises(StoreError, match="64 hex digits"):
+        shelf.open("list", algorithm="md5")
+
+
+@pytest.mark.parametrize("kept_whole", [0, 1000])
+def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkeypatch, kept_whole):
+    monkeypatch.setattr(ledger, "_KEPT_WHOLE", kept_whole)
+    shelf.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n")
+    entries = shelf.entries("list")
+    assert [(each.key, each.recorded.hex[0]) for each in entries] == list(
+        zip("xyyy", "aabc", strict=True)
+    )
+    assert len({each.id for each in entries}) == 4
+
+
+@pytest.mark.parametrize("prefix", ["", "./", "{root}/", "sub/../", "/elsewhere/"])
+def test_a_line_gives_the_same_entry_first_or_later(shelf, prefix):
+    """Later lines take the quick way through the reader, and first lines do not."""
+    lines = [f"{shelf.hash(name)}  {prefix.format(root=shelf.root)}{name}\n" for name in "ab"]
+    for opened, name in (("SUMS", "SUMS"), ("", "SUMS"), ("", "sub/SUMS")):
+        shelf.put(name, "".join(lines))
+        forwards = {(each.id, each.key, each.path, each.name) for each in shelf.entries(opened)}
+        shelf.put(name, "".join(reversed(lines)))
+        assert {(e.id, e.key, e.path, e.name) for e in shelf.entries(opened)} == forwards
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("line", ["{h}  {n}\n", "SHA256 ({n}) = {h}\n", "{n} {h}\n"])
+def test_a_manifest_cut_anywhere_in_a_line_is_one_damaged_entry(shelf, line, encoding):
+    first, second = (line.format(h=shelf.hash(name), n=name) for name in ("a.iso", "sub/b.iso"))
+    whole = (first + second.rstrip()).encode(encoding)
+    for length in range(len(first.encode(encoding)) + 1, len(whole)):
+        shelf.put("list", whole[:length])
+        assert len(found := shelf.entries("list")) == 2, whole[:length]
+        good, torn = found
+        assert (good.key, torn.id, torn.key) == ("a.iso", "index:list", "list"), length
+        assert torn.flaw.cause == "truncated"
+    shelf.put("list", whole)
+    assert shelf.verified(shelf.entries("list")) == ["a.iso", "sub/b.iso"]
+    assert any("no line end" in note for note in shelf.open("list").info.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "words"),
+    [
+        ("{a}junk\nmore junk\n{b}", "altered", "2 lines"),
+        (f"{A[1:]}  lost\n{{a}}{{b}}", "altered", "line 1"),
+        (f"aaaz{A[4:]}  lost\n{{a}}{{b}}", "altered", "line 1"),
+        ("{a}{b}" + "\0" * 2_000_000, "zero-filled", "line 3"),
+        (f"{{a}}{A}  {'x' * LONGEST_LINE}\n{{b}}", "altered", "limit of 65,536"),
+    ],
+    ids=["junk", "short first hash", "bad first hash", "zeros", "long line"],
+)
+def test_unread_lines_are_one_entry_and_the_rest_is_read(shelf, text, cause, words):
+    shelf.put("list", text.format(a=shelf.lines("a"), b=shelf.lines("b")))
+    store = shelf.open("list")
+    *entries, torn = store.entries()
+    assert shelf.verified(entries) == ["a", "b"]
+    assert (torn.flaw.cause, words in torn.flaw.reason) == (cause, True)
+    for entry in (torn, entries[0]):
+        with pytest.raises(RepairError, match="itself damaged"):
+            store.steps_to_evict(entry)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "is empty"),
+        ("\ufeff\r\n", "is empty"),
+        ("\0" * 500, "zero bytes"),
+        (f"<!DOCTYPE html><pre>\n{A}  x\n</pre>", "web page"),
+        ("# only a comment\n", "no line with a hash"),
+        (A[:40], "cut off"),
+        ("x" * 3_000_000, "limit of 65,536"),
+    ],
+    ids=lambda value: value[:12].strip("\0"),
+)
+def test_a_manifest_with_nothing_to_check_is_refused(shelf, text, words):
+    assert ManifestStore.recognises(str(shelf.put("SHA256SUMS", text)))
+    for name in ("SHA256SUMS", ""):
+        with pytest.raises(StoreError, match=words):
+            shelf.open(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{{\n  "a": "{A}",\n  "b": "{B}"\n}}\n',
+        f'{{"path": "a", "sha256": "{A}"}}\n',
+        f'[\n"{A}"\n]\n',
+        f"path,sha256\na,{A}\n",
+        f"path, sha256\na, {A}\n",
+        f"path\tsha256\na\t{A}\n",
+        f"sha256\tpath\tsize\n{A}\ta\t1\n",
+        f"hash;file\n{A};a\n",
+        f"SQLite format 3\0\n{A}  a\n",
+        "Some prose.\n" * 30 + "Released 20260301\n",
+    ],
+)
+def test_an_agents_index_and_other_text_are_not_claimed(shelf, text):
+    assert not ManifestStore.recognises(str(shelf.put("checksums", text)))
+
+
+def test_the_base_is_the_root_or_the_manifests_folder_or_the_working_directory(shelf, monkeypatch):
+    shelf.put("lists/SUMS", shelf.lines("a"))
+    store = shelf.open("lists/SUMS")
+    assert store.info.family is Family.CHECKSUM
+    assert [(each.path, each.traits) for each in store.entries()] == [(None, 0)]
+    [entry] = shelf.entries("lists/SUMS", root=str(shelf.root))
+    assert (entry.path, entry.traits) == (str(shelf.root / "a"), Trait.ONLY_COPY)
+    monkeypatch.chdir(shelf.root)
+    assert "working directory" in shelf.open("lists/SUMS").info.notes[0]
+    assert shelf.verified(shelf.entries("lists/SUMS")) == ["a"]
+    beside = shelf.put("lists/a")
+    assert shelf.entries("lists/SUMS")[0].path == str(beside)
+
+
+def test_absolute_names_are_found_under_a_root(shelf):
+    shelf.put("SUMS", f"{shelf.hash('live/a')}  {shelf.root}/live/a\n")
+    restored = shelf.put("restore/a")
+    assert shelf.entries("SUMS")[0].path == str(shelf.root / "live/a")
+    assert shelf.entries("SUMS", root=str(restored.parent))[0].path == str(restored)
+
+
+def test_a_lost_first_folder_does_not_hide_the_files_that_remain(shelf):
+    shelf.put("SUMS", "".join(f"{A}  lost/{n}\n" for n in range(9000)) + shelf.lines("kept"))
+    assert shelf.open("SUMS").info.family is Family.CONTENT
+
+
+@pytest.mark.parametrize(
+    ("name", "beside"),
+    [
+        ("SUMS", "SUMS.gpg"),
+        ("x-1.dist-info/RECORD", "other"),
+        ("var/lib/dpkg/info/x.md5sums", "other"),
+        ("manifest-sha256.txt", "tagmanifest-md5.txt"),
+    ],
+)
+def test_the_records_of_an_authority_are_never_changed(shelf, name, beside):
+    shelf.put(beside, f"{A[:32]} {name}\n")
+    shelf.put(name, shelf.lines("a"))
+    store = shelf.open(name)
+    [entry] = store.entries()
+    assert (entry.path, bool(entry.traits & Trait.GIVEN)) == (str(shelf.root / "a"), True)
+    with pytest.raises(RepairError, match="never changed"):
+        store.steps_to_evict(entry)
+    with pytest.raises(RepairError, match="never changed"):
+        store.steps_to_record(entry, entry.recorded, 1)
+
+
+def test_debians_own_manifest_agrees_with_md5sum(shelf):
+    path = shelf.run("dpkg-query --control-path coreutils md5sums").decode().strip()
+    with open(path) as file:
+        listed = [tuple(line.split()) for line in file]
+    entries = shelf.entries(path)
+    assert [(str(each.recorded), each.path) for each in entries] == [
+        (f"md5:{digits}", f"/{name}") for digits, name in listed
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["{h}", "{h}\r\n", "{h}  -\n", "{h} *a.iso\n", "{h}  /build/out/a.iso\n", "sha256:{h}"]
+)
+def test_a_sidecar_describes_the_file_beside_it(shelf, text):
+    sidecar = shelf.put("d/a.iso.sha256", text.format(h=shelf.hash("d/a.iso")))
+    for name, key in (("d/a.iso.sha256", "a.iso"), ("", "d/a.iso")):
+        store = shelf.open(name)
+        [entry] = store.entries()
+        assert shelf.verified([entry]) == ["d/a.iso"]
+        assert (entry.key, entry.traits) == (key, Trait.DOWNLOAD | Trait.ONLY_COPY)
+        assert (entry.listed_at, store.info.index) == (sidecar.stat().st_mtime, str(sidecar))
+        assert store.steps_to_evict(entry) == [
+            QuarantineFile(str(sidecar)),
+            QuarantineFile(entry.path),
+        ]
+
+
+def test_a_folder_gives_all_its_manifests_and_sidecars_by_part(shelf):
+    shelf.put("SHA256SUMS", shelf.lines("a", "d/b"))
+    shelf.put("SHA256SUMS.asc", "-----BEGIN PGP SIGNATURE-----\n")
+    shelf.put("d/b.md5", shelf.hash("d/b", "md5"))
+    shelf.put("d/c.sha1", "<html>Not found")
+    shelf.put("d/hashes.txt", "Notes on hashes.\n")
+    shelf.put(".git/x.sha1", A[:40])
+    store = shelf.open()
+    *entries, page = store.entries()
+    assert shelf.verified(entries) == ["a", "d/b", "d/b"]
+    assert (page.key, page.flaw.cause, store.info.index) == ("d/c.sha1", "error-page", None)
+
+    part = store.part_touched_by(str(shelf.root / "d/b.md5"))
+    assert list(store.entries_of(part)) == [entries[2]]
+    (shelf.root / "d/b.md5").unlink()
+    assert list(store.entries_of(part)) == []
+    assert store.part_touched_by(str(shelf.root / "d/b")) is None
+    os.rename(shelf.root / "d", shelf.root / "e")
+    assert {store.part_touched_by(str(shelf.root / name)) for name in "de"} == {WHOLE_STORE}
+
+
+def test_a_folder_with_no_hashes_is_left_to_other_kinds(shelf):
+    shelf.put("hashes.txt", "Notes on hashes.\n")
+    with pytest.raises(NotThisKindError):
+        shelf.open()
+
+
+@pytest.mark.parametrize("opened", ["SUMS", ""])
+def test_only_temporary_files_of_listed_names_are_remains(shelf, opened):
+    shelf.put("SUMS", shelf.lines("a", "d/b.iso", "a.tmp"))
+    for name in ("a.part", "d/.b.iso.4f2a.partial", "unrelated.tmp"):
+        shelf.put(name)
+    remains = [each.key for each in shelf.entries(opened) if each.traits & Trait.TEMPORARY]
+    assert remains == ["a.part", "d/.b.iso.4f2a.partial"]
+
+
+@pytest.mark.slow
+def test_a_large_manifest_is_streamed(shelf):
+    lines = (f"{n:064x}  data/é{n % 100}/{n}.bin\r\n" for n in range(400_000))
+    size = shelf.put("SUMS", "".join(lines).encode("utf-16")).stat().st_size
+    tracemalloc.start()
+    try:
+        assert sum(not each.flaw for each in shelf.open("SUMS").entries()) == 400_000
+        assert tracemalloc.get_traced_memory()[1] < size * 0.6
+    finally:
+        tracemalloc.stop()
