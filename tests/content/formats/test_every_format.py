@@ -40,7 +40,7 @@ def test_half_a_file_is_truncated(name, deep):
 
 
 @every_format
-@both_depths
+@pytest.mark.parametrize("deep", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_no_prefix_is_whole_even_with_a_file_of_the_same_format_inside(name, deep):
     inner = NOISE[:99] if name == "a.parquet" else MAKERS[name](NOISE[:99])[:2048]
     assert cuts_called_whole(MAKERS[name](NOISE + inner + NOISE[::-1]), name, deep) == []
@@ -69,6 +69,7 @@ def test_a_flipped_bit_is_found_where_there_is_a_checksum(name):
     assert answer(bytes(data), name) == "altered"
 
 
+@pytest.mark.slow
 @every_format
 def test_mangled_bytes_never_raise(name):
     whole, dice = MAKERS[name](NOISE[:200])[:3000], random.Random(name)

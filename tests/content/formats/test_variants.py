@@ -45,6 +45,7 @@ def test_a_cut_tar_inside_a_whole_stream_is_found(ending):
     assert (shape.cause, "tar archive" in shape.reason) == ("truncated", True)
 
 
+@pytest.mark.slow
 @every_compressor
 def test_decompression_holds_little_in_memory(ending):
     options = {"preset": 0} if ending == "xz" else {}
