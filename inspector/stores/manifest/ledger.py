@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import defaultdict
+from collections.abc import Sequence
 
 _KEPT_WHOLE = 120_000
 _BUCKET_MASK = 0xFFFF
@@ -30,6 +31,14 @@ class Ledger:
             return False
         bucket += mark + _pack(hash(digits))
         return True
+
+    def add_all(self, paths: Sequence[str], hashes: Sequence[str]) -> list[bool]:
+        if len(self._whole) + len(paths) < _KEPT_WHOLE:
+            batch = dict(zip(paths, map(hash, hashes), strict=True))
+            if len(batch) == len(paths) and self._whole.keys().isdisjoint(paths):
+                self._whole.update(batch)
+                return [True] * len(paths)
+        return list(map(self.add, paths, hashes))
 
     def holds(self, path: str, digits: str) -> bool:
         """Whether the path was noted with this very hash."""

@@ -15,6 +15,7 @@ _CODE_PAGES = (
     "cp1252", "cp850", "cp437", "mac-roman", "cp1250", "cp852", "cp1251", "cp866", "cp1253",
     "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gbk", "cp949", "cp950",
 )  # fmt: skip
+_UNMISTAKABLE = re.compile(r"[\w./][\w./ +,=()@~-]*(?<! )", re.ASCII)
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
@@ -34,6 +35,8 @@ class Locator:
 
         The disk is asked only about names that can be read in more than one way.
         """
+        if _UNMISTAKABLE.fullmatch(name):
+            return name, self._path(name)
         readings = list(dict.fromkeys(self._readings(name, exact)))
         if len(readings) > 1:
             for shown, spelled, code_page in readings:

@@ -90,7 +90,7 @@ def authority_of(path: str, sample: Sample) -> str:
     if sample.signed or sample.text.startswith("untrusted comment: "):
         return "it is signed"
     for suffix in SIGNATURE_SUFFIXES:
-        if os.path.lexists(path + suffix):
+        if os.access(path + suffix, os.F_OK, follow_symlinks=False):
             return f"it is signed by {os.path.basename(path)}{suffix}"
     if own_base(path) or (path.endswith(".md5sums") and os.path.lexists(path[:-7] + "list")):
         return "it belongs to a package"

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import codecs
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from itertools import chain
+from itertools import chain, compress, repeat
 
 from inspector.model.digest import SIZES, UNKNOWN, Digest
 from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
-from inspector.stores.manifest import naming
+from inspector.stores.manifest import naming, plain
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.lines import Lines, decoded
 from inspector.stores.manifest.locator import Locator, fit_to_disk
@@ -24,9 +23,8 @@ from inspector.stores.manifest.sample import BLOCK, Sample, opened, sample_file
 from inspector.stores.manifest.scanner import Scanner
 from inspector.system.files import open_regular
 
-# What may make a name mean another file than it spells: see `Locator.find`.
-_ODD = r"\x00-\x1f\\\u0300-\u036f\u1161-\u1175\u240a\u240d\u3099\u309a\udc80-\udcff"
-_PLAIN_LINE = r"[0-9a-fA-F]{%d} [ *](?![- \"'])[^%s]{1,4096}(?<![ /\xa0])"
+_RUN, _SHORTEST_RUN = 1024, 4
+_UNSET_FIELDS = Entry.__struct_fields__.index("name") - Entry.__struct_fields__.index("size")
 _NAME_LAST = (Spelling.GNU, Spelling.SHORT, Spelling.SIZED, Spelling.HASHDEEP, Spelling.POWERSHELL)
 
 
@@ -110,6 +108,9 @@ class Reading:
         self._listed_at: float | None = None
 
     def entries(self) -> Iterator[Entry]:
+        return chain.from_iterable(self._batches())
+
+    def _batches(self) -> Iterator[Iterable[Entry]]:
         with opened(self.path) as file:
             declared = _declared(self.encoding, file.read(4), self.path) if self.encoding else None
             file.seek(0)
@@ -120,11 +121,11 @@ class Reading:
             rest = iter(lambda: file.read(BLOCK), b"") if len(head) == BLOCK else ()
             lines = Lines(decoded(chain([head], rest), sample.encoding), sample.separator)
             scanner = sample.new_scanner()
-            yield from self._read(lines, scanner, locator, len(sample.records[0].hex))
+            yield from self._read(lines, scanner, locator)
         # A hash that cannot be computed matters only if no other line covers the file.
-        yield from (entry for path, entry in self._uncheckable.items() if path not in self.listed)
+        yield (entry for path, entry in self._uncheckable.items() if path not in self.listed)
         if flaw := scanner.flaw:
-            yield self.flawed(flaw)
+            yield [self.flawed(flaw)]
 
     def flawed(self, flaw: Flaw) -> Entry:
         """The entry that stands for the manifest itself."""
@@ -147,52 +148,65 @@ class Reading:
             self._key_prefix = self.base[len(root) :] + "/" if self.base != root else ""
         return locator
 
-    def _read(
-        self, lines: Lines, scanner: Scanner, locator: Locator, width: int
-    ) -> Iterator[Entry]:
-        """Plain GNU lines are most of what there is, and take the short way through this loop."""
-        plain = not (locator.foreign_root or locator.decomposed or self._target)
-        odd = _ODD + "%" if locator.bag else _ODD
-        is_plain = re.compile(_PLAIN_LINE % (width, odd)).fullmatch
-        root, start = self.base.rstrip("/") + "/", width + 2
-        add, add_folder, own_path = self.listed.add, self.folders.add, self.path
-        id_prefix, key_prefix, traits = self.id_prefix, self._key_prefix, self.traits
-        part, listed_at, has_files = self.part, self._listed_at, self.has_files
-        algorithm, quick, number = UNKNOWN, False, 0
+    def _read(self, lines: Lines, scanner: Scanner, locator: Locator) -> Iterator[Iterable[Entry]]:
+        """Runs of lines are read at once where they allow it, and else halved until they do."""
+        may_hurry = not (locator.foreign_root or locator.decomposed or self._target)
+        number = 0
         for block in lines:
-            for line in block:
-                number += 1
-                if quick and is_plain(line):
-                    name = line[start:]
-                    if name[0] == "/":
-                        path, short = name, name.removeprefix(root)
-                    else:
-                        short = name.removeprefix("./")
-                        path = root + short
-                    digits = line[:width].lower()
-                    tidy = "//" not in path and ("/." not in path or os.path.normpath(path) == path)
-                    if tidy and path != own_path and add(path, digits):
-                        add_folder(path.rpartition("/")[0])
-                        if key_prefix and short[0] != "/":
-                            key = short = key_prefix + short
-                        else:
-                            key = name
-                        yield Entry(
-                            id_prefix + name, key, Digest(algorithm, digits),
-                            path if has_files else None, traits, line,
-                            None, None, None, None, None, None, None,
-                            None if short == key else short, part, listed_at,
-                        )  # fmt: skip
-                        continue
-                records = scanner.feed(line, number)
-                yield from self._entries_of(records, locator)
-                quick = plain and scanner.plain and len(records[-1].hex) == width
-                if quick:
-                    algorithm = self._algorithm_of(records[-1])
+            runs = [block[start : start + _RUN] for start in range(0, len(block), _RUN)][::-1]
+            while runs:
+                run = runs.pop()
+                model = scanner.last if may_hurry and scanner.at_rest else None
+                if model and (entries := self._at_once(run, model, scanner, locator)):
+                    number += len(run)
+                    yield entries
+                elif len(run) > _SHORTEST_RUN:
+                    runs += run[len(run) // 2 :], run[: len(run) // 2]
+                else:
+                    for line in run:
+                        number += 1
+                        yield self._entries_of(scanner.feed(line, number), locator)
         records = scanner.finish(lines.tail, number + 1)
         if lines.tail and records and self._is_cut_in_its_name(records[-1], locator):
             scanner.reject(records.pop())
-        yield from self._entries_of(records, locator)
+        yield self._entries_of(records, locator)
+
+    def _at_once(
+        self, run: list[str], model: Record, scanner: Scanner, locator: Locator
+    ) -> Iterable[Entry] | None:
+        if not plain.can_be_a_model(model) or not (split := plain.split_like(model, run)):
+            return None
+        names, hashes = split
+        located = plain.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)
+        if not located or self.path in located[0]:
+            return None
+        paths, at_origin = located
+        keys = names
+        if (prefix := self._key_prefix) and not any(name[0] == "/" for name in at_origin):
+            keys = at_origin = [prefix + name for name in at_origin]
+        elif prefix:
+            return None
+        self.folders.update([path.rpartition("/")[0] for path in paths])
+        nothing = repeat(None)
+        entries: Iterable[Entry] = map(
+            Entry,
+            [self.id_prefix + name for name in names] if self.id_prefix else names,
+            keys,
+            map(Digest, repeat(self._algorithm_of(model)), hashes),
+            paths if self.has_files else nothing,
+            repeat(self.traits),
+            run,
+            *[nothing] * _UNSET_FIELDS,
+            _unless_equal(at_origin, keys),
+            repeat(self.part),
+            repeat(self._listed_at),
+        )
+        fresh = self.listed.add_all(paths, hashes)
+        if all(fresh):
+            return entries
+        repeats = [line for line, is_new in zip(run, fresh, strict=True) if not is_new]
+        records = [record for line in repeats for record in scanner.feed(line, 0)]
+        return chain(compress(entries, fresh), self._entries_of(records, locator))
 
     def _entries_of(self, records: list[Record], locator: Locator) -> Iterator[Entry]:
         for record in records:
@@ -292,6 +306,14 @@ def locator_for(
     names = [record.name for record in records if record.name and not record.problem]
     fit_to_disk(locator, names, prefer_base=prefer_base)
     return locator
+
+
+def _unless_equal(names: list[str], keys: list[str]) -> Iterable[str | None]:
+    if names == keys:
+        return repeat(None)
+    if not any(map(str.__eq__, names, keys)):
+        return names
+    return [None if name == key else name for name, key in zip(names, keys, strict=True)]
 
 
 def _declared(name: str, head: bytes, path: str) -> TextEncoding:

@@ -24,6 +24,7 @@ BLOCK = 1 << 19
 _HEAD_RECORDS, _HEAD_PROSE = 100, 500
 _SPREAD_PLACES, _SPREAD_BYTES = 16, 2048
 _PROSE_LINES = 10
+_SMALL = 4096
 _PAGE = r"(?i)\s*<(?:!doctype|!--|\?xml|html|head|body|title|h1|error|pre|div)\b"
 _HASH_COLUMN = r"(?i)hash|sum\b|digest|sha-?\d|md5|blake|crc|etag|integrity"
 
@@ -142,7 +143,8 @@ def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None)
 
 def sample_file(file: BinaryIO, encoding: TextEncoding | None = None) -> tuple[Sample, bytes]:
     """The sample of an open manifest, and the bytes that were read for it."""
-    head = file.read(BLOCK)
+    head = file.read(_SMALL)  # asking for a whole block is slow, and most sidecars are tiny
+    head += file.read(BLOCK - _SMALL) if len(head) == _SMALL else b""
     return sample_of(head, whole=len(head) < BLOCK, encoding=encoding), head
 
 

@@ -40,8 +40,8 @@ class Scanner:
         """Those of a hashdeep file."""
         self.invoked_from = ""
         self.last: Record | None = None
-        self.plain = False
-        """The last line was a GNU record, so the caller may read more like it by itself."""
+        self.at_rest = False
+        """The last line was a whole record, so the caller may read more like it by itself."""
         self.title, self._titles = "", 0
         """The last line of prose above the first record."""
         self.unread = 0
@@ -61,7 +61,7 @@ class Scanner:
 
     def feed(self, line: str, number: int) -> list[Record]:
         """The records that this line completes."""
-        self.plain = False
+        self.at_rest = False
         if len(line) > LONGEST_LINE:
             done = self._flush()
             self._overlong = self._overlong or not self.unread
@@ -148,7 +148,7 @@ class Scanner:
             if self._continuation:
                 self._block, self._block_start = [line], number
                 return []
-        self.plain = bool(record and record.spelling is Spelling.GNU and not self._comments)
+        self.at_rest = bool(record and record.name and not self._comments)
         return self._accept(record, line, (number,))
 
     def _flush(self) -> list[Record]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from inspector.model.digest import SIZES, Digest
@@ -69,7 +69,9 @@ class ManifestStore(Store):
         return naming.surely_a_manifest(name) or bool(cause and naming.maybe_a_manifest(name))
 
     def entries(self) -> Iterator[Entry]:
-        return self._entries_of_file(self._only) if self._only else self._entries_of_folder()
+        if self._only:
+            return chain.from_iterable(self._listed_and_remains(self._only))
+        return self._entries_of_folder()
 
     def entries_of(self, part: str) -> Iterator[Entry]:
         if self._only or part == WHOLE_STORE:
@@ -134,7 +136,8 @@ class ManifestStore(Store):
         sidecars = sum(bool(each.target) for each in found)
         kinds = ["manifests"] * (sidecars < len(found)) + ["sidecar files"] * (sidecars > 0)
         where = f"its own place under {self._root}" if self.options.root else "its own folder"
-        note = f"The names in each checksum file start from {where}."
+        unless = ", or where its format says" * any(naming.own_base(each.path) for each in found)
+        note = f"The names in each checksum file start from {where}{unless}."
         return self._info(found, None, " and ".join(kinds), [note])
 
     def _open_members(self, walk: Walk, refusals: list[StoreError]) -> Iterator[Opened]:
@@ -181,12 +184,12 @@ class ManifestStore(Store):
             has_files=has_files,
         )
 
-    def _entries_of_file(self, only: Opened) -> Iterator[Entry]:
+    def _listed_and_remains(self, only: Opened) -> Iterator[Iterator[Entry]]:
         reading = self._reading(self.path, self._root)
         reading.locator = only.locator
-        yield from reading.entries()
+        yield reading.entries()
         if reading.has_files:
-            yield from remains_of(self._root, reading.folders, reading.listed)
+            yield remains_of(self._root, reading.folders, reading.listed)
 
     def _entries_of_folder(self) -> Iterator[Entry]:
         walk, listed, folders, any_found = Walk(self.path), Ledger(), set(), False
@@ -218,6 +221,8 @@ class ManifestStore(Store):
         try:
             yield from reading.entries()
         except NoRecordsError as error:
+            if error.refusal.cause is Cause.EMPTY and naming.own_base(path) and certain:
+                return  # dpkg writes an empty md5sums for a package that has no files
             if certain or (error.refusal.cause and naming.is_named_for_sums(path)):
                 reason = f"The checksum file {error.refusal.reason}"
                 yield reading.flawed(Flaw(reason, error.refusal.cause))

@@ -80,6 +80,10 @@ TYPED = {
             f"Path      : {windows(n)[:16]}\r\n            {windows(n)[16:]}\r\n"
         ),
     ),
+    "csv from a spreadsheet": (
+        "Algorithm;Hash;Path;\r\n;;;\r\n",
+        lambda h, n: f"SHA256; {h.upper()} ; {windows(n)} ;\r\n",
+    ),
     "csv": (
         '#TYPE Microsoft.Powershell.Utility.FileHash\r\n"Algorithm","Hash","Path"\r\n',
         lambda h, n: f'"SHA256","{h.upper()}","{windows(n)}"\r\n',

@@ -1,14 +1,17 @@
 import os
 import tracemalloc
+from collections import Counter
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from inspector.model.digest import UNKNOWN
 from inspector.model.entry import Family, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import QuarantineFile
 from inspector.stores.base import WHOLE_STORE
-from inspector.stores.manifest import ManifestStore, ledger
+from inspector.stores.manifest import ManifestStore, ledger, plain
 from inspector.stores.manifest.lines import LONGEST_LINE
 
 A, B = "a" * 64, "b" * 64
@@ -42,7 +45,7 @@ def test_an_algorithm_of_the_wrong_length_is_refused(shelf):
 @pytest.mark.parametrize("kept_whole", [0, 1000])
 def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkeypatch, kept_whole):
     monkeypatch.setattr(ledger, "_KEPT_WHOLE", kept_whole)
-    shelf.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n")
+    shelf.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n" * 3)
     entries = shelf.entries("list")
     assert [(each.key, each.recorded.hex[0]) for each in entries] == list(
         zip("xyyy", "aabc", strict=True)
@@ -50,15 +53,32 @@ def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkey
     assert len({each.id for each in entries}) == 4
 
 
-@pytest.mark.parametrize("prefix", ["", "./", "{root}/", "sub/../", "/elsewhere/"])
-def test_a_line_gives_the_same_entry_first_or_later(shelf, prefix):
-    """Later lines take the quick way through the reader, and first lines do not."""
-    lines = [f"{shelf.hash(name)}  {prefix.format(root=shelf.root)}{name}\n" for name in "ab"]
-    for opened, name in (("SUMS", "SUMS"), ("", "SUMS"), ("", "sub/SUMS")):
-        shelf.put(name, "".join(lines))
-        forwards = {(each.id, each.key, each.path, each.name) for each in shelf.entries(opened)}
-        shelf.put(name, "".join(reversed(lines)))
-        assert {(e.id, e.key, e.path, e.name) for e in shelf.entries(opened)} == forwards
+@settings(
+    max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(
+    st.sampled_from(["{h}  {n}", "{h} *{n}", "SHA256 ({n}) = {h}", "SHA256({n})= {h}"]),
+    st.sampled_from(["", "./", "{root}/", "{root}/d/", "/elsewhere/"]),
+    st.lists(
+        st.tuples(
+            st.sampled_from([A, B.upper(), A[1:], A[:32], f"{A[2:]}  "]),
+            st.lists(st.sampled_from([*'a./ \\-)é"\0\udce9', "..", "SUMS"]), max_size=4),
+        ),
+        max_size=3,
+    ),
+    st.sampled_from(["d/SUMS", ""]),
+)
+def test_runs_of_lines_read_at_once_give_what_single_lines_give(shelf, line, start, odd, opened):
+    start = start.format(root=shelf.root)
+    rows = [(A, f"f{number % 35}") for number in range(40)]
+    for place, (digits, parts) in enumerate(odd, 1):
+        rows.insert(place * 9, (digits, "".join(parts)))
+    shelf.put("d/SUMS", "".join(line.format(h=h, n=start + name) + "\n" for h, name in rows))
+    store = shelf.open(opened, family=Family.CONTENT)
+    at_once = list(store.entries())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plain, "can_be_a_model", lambda record: False)
+        assert Counter(store.entries()) == Counter(at_once)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -68,8 +88,7 @@ def test_a_manifest_cut_anywhere_in_a_line_is_one_damaged_entry(shelf, line, enc
     whole = (first + second.rstrip()).encode(encoding)
     for length in range(len(first.encode(encoding)) + 1, len(whole)):
         shelf.put("list", whole[:length])
-        assert len(found := shelf.entries("list")) == 2, whole[:length]
-        good, torn = found
+        good, torn = shelf.entries("list")
         assert (good.key, torn.id, torn.key) == ("a.iso", "index:list", "list"), length
         assert torn.flaw.cause == "truncated"
     shelf.put("list", whole)
@@ -129,6 +148,7 @@ def test_a_manifest_with_nothing_to_check_is_refused(shelf, text, words):
         f"path, sha256\na, {A}\n",
         f"path\tsha256\na\t{A}\n",
         f"sha256\tpath\tsize\n{A}\ta\t1\n",
+        f"algorithm,hash,size,path\nsha256,{A},1,a\n",
         f"hash;file\n{A};a\n",
         f"SQLite format 3\0\n{A}  a\n",
         "Some prose.\n" * 30 + "Released 20260301\n",
@@ -231,6 +251,12 @@ def test_a_folder_gives_all_its_manifests_and_sidecars_by_part(shelf):
     assert store.part_touched_by(str(shelf.root / "d/b")) is None
     os.rename(shelf.root / "d", shelf.root / "e")
     assert {store.part_touched_by(str(shelf.root / name)) for name in "de"} == {WHOLE_STORE}
+
+
+def test_a_package_with_no_files_is_no_fault(shelf):
+    shelf.put("var/lib/dpkg/info/a.md5sums", f"{shelf.hash('bin/a', 'md5')}  bin/a\n")
+    shelf.put("var/lib/dpkg/info/meta.md5sums", "")
+    assert shelf.verified(shelf.entries()) == ["bin/a"]
 
 
 def test_a_folder_with_no_hashes_is_left_to_other_kinds(shelf):
