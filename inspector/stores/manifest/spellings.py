@@ -212,6 +212,8 @@ def _powershell(text: str) -> Record | None:
     if not found or not (algorithm := algorithm_named(found[1])):
         return None
     name = (found[3] or "").rstrip(" \t,;")
+    while name.endswith((',""', ';""')):  # empty cells that a spreadsheet added
+        name = name[:-3]
     if name.count('"') % 2:
         return None  # a CSV row that ends inside its last cell
     name = _unquoted(re.sub(r"\n {0,12}", "", name)).strip()

@@ -82,7 +82,7 @@ TYPED = {
     ),
     "csv from a spreadsheet": (
         "Algorithm;Hash;Path;\r\n;;;\r\n",
-        lambda h, n: f"SHA256; {h.upper()} ; {windows(n)} ;\r\n",
+        lambda h, n: f'SHA256; {h.upper()} ; {windows(n)} ;"";\r\n',
     ),
     "csv": (
         '#TYPE Microsoft.Powershell.Utility.FileHash\r\n"Algorithm","Hash","Path"\r\n',
