@@ -125,7 +125,7 @@ def can_reverse(session: Session, move: Move) -> bool:
     return True
 
 
-def reverse(session: Session, move: Move) -> Move:
+def reverse(session: Session, move: Move, parts: Iterable[Part]) -> Move:
     """The same slot takes what the reversal displaces."""
     return Move(
         session.next_number(),
@@ -133,7 +133,7 @@ def reverse(session: Session, move: Move) -> Move:
         move.slot,
         move.after,
         move.before,
-        move.parts,
+        tuple(parts),
         stamp_at(move.path),
         undoes=move.number,
         scaffold=move.scaffold,

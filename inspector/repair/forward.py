@@ -29,7 +29,7 @@ from inspector.repair import file_steps, reversal, row_books, text_books, trees
 from inspector.repair.downloads import Download, Downloader, StoppedError
 from inspector.repair.guards import Guards
 from inspector.repair.locking import MOST_LOCKS, OwnerLocks
-from inspector.repair.records import Move, Part
+from inspector.repair.records import Move, Part, Shared
 from inspector.repair.session import Session
 from inspector.repair.site import Fetch
 from inspector.repair.trouble import ChangedError, Troubles, as_trouble, sentence
@@ -199,6 +199,7 @@ class _Forward:
         puts = [(real, Part(j.number, j.at)) for j, real in files if isinstance(j.step, PutFile)]
         self._troubles |= file_steps.make_parents(session, puts, kept=False)
         batch: list[Move] = []
+        shared: list[tuple[int, Part]] = []
         claims = _Claims()
         for job, real in files:
             if job.number in self._troubles or claims.overlaps(real):
@@ -208,14 +209,27 @@ class _Forward:
             except (OSError, InspectorError) as error:
                 self._troubles[job.number] = as_trouble(error, real)
                 continue
-            job.at += 1
             if move:
                 batch.append(move)
                 claims.add(real)
+            elif earlier := self._move_relied_on(job, real):
+                shared.append((earlier.number, Part(job.number, job.at)))
+            job.at += 1
+        if shared:
+            session.journal.append(Shared(tuple(shared)))
         failures = session.make(batch)
         self._troubles |= {
             m.parts[0].action: failures[m.number] for m in batch if m.number in failures
         }
+
+    def _move_relied_on(self, job: _Job, real: str) -> Move | None:
+        """Another action's move that left this step nothing to do."""
+        ledger, download = self._session.ledger, job.downloads.get(job.at)
+        move = ledger.last_move.get(real)
+        if move and move.after == (download.fingerprint if download else None):
+            holders = ledger.in_force[move.number]
+            return move if holders and job.number not in holders else None
+        return None
 
     def _propose(self, job: _Job, real: str, locks: OwnerLocks) -> Move | None:
         step, part = job.step, Part(job.number, job.at)

@@ -83,7 +83,8 @@ class Journal:
         try:
             self._claim()
             self.ledger, self._length = _read(path)
-            os.ftruncate(self._descriptor, self._length)
+            if os.fstat(self._descriptor).st_size > self._length:
+                os.ftruncate(self._descriptor, self._length)
         except BaseException:
             os.close(self._descriptor)
             raise

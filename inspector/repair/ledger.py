@@ -16,6 +16,7 @@ from inspector.repair.records import (
     Part,
     Planned,
     Settled,
+    Shared,
     Subject,
 )
 
@@ -37,6 +38,8 @@ class Ledger:
         """For each of those, its parts that were not reversed, by action."""
         self.leaves: dict[int, Fingerprint] = {}
         """What a rewrite leaves in its book, allowing for parts that were reversed since."""
+        self.last_move: dict[str, Move] = {}
+        """For each path, the last move going forward."""
         self.listed_before: float | None = None
         self.index_stamp = ""
 
@@ -51,6 +54,9 @@ class Ledger:
                 self.last_number = max(self.last_number, *(c.number for c in line.changes))
             case Settled():
                 self._settle(line)
+            case Shared():
+                for number, part in line.parts:
+                    self.in_force[number][part.action] = part
             case Decided():
                 self.outcomes.update((at, (outcome, why)) for at, outcome, why in line.outcomes)
             case Ended():
@@ -67,6 +73,8 @@ class Ledger:
             parts = [part for part in change.parts if (change.number, part.action) not in void]
             if change.undoes is None:
                 self.in_force[change.number] = {part.action: part for part in parts}
+                if isinstance(change, Move):
+                    self.last_move[change.path] = change
             else:
                 void.update((change.undoes, part.action) for part in parts)
             if isinstance(change, Move) and change.book:

@@ -55,7 +55,7 @@ def require_free(lock: OwnerLock, bounds: Bounds) -> None:
     real = bounds.lock(lock)
     with suppress(FileNotFoundError):
         if lock.style == "flock":
-            os.close(_flock(lock))
+            os.close(_flock(lock, _PATIENCE))
         else:
             with pinned(real) as spot:
                 _dead_holders(lock, spot)
@@ -105,7 +105,7 @@ class OwnerLocks:
         self._release.callback(_release_folder, real, holder)
 
 
-def _flock(lock: OwnerLock, patience: float = _PATIENCE) -> int:
+def _flock(lock: OwnerLock, patience: float) -> int:
     descriptor, _ = open_regular(lock.path)
     if not try_flock(descriptor, patience=patience):
         with closing_descriptor(descriptor):

@@ -99,11 +99,19 @@ class _Mover:
             except (OSError, InspectorError) as error:
                 failure = as_trouble(error, move.path)
             made = yield from self._settle()
+            made = made and (attempt or not self._was_discarded())
         if made:
             self._drop_locks()
         elif move.undoes is None and move.after and self._print(self.slot) == move.after:
             trees.remove(self.slot)  # we staged it ourselves
         return None if made else failure
+
+    def _was_discarded(self) -> bool:
+        """Whether the move failed, and what we had staged for it was removed before the kill."""
+        move = self.move
+        if move.undoes is not None or not move.after or self.slot.exists():
+            return False
+        return self._print(self.place) != move.after
 
     def _attempt(self) -> Generator[None, None, None]:
         move = self.move

@@ -116,6 +116,12 @@ class Settled(_Line, frozen=True):
     index_stamp: str = ""
 
 
+class Shared(_Line, frozen=True):
+    """Steps that found their file already moved by another action: a move, and the new part."""
+
+    parts: tuple[tuple[int, Part], ...]
+
+
 class Decided(_Line, frozen=True):
     outcomes: tuple[tuple[int, Outcome, str], ...]
 
@@ -126,4 +132,4 @@ class Ended(_Line, frozen=True):
     quarantine_bytes: int
 
 
-Line = Planned | Began | Announced | Settled | Decided | Ended
+Line = Planned | Began | Announced | Settled | Shared | Decided | Ended

@@ -10,7 +10,7 @@ from inspector.repair import file_steps, row_books, text_books
 from inspector.repair.records import Change, Move, Part, Transaction
 from inspector.repair.session import Session
 from inspector.repair.text_books import Rewrite
-from inspector.repair.trouble import Troubles, as_trouble
+from inspector.repair.trouble import ChangedError, Troubles, as_trouble
 
 
 def reverse(session: Session, actions: Collection[int]) -> Troubles:
@@ -42,6 +42,9 @@ class _Reversal:
                 if parts := [part for part in parts if part.action in several]:
                     with suppress(OSError, InspectorError):  # the real attempt will tell
                         self.troubles |= self._conflicts(change, parts, later)
+        for move in self._session.ledger.last_move.values() if self.troubles else ():
+            if not move.book:
+                self._spread_trouble(move)
 
     def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Troubles:
         if isinstance(change, Transaction):
@@ -52,7 +55,7 @@ class _Reversal:
             if not change.scaffold and not _is_overlaid(change, later):
                 file_steps.can_reverse(self._session, change)
         except InspectorError as error:
-            return {parts[0].action: error}
+            return {part.action: error for part in parts}
         return {}
 
     def reverse(self, batch: list[Change]) -> None:
@@ -70,27 +73,46 @@ class _Reversal:
         self._reverse_files(files)
 
     def _reverse_files(self, moves: list[Move]) -> None:
-        session, needed, void = self._session, [], []
+        session = self._session
+        needed, void = [], []
         for move in moves:
+            parts = self._parts(move)
             try:
-                if file_steps.can_reverse(session, move):
+                # A file that another action still relies on stays, and becomes that one's alone.
+                relied_on = len(parts) < len(session.ledger.in_force[move.number])
+                if not relied_on and file_steps.can_reverse(session, move):
                     needed.append(move)
-                else:
-                    void.append((move.number, move.parts[0].action))
+                elif not self._spread_trouble(move):
+                    void += [(move.number, part.action) for part in parts]
             except (OSError, InspectorError) as error:
                 self._blame(move, as_trouble(error, move.path))
         session.note_void(void)
-        wanted = [(move.path, move.parts[0]) for move in needed]
+        wanted = [(move.path, part) for move in needed for part in self._parts(move)]
         self.troubles |= file_steps.make_parents(session, wanted, kept=True)
-        reversals = [file_steps.reverse(session, move) for move in needed if self._parts(move)]
+        reversals = [
+            file_steps.reverse(session, move, parts)
+            for move in needed
+            if (parts := self._parts(move))
+        ]
         failures = session.make(reversals)
         for move in reversals:
             if move.number in failures:
                 self._blame(move, failures[move.number])
 
+    def _spread_trouble(self, move: Move) -> bool:
+        """Actions that share a file are left together. Whether these are."""
+        for action in self._session.ledger.in_force[move.number]:
+            if action in self.troubles:
+                shared = f"It shares {move.path} with an entry that was left as it is."
+                self._blame(move, ChangedError(shared))
+                return True
+        return False
+
     def _blame(self, move: Move, trouble: InspectorError) -> None:
         if not move.scaffold:  # a folder that has found other uses simply stays
-            self.troubles[move.parts[0].action] = trouble
+            for action in self._session.ledger.in_force[move.undoes or move.number]:
+                if action in self._actions:
+                    self.troubles.setdefault(action, trouble)
 
     def _parts(self, change: Change) -> list[Part]:
         return [
