@@ -30,7 +30,7 @@ def parse_time(
     `zone` is for a time that names none; None is the local zone. A date such as 01/02/2026 is
     read only when `day_first` says how.
     """
-    moment = _read(value, day_first)
+    moment = _from_text(value, day_first) if type(value) is str else _read(value, day_first)
     if not isinstance(moment, datetime):
         return moment
     try:
@@ -58,7 +58,7 @@ def day_comes_first(values: Iterable[object]) -> bool | None:
 def _read(value: object, day_first: bool | None) -> float | datetime | None:
     if isinstance(value, str):
         return _from_text(value, day_first)
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
         return _from_number(value)
     return None
 

@@ -8,6 +8,7 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from inspector.system.files import open_regular, stamp_at
@@ -46,7 +47,7 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
         connection = stack.enter_context(
             closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS))
         )
-        connection.text_factory = _decode
+        connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
         try:
             connection.execute("PRAGMA query_only = ON")
             connection.execute("PRAGMA trusted_schema = OFF")
@@ -138,10 +139,6 @@ def _address(path: str, query: str) -> str:
     from urllib.parse import quote
 
     return f"file:{quote(os.fsencode(path))}?{query}"
-
-
-def _decode(text: bytes) -> str:
-    return text.decode("utf-8", "surrogateescape")
 
 
 def _size(path: str) -> int:

@@ -216,7 +216,7 @@ def _is_unhashed_record(cells: list[str], width: int) -> bool:
 def _is_remark(cells: list[str], width: int) -> bool:
     """A blank row, a comment, a total or a note that a person or a spreadsheet added."""
     filled = [cell for cell in cells if cell.strip(" \t\xa0\x1a")]
-    if not filled or filled[0].startswith("#") or _FOOTER.fullmatch(filled[0]):
+    if not filled or filled[0].startswith(("#", "```")) or _FOOTER.fullmatch(filled[0]):
         return True
     return len(filled) == 1 and " " in filled[0].strip() and not names.looks_like_file(filled[0])
 

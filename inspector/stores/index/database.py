@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from inspector.model.digest import UNKNOWN, algorithm_named
 from inspector.model.errors import StoreError
@@ -33,7 +37,11 @@ from inspector.system.sqlite import read_only
 
 _SAMPLE_BYTES = 8 << 20
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
-_JSON_OPENERS = ("{", "[", b"{", b"[")
+_TEXTS = frozenset({str, bytes})
+_JSON_OPENERS = frozenset({"{", "[", b"{", b"["})
+_NOT_FOR_MSGSPEC = frozenset({math.inf, -math.inf})
+_BODY_NAME = re.compile(r"(?:file|response|raw)?(?:body|contents?|data|blob|bytes|payload|value)")
+_PACKED = (b"\x80\x03", b"\x80\x04", b"\x80\x05", b"x\x9c", b"x\xda", b"x\x01", b"(\xb5/\xfd")
 
 
 @dataclass(frozen=True)
@@ -48,9 +56,10 @@ class Table:
     def layout(self) -> Layout:
         return Layout(SQLITE, (self.name,), columns=self.columns, primary_key=self.primary_key)
 
-    def select(self) -> str:
+    def select(self, without: str | None = None) -> str:
         """The columns and then the rowid, oldest row first."""
-        listed = ", ".join([*map(quote_name, self.columns), self.rowid or "NULL"])
+        wanted = ("NULL" if name == without else quote_name(name) for name in self.columns)
+        listed = ", ".join([*wanted, self.rowid or "NULL"])
         order = f" ORDER BY {self.rowid}" if self.rowid else ""
         return f"SELECT {listed} FROM {quote_name(self.name)}{order}"
 
@@ -86,15 +95,19 @@ def _table(connection: sqlite3.Connection, name: str) -> Table:
 
 def as_record(values: Sequence[Any]) -> list[Any]:
     """The row, with each cell that holds JSON parsed."""
-    return [_parsed(value) for value in values]
+    return [
+        _parsed(value) if type(value) in _TEXTS and value[:1] in _JSON_OPENERS else value
+        for value in values
+    ]
 
 
-def _parsed(value: Any) -> Any:
-    if type(value) in (str, bytes) and value[:1] in _JSON_OPENERS:
-        text = value if isinstance(value, str) else value.decode("utf-8", "surrogateescape")
-        if (found := parse_line(text)) is not None:
-            return found
-    return value
+def _parsed(value: str | bytes) -> Any:
+    text = value if isinstance(value, str) else value.decode("utf-8", "surrogateescape")
+    try:
+        found = parse_line(text)
+    except StoreError:
+        return value  # cached data may be nested as deeply as it likes
+    return value if found is None else found
 
 
 def is_corruption(error: sqlite3.Error) -> bool:
@@ -150,7 +163,30 @@ def survey_database(path: str, options: StoreOptions, *, private: bool = False) 
     if _is_empty_map(table, samples[table]):
         return Survey(table.layout, "SQLite")
     declared = _declared_algorithm([samples[other] for other in samples if other != table])
-    return surveyed(path, table.layout, "SQLite", samples[table], options, declared, notes)
+    layout, sample = table.layout, samples[table]
+    if body := _body_column(table, sample, options):
+        place = table.columns.index(body)
+        layout = msgspec.structs.replace(layout, body=body)
+        sample = [[*row[:place], None, *row[place + 1 :]] for row in sample]
+    return surveyed(path, layout, "SQLite", sample, options, declared, notes)
+
+
+def _body_column(table: Table, sample: list[Any], options: StoreOptions) -> str:
+    """The column that holds the cached bytes themselves, as they were hashed, if one does."""
+    fields = fields_of(sample, table.layout)
+    hashes = fields_called(options.fields.get("hash", ""), fields) or likeliest_hashes(fields)
+    taken = {each.route[0] for each in hashes}
+    for place, column in enumerate(table.columns):
+        cells = [row[place] for row in sample if isinstance(row[place], bytes)]
+        if (
+            table.rowid
+            and place not in taken
+            and column not in table.primary_key
+            and _BODY_NAME.fullmatch(names.squash(column))
+            and not all(cell.startswith(_PACKED) for cell in cells)
+        ):
+            return column
+    return ""
 
 
 def _is_empty_map(table: Table, sample: list[Any]) -> bool:
@@ -242,12 +278,27 @@ def _rows(connection: sqlite3.Connection, layout: Layout) -> Iterator[tuple[Any,
     table = _table(connection, str(layout.trail[0]))
     table = Table(table.name, layout.columns, table.primary_key, table.rowid)
     columns, key = table.columns, table.primary_key
-    for row in connection.execute(table.select()):
+    for row in connection.execute(table.select(without=layout.body)):
         values = row[:-1]
         named = dict(zip(columns, values, strict=True))
+        if layout.body:
+            del named[layout.body]
         where = {column: named[column] for column in key}
         if (not where or None in where.values()) and table.rowid:
             where = {table.rowid: row[-1]}
-        yield as_record(values), encode_row(named), encode_row(where)
+        encode = _encode_plain_row if _is_plain(values) else encode_row
+        yield as_record(values), encode(named), encode(where)
     if cut_off:
         raise cut_off
+
+
+def _is_plain(values: Sequence[Any]) -> bool:
+    return bytes not in map(type, values) and _NOT_FOR_MSGSPEC.isdisjoint(values)
+
+
+def _encode_plain_row(row: dict[str, Any]) -> str:
+    """`encode_row`, several times quicker."""
+    try:
+        return msgspec.json.format(msgspec.json.encode(row), indent=0).decode("ascii")
+    except UnicodeError:
+        return encode_row(row)

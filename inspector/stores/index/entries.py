@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import unicodedata
 import zlib
+from binascii import unhexlify
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -80,13 +81,22 @@ def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest
     stated_at = None if options.algorithm else roles.routes.get("algorithm")
     may_look_elsewhere = "hash" not in options.fields
 
+    sampled = (read_digest(get_hash(record), default) for record in survey.sample)
+    usual = next(filter(None, sampled), None)
+    usual_length = len(usual.hex) if usual and usual.algorithm == default and not stated_at else -1
+
     def read(record: Any) -> Digest | None:
+        value = get_hash(record)
+        if type(value) is str and len(value) == usual_length:
+            try:  # plain hex is the rule, and this is the quickest way to tell it
+                return Digest(default, unhexlify(value).hex())
+            except ValueError:
+                pass
         algorithm = default
         if stated_at and (stated := value_at(record, stated_at)) and isinstance(stated, str):
             algorithm = algorithm_named(stated) or UNKNOWN
             if not algorithm:
                 return None
-        value = get_hash(record)
         if digest := read_digest(value, algorithm):
             return digest
         if value or not may_look_elsewhere:

@@ -15,6 +15,7 @@ from inspector.stores.index.values import read_digest
 
 SAMPLE_SIZE = 200
 _MOST_FIELDS = 1000
+_VALUES_TRIED = 30
 _NO_VALUE = (None, "", b"")
 _PLACEHOLDERS = frozenset({"null", "none", "nan", "n/a", "na", "-", "pending", "undefined"})
 
@@ -31,7 +32,8 @@ class Field:
     """Those of the sample that are not blank."""
 
     def mostly(self, test: Callable[[Any], object]) -> bool:
-        return sum(1 for value in self.values if test(value)) * 2 > len(self.values)
+        tried = self.values[:: len(self.values) // _VALUES_TRIED + 1]
+        return sum(1 for value in tried if test(value)) * 2 > len(tried)
 
     def rank(self, role: str) -> int | None:
         return names.rank(role, self.names[-1]) if self.names else None

@@ -14,8 +14,9 @@ from inspector.stores.index.text import LONGEST_RECORD, Damage, too_deep, too_lo
 _CHUNK = 1 << 18
 _LONGEST_TOKEN = 12
 _SPACE = re.compile(r"[ \t\r\n]*")
-_PLAIN_NAME = re.compile(r'"([^"\\\x00-\x1f]*)"[ \t\r\n]*:[ \t\r\n]*')
+_PLAIN_NAME = re.compile(r'"([^"\\\x00-\x1f]{0,4096}+)"[ \t\r\n]*:[ \t\r\n]*')
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+_CLOSER = re.compile(r"[]}]")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -149,7 +150,8 @@ class Scanner:
 
     def _extend(self, keep_from: int) -> bool:
         kept = len(self.text) - keep_from
-        more = self._read(max(_CHUNK, kept)) if self._read else ""
+        size = max(_CHUNK, min(kept, LONGEST_RECORD - kept))
+        more = self._read(size) if self._read else ""
         if not more:
             return False
         if kept >= LONGEST_RECORD:
@@ -165,7 +167,7 @@ class Scanner:
         line = f"line {self._line(where):,}"
         if "\0" in self.text[where : where + _LONGEST_TOKEN]:
             return BrokenJsonError(Cause.ZERO_FILLED, f"is filled with zeros from {line}")
-        if cut and not self.text[where:].rstrip().endswith(("}", "]")):
+        if cut and (self.text[where : where + 1] == '"' or not _CLOSER.search(self.text, where)):
             return BrokenJsonError(Cause.TRUNCATED, f"is cut off in {line}")
         return BrokenJsonError(
             Cause.ALTERED, f"is not valid JSON at {line}, so no later record was read"

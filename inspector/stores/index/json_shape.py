@@ -19,6 +19,7 @@ from inspector.stores.index.fields import (
     likeliest_hashes,
 )
 from inspector.stores.index.layout import JSON, Layout, Route, value_at
+from inspector.stores.index.values import read_digest
 
 DEEPEST_WRAPPER = 12
 _CHILDREN_TRIED = 60
@@ -94,7 +95,10 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
         if not named and len(trail) > 1:
             return None
         return Holder(trail, hits, named and not _passes_through_list(best.route))
-    keys = [key for key, value in sample if value_at([key, value], best.route) is not None]
+    values = {key: value_at([key, value], best.route) for key, value in sample}
+    keys = [key for key, value in values.items() if read_digest(value)] or [
+        key for key, value in values.items() if value is not None
+    ]
     if keys and all(map(names.is_field_name, keys)):
         return None
     if trail and len(best.route) > 2 and names.is_neutral(tuple(keys)):
@@ -138,12 +142,15 @@ def containers_in(node: Any, trail: Route = ()) -> Iterator[Route]:
 
 def empty_holder(document: Any) -> Route | None:
     """Where the records will lie, if the document is an index that has none yet."""
-    if isinstance(document, dict) and all(map(names.is_about_the_index, document)):
-        return ()
-    for trail in containers_in(document):
-        if not value_at(document, trail) and (not trail or names.is_main_list(str(trail[-1]))):
-            return trail
-    return None
+    trails = list(containers_in(document))
+    lists = [trail for trail in trails if trail and names.is_main_list(str(trail[-1]))]
+    empty = next((trail for trail in lists if not value_at(document, trail)), None)
+    if empty is not None:
+        # Records with no hashes beside an empty list do not make an empty index.
+        others = (trail for trail in lists if trail != empty[: len(trail)])
+        return None if any(value_at(document, trail) for trail in others) else empty
+    only_remarks = isinstance(document, dict) and all(map(names.is_about_the_index, document))
+    return () if not document or (only_remarks and max(map(len, trails)) < 2) else None
 
 
 def declared_algorithm(document: Any, trail: Route) -> str:

@@ -34,6 +34,8 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     columns: tuple[str, ...] = ()
     """The header of a CSV file, or the columns of a table."""
     primary_key: tuple[str, ...] = ()
+    body: str = ""
+    """The column of a table that holds the cached bytes."""
     delimiter: str = ""
     width: int = 0
     padded: bool = False

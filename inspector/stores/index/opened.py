@@ -8,19 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from inspector.model.entry import Entry, Family, Trait
+from msgspec.structs import replace
+
+from inspector.model.entry import Cell, Entry, Family, Trait
 from inspector.model.errors import NotThisKindError, StoreError, UsageError
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo, StoreOptions
-from inspector.stores.index import csv_rows, json_document, json_lines, locate
+from inspector.stores.index import csv_rows, json_document, locate
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.fields import listing
 from inspector.stores.index.json_shape import trail_label
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
-from inspector.stores.index.layout import CSV, JSON, as_text, value_at
+from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.roles import no_hash_in, require_known_roles
 from inspector.stores.index.survey import Survey, survey_text
 from inspector.stores.index.text import Damage, lines_from, open_text
+from inspector.stores.index.tombstones import living_records
 from inspector.stores.index.values import is_url
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
 from inspector.system.files import stamp_at
@@ -65,6 +68,8 @@ class OpenedIndex:
 
     @cached_property
     def family(self) -> tuple[Family, str]:
+        if (body := self.survey.layout.body) and self.options.family is not Family.CHECKSUM:
+            return Family.CONTENT, f"A content cache: its bytes are in the column {body}."
         paths = map(self.placement.path_of, dict.fromkeys(self._sampled_names))
         return self.settled_family or choose_family(self.root, paths, self.options)
 
@@ -97,7 +102,10 @@ class OpenedIndex:
     def _listed(self, damage: Damage) -> Iterator[Entry]:
         holds_files = self.family[0] is Family.CONTENT
         traits = Trait.ONLY_COPY | Trait.DOWNLOAD if holds_files else 0
-        make = entry_maker(self.survey, self.options, self.placement, traits)
+        layout = self.survey.layout
+        in_cells = holds_files and bool(layout.body)
+        holds_files = holds_files and not in_cells
+        make = entry_maker(self.survey, self.options, self.placement, traits * holds_files)
         folders, listed_remains = {self.root}, set()
         for record, raw, locator in self._records(damage):
             entry = make(record, raw, locator)
@@ -105,6 +113,9 @@ class OpenedIndex:
                 continue
             if self.tool:
                 entry = self.tool.claim(entry, record)
+            elif in_cells:
+                cell = Cell(str(layout.trail[0]), layout.body, locator)
+                entry = replace(entry, path=self.path, cell=cell, traits=traits)
             elif path := entry.path:
                 folders.add(path[: path.rfind("/")])
                 if path.endswith(TEMPORARY_SUFFIXES):
@@ -121,13 +132,14 @@ class OpenedIndex:
 
             yield from read_rows(self.path, layout, damage)
             return
+        if layout.format == JSON_LINES:
+            yield from living_records(self.path, layout, damage)
+            return
         with open_text(self.path) as (file, _):
             if layout.format == JSON:
                 yield from json_document.read_records(file.read, layout.trail, layout.keyed, damage)
-            elif layout.format == CSV:
-                yield from csv_rows.read_records(lines_from(file.readline), layout, damage)
             else:
-                yield from json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+                yield from csv_rows.read_records(lines_from(file.readline), layout, damage)
 
     @cached_property
     def steps(self) -> StepWriter:

@@ -132,14 +132,16 @@ class _Chooser:
         return [each for each in self.fields if each.route not in taken]
 
     def _named(self, role: str, fits: Callable[[Any], object]) -> Field | None:
+        # In a key/value table the owner's own JSON outranks the library's columns around it.
+        holder = self.chosen["hash"].route[:1]
         ranked = [
-            (rank, len(each.names), place, each)
+            ((not each.values, rank, each.route[:1] != holder, len(each.names), place), each)
             for place, each in enumerate(self._free())
             if (rank := each.rank(role)) is not None
             and (not each.values or any(map(fits, each.values)))
             and not _is_in_inner_list(each.route)
         ]
-        return min(ranked, key=lambda row: (not row[3].values, row[:3]))[3] if ranked else None
+        return min(ranked, key=lambda row: row[0])[1] if ranked else None
 
     def _hash(self) -> Field:
         found = likeliest_hashes(self._free())
@@ -221,7 +223,7 @@ class _Chooser:
 
     def _source(self) -> Field | None:
         named = self._named("source", lambda value: is_url(value) or str(value).startswith("/"))
-        if named and (named.mostly(is_url) or self._has_other_name(named)):
+        if named and (not named.values or named.mostly(is_url) or self._has_other_name(named)):
             return named
         return next((each for each in self._free() if each.mostly(is_url)), None)
 
@@ -302,6 +304,8 @@ class _Chooser:
     def _distinct_text(self) -> Field | None:
         found = [each for each in self._free() if each.mostly(_is_name) and each.sureness is None]
         found = found or [each for each in self._free() if each.unnamed and each.values]
+        if not any(each.values for each in self.fields):
+            found = self._free()  # an empty index is surveyed again once it has records
         return max(found, key=lambda each: len(set(each.values)), default=None)
 
     def _note_times(self) -> None:

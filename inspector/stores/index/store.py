@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError, UsageError
-from inspector.model.step import Book, Edit, EditOutcome, QuarantineFile, Step
+from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.index import locate
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
@@ -47,6 +47,7 @@ class IndexStore(Store):
 
     def _follow_owner(self) -> None:
         """Survey the index again if it was written: it may have gained its first records."""
+        from inspector.stores.index.layout import CSV
         from inspector.stores.index.opened import open_file, stamp_of_index
 
         old = self._index
@@ -56,9 +57,9 @@ class IndexStore(Store):
             new = open_file(old.path, self.options)
         except (StoreError, UsageError) as error:
             # The fields that were chosen still serve, though the new sample would not show them.
-            if old.survey.sample and (
-                old.survey.layout.format != "csv" or not isinstance(error, NotThisKindError)
-            ):
+            layout = old.survey.layout
+            header_gone = layout.format == CSV and isinstance(error, NotThisKindError)
+            if old.survey.sample and not header_gone:
                 return
             raise
         new.settled_family = old.family if old.survey.sample else old.settled_family
@@ -75,7 +76,8 @@ class IndexStore(Store):
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
         self._require_repairable(entry)
-        moves = [QuarantineFile(entry.path)] if entry.path else []
+        # The index is never moved, though it may list itself or hold the bytes in a cell.
+        moves = [] if entry.path == self._index.path else super().steps_to_evict(entry)
         if entry.traits & Trait.TEMPORARY:
             return moves
         return [*self._index.steps.drop(entry), *moves]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,6 +24,9 @@ from inspector.stores.index.roles import Roles, ambiguous, choose_roles, no_hash
 from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in, open_text, too_long
 
 _HEADS = (1 << 18, 1 << 21, LONGEST_RECORD + (1 << 20))
+_JSON_START = re.compile(
+    r"""(?:\s*+(?://|/\*|#|```)[^\r\n]*+)*+\s*+(?:\{\s*+["}\0]|\[\s*+["\[\]{\0]|[{[]\s*+\Z)"""
+)
 _LOG_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
 
 
@@ -115,7 +119,8 @@ def _survey_head(
     ]
     if is_log or _has_record_lines(lines, at_least=2):
         attempts.reverse()
-    if not head.lstrip().startswith(("{", "[")) or not path.lower().endswith(".json"):
+    is_json = bool(_JSON_START.match(head))
+    if not is_json:
         attempts.append(lambda: _as_csv(path, lines, options))
     refusal: NotThisKindError | None = None
     for attempt in attempts:
@@ -124,12 +129,14 @@ def _survey_head(
                 return found
         except NotThisKindError as error:
             refusal = refusal or error
-    if whole and head.lstrip().startswith(("{", "[")):
+    if head.startswith("\0" * 16):
+        return _unreadable(Cause.ZERO_FILLED, "is filled with zeros at its start")
+    if whole and is_json:
         broken = salvage(head)[1]
         if broken and broken.cause in (Cause.TRUNCATED, Cause.ZERO_FILLED):
             return _unreadable(broken.cause, broken.clause)
         if broken and not refusal:
-            raise no_hash_in(path, f", and it {broken.clause}")
+            raise no_hash_in(path, f", since it {broken.clause}")
     raise refusal or no_hash_in(path)
 
 

@@ -56,13 +56,21 @@ def read_size(value: Any) -> int | None:
             return int(value)
         found = _SIZE.fullmatch(value)
         if not found:
-            return None
+            return _from_exponent(value)
         value = int(re.sub("[^0-9]", "", found["digits"]))
     elif kind is float and value.is_integer():
         value = int(value)
     elif kind is not int:
         return None
     return value if 0 <= value < _LARGEST_SIZE else None
+
+
+def _from_exponent(text: str) -> int | None:
+    """1.234E+03 is exact, but a spreadsheet's 1.23457E+11 has lost its last digits."""
+    found = re.fullmatch(r"([1-9])[.,]([0-9]{1,17})[eE]\+?([0-9]{1,2})", text)
+    if not found or len(found[2]) < int(found[3]) or found[2][int(found[3]) :].strip("0"):
+        return None
+    return int(found[1] + found[2][: int(found[3])])
 
 
 def spell_size(old: Any, new: int) -> Any:

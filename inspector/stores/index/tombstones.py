@@ -1,0 +1,52 @@
+"""Lines of a log that say that a key was deleted, and so cancel the lines before them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from inspector.stores.index import json_lines
+from inspector.stores.index.layout import Layout, identifier
+from inspector.stores.index.text import Damage, lines_from, open_text
+
+_STEMS = ("delet", "remov", "evict", "DELET", "REMOV", "EVICT", '"del"', "tombstone")
+_WORDS = re.compile(r"(?i)_?(?:del|deleted?|removed?|evict(?:ed)?|tombstone)")
+_VERB_FIELDS = ("op", "action", "event", "type", "operation", "status", "state")
+_CHUNK = 1 << 20
+
+
+def _is_tombstone(record: Any) -> bool:
+    if isinstance(record, list) and len(record) == 2:
+        record = record[1]
+    return isinstance(record, dict) and any(
+        _WORDS.fullmatch(name if value is True else value)
+        for name, value in record.items()
+        if value is True or (name in _VERB_FIELDS and isinstance(value, str))
+    )
+
+
+def _may_have_any(path: str) -> bool:
+    with open_text(path) as (file, _):
+        overlap = ""
+        while chunk := file.read(_CHUNK):
+            chunk, overlap = overlap + chunk, chunk[-16:]
+            if any(stem in chunk for stem in _STEMS):
+                return True
+    return False
+
+
+def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
+    identify = identifier(layout)
+    deleted_at: dict[str | None, int] = {}
+    any_deleted = _may_have_any(path)
+    with open_text(path) as (file, encoding):
+        if any_deleted:
+            found = json_lines.read_records(lines_from(file.readline), layout.keyed, Damage())
+            deleted_at = {identify(each): start for each, _, start in found if _is_tombstone(each)}
+            file.seek(len(encoding.bom))
+        records = json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+        if not deleted_at:
+            yield from records
+        else:
+            yield from (each for each in records if each[2] > deleted_at.get(identify(each[0]), -1))
