@@ -62,6 +62,10 @@ class Plan(Struct, frozen=True):
     """Sentences to read before applying: hard links, other entries affected, a running owner."""
     commands: tuple[str, ...] = ()
     """The owner's own commands that bring evicted entries back. They are never run for you."""
+    origin: str | None = None
+    online: bool = False
+    any_source: bool = False
+    """With `origin` and `online`, how the entries were checked, and so are checked afterwards."""
 
     @property
     def download_bytes(self) -> int:

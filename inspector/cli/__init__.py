@@ -1,0 +1,108 @@
+"""The command line. A command's module is imported only when it runs or is listed."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from inspector import __version__
+from inspector.model.errors import InspectorError
+from inspector.model.text import printable
+from inspector.model.verdict import EXIT_USAGE
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+# In the order in which an incident needs them.
+COMMANDS = {
+    "demo": "console",
+    "check": "check",
+    "explain": "explain",
+    "windows": "windows",
+    "repair": "repair",
+    "undo": "history",
+    "history": "history",
+    "purge": "history",
+    "watch": "watch",
+    "report": "report",
+}
+_CONSOLE = "console"
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = _CONSOLE if cmd_name == _CONSOLE else COMMANDS.get(cmd_name)
+        if module is None:
+            return None
+        command: click.Command = getattr(import_module(f"inspector.cli.{module}"), cmd_name)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = (*COMMANDS, _CONSOLE, "--help", "-h", "--version")
+        if not ctx.resilient_parsing and (not args or args[0] not in own):
+            _refuse_misspelt(args)
+            args = [_CONSOLE, *args]
+        return super().parse_args(ctx, args)
+
+
+def _refuse_misspelt(args: list[str]) -> None:
+    if args and not args[0].startswith("-") and not os.path.exists(args[0]):
+        from difflib import get_close_matches
+
+        if close := get_close_matches(args[0], COMMANDS, 1, 0.7):
+            raise click.UsageError(
+                f"No such command or path: {args[0]!r}. Did you mean {close[0]}?"
+            )
+
+
+@click.group(
+    cls=_Commands,
+    subcommand_metavar="[PATH] | COMMAND PATH ...",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="cache-inspector")
+def program() -> None:
+    """Find out whether a cache is lying or the data is corrupt, and repair only what is wrong.
+
+    Given just a PATH it opens the console. Looking never changes anything, and every repair can
+    be undone.
+
+    Exit codes: 0 no fault, 1 a fault, 2 wrong usage or no store, 3 an entry in doubt.
+    """
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = program.main(args, "cache-inspector", standalone_mode=False)
+        sys.stdout.flush()
+    except InspectorError as error:
+        return _refused(error.message, error.hint)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "cache-inspector"
+        return _refused(error.format_message(), f"See {command} --help.")
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        return _refused(f"{error.strerror or error}{where}.", "Put that right, and try again.")
+    return int(code or 0)
+
+
+def _refused(message: str, hint: str) -> int:
+    for line in filter(None, (f"cache-inspector: {message}", hint)):
+        print(printable(line), file=sys.stderr)
+    return EXIT_USAGE

@@ -1,0 +1,174 @@
+"""`check`, and the ending that other commands share with it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import tee
+from typing import Any
+
+import click
+
+from inspector.cli import options as shared
+from inspector.cli.output import print_records, remark, say, table_lines
+from inspector.cli.progress_bar import ProgressBar
+from inspector.model.query import Query
+from inspector.model.text import byte_size, markdown_text, mask_urls
+from inspector.model.verdict import FAULTS, Verdict
+from inspector.model.when import local_time, zone_label
+from inspector.triage.rows import Row
+from inspector.workbench import records
+from inspector.workbench.bench import Workbench
+from inspector.workbench.headline import Headline, Next
+from inspector.workbench.summary import Summary
+
+ENTRY_COLUMNS = (
+    "key", "verdict", "cause", "confirmed", "recorded", "fresh", "size", "prefix_bytes",
+    "written_at", "window", "path", "source", "detail", "id", "origin", "expected",
+)  # fmt: skip
+_READABLE_COLUMNS = ("key", "verdict", "cause", "size", "written_at", "window", "detail")
+
+
+@click.command(cls=shared.Command)
+@shared.path_argument
+@click.option("--all", "everything", is_flag=True, help="List the entries that are ok too.")
+@shared.format_option
+@shared.store_options
+@shared.selection_options
+@shared.rare("--changed-only", is_flag=True, help="Skip files that were ok and look unchanged.")
+def check(path: str, everything: bool, output: str, changed_only: bool, **options: Any) -> int:
+    """Verify a cache, and list what is not ok."""
+    settings = shared.settings_of(path, options)
+    query = shared.query_of(options, settings)
+    if not (everything or query.verdicts):
+        query = replace(query, verdicts=frozenset(Verdict) - {Verdict.OK})
+    with Workbench(settings, reuse=changed_only) as bench:
+        run_check(bench, changed_only=changed_only)
+        for window in query.windows:
+            bench.checker.windows.get(window)
+        summary = bench.summary()
+        listed = any(summary.counts[verdict] for verdict in query.verdicts or Verdict)
+        numbers = bench.select(query) if listed else ()
+        if output == "table":
+            _print_store(bench)
+            print_rows(bench, numbers)
+            print_ending(bench, summary)
+        else:
+            print_entries(bench, summary, numbers, output)
+        return summary.exit_code
+
+
+def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
+    with ProgressBar() as bar:
+        bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
+
+
+def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], output: str) -> None:
+    headline = bench.headline(summary)
+    entries = (
+        records.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
+        for row in bench.rows(numbers)
+    )
+    columns = _READABLE_COLUMNS if output == "markdown" else ENTRY_COLUMNS
+    print_records(output, columns, entries, document(bench, summary, headline), "entries")
+    if output == "markdown":
+        print(f"\n{markdown_text(headline.text)}")
+    for warning in bench.warnings():
+        remark(f"Warning: {warning}")
+
+
+def document(bench: Workbench, summary: Summary, headline: Headline) -> records.Record:
+    return {
+        "schema": records.SCHEMA,
+        "store": {
+            "kind": bench.store.kind,
+            "path": records.text(bench.settings.path),
+            "family": bench.info.family.value,
+            "format": bench.info.format,
+            "fields": {role: records.text(name) for role, name in bench.info.fields.items()},
+            "notes": list(map(records.text, bench.notes())),
+        },
+        "counts": {verdict.value: number for verdict, number in summary.counts.items()},
+        "headline": records.text(headline.text),
+        "next": next_command(bench, headline) or None,
+        "warnings": list(map(records.text, bench.warnings())),
+        "windows": list(map(records.window_record, bench.windows())),
+    }
+
+
+def _print_store(bench: Workbench) -> None:
+    info = bench.info
+    say(f"{bench.settings.path}: {', '.join(filter(None, [bench.store.kind, info.format]))}")
+    if info.fields:
+        say(f"Fields: {', '.join(f'{role}={name}' for role, name in info.fields.items())}")
+    for note in bench.notes():
+        say(note)
+
+
+def print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
+    """A table, with the proof under each entry that is not ok."""
+    if not numbers:
+        return
+    zone = bench.settings.zone
+    rows, again = tee(bench.rows(numbers))
+    written = f"WRITTEN ({zone_label(zone, time.time())})"
+    headers = ("VERDICT", "KEY", "CAUSE", "SIZE", written, "WINDOW")
+    cells = (
+        (
+            f"{row.verdict.mark} {row.verdict}",
+            row.key,
+            row.finding.cause,
+            None if row.size is None else byte_size(row.size),
+            None if row.written_at is None else local_time(row.written_at, zone),
+            row.window and f"W{row.window}",
+        )
+        for row in rows
+    )
+    lines = table_lines(headers, cells, right=["SIZE"])
+    print(f"\n{next(lines, '')}")
+    proof = ""
+    for line, row in zip(lines, again, strict=True):
+        print(line)
+        if row.verdict is not Verdict.OK and (row.finding.detail != proof or row.verdict in FAULTS):
+            say(*(f"    {sentence}" for sentence in _proof(bench, row)))
+        proof = row.finding.detail
+
+
+def _proof(bench: Workbench, row: Row) -> Iterator[str]:
+    yield row.finding.detail
+    if bench.has_relapsed(row):
+        from inspector.workbench.provenance import RELAPSE
+
+        yield RELAPSE
+
+
+def print_ending(bench: Workbench, summary: Summary) -> None:
+    headline = bench.headline(summary)
+    say()
+    if windows := bench.windows():
+        from inspector.workbench.provenance import window_span
+
+        for window in windows:
+            say(f"W{window.id}  {window_span(window, bench.settings.zone)}  {window.reason}")
+    for warning in bench.warnings():
+        say(f"Warning: {warning}")
+    if summary.total:
+        say("  ".join(f"{v.mark} {number:,} {v}" for v, number in summary.counts.items()))
+    say(headline.text)
+    if command := next_command(bench, headline):
+        print(f"Next: {command}")
+
+
+def next_command(bench: Workbench, headline: Headline) -> str:
+    command = bench.settings.command
+    if headline.next is Next.DECIDE:
+        worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
+        key = next((mask_urls(row.key) for row in bench.rows(worst[:1])), "KEY")
+        return command("explain", *(["--"] if key.startswith("-") else []), key)
+    return {
+        Next.REPAIR: command("repair"),
+        Next.RESCUE: command("rescue", "--to", "DIR"),
+        Next.CONFIRM: command("check", "--online"),
+        Next.NAME_ORIGIN: command("check", "--origin", "FOLDER_OR_URL"),
+    }.get(headline.next, "")

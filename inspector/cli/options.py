@@ -1,0 +1,162 @@
+"""The options that commands share, and what they are turned into."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+from inspector.cli.output import FORMATS, remark
+from inspector.model.entry import Family
+from inspector.model.errors import UsageError
+from inspector.model.query import Query, parse_size, window_id
+from inspector.model.verdict import Verdict
+from inspector.model.when import names_zone, parse_duration, parse_when, parse_zone, zone_label
+from inspector.workbench.settings import Settings
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+Options = dict[str, Any]
+
+
+class Rare(click.Option):
+    """Listed after the others in `--help`."""
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, rare in (("Options", False), ("Rarer options", True)):
+            params = [param for param in self.get_params(ctx) if isinstance(param, Rare) == rare]
+            if records := [record for param in params if (record := param.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(records, col_max=22)
+
+
+def rare(*names: str, **settings: Any) -> Callable[[_Function], _Function]:
+    return click.option(*names, cls=Rare, **settings)
+
+
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    def decorate(function: _Function) -> _Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+path_argument = click.argument("path", type=click.Path(readable=False))
+
+format_option = click.option(
+    "--format",
+    "output",
+    type=click.Choice(FORMATS),
+    default="table",
+    metavar="FORMAT",
+    help=f"One of {', '.join(FORMATS)}.",
+)
+
+store_options = _all_of(
+    click.option("--origin", metavar="WHERE", help="Where the true objects live: a folder or URL."),
+    click.option("--online", is_flag=True, help="Compare each entry with the source it records."),
+    click.option(
+        "--expected", multiple=True, metavar="FILE", help="Trusted hashes, to settle who is wrong."
+    ),
+    click.option("--root", metavar="DIR", help="The folder that the listed files lie under."),
+    rare("--deep", is_flag=True, help="Decompress every archive, and try every prefix length."),
+    rare("--any-source", is_flag=True, help="The origin is a mirror of the recorded sources."),
+    rare("--kind", metavar="KIND", help="The kind of store, if the guess is wrong."),
+    rare("--algorithm", metavar="NAME", help="The algorithm of hashes that name none."),
+    rare(
+        "--family",
+        type=click.Choice([family.value for family in Family]),
+        metavar="FAMILY",
+        help="content if the cache holds the bytes, checksum if only their hashes.",
+    ),
+    rare("--field", multiple=True, metavar="ROLE=NAME", help="Name a field, as in hash=digest."),
+    rare("--profile", metavar="FILE", help="A TOML file that says how to read the store."),
+    rare("--save-profile", is_flag=True, help="Remember how this store is read, for next time."),
+    rare("--tz", metavar="ZONE", help="The zone for showing times, and for times that name none."),
+    rare("--margin", metavar="TIME", help="How far a window reaches past its evidence (5m)."),
+    rare("--jobs", type=click.IntRange(1, 512), metavar="N", help="Entries to read at once."),
+    rare("--limit-rate", metavar="SIZE", help="The most to read or download a second, as 50M."),
+    rare("--quarantine", metavar="DIR", help="Where a repair keeps what it removes."),
+    rare("--read-only", is_flag=True, help="Refuse to repair, undo or purge."),
+)
+
+time_options = _all_of(
+    click.option("--since", metavar="TIME", help='Written from then: "2h ago", ISO 8601, epoch.'),
+    click.option("--until", metavar="TIME", help="Written up to then."),
+)
+
+selection_options = _all_of(
+    click.option("--verdict", multiple=True, metavar="NAME", help="Entries with this verdict."),
+    time_options,
+    click.option("--window", multiple=True, metavar="ID", help="Written inside this window."),
+    click.option("--match", multiple=True, metavar="GLOB", help="Keys that match, as 'db/*'."),
+)
+
+
+def settings_of(path: str, options: Options) -> Settings:
+    given = {field.name: options[field.name] for field in fields(Settings) if field.name in options}
+    given |= {
+        "family": options["family"] and Family(options["family"]),
+        "fields": dict(map(_field, options["field"])),
+        "zone": options["tz"] and parse_zone(options["tz"]),
+        "zone_name": options["tz"],
+        "limit_rate": options["limit_rate"]
+        and parse_size(options["limit_rate"].removesuffix("/s")),
+        "margin": options["margin"] and parse_duration(options["margin"]),
+    }
+    settings = Settings(path, **{name: value for name, value in given.items() if value is not None})
+    if options["save_profile"]:
+        from inspector.workbench.opening import open_the_store
+        from inspector.workbench.profile import save_profile, with_profile
+
+        effective = with_profile(settings)
+        open_the_store(effective)  # a profile that cannot open the store is not worth keeping
+        remark(f"Saved the profile {save_profile(effective)}.")
+    return settings
+
+
+def _field(text: str) -> tuple[str, str]:
+    role, equals, name = text.partition("=")
+    if not (equals and role and name):
+        raise UsageError(f"Cannot read --field {text}.", hint="Write it as --field hash=NAME.")
+    return role.strip().lower(), name
+
+
+def moment_of(text: str | None, settings: Settings) -> float | None:
+    if text is None:
+        return None
+    moment = parse_when(text, now=time.time(), zone=settings.zone)
+    if not names_zone(text) and not settings.zone:
+        remark(f"{text!r} names no zone, so it is read in {zone_label(None, moment)} (see --tz).")
+    return moment
+
+
+def query_of(options: Options, settings: Settings) -> Query:
+    since, until = (moment_of(options[name], settings) for name in ("since", "until"))
+    if since is not None and until is not None and since > until:
+        raise UsageError("--since is later than --until.", hint="Swap the two times.")
+    return Query(
+        verdicts=frozenset(map(_verdict, _listed(options["verdict"]))),
+        since=since,
+        until=until,
+        windows=frozenset(map(window_id, _listed(options["window"]))),
+        globs=options["match"],
+    )
+
+
+def _listed(values: tuple[str, ...]) -> list[str]:
+    return [word.strip() for value in values for word in value.split(",")]
+
+
+def _verdict(name: str) -> Verdict:
+    try:
+        return Verdict(name.lower().replace("_", "-"))
+    except ValueError:
+        hint = f"Use one of: {', '.join(Verdict)}."
+        raise UsageError(f"Unknown verdict {name!r}.", hint=hint) from None

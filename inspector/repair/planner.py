@@ -1,0 +1,156 @@
+"""Turns the entries that a request selects into a plan. It writes nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from inspector.model.errors import RepairError
+from inspector.model.plan import Action, Plan, Remedy, Skip
+from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
+from inspector.model.text import count
+from inspector.model.verdict import FAULTS, Cause, Verdict
+from inspector.repair.bounds import refusal
+from inspector.repair.remedies import Chooser, Request, Spare
+from inspector.repair.site import Site
+from inspector.stores.base import Store
+from inspector.triage.catalog import AMONG, as_json
+from inspector.triage.columns import HASH_DIGITS, OK
+from inspector.triage.rows import Row
+from inspector.triage.selection import Selection
+
+_UNTIMED = "It has no write time, so no span of time selects it."
+_NAMED = 3
+
+
+def make_plan(store: Store, site: Site, selection: Selection, request: Request) -> Plan:
+    query = request.query
+    if not request.deliberate and not query.verdicts:
+        query = replace(query, verdicts=FAULTS | {Verdict.PARTIAL})
+    rows = list(selection.rows(selection.numbers(query)))
+    spares = _spares(selection, rows)
+    chosen: list[tuple[Row, Action]] = []
+    skipped: list[Skip] = []
+    for row in rows:
+        try:
+            action = Chooser(store, request, row, spares.get(row.number)).choose()
+            if reason := next(filter(None, (refusal(step, site) for step in action.steps)), None):
+                raise RepairError(reason)
+            chosen.append((row, action))
+        except RepairError as error:
+            skipped.append(Skip(row.entry.id, row.key, row.verdict, str(error)))
+    if query.selects_time:
+        untimed = replace(query, since=None, until=None, windows=frozenset(), untimed=True)
+        for row in selection.rows(selection.numbers(untimed)):
+            skipped.append(Skip(row.entry.id, row.key, row.verdict, _UNTIMED))
+    others = _others_affected(selection, chosen)
+    chosen = list(_sparing(chosen, others, skipped))
+    evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
+    return Plan(
+        store.kind,
+        store.path,
+        time.time(),
+        tuple(action for _, action in chosen),
+        tuple(skipped),
+        tuple(_warnings(chosen, _others_affected(selection, chosen))),
+        tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted)))),
+    )
+
+
+def _spares(selection: Selection, rows: Sequence[Row]) -> dict[int, Spare]:
+    """For entries whose bytes are wrong, the right bytes where the store holds them elsewhere."""
+    wanting = [
+        (row, row.recorded.hex)
+        for row in rows
+        if row.recorded and not row.recorded.weak and row.entry.path
+        if row.verdict is Verdict.DAMAGED or row.finding.cause is Cause.SWAPPED
+    ]
+    if not wanting:
+        return {}
+    hashes = as_json({wanted[:HASH_DIGITS] for _, wanted in wanting})
+    numbers = selection.numbers_where(
+        f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", [hashes, hashes]
+    )
+    held = {
+        row.fresh.hex[:HASH_DIGITS]: Spare(_address(row), row.size or 0)
+        for row in selection.rows(numbers)
+        if row.fresh and row.entry.path and not row.entry.recipe
+    }
+    return {
+        row.number: held[wanted[:HASH_DIGITS]]
+        for row, wanted in wanting
+        if wanted[:HASH_DIGITS] in held
+    }
+
+
+def _address(row: Row) -> str:
+    from inspector.triage.cells import address_of
+
+    assert row.entry.path is not None
+    return address_of(row.entry.path, row.entry.cell) if row.entry.cell else row.entry.path
+
+
+def _others_affected(selection: Selection, chosen: Sequence[tuple[Row, Action]]) -> list[Row]:
+    """Entries outside the plan whose files it moves or replaces."""
+    own = {row.entry.path for row, _ in chosen}
+    paths = {
+        step.path
+        for _, action in chosen
+        for step in action.steps
+        if isinstance(step, QuarantineFile | PutFile)
+    }
+    numbers = set(selection.having("path", paths)) | set(selection.under(*paths - own))
+    return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
+
+
+def _sparing(
+    chosen: Sequence[tuple[Row, Action]], others: Sequence[Row], skipped: list[Skip]
+) -> Iterator[tuple[Row, Action]]:
+    """Leave a file alone that a healthy entry shares."""
+    healthy = {row.entry.path: row.key for row in others if row.unwindowed is Verdict.OK}
+    for row, action in chosen:
+        if row.entry.path not in healthy or row.entry.cell:
+            yield row, action
+            continue
+        steps = tuple(step for step in action.steps if step != QuarantineFile(row.entry.path or ""))
+        if steps and not any(isinstance(step, PutFile) for step in steps):
+            yield row, structs.replace(action, steps=steps, quarantine_bytes=0, only_copy=False)
+        else:
+            reason = f"Its file is also that of {healthy[row.entry.path]}, which is in order."
+            skipped.append(Skip(row.entry.id, row.key, row.verdict, reason))
+
+
+def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> Iterator[str]:
+    if alone := [row for row, action in chosen if action.only_copy]:
+        yield (
+            f"This evicts {count(len(alone), 'only copy')} ({_some(alone)}). "
+            "Until you purge, the quarantine holds them."
+        )
+    linked = [
+        row
+        for row, action in chosen
+        if action.remedy is not Remedy.RECOMPUTE and row.verdict in FAULTS
+        if row.evidence and row.evidence.cached and row.evidence.cached.links > 1
+    ]
+    if linked:
+        yield f"Hard links elsewhere keep the bad bytes of {_some(linked)}: reinstall those."
+    if others:
+        yield f"It also affects {count(len(others), 'other entry')}: {_some(others)}."
+    records = [
+        step
+        for _, action in chosen
+        for step in action.steps
+        if isinstance(step, DropRecord | PutRecord)
+    ]
+    if any(step.book.format != SQLITE for step in records):
+        yield "If the cache's owner is running, it may write old records back from memory."
+    if any(action.remedy is Remedy.EVICT and not row.entry.path for row, action in chosen):
+        yield "For an evicted record the owner will record whatever is there now, even if corrupt."
+
+
+def _some(rows: Sequence[Row]) -> str:
+    more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
+    return ", ".join(row.key for row in rows[:_NAMED]) + more

@@ -1,0 +1,195 @@
+"""What a repair does for each verdict, or why it does nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Trait
+from inspector.model.errors import RepairError
+from inspector.model.evidence import Evidence, Reading
+from inspector.model.plan import Action, Guard, Remedy
+from inspector.model.query import Query
+from inspector.model.step import DropRecord, Step
+from inspector.model.verdict import Cause, Verdict
+from inspector.stores.base import Store
+from inspector.triage.rows import Row
+
+ASKS = frozenset({Verdict.MISMATCH, Verdict.STALE, Verdict.MISSING})
+"""Verdicts whose repair could hide real corruption, so that a person must name them."""
+
+_NEVER = {
+    Verdict.IN_FLIGHT: "It is being written.",
+    Verdict.WRONG_SOURCE: "Fix the configuration: the record belongs to another origin.",
+    Verdict.EXPIRED: "Its owner drops or rehashes it by itself.",
+    Verdict.ORIGIN_CORRUPT: "The origin is at fault, and the cache may hold the last good copy.",
+    Verdict.UNCHECKED: "It has not been checked yet.",
+}
+_ONLY_COPY = (
+    "It may be the only copy, and no checked replacement is at hand. "
+    "Name an --origin, or allow it with --only-copies."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    query: Query = field(default_factory=Query)
+    evict_only: bool = False
+    only_copies: bool = False
+    accept: frozenset[Verdict] = frozenset()
+    """Verdicts that a person has decided on, beside those that `query` names."""
+    everything: bool = False
+    """Take every entry that fits `query`, with a fault or not."""
+
+    @property
+    def deliberate(self) -> bool:
+        """Whether entries with no fault are meant too."""
+        query = self.query
+        named = query.verdicts & {Verdict.SUSPECT, Verdict.UNVERIFIABLE, Verdict.OK}
+        return bool(self.everything or query.selects_time or query.numbers is not None or named)
+
+    def names(self, verdict: Verdict) -> bool:
+        return self.everything or verdict in self.accept or verdict in self.query.verdicts
+
+
+@dataclass(frozen=True)
+class Spare:
+    """Bytes elsewhere in the store that have an entry's recorded hash."""
+
+    address: str
+    size: int
+
+
+class Chooser:
+    """Chooses one entry's action. Where there is none, `RepairError` says why."""
+
+    def __init__(self, store: Store, request: Request, row: Row, spare: Spare | None) -> None:
+        self._store, self._request, self._row, self._spare = store, request, row, spare
+        self._entry, self._recorded = row.entry, row.recorded
+        evidence = row.evidence or Evidence(0)
+        self._origin, self._expected = evidence.origin, row.expected
+        self._fresh = evidence.fresh_of(row.entry)
+        self._holds_bytes = bool(row.entry.path) and not row.entry.traits & Trait.OBSERVED
+        self._cached = evidence.cached if self._holds_bytes else None
+
+    def choose(self) -> Action:
+        verdict = self._row.unwindowed
+        if reason := _NEVER.get(verdict) or self._store.info.check_only:
+            raise RepairError(reason)
+        if self._entry.flaw and not (self._entry.path and self._entry.flaw.cause):
+            raise RepairError("It is no record that can be repaired: restore or edit the file.")
+        if verdict is Verdict.PARTIAL:
+            if self._entry.traits & Trait.RESUMABLE and not self._request.names(verdict):
+                raise RepairError("Its owner can resume it. --verdict partial evicts it.")
+            return self._evict()
+        if verdict is Verdict.UNVERIFIABLE:
+            return self._for_unverifiable()
+        if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
+            raise RepairError(
+                "Repairing it could hide a rotten, overwritten or lost object for good. "
+                f"If the object is as it should be, say --verdict {verdict}."
+            )
+        if self._request.evict_only:
+            return self._evict()
+        if verdict is Verdict.OK:
+            if self._origin:
+                raise RepairError("The origin has just confirmed it. --evict-only evicts it.")
+            return self._evict()
+        return self._mend(verdict) or self._evict()
+
+    def _must_ask(self, verdict: Verdict) -> bool:
+        if verdict is not Verdict.MISSING:
+            return True
+        refetchable = self._holds_bytes and self._origin and self._origin.has(self._recorded)
+        return not (refetchable or self._entry.traits & Trait.ADDRESSED)
+
+    def _for_unverifiable(self) -> Action:
+        if not self._request.evict_only:
+            raise RepairError("It could not be checked. --evict-only drops its record.")
+        if not self._is_only_copy or self._request.only_copies:
+            return self._evict()
+        steps = self._store.steps_to_evict(self._entry)
+        records = [step for step in steps if isinstance(step, DropRecord)]
+        if not records or self._entry.cell:
+            raise RepairError(_ONLY_COPY)
+        return self._action(Remedy.EVICT, records)
+
+    def _mend(self, verdict: Verdict) -> Action | None:
+        """Put the right bytes or the right hash in place, if they are known."""
+        origin, fresh, recorded = self._origin, self._fresh, self._recorded
+        if origin and origin.shape and origin.shape.cause:
+            origin = None
+        if self._holds_bytes and origin and not origin.same_bytes(self._cached):
+            return self._refetch(origin)
+        wrong_bytes = verdict is Verdict.DAMAGED or self._row.finding.cause is Cause.SWAPPED
+        if self._holds_bytes and wrong_bytes and self._spare and recorded:
+            return self._put(self._spare.address, recorded, self._spare.size, ())
+        if not fresh or not recorded or fresh.has(recorded) or verdict is Verdict.DAMAGED:
+            return None
+        # A record that is shown wrong does not show the bytes beside it right.
+        vouched = not self._holds_bytes or origin or fresh.has(self._expected)
+        whole = fresh.shape and not fresh.shape.cause
+        if not (vouched or whole or self._request.names(verdict)):
+            raise RepairError(
+                "The record is wrong, but nothing shows the file to be whole. "
+                f"Name an --origin, or accept the file with --verdict {verdict}."
+            )
+        steps = self._record_steps(fresh)
+        return self._action(Remedy.RECOMPUTE, steps) if steps else None
+
+    def _refetch(self, origin: Reading) -> Action | None:
+        record: Sequence[Step] = ()
+        if self._recorded and not origin.has(self._recorded):
+            record = self._record_steps(origin)
+            if not record:
+                return None
+        return self._put(origin.address, origin.digests[0], origin.size, record)
+
+    def _put(self, address: str, digest: Digest, size: int, then: Sequence[Step]) -> Action | None:
+        steps = self._store.steps_to_refetch(self._entry, address, digest, size)
+        return self._action(Remedy.REFETCH, [*steps, *then], moves=True) if steps else None
+
+    def _record_steps(self, reading: Reading) -> Sequence[Step]:
+        try:
+            return self._store.steps_to_record(self._entry, reading.digests[0], reading.size)
+        except RepairError:
+            if self._entry.traits & Trait.GIVEN or self._is_only_copy:
+                raise
+            return ()  # evicted instead, its owner makes the record anew
+
+    @property
+    def _is_only_copy(self) -> bool:
+        if not self._entry.traits & Trait.ONLY_COPY or not self._holds_bytes:
+            return False
+        there = self._row.unwindowed is not Verdict.MISSING
+        return there and not (self._origin and not self._origin.shape)
+
+    def _evict(self) -> Action:
+        if self._is_only_copy and not self._request.only_copies:
+            raise RepairError(_ONLY_COPY)
+        if not (steps := self._store.steps_to_evict(self._entry)):
+            raise RepairError("There is nothing of it to evict.")
+        return self._action(Remedy.EVICT, steps, moves=True, only_copy=self._is_only_copy)
+
+    def _action(
+        self, remedy: Remedy, steps: Sequence[Step], *, moves: bool = False, only_copy: bool = False
+    ) -> Action:
+        entry, cached, origin = self._entry, self._cached, self._origin
+        guards = []
+        seen = self._row.evidence and self._row.evidence.cached
+        if entry.path and not entry.cell and (seen or self._row.unwindowed is Verdict.MISSING):
+            guards.append(Guard(entry.path, seen.stamp if seen else ""))
+        if remedy is Remedy.RECOMPUTE and origin and origin.stamp:
+            guards.append(Guard(origin.address, origin.stamp))
+        return Action(
+            entry.id,
+            entry.key,
+            self._row.verdict,
+            remedy,
+            tuple(steps),
+            tuple(guards),
+            tuple(self._store.locks_for(entry)),
+            cached.size if cached and moves else 0,
+            only_copy,
+        )

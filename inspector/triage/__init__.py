@@ -1,0 +1,1 @@
+"""Reads a store into the catalog, gathers evidence on its entries, and keeps both current."""

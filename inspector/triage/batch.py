@@ -1,0 +1,99 @@
+"""What a worker does: examines a batch of entries, and gives up on a read that hangs."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from inspector.model.evidence import Evidence, Hitch, Obstacle
+from inspector.triage.codec import unpack_entry
+from inspector.triage.columns import Result, result_of
+from inspector.triage.examine import examine
+from inspector.triage.job import AbandonedError, Job, Pulse
+
+Item = tuple[int, bytes]
+
+_SLICE_SECONDS = 0.25
+_DEFAULT_PATIENCE = 30.0
+
+
+@dataclass
+class Done:
+    results: list[Result]
+    """Those of the first items. The rest were not reached, and must be handed out again."""
+    bytes: int
+    seconds: float
+
+
+def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -> Done:
+    """Returns soon after its first entry is done, so that one worker never hoards large files."""
+    started, pulse = time.monotonic(), pulse or Pulse(job.rate)
+    results: list[Result] = []
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            _examine_each(items, job, pulse, results, started + _SLICE_SECONDS)
+        except AbandonedError:
+            pass
+        except BaseException as error:
+            errors.append(error)
+
+    # A read on a dead mount cannot be interrupted, only left behind.
+    reader = threading.Thread(target=work, name="examine", daemon=True)
+    reader.start()
+    hung = _hangs(reader, pulse)
+    if errors:
+        raise errors[0]
+    found = list(results)
+    if hung and len(found) < len(items):
+        number, blob = items[len(found)]
+        obstacle = Obstacle(Hitch.FAILED, f"Reading it gave nothing for {patience():g} seconds.")
+        evidence = Evidence(time.time(), cached_obstacle=obstacle)
+        found.append(result_of(number, unpack_entry(blob), evidence))
+    return Done(found, pulse.bytes, time.monotonic() - started)
+
+
+def _examine_each(
+    items: Sequence[Item], job: Job, pulse: Pulse, results: list[Result], deadline: float
+) -> None:
+    with ExitStack() as stack:
+        sharing = False
+        for number, blob in items:
+            entry = unpack_entry(blob)
+            if entry.cell and not sharing:
+                from inspector.triage.cells import sharing_connections
+
+                stack.enter_context(sharing_connections())
+                sharing = True
+            result = result_of(number, entry, examine(entry, job, pulse))
+            pulse.beat()
+            results.append(result)
+            if time.monotonic() > deadline:
+                return
+
+
+def _hangs(reader: threading.Thread, pulse: Pulse) -> bool:
+    beats, heard = pulse.beats, time.monotonic()
+    while not pulse.abandoned:
+        reader.join(0.1)
+        if not reader.is_alive():
+            break
+        if pulse.beats != beats or pulse.waiting:
+            beats, heard = pulse.beats, time.monotonic()
+        elif time.monotonic() - heard > patience():
+            pulse.abandoned = True
+            return True
+    return False
+
+
+def patience() -> float:
+    """The seconds after which a read that gives nothing is given up."""
+    try:
+        return max(float(os.environ["CACHE_INSPECTOR_TIMEOUT"]), 0.1)
+    except (KeyError, ValueError):
+        return _DEFAULT_PATIENCE

@@ -1,0 +1,301 @@
+"""Drives a check: store to catalog, catalog to workers, results back, then the conclusions."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from inspector.model.errors import StoreError
+from inspector.model.window import DEFAULT_MARGIN
+from inspector.system.files import stamp_at
+from inspector.system.processes import Census, writers_under
+from inspector.triage import conclusions
+from inspector.triage.backlog import Backlog
+from inspector.triage.catalog import AMONG, Catalog, Changes, as_json
+from inspector.triage.codec import from_column
+from inspector.triage.columns import GONE, LAST_FAULT, OK, Flag, Result
+from inspector.triage.job import Job
+from inspector.triage.ledger import Ledger
+from inspector.triage.loader import Loader
+from inspector.triage.progress import Phase, Progress
+from inspector.triage.second_look import SecondLook, as_in_flight
+from inspector.triage.selection import Selection
+from inspector.triage.windows import SavedWindows
+from inspector.triage.workers import Workers, threads
+
+_MOST_PARTS = 500
+_CONCLUDE_EVERY = 1.0
+
+
+class Listener:
+    """Hears what a checker does, in the checker's thread. This one ignores everything."""
+
+    def loaded(self, changes: Changes) -> None:
+        pass
+
+    def recorded(self, results: Sequence[Result]) -> None:
+        pass
+
+    def concluded(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Setup:
+    job: Job
+    hire: Callable[[int], Workers]
+    """Gives the workers for so many entries."""
+    listed_at: Callable[[str], float | None]
+    """When its owner last wrote the index."""
+    margin: float = DEFAULT_MARGIN
+    origin_folder: str | None = None
+    remote: bool = False
+    """Whether checking an entry may download it."""
+
+
+class Checker:
+    """Hold `lock` to call it from more than one thread."""
+
+    def __init__(
+        self, loader: Loader, catalog: Catalog, ledger: Ledger, windows: SavedWindows, setup: Setup
+    ) -> None:
+        self.loader, self.catalog, self.windows, self.setup = loader, catalog, windows, setup
+        self.selection = Selection(catalog.database)
+        self.lock, self.wakeup = threading.RLock(), threading.Event()
+        self.listener = Listener()
+        self.census = Census((), 0)
+        self.ledger, self._job = ledger, setup.job
+        self._bulk = Backlog(setup.hire, catalog.items, self.wakeup.set)
+        # Apart, so that a file that has just changed never waits behind a large one.
+        self._urgent = Backlog(self._hire_urgent, catalog.items, self.wakeup.set)
+        self._online: set[int] = set()
+        self._confirming = Backlog(lambda _: threads(8), catalog.items, self.wakeup.set)
+        self._second_look = SecondLook()
+        self._phase, self._started, self._ended = Phase.READING, time.monotonic(), 0.0
+        self._total = 0
+        self._total_bytes: int | None = None
+        self._new_faults: list[int] = []
+        self._deepened: set[int] = set()
+        self._unconcluded_since: float | None = None
+        self._witnessed = False
+        self._next_conclusion = self._next_look = 0.0
+
+    @property
+    def progress(self) -> Progress:
+        if self._phase is Phase.READING:
+            return Progress(Phase.READING, 0, self.loader.read_so_far, 0, 0)
+        seconds = (self._ended or time.monotonic()) - self._started
+        done = max(0, self._total - len(self._bulk))
+        read = self._bulk.bytes_read
+        return Progress(self._phase, done, self._total, read, seconds, self._total_bytes)
+
+    @property
+    def has_urgent_work(self) -> bool:
+        return bool(len(self._urgent) or len(self._confirming) or len(self._second_look))
+
+    def load(self, parts: Sequence[str] | None = None) -> Changes:
+        """Read the store's records. What changed is left unchecked."""
+        self.windows.refresh()
+        self.catalog.set_windows(self.windows.all())
+        changes = self.loader.load(parts)
+        algorithm_changed = self.loader.trial.run(self._job)
+        index = self.loader.store.info.index
+        self._job = replace(
+            self._job,
+            algorithms=dict(self.loader.trial.answers),
+            windows=tuple((window.start, window.end) for window in self.windows.all()),
+            listed_at=self.setup.listed_at(index) if index else None,
+        )
+        self._second_look.forget(number for number, _ in changes.removed)
+        if algorithm_changed:
+            self._bulk.add(self.selection.numbers_where("1"))
+        if changes.removed:
+            self._note_unconcluded()
+        self.listener.loaded(changes)
+        return changes
+
+    def reload(self, parts: Sequence[str] | None = None) -> Changes:
+        """Read the store's records, and check those that changed."""
+        changes = self.load(parts)
+        self.recheck(changes.added + changes.rewritten)
+        return changes
+
+    def start(self, numbers: array[int] | None = None, *, changed_only: bool = False) -> None:
+        """Begin a pass over these entries, or over all. Those inside windows go first."""
+        self._bulk.dismiss()
+        if numbers is None:
+            settled = f"base = {OK}" if changed_only else "0"
+            numbers = self.selection.numbers_where(
+                [f"NOT ({settled}) AND window {test} NULL" for test in ("IS NOT", "IS")]
+            )
+            numbers += self.changed_files(settled)
+        self._count_writers()
+        self._bulk.add(numbers)
+        self._bulk.bytes, self._total = 0, len(numbers)
+        every, sized, size = self.selection.fetch(
+            "SELECT count(*), count(size), total(size) FROM entries"
+        )[0]
+        copies = 1 + (self._job.has_origin and self.loader.store.info.family == "content")
+        self._total_bytes = int(size) * copies if sized == every == len(numbers) else None
+        self._phase, self._started, self._ended = Phase.CHECKING, time.monotonic(), 0.0
+        self._note_unconcluded()
+
+    def changed_files(self, condition: str, values: Sequence[object] = ()) -> array[int]:
+        """The entries whose files are no longer as they were when they were checked."""
+        changed, after = array("q"), 0
+        # Bytes in a database have no stamp of their own: a change shows in their record.
+        page = f"""SELECT n, path, stamp FROM entries WHERE {condition} AND n > ?
+                   AND path NOT NULL AND NOT flags & {Flag.CELL} ORDER BY n LIMIT 20000"""
+        while rows := self.selection.fetch(page, [*values, after]):
+            after = rows[-1][0]
+            changed.extend(row[0] for row in rows if stamp_at(from_column(row[1])) != row[2])
+        return changed
+
+    def recheck(self, numbers: Iterable[int], *, online: bool = False) -> None:
+        """Check these ahead of everything else; with `online`, against their recorded sources."""
+        wanted = set(numbers)
+        if not wanted:
+            return
+        if online:
+            self._online |= wanted
+        self._second_look.forget(wanted)
+        for backlog in (self._bulk, self._urgent, self._confirming):
+            backlog.withdraw(wanted)
+        self._count_writers()
+        self._queue(sorted(wanted))
+        self.wakeup.set()
+
+    def advance(self) -> bool:
+        """Do what can be done without waiting. False once nothing is left to do."""
+        self.wakeup.clear()
+        for backlog, job in self._backlogs():
+            self._record(self._second_look.sift(backlog.collect()))
+            backlog.hand_out(job)
+        self._look_again()
+        idle = not len(self._bulk) and not self.has_urgent_work
+        if self._unconcluded_since is not None and (
+            (idle and self._phase is Phase.CHECKING) or time.monotonic() >= self._next_conclusion
+        ):
+            self.conclude()
+        for backlog, job in self._backlogs():
+            backlog.hand_out(job)
+        if len(self._bulk) or self.has_urgent_work:
+            return True
+        if self._phase is Phase.CHECKING:
+            self._bulk.dismiss()
+            self._phase, self._ended = Phase.DONE, time.monotonic()
+        return self._unconcluded_since is not None
+
+    def finish(
+        self, report: Callable[[Progress], None] | None = None, *, urgent_only: bool = False
+    ) -> None:
+        while self.advance() and (self.has_urgent_work or not urgent_only):
+            if report:
+                report(self.progress)
+            if not len(self._bulk) and not self.has_urgent_work:
+                self.conclude()
+            else:
+                self.wakeup.wait(0.05)
+        if urgent_only:
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Name swaps, find the windows, and remember what was found."""
+        started = time.monotonic()
+        since, self._unconcluded_since = self._unconcluded_since, None
+        faults, self._new_faults = self._new_faults, []
+        witnessed, self._witnessed = self._witnessed, False
+        conclusions.name_swaps(self.catalog, self.selection, faults)
+        found = conclusions.interruptions(self.selection)
+        self.windows.note(chain(found, self.loader.store.interruptions()), self.setup.margin)
+        self._adopt_windows()
+        if since is not None:
+            conclusions.remember(self.ledger, self.selection, since, witnessed=witnessed)
+        conclusions.recall(self.ledger, self.catalog, self.selection)
+        self.listener.concluded()
+        pause = (time.monotonic() - started) * 10
+        self._next_conclusion = time.monotonic() + max(
+            pause, _CONCLUDE_EVERY * bool(len(self._bulk))
+        )
+
+    def close(self) -> None:
+        for backlog, _ in self._backlogs():
+            backlog.dismiss()
+
+    def _backlogs(self) -> list[tuple[Backlog, Job]]:
+        return [
+            (self._urgent, self._job),
+            (self._confirming, replace(self._job, online=True)),
+            (self._bulk, self._job),
+        ]
+
+    def _hire_urgent(self, _: int) -> Workers:
+        return threads(8 if self._job.has_origin else 2)
+
+    def _queue(self, numbers: Sequence[int]) -> None:
+        self._confirming.add(number for number in numbers if number in self._online)
+        self._urgent.add((number for number in numbers if number not in self._online), first=True)
+
+    def _adopt_windows(self) -> None:
+        windows = self.windows.all()
+        self.catalog.set_windows(windows)
+        self._job = replace(self._job, windows=tuple((w.start, w.end) for w in windows))
+        if windows:
+            # Inside a window it is worth decompressing what nothing else confirms.
+            doubt = f"window NOT NULL AND base = {OK} AND NOT confirmed AND flags & {Flag.SHALLOW}"
+            shallow = set(self.selection.numbers_where(doubt)) - self._deepened
+            self._deepened |= shallow
+            self._bulk.add(sorted(shallow), first=True)
+
+    def _count_writers(self) -> None:
+        info = self.loader.store.info
+        places = [*info.folders, *filter(None, [info.index, self.setup.origin_folder])]
+        if info.index:
+            places += [os.path.realpath(info.index) + end for end in ("-wal", "-shm")]
+        self.census = writers_under(places)
+        busy = {holder.path: str(holder) for holder in self.census.holders if not holder.deleted}
+        self._job = replace(self._job, busy=busy)
+
+    def _record(self, results: Sequence[Result]) -> None:
+        if not results:
+            return
+        self._note_unconcluded(min(result[10] for result in results))
+        self.catalog.record(results)
+        self._new_faults += [result[0] for result in results if GONE < result[1] <= LAST_FAULT]
+        self._witnessed = self._witnessed or any(result[4] & Flag.WITNESSED for result in results)
+        self.listener.recorded(results)
+
+    def _note_unconcluded(self, moment: float | None = None) -> None:
+        self._unconcluded_since = min(moment or time.time(), self._unconcluded_since or time.time())
+
+    def _look_again(self) -> None:
+        started = time.monotonic()
+        if (started < self._next_look and len(self._bulk)) or not (due := self._second_look.due()):
+            return
+        changes = Changes()
+        with suppress(StoreError):  # the faults stand, and the watcher or next check says why
+            changes = self._load_records_of(due)
+        self._count_writers()
+        changed = {*changes.rewritten, *(number for number, _ in changes.removed)}
+        review = self._second_look.review(due, changed, self._job.busy)
+        entries = dict(self.catalog.items(result.number for result in review.restless))
+        restless = [r for r in review.restless if r.number in entries and r.number not in changed]
+        self._record(review.stand + [as_in_flight(r, entries[r.number]) for r in restless])
+        self._queue(review.again)
+        looked_at = {result.number for result in due}
+        self.recheck(n for n in changes.added + changes.rewritten if n not in looked_at)
+        self._next_look = time.monotonic() + max(0.2, (time.monotonic() - started) * 5)
+
+    def _load_records_of(self, due: Sequence[Result]) -> Changes:
+        if self.loader.store.info.index:
+            return self.load() if self.loader.index_changed else Changes()
+        query = f"SELECT DISTINCT part FROM entries WHERE n {AMONG}"
+        found = self.selection.fetch(query, [as_json(result.number for result in due)])
+        parts = [from_column(part) for (part,) in found]
+        return self.load(parts if len(parts) <= _MOST_PARTS else None)

@@ -1,0 +1,98 @@
+"""The second pass: what only all the entries together can show."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from inspector.model.text import as_utf8, mask_urls
+from inspector.model.verdict import Cause, Verdict
+from inspector.model.window import Span
+from inspector.triage.catalog import AMONG, Catalog, as_json
+from inspector.triage.codec import from_column
+from inspector.triage.columns import HASH_DIGITS, LAST_FAULT, OK, VERDICTS, Flag, result_of
+from inspector.triage.ledger import Ledger
+from inspector.triage.selection import Selection
+
+_WHAT_HAPPENED = {
+    None: "{} is what remains of a transfer",
+    Cause.PARTIAL_DOWNLOAD: "the download of {} was cut off",
+    Cause.TRUNCATED: "{} was cut short",
+    Cause.EMPTY: "{} was written empty",
+    Cause.ZERO_FILLED: "{} was filled with zeros",
+    Cause.SWAPPED: "{} got another entry's bytes",
+}
+
+
+def name_swaps(catalog: Catalog, selection: Selection, faults: Sequence[int]) -> None:
+    """Find, for each of these faults, another entry whose record its bytes hash to."""
+    strays = selection.fetch(
+        f"""SELECT n, fresh FROM entries WHERE n {AMONG} AND size > 0
+            AND length(fresh) = {HASH_DIGITS} AND recorded IS NOT NULL""",
+        [as_json(faults)],
+    )
+    if not strays:
+        return
+    owners = defaultdict(list)
+    for number, recorded in selection.fetch(
+        f"SELECT n, recorded FROM entries WHERE recorded {AMONG}",
+        [as_json({fresh for _, fresh in strays})],
+    ):
+        owners[recorded].append(number)
+    twins = {number: owners[fresh][:10] for number, fresh in strays if fresh in owners}
+    results = []
+    for row in selection.rows(list(twins)):
+        for twin in selection.rows(twins[row.number]):
+            same_hash = twin.recorded and row.fresh and twin.recorded.hex == row.fresh.hex
+            if row.evidence and same_hash and twin.key != row.key:
+                evidence = replace(row.evidence, twin=mask_urls(twin.key))
+                results.append(result_of(row.number, row.entry, evidence))
+                break
+    if results:
+        catalog.record(results)
+
+
+def interruptions(selection: Selection) -> Iterator[Span]:
+    for written, cause, key in selection.fetch(
+        f"""SELECT written, cause, key FROM entries
+            WHERE flags & {Flag.INTERRUPTED} AND written IS NOT NULL ORDER BY written"""
+    ):
+        what = _WHAT_HAPPENED[Cause(cause) if cause else None]
+        yield Span(written, written, what.format(as_utf8(mask_urls(key))))
+
+
+def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: bool) -> None:
+    """Put what was found from `since` on in the ledger."""
+    last_seen = ledger.open_faults()
+    columns = "SELECT id, checked_at, base, cause FROM entries"
+    found = selection.fetch(f"{columns} WHERE base <= {LAST_FAULT} AND checked_at >= ?", [since])
+    if last_seen:
+        earlier = as_json(selection.having("id", map(from_column, last_seen)))
+        found += selection.fetch(f"{columns} WHERE base = {OK} AND n {AMONG}", [earlier])
+    ledger.sight(
+        [
+            (entry, at, VERDICTS[base].value, cause)
+            for entry, at, base, cause in found
+            if last_seen.get(entry, Verdict.OK) != VERDICTS[base]
+        ]
+    )
+    if not witnessed:
+        return
+    numbers = selection.numbers_where(f"flags & {Flag.WITNESSED} AND checked_at >= ?", [since])
+    query = f"SELECT id, recorded, checked_at FROM entries WHERE recorded NOT NULL AND n {AMONG}"
+    for start in range(0, len(numbers), 50_000):
+        ledger.confirm(selection.fetch(query, [as_json(numbers[start : start + 50_000])]))
+
+
+def recall(ledger: Ledger, catalog: Catalog, selection: Selection) -> None:
+    """Bytes that still have a hash that an origin once confirmed stay confirmed."""
+    for page in ledger.confirmations():
+        confirmed = dict(page)
+        found = selection.fetch(
+            f"""SELECT n, id, recorded FROM entries WHERE base = {OK} AND NOT confirmed
+                AND id IN ({",".join("?" * len(page))})""",
+            list(confirmed),
+        )
+        catalog.confirm([number for number, entry, held in found if confirmed[entry] == held])

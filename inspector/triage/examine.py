@@ -1,0 +1,130 @@
+"""Gathers the evidence on one entry."""
+
+from __future__ import annotations
+
+import time
+
+from msgspec.structs import replace
+
+from inspector.content.hashing import OWN_ALGORITHM, is_available
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Trait
+from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading, write_time
+from inspector.triage.cached import is_download, obstacle_of, read_cached, shape_of, study_cached
+from inspector.triage.job import EXPECTED, RECORDED, Job, Pulse
+
+
+def examine(entry: Entry, job: Job, pulse: Pulse) -> Evidence:
+    evidence = Evidence(time.time(), listed_at=job.listed_at, deep=job.deep)
+    if entry.flaw or entry.traits & Trait.LAPSED:
+        return evidence
+    if entry.path and not entry.cell and (writer := job.busy.get(entry.path)):
+        busy = Obstacle(Hitch.CHANGING, f"Its file is open for writing by {writer}.")
+        return replace(evidence, cached_obstacle=busy)
+    try:
+        if entry.traits & Trait.TEMPORARY:
+            return replace(evidence, cached=read_cached(entry, (), pulse))
+        return _gather(entry, evidence, job, pulse)
+    except OSError as error:
+        return replace(evidence, cached_obstacle=obstacle_of(error))
+
+
+def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidence:
+    recorded, expected = (
+        job.settled(RECORDED, entry.recorded),
+        job.settled(EXPECTED, entry.expected),
+    )
+    if obstacle := _unusable(recorded, "recorded") or _unusable(expected, "expected"):
+        if entry.path:
+            read_cached(entry, (), pulse)  # a file that is not there is missing all the same
+        return replace(evidence, cached_obstacle=obstacle)
+    algorithms = list(dict.fromkeys(digest.algorithm for digest in (recorded, expected) if digest))
+    if not algorithms and job.has_origin:
+        algorithms = [OWN_ALGORITHM]
+    evidence = replace(evidence, expected=expected)
+    if entry.path:
+        try:
+            cached, recorded = _read_by_any(entry, algorithms, recorded, pulse)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            evidence = replace(evidence, cached_obstacle=obstacle_of(error))
+        else:
+            if recorded and not cached.has(recorded):
+                cached = study_cached(entry, cached, recorded, pulse, deep=job.deep)
+            algorithms = [digest.algorithm for digest in cached.digests]
+            evidence = replace(evidence, cached=cached)
+    if recorded is not entry.recorded:
+        evidence = replace(evidence, recorded=recorded)
+    if job.has_origin:
+        evidence = _with_origin(entry, evidence, algorithms, job, pulse)
+    return _with_shape(entry, evidence, job, pulse)
+
+
+def _unusable(digest: Digest | None, role: str) -> Obstacle | None:
+    if digest is None:
+        return None
+    if not digest.algorithm:
+        reason = f"The algorithm of its {role} hash is unknown: none that fits matched any entry."
+        return Obstacle(Hitch.FAILED, f"{reason} Name it with --algorithm.")
+    if not is_available(digest.algorithm):
+        return Obstacle(Hitch.FAILED, f"This Python cannot compute {digest.algorithm}.")
+    return None
+
+
+def _read_by_any(
+    entry: Entry, algorithms: list[str], recorded: Digest | None, pulse: Pulse
+) -> tuple[Reading, Digest | None]:
+    """The reading, and the record under whichever of the owner's algorithms made it."""
+    cached = read_cached(entry, algorithms, pulse)
+    for other in entry.also if recorded and not cached.has(recorded) else ():
+        candidate = Digest(other, recorded.hex if recorded else "")
+        again = read_cached(entry, [other, *algorithms[1:]], pulse)
+        if again.has(candidate):
+            return again, candidate
+    return cached, recorded
+
+
+def _with_origin(
+    entry: Entry, evidence: Evidence, algorithms: list[str], job: Job, pulse: Pulse
+) -> Evidence:
+    from inspector.triage.witness import Witness, find_object
+
+    found = find_object(entry, job)
+    if not isinstance(found, tuple):
+        return replace(evidence, origin_obstacle=found)
+    cached, expected = evidence.cached, evidence.expected_of(entry)
+    witness = Witness(entry, *found, job, pulse)
+    testimony = witness.testify(algorithms, evidence.record_of(entry), expected, cached)
+    if not expected and (stated := testimony.expected):
+        if cached and stated.algorithm not in algorithms:
+            extra = read_cached(entry, [stated.algorithm], pulse).digests
+            cached = replace(cached, digests=cached.digests + extra)
+        evidence = replace(evidence, expected=stated, cached=cached)
+    return replace(
+        evidence,
+        origin=testimony.reading,
+        origin_obstacle=testimony.obstacle,
+        difference=testimony.difference,
+    )
+
+
+def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidence:
+    """Add what the cached bytes' own format says, where that can tell anything new."""
+    if not (cached := evidence.cached):
+        return evidence
+    recorded = evidence.record_of(entry)
+    if recorded and not cached.has(recorded):
+        thorough = False
+    elif cached.has(evidence.expected_of(entry)):
+        return evidence
+    elif job.deep:
+        thorough = True
+    elif evidence.origin and cached.same_bytes(evidence.origin):
+        return replace(evidence, cached=replace(cached, shape=evidence.origin.shape))
+    elif job.in_window(write_time(entry, evidence)[0]):
+        thorough = True
+    elif is_download(entry):
+        thorough = not (entry.traits & Trait.SIZE_GIVEN and entry.size == cached.size)
+    else:
+        return evidence
+    shape = shape_of(entry, cached, pulse, decompress=thorough)
+    return replace(evidence, cached=replace(cached, shape=shape), thorough=thorough)

@@ -1,0 +1,94 @@
+"""Hashes from an authority apart from the cache, given by `--expected`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from urllib.parse import unquote, urlsplit
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family
+from inspector.model.errors import StoreError, UsageError
+from inspector.stores.base import StoreOptions
+from inspector.stores.registry import open_store
+
+
+class Expectations:
+    def __init__(self, paths: Sequence[str], origin_folder: str | None = None) -> None:
+        self.matched = False
+        self._paths, self._origin_folder = paths, origin_folder
+        self._by_name: dict[str, Digest] = {}
+        self._by_path: dict[str, Digest] = {}
+        for path in paths:
+            self._read(path)
+        # A list made one folder higher, or on another machine, names everything under a prefix.
+        first, last = min(self._by_name), max(self._by_name)
+        shared = [
+            at for at, char in enumerate(first) if char == "/" and last[: at + 1] == first[: at + 1]
+        ]
+        self._prefix = first[: shared[-1] + 1] if shared else ""
+
+    @property
+    def warning(self) -> str:
+        if self.matched:
+            return ""
+        return f"No name in {', '.join(self._paths)} matches an entry, so it settled nothing."
+
+    def of(self, entry: Entry) -> Digest | None:
+        found = self._find(entry)
+        self.matched = self.matched or found is not None
+        return found
+
+    def _find(self, entry: Entry) -> Digest | None:
+        name = _plain(entry.origin_name)
+        there = self._origin_folder and os.path.join(self._origin_folder, name)
+        for known, candidates in (
+            (self._by_name, (_plain(entry.key), name, entry.source and _plain(entry.source))),
+            (self._by_path, (entry.path, there)),
+            (self._by_name, (self._prefix + name, *_tails(name))),
+        ):
+            for candidate in candidates:
+                if candidate and candidate in known:
+                    return known[candidate]
+        return None
+
+    def _read(self, path: str) -> None:
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        count = 0
+        for entry in _entries_in(path):
+            if entry.flaw and entry.flaw.cause:
+                raise UsageError(
+                    f"--expected {path} is itself damaged. {entry.flaw.reason}",
+                    hint="Get a whole copy of it.",
+                )
+            if entry.recorded:
+                count += 1
+                name = _plain(entry.key)
+                self._by_name[name] = entry.recorded
+                self._by_path[os.path.normpath(os.path.join(folder, name))] = entry.recorded
+        if not count:
+            raise UsageError(f"--expected {path} holds no hashes.", hint="Give a checksum file.")
+
+
+def _entries_in(path: str) -> Iterable[Entry]:
+    try:
+        return list(open_store(path, StoreOptions(family=Family.CHECKSUM)).entries())
+    except StoreError as error:
+        raise UsageError(f"Cannot use --expected: {error.message}", hint=error.hint) from None
+
+
+def _plain(name: str) -> str:
+    if "://" in name:
+        return name.partition("#")[0].partition("?")[0]
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _tails(name: str) -> list[str]:
+    """An absolute path or a URL may be listed by its end alone; a relative name may not."""
+    if "://" in name:
+        try:
+            name = unquote(urlsplit(name).path)
+        except ValueError:
+            return []
+    parts = name.split("/")
+    return [] if parts[0] else ["/".join(parts[start:]) for start in range(1, len(parts))]

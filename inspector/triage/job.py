@@ -1,0 +1,75 @@
+"""What a worker needs to know to examine entries, and how it shows that it is alive."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from inspector.model.digest import Digest
+
+RECORDED, EXPECTED = "recorded", "expected"
+
+
+@dataclass(frozen=True)
+class Job:
+    origin: str | None = None
+    online: bool = False
+    any_source: bool = False
+    deep: bool = False
+    rate: float | None = None
+    """The most bytes that one process may read in a second."""
+    algorithms: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    """The trial's answers for bare digests, by role and number of hex digits."""
+    windows: tuple[tuple[float, float], ...] = ()
+    listed_at: float | None = None
+    busy: Mapping[str, str] = field(default_factory=dict)
+    """Files that are open for writing, and by whom."""
+
+    @property
+    def has_origin(self) -> bool:
+        return self.origin is not None or self.online
+
+    def settled(self, role: str, digest: Digest | None) -> Digest | None:
+        """`digest` with its algorithm, if the trial found it."""
+        if digest is None or digest.algorithm:
+            return digest
+        return Digest(self.algorithms.get((role, len(digest.hex)), ""), digest.hex)
+
+    def in_window(self, moment: float | None) -> bool:
+        return moment is not None and any(start <= moment <= end for start, end in self.windows)
+
+
+class AbandonedError(Exception):
+    """Nobody waits for this read any more."""
+
+
+class Pulse:
+    """Beats for every chunk read, so that a read that hangs can be told from a long one."""
+
+    _lock = threading.Lock()
+    _next_read = 0.0
+
+    def __init__(self, rate: float | None = None) -> None:
+        self.beats = self.bytes = 0
+        self.abandoned = False
+        self.waiting = False
+        """It waits for something that has a time-out of its own."""
+        self._rate = rate
+
+    def beat(self, size: int = 0) -> None:
+        if self.abandoned:
+            raise AbandonedError
+        self.beats += 1
+        self.bytes += size
+        if self._rate:
+            self._pace(size / self._rate)
+
+    def _pace(self, seconds: float) -> None:
+        with Pulse._lock:
+            # A little credit makes up for the time that the read itself took.
+            due = Pulse._next_read = max(Pulse._next_read, time.monotonic() - 0.05) + seconds
+        while (left := due - time.monotonic()) > 0 and not self.abandoned:
+            time.sleep(min(left, 0.1))
+            self.beats += 1

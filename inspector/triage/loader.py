@@ -1,0 +1,183 @@
+"""Reads a store into the catalog, and is not fooled by an owner that is rewriting it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from inspector.model.entry import Entry, Trait
+from inspector.model.errors import StoreError
+from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
+from inspector.stores.registry import open_store
+from inspector.system.files import stamp_at
+from inspector.system.processes import writers_of
+from inspector.triage.catalog import Catalog, Changes
+from inspector.triage.columns import Listing, listing_of
+from inspector.triage.trial import Trial
+
+if TYPE_CHECKING:
+    from inspector.triage.expected import Expectations
+
+MOMENT = 0.25
+"""Seconds for which something must stay as it is before it counts."""
+_PATIENCE = 4.0
+_FIRST_BATCH, _BATCH = 200, 2000
+
+
+def open_settled(path: str, options: StoreOptions, kind: str | None) -> Store:
+    """Open a store. A file that its owner is halfway through writing gets time to be whole."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        before = stamp_at(path)
+        try:
+            store = open_store(path, options, kind)
+        except StoreError:
+            if time.monotonic() > deadline or _stays(path, before):
+                raise
+        else:
+            if time.monotonic() > deadline or os.path.isdir(path) or _seen_whole(path, before):
+                return store
+
+
+def _seen_whole(path: str, before: str) -> bool:
+    """What a store infers from an empty or half-written file may be wrong for the whole one."""
+    now = stamp_at(path)
+    if now and _size_in(before) and _size_in(now) >= _size_in(before):
+        return True
+    return _stays(path, before)
+
+
+def _size_in(stamp: str) -> int:
+    return int(stamp.split(":")[1]) if stamp else 0
+
+
+def _stays(path: str, stamp: str) -> bool:
+    """Whether the file is as `stamp` saw it, and has been or now stays so for a moment."""
+    try:
+        changed = os.stat(path).st_ctime
+    except OSError:
+        changed = time.time() if stamp else 0
+    deadline = time.monotonic() + min(MOMENT, changed + MOMENT - time.time())
+    while stamp_at(path) == stamp:
+        if time.monotonic() >= deadline:
+            return True
+        time.sleep(0.003)
+    return False
+
+
+@dataclass
+class _Tally:
+    entries: int = 0
+    torn: bool = False
+
+
+class Loader:
+    def __init__(self, store: Store, catalog: Catalog, expected: Expectations | None) -> None:
+        self.store, self.expected, self.trial = store, expected, Trial()
+        self.seconds = 0.0
+        """How long the last whole reading took."""
+        self.read_so_far = 0
+        self.stopped = False
+        self._catalog = catalog
+        self._stamp: str | None = None
+        self._entries = 0
+
+    @property
+    def index_stamp(self) -> str:
+        index = self.store.info.index
+        return f"{stamp_at(index)} {stamp_at(os.path.realpath(index) + '-wal')}" if index else ""
+
+    @property
+    def index_changed(self) -> bool:
+        return self._stamp != self.index_stamp
+
+    def load(self, parts: Sequence[str] | None = None) -> Changes:
+        """Bring the catalog up to date with `parts` of the store, or with all of it."""
+        if parts is not None and WHOLE_STORE not in parts:
+            self._catalog.begin_reading()
+            entries = chain.from_iterable(map(self.store.entries_of, parts))
+            self._read(entries, self._catalog.stage)
+            return self._catalog.merge_reading(parts)
+        started = time.monotonic()
+        changes = self._load_whole()
+        self.seconds = time.monotonic() - started
+        return changes
+
+    def _load_whole(self) -> Changes:
+        deadline, first = time.monotonic() + _PATIENCE, self._stamp is None
+        direct = first and self._catalog.is_empty()
+        expected_count = self._entries
+        while True:
+            index, out_of_time = self.store.info.index, time.monotonic() > deadline
+            self._stamp, before = self.index_stamp, stamp_at(index) if index else ""
+            if not direct:
+                self._catalog.begin_reading()
+            try:
+                if not first:
+                    self._reopen()
+                put = self._catalog.add if direct else self._catalog.stage
+                tally = self._read(self.store.entries(), put, index_busy=out_of_time)
+            except StoreError:
+                if not index or out_of_time or _stays(index, before):
+                    raise
+            else:
+                doubtful = tally.torn or tally.entries < max(expected_count, 1)
+                shrank = index and _size_in(stamp_at(index)) < _size_in(before)
+                if not index or out_of_time or not (doubtful or shrank) or _stays(index, before):
+                    self._entries = tally.entries
+                    return Changes() if direct else self._catalog.merge_reading(None)
+                if not tally.torn and tally.entries:
+                    expected_count = tally.entries  # as few a second time is no accident
+            direct = first = False
+
+    def _reopen(self) -> None:
+        store = self.store
+        # Losing its files must not turn a content cache into a checksum cache.
+        family = store.info.family if self._entries else store.options.family
+        self.store = open_store(store.path, replace(store.options, family=family), store.kind)
+        self.store.options = store.options
+        if family:
+            self.store.info = replace(self.store.info, notes=store.info.notes)
+
+    def _read(
+        self,
+        entries: Iterable[Entry],
+        put: Callable[[Sequence[Listing]], None],
+        *,
+        index_busy: bool = False,
+    ) -> _Tally:
+        tally, size = _Tally(), _FIRST_BATCH
+        prepared = self._prepared(entries, tally, index_busy)
+        while batch := list(map(listing_of, islice(prepared, size))):
+            put(batch)
+            tally.entries += len(batch)
+            self.read_so_far, size = tally.entries, _BATCH
+            if self.stopped:
+                raise InterruptedError
+        return tally
+
+    def _prepared(self, entries: Iterable[Entry], tally: _Tally, busy: bool) -> Iterator[Entry]:
+        index = self.store.info.index
+        for entry in entries:
+            if self.expected and (expected := self.expected.of(entry)):
+                entry = structs.replace(entry, expected=expected)
+            if entry.flaw and entry.flaw.cause and index and entry.id.startswith("index:"):
+                tally.torn = True
+                # A torn end is only where a writer has got to, if there is a writer.
+                if busy or (_is_text(index) and writers_of([index])):
+                    entry = structs.replace(entry, traits=entry.traits | Trait.LOCKED)
+            if entry.expected or (entry.recorded and not entry.recorded.algorithm):
+                self.trial.note(entry)
+            yield entry
+
+
+def _is_text(index: str) -> bool:
+    from inspector.system.sqlite import is_database
+
+    return not is_database(index)

@@ -1,0 +1,213 @@
+"""Asks an origin what an entry's object really is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from inspector.content.compare import Comparison
+from inspector.content.hashing import needs_size, new_hasher
+from inspector.content.prefix import PrefixSearch
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Trait
+from inspector.model.evidence import Hitch, Obstacle, Reading
+from inspector.model.shape import Shape
+from inspector.model.text import mask_urls
+from inspector.model.verdict import Cause
+from inspector.origins.base import (
+    ObjectAbsentError,
+    ObjectChangingError,
+    ObjectInfo,
+    Origin,
+    OriginError,
+)
+from inspector.origins.registry import open_origin, origin_for_source
+from inspector.origins.retry import with_retries
+from inspector.system.files import stamp_at
+from inspector.triage.cached import Sink, format_name, open_cached, shape_of
+from inspector.triage.job import Job, Pulse
+
+_HEAD = 4096
+_SAME_FILE = (
+    "The origin's object is the very same file as the cached one, so it proves nothing. "
+    "If the cache holds only hashes, say --family checksum."
+)
+
+
+@dataclass
+class Testimony:
+    reading: Reading | None = None
+    obstacle: Obstacle | None = None
+    expected: Digest | None = None
+    """The hash that the origin states for its object."""
+    difference: Cause | None = None
+
+
+def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
+    """The origin to ask about `entry`, and the address there. None if none is to be asked."""
+    if not job.has_origin or entry.traits & (Trait.MUTABLE | Trait.OBSERVED):
+        return None
+    source = entry.source
+    if job.origin is not None:
+        origin = open_origin(job.origin)
+        if source and not job.any_source and origin.is_foreign(source):
+            reason = (
+                f"It was recorded from {mask_urls(source)}, which is not the origin under check. "
+                "If one mirrors the other, say --any-source."
+            )
+            return Obstacle(Hitch.FOREIGN, reason)
+        if address := origin.locate(entry.origin_name, source):
+            return origin, address
+    own = origin_for_source(source) if source and job.online else None
+    if own and (address := own.locate(entry.origin_name, source)):
+        return own, address
+    if job.origin is not None:
+        return Obstacle(Hitch.FAILED, "Its key names nothing inside the origin.")
+    if source:
+        return Obstacle(Hitch.FAILED, "Its recorded source cannot be read: name an --origin.")
+    # --online asks for the source that each entry records, and this one records none.
+    return None
+
+
+class Witness:
+    """One entry's object at its origin."""
+
+    def __init__(self, entry: Entry, origin: Origin, address: str, job: Job, pulse: Pulse) -> None:
+        self._entry, self._origin, self._address = entry, origin, address
+        self._job, self._pulse = job, pulse
+
+    def testify(
+        self,
+        algorithms: Sequence[str],
+        recorded: Digest | None,
+        expected: Digest | None,
+        cached: Reading | None,
+    ) -> Testimony:
+        """Read the object; where it disagrees, read it again, to be sure and to see how."""
+        self._algorithms, self._recorded, self._cached = algorithms, recorded, cached
+        if writer := self._job.busy.get(self._address):
+            return self._hindered(Hitch.CHANGING, f"Its object is being written by {writer}.")
+        self._pulse.waiting = self._origin.remote
+        try:
+            return self._testify(expected)
+        except ObjectAbsentError as error:
+            return self._hindered(Hitch.ABSENT, error.message)
+        except ObjectChangingError as error:
+            return self._hindered(Hitch.CHANGING, error.message)
+        except OriginError as error:
+            return self._hindered(Hitch.FAILED, str(error))
+        finally:
+            self._pulse.waiting = False
+
+    def _testify(self, expected: Digest | None) -> Testimony:
+        cached, recorded = self._cached, self._recorded
+        self._compare = cached is not None and not cached.has(recorded)
+        self._search = False
+        first = with_retries(self._read)
+        reading, stated = first.reading, first.info.checksum
+        expected = expected or stated
+        agrees = reading.has(recorded) if recorded else reading.same_bytes(cached)
+        if not first.framed and not reading.has(expected):
+            raise OriginError("The origin states no length, so our download may have been cut off.")
+        page = None if reading.has(expected) else self._error_page(first.head)
+        if page and agrees and self._origin.remote:
+            reading = replace(reading, shape=Shape(page, Cause.ERROR_PAGE))
+        elif page and not agrees:
+            raise OriginError(f"The origin gives an error page for it: {page}.")
+        if agrees and (expected is None or reading.has(expected)):
+            return Testimony(self._with_shape(reading), None, stated, first.difference)
+        self._compare, self._search = cached is not None, not agrees
+        second = with_retries(self._read)
+        if second.reading.digests != reading.digests:
+            if _validators(second.info) != _validators(first.info):
+                raise ObjectChangingError("The origin's object changed while it was being read.")
+            raise OriginError("The origin gives different bytes each time.")
+        return Testimony(second.reading, None, stated, second.difference)
+
+    def _read(self) -> _Read:
+        entry, recorded = self._entry, self._recorded
+        stamp = "" if self._origin.remote else stamp_at(self._address)
+        with self._origin.open(self._address) as transfer, ExitStack() as stack:
+            info = transfer.info
+            self._refuse_same_file(info)
+            stated = [info.checksum.algorithm] if info.checksum else []
+            names = list(dict.fromkeys([*self._algorithms, *stated]))
+            size = self._size_for(names, info)
+            hashers = [new_hasher(name, size, entry.recipe) for name in names]
+            sinks: list[Sink] = [hasher.update for hasher in hashers]
+            comparison = search = zeros = None
+            if self._compare:
+                held = stack.enter_context(open_cached(entry))
+                comparison = Comparison(held.stream, held.size)
+                sinks.append(comparison.update)
+            if self._search and recorded:
+                search = PrefixSearch(
+                    recorded, entry.size, deep=self._job.deep, recipe=entry.recipe
+                )
+                zeros = new_hasher(recorded.algorithm, size, entry.recipe)
+                sinks += [search.update, lambda chunk: zeros.update(bytes(len(chunk)))]
+            head, total = b"", 0
+            for chunk in transfer.chunks:
+                head += chunk[: _HEAD - len(head)]
+                total += len(chunk)
+                for sink in sinks:
+                    sink(chunk)
+                self._pulse.beat(len(chunk))
+        reading = Reading(
+            tuple(map(Digest, names, [hasher.hexdigest() for hasher in hashers])),
+            total,
+            info.mtime,
+            stamp,
+            address=self._address,
+            prefix_bytes=search.found if search else None,
+            zero_filled=bool(zeros and recorded and zeros.hexdigest() == recorded.hex),
+            etag=info.etag,
+            version=info.version,
+        )
+        return _Read(reading, info, transfer.framed, head, comparison.cause if comparison else None)
+
+    def _size_for(self, algorithms: Sequence[str], info: ObjectInfo) -> int:
+        if info.size is not None or not any(
+            needs_size(name, self._entry.recipe) for name in algorithms
+        ):
+            return info.size or 0
+        with self._origin.open(self._address) as transfer:
+            return sum(map(len, transfer.chunks))
+
+    def _refuse_same_file(self, info: ObjectInfo) -> None:
+        if info.inode and self._cached and self._entry.path:
+            status = os.stat(self._entry.path)
+            if info.inode == (status.st_dev, status.st_ino):
+                raise OriginError(_SAME_FILE)
+
+    def _error_page(self, head: bytes) -> str | None:
+        from inspector.content.formats import error_page
+
+        return error_page(head, format_name(self._entry))
+
+    def _with_shape(self, reading: Reading) -> Reading:
+        """With no cached copy to look into, --deep looks into a folder's own file."""
+        if not self._job.deep or self._cached or self._origin.remote:
+            return reading
+        there = replace(self._entry, path=self._address, cell=None)
+        return replace(reading, shape=shape_of(there, reading, self._pulse, decompress=True))
+
+    def _hindered(self, hitch: Hitch, reason: str) -> Testimony:
+        return Testimony(obstacle=Obstacle(hitch, reason, self._address))
+
+
+@dataclass
+class _Read:
+    reading: Reading
+    info: ObjectInfo
+    framed: bool
+    head: bytes
+    difference: Cause | None
+
+
+def _validators(info: ObjectInfo) -> object:
+    return info.version or info.etag or (info.inode and (info.mtime, info.size))

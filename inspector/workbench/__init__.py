@@ -1,0 +1,1 @@
+"""The one facade that the console and the command line both call."""

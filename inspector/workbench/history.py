@@ -1,0 +1,105 @@
+"""A store's past repairs. None of this needs the store to open."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from inspector.model.errors import UsageError
+from inspector.model.run import ActionResult, Outcome, Run, RunState
+from inspector.repair.history import purge, runs
+from inspector.repair.run_folders import journal_path, run_ids
+from inspector.repair.site import Observer, Site
+from inspector.system.files import stamp_at
+from inspector.system.state import state_folder
+from inspector.workbench.settings import Settings
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class History:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        path = os.path.abspath(settings.path)
+        self.site = Site(path, state_folder(path))
+        self._stamps: list[str] | None = None
+        self._runs: list[Run] = []
+        self._by_entry: dict[str, list[tuple[Run, ActionResult]]] | None = None
+
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        state = self.site.state
+        stamps = [stamp_at(journal_path(state, run_id)) for run_id in run_ids(state)]
+        if stamps != self._stamps or any(run.state is RunState.RUNNING for run in self._runs):
+            self._runs, self._stamps, self._by_entry = runs(self.site), stamps, None
+        return self._runs
+
+    def undoable(self) -> Run | None:
+        """The run that `undo` would take."""
+        for run in reversed(self.runs()):
+            changed = run.count(Outcome.DONE) and run.state is not RunState.PURGED
+            if changed or run.state is RunState.INTERRUPTED:
+                return run
+        return None
+
+    def of_entries(self) -> Mapping[str, list[tuple[Run, ActionResult]]]:
+        """Each repaired entry's repairs, by its id."""
+        history = self.runs()
+        if (found := self._by_entry) is None:
+            found = {}
+            for run in history:
+                for result in run.results:
+                    found.setdefault(result.entry_id, []).append((run, result))
+            self._by_entry = found
+        return found
+
+    def repaired_at(self, entry_id: str) -> float | None:
+        """When its last repair that still stands ended."""
+        for run, result in reversed(self.of_entries().get(entry_id, ())):
+            if result.outcome is Outcome.DONE:
+                return run.ended_at
+        return None
+
+    def warnings(self) -> Iterator[str]:
+        for run in self.runs():
+            if run.state is RunState.INTERRUPTED:
+                yield (
+                    f"Repair {run.id} was interrupted. "
+                    "repair --resume finishes it, and undo rolls it back."
+                )
+
+    def listed_at(self, index: str) -> float | None:
+        """When its owner last wrote the index: our own rewriting makes no record newer."""
+        stamp = stamp_at(index)
+        for run in reversed(self.runs()):
+            if run.index_stamp == stamp and run.listed_before is not None:
+                return run.listed_before
+        times = []
+        for path in (index, f"{os.path.realpath(index)}-wal"):
+            try:
+                times.append(os.stat(path).st_mtime)
+            except OSError:
+                continue
+        return max(times, default=None)
+
+    def undo(self, run_id: int | None = None, observer: Observer | None = None) -> Run:
+        from inspector.repair.undo import undo
+
+        self.require_writable("undo")
+        return undo(self.site, run_id, observer or Observer())
+
+    def purge(self, run_id: int | None = None) -> int:
+        """Empty one run's quarantine, or all. Returns the bytes freed."""
+        self.require_writable("purge")
+        return purge(self.site, run_id)
+
+    def undo_command(self, run: Run) -> str:
+        return self.settings.lasting_command("undo", str(run.id), "--yes")
+
+    def require_writable(self, verb: str) -> None:
+        if self.settings.read_only:
+            raise UsageError(
+                f"--read-only forbids {verb}. Nothing was changed.", hint="Leave it out."
+            )

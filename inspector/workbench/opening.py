@@ -1,0 +1,87 @@
+"""Checks a person's settings, and puts together the parts that work on a store."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from inspector import __version__
+from inspector.model.digest import UNKNOWN, require_algorithm
+from inspector.model.errors import UsageError
+from inspector.stores.base import Store, StoreOptions
+from inspector.system.cpus import usable_cpus
+from inspector.system.files import stamp_at
+from inspector.triage.catalog import Catalog
+from inspector.triage.checker import Checker, Setup
+from inspector.triage.database import Database
+from inspector.triage.job import Job
+from inspector.triage.ledger import Ledger
+from inspector.triage.loader import Loader, open_settled
+from inspector.triage.windows import SavedWindows
+from inspector.triage.workers import Workers, processes, threads
+from inspector.workbench.settings import Settings
+
+_WORTH_PROCESSES = 4000
+_OVERLAPPED_REQUESTS = 32
+
+
+def open_the_store(settings: Settings) -> Store:
+    root = os.path.abspath(os.path.expanduser(settings.root)) if settings.root else None
+    if root and not os.path.isdir(root):
+        raise UsageError(
+            f"--root {settings.root} is not a folder.",
+            hint="Give the folder that the listed files lie under, and see that it is mounted.",
+        )
+    options = StoreOptions(
+        root,
+        require_algorithm(settings.algorithm) if settings.algorithm else UNKNOWN,
+        settings.family,
+        settings.origin is not None or settings.online,
+        settings.fields,
+        settings.zone,
+    )
+    return open_settled(os.path.abspath(settings.path), options, settings.kind)
+
+
+def make_checker(
+    settings: Settings,
+    store: Store,
+    state: str,
+    listed_at: Callable[[str], float | None],
+    *,
+    reuse: bool,
+) -> Checker:
+    spec, folder, remote = settings.origin, None, settings.online
+    if spec is not None:
+        from inspector.origins.registry import open_origin
+
+        origin = open_origin(spec)
+        spec, folder, remote = origin.folder or spec, origin.folder, remote or origin.remote
+    expected = None
+    if settings.expected:
+        from inspector.triage.expected import Expectations
+
+        expected = Expectations([os.path.abspath(path) for path in settings.expected], folder)
+    job = Job(spec, settings.online, settings.any_source, settings.deep, settings.limit_rate)
+
+    def hire(entries: int) -> Workers:
+        if remote:
+            return threads(settings.jobs or _OVERLAPPED_REQUESTS)
+        jobs = settings.jobs or usable_cpus()
+        # Threads share one limit on the rate, and hash large files as fast as processes do.
+        many = entries >= _WORTH_PROCESSES and jobs > 1 and not settings.limit_rate
+        return processes(jobs) if many else threads(jobs)
+
+    ledger, windows = Ledger(state), SavedWindows(state)
+    catalog = Catalog(Database(state, _fingerprint(settings, store, job), reuse=reuse))
+    setup = Setup(job, hire, listed_at, settings.margin, folder, remote)
+    return Checker(Loader(store, catalog, expected), catalog, ledger, windows, setup)
+
+
+def _fingerprint(settings: Settings, store: Store, job: Job) -> str:
+    """Earlier results count only under the same settings. Hashed, since an origin holds secrets."""
+    expected = [stamp_at(path) for path in settings.expected]
+    facts = __version__, store.kind, store.path, store.options, replace(job, rate=None), expected
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()

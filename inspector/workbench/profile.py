@@ -1,0 +1,108 @@
+"""A saved TOML profile: how to read a store, so that it need not be said each time."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from inspector.model.entry import Family
+from inspector.model.errors import NewerFormatError, StoredDataError, UsageError
+from inspector.system.state import make_private_folder, state_folder
+from inspector.workbench.settings import Settings
+
+FORMAT = 1
+_NAMES = ("kind", "root", "algorithm", "family")
+_LARGEST = 1 << 20
+
+
+def saved_profile(path: str) -> str:
+    """Where the profile lies that is used whenever the store at `path` is opened."""
+    return os.path.join(state_folder(path), "profile.toml")
+
+
+def with_profile(settings: Settings) -> Settings:
+    """Options outrank the profile."""
+    path = settings.profile or saved_profile(settings.path)
+    if not settings.profile and not os.path.exists(path):
+        return settings
+    profile = _read(path)
+    root = profile.get("root")
+    return replace(
+        settings,
+        kind=settings.kind or profile.get("kind"),
+        root=settings.root
+        or (
+            root and os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(root))
+        ),
+        algorithm=settings.algorithm or profile.get("algorithm"),
+        family=settings.family or (Family(profile["family"]) if "family" in profile else None),
+        fields={**profile.get("fields", {}), **settings.fields},
+    )
+
+
+def save_profile(settings: Settings) -> str:
+    """Save how `settings` reads its store, for every later opening. Returns the file's path."""
+    import tomli_w
+
+    path = saved_profile(settings.path)
+    given = {name: getattr(settings, name) for name in _NAMES}
+    given["root"] = settings.root and os.path.abspath(settings.root)
+    profile = {name: str(value) for name, value in given.items() if value}
+    try:
+        text = tomli_w.dumps(
+            {"format": FORMAT, **profile, "fields": dict(settings.fields)}
+        ).encode()
+        make_private_folder(os.path.dirname(path))
+        with open(f"{path}.new", "wb") as file:
+            file.write(text)
+        os.replace(f"{path}.new", path)
+    except (OSError, UnicodeError) as error:
+        raise StoredDataError(
+            f"Cannot save the profile {path}: {getattr(error, 'strerror', error)}.",
+            hint="Make room there, or set CACHE_INSPECTOR_STATE to another folder.",
+        ) from None
+    return path
+
+
+def _read(path: str) -> dict[str, Any]:
+    import tomllib
+
+    from inspector.model.encoding import sniff_encoding
+
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(_LARGEST)
+        encoding = sniff_encoding(raw)
+        body = raw[len(encoding.bom) :]
+        try:
+            text = body.decode(encoding.codec)
+        except UnicodeDecodeError:
+            text = body.decode("cp1252", "replace")
+        profile = tomllib.loads("\n".join(text.rstrip("\x1a\0").splitlines()))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the profile {path}: {error.strerror}.", hint="Check its path."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The profile {path} is not TOML: {error}.", hint="Correct it.") from None
+    _validate(profile, path)
+    return profile
+
+
+def _validate(profile: dict[str, Any], path: str) -> None:
+    version = profile.get("format", FORMAT)
+    if isinstance(version, int) and version > FORMAT:
+        raise NewerFormatError(path, version, FORMAT)
+    fields = profile.get("fields", {})
+    wrong = [name for name in profile if name not in (*_NAMES, "format", "fields")]
+    wrong += [name for name in _NAMES if not isinstance(profile.get(name, ""), str)]
+    if not isinstance(fields, dict) or not all(isinstance(name, str) for name in fields.values()):
+        wrong.append("fields")
+    if profile.get("family", Family.CONTENT) not in tuple(Family):
+        wrong.append("family")
+    if wrong or not isinstance(version, int):
+        raise UsageError(
+            f"The profile {path} has a wrong setting: {', '.join(wrong or ['format'])}.",
+            hint=f'It may set {", ".join(_NAMES)}, and under [fields] lines such as hash = "NAME".',
+        )

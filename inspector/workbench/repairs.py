@@ -1,0 +1,188 @@
+"""Planning a repair, applying it, and checking what came of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from inspector.content.hashing import CHUNK
+from inspector.model.errors import RepairError
+from inspector.model.plan import Plan
+from inspector.model.run import Outcome, Run
+from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
+from inspector.model.text import byte_size, mask_urls
+from inspector.model.verdict import Verdict
+from inspector.model.when import iso_utc
+from inspector.origins.base import ObjectInfo, OriginError, Transfer
+from inspector.origins.registry import open_origin, origin_for_source
+from inspector.repair.apply import apply_plan, preflight, resume
+from inspector.repair.planner import make_plan
+from inspector.repair.remedies import Request
+from inspector.repair.site import Observer, Site
+from inspector.triage.cells import ADDRESS_PREFIX, cell_at, open_cell
+
+if TYPE_CHECKING:
+    from inspector.workbench.bench import Workbench
+
+
+@dataclass(frozen=True)
+class Review:
+    """What to know before applying a plan."""
+
+    quarantine: str = ""
+    free_bytes: int | None = None
+    hosts: tuple[str, ...] = ()
+    """The hosts that applying it will contact."""
+    refusal: str = ""
+    """Why it cannot be applied now; empty if it can."""
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    run: Run
+    verdicts: Mapping[str, Verdict]
+    """Each of the run's entries as checked afterwards, by id. An evicted one is not here."""
+    undo_command: str
+    """Empty if there is nothing to undo."""
+
+
+class Repairs:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._checker, self._history = bench, bench.checker, bench.history
+
+    @property
+    def site(self) -> Site:
+        info, quarantine = self._bench.info, self._bench.settings.quarantine
+        origin = self._checker.setup.origin_folder
+        return replace(
+            self._history.site,
+            folders=info.folders,
+            index=info.index,
+            origins=(origin,) if origin else (),
+            quarantine=os.path.abspath(quarantine) if quarantine else None,
+        )
+
+    def plan(self, request: Request) -> Plan:
+        """Writes nothing."""
+        for window in request.query.windows:
+            self._checker.windows.get(window)
+        plan = make_plan(self._bench.store, self.site, self._checker.selection, request)
+        job = self._checker.setup.job
+        return structs.replace(
+            plan, origin=job.origin, online=job.online, any_source=job.any_source
+        )
+
+    def review(self, plan: Plan) -> Review:
+        """Writes nothing."""
+        if not plan.actions:
+            return Review()
+        steps = (step for action in plan.actions for step in action.steps)
+        sources = (mask_urls(step.source) for step in steps if isinstance(step, PutFile | PutBlob))
+        hosts = {url.split("/")[2].rpartition("@")[2] for url in sources if _is_url(url)}
+        try:
+            room = preflight(plan, self.site)
+        except RepairError as error:
+            return Review(hosts=tuple(sorted(hosts)), refusal=str(error))
+        return Review(room.quarantine, room.free_bytes, tuple(sorted(hosts)))
+
+    def apply(self, plan: Plan, observer: Observer | None = None) -> Aftermath:
+        self._history.require_writable("repair")
+        if os.path.realpath(plan.store) != os.path.realpath(self._bench.store.path):
+            raise RepairError(
+                f"The plan was made for {plan.store}. Nothing was changed.",
+                hint="Give that path, or make a new plan.",
+            )
+        if reason := self._bench.info.check_only:
+            raise RepairError(f"{reason} Nothing was changed.")
+        with self._checker.lock:
+            return self._verified(apply_plan(plan, self.site, self._fetch, observer or Observer()))
+
+    def resume(self, observer: Observer | None = None) -> Aftermath:
+        self._history.require_writable("repair")
+        with self._checker.lock:
+            return self._verified(resume(self.site, self._fetch, observer or Observer()))
+
+    def undo(self, run_id: int | None = None, observer: Observer | None = None) -> Aftermath:
+        with self._checker.lock:
+            return self._verified(self._history.undo(run_id, observer))
+
+    def command(self, request: Request) -> str:
+        """The same repair as a command line; empty if no command line selects these entries."""
+        query, words = request.query, []
+        if query.words or query.hashes or query.causes or query.smallest or query.largest:
+            return ""
+        globs, verdicts = list(query.globs), set(query.verdicts)
+        if query.numbers is not None or request.accept:
+            plan = self.plan(request)
+            verdicts = {action.verdict for action in plan.actions}
+            if query.numbers is not None:
+                globs = [action.key for action in plan.actions]
+                if len(globs) > 5 or any(mask_urls(key) != key for key in globs):
+                    return ""
+        for option, values in (
+            ("--verdict", sorted(verdicts)),
+            ("--since", [] if query.since is None else [iso_utc(query.since)]),
+            ("--until", [] if query.until is None else [iso_utc(query.until)]),
+            ("--window", sorted(query.windows)),
+            ("--match", globs),
+        ):
+            words += [word for value in values for word in (option, str(value))]
+        flags = {
+            "--all": request.everything,
+            "--evict-only": request.evict_only,
+            "--only-copies": request.only_copies,
+        }
+        return self._bench.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
+
+    def _verified(self, run: Run) -> Aftermath:
+        checker, ids = self._checker, [result.entry_id for result in run.results]
+        changes = checker.load()
+        numbers = checker.selection.having("id", ids)
+        others = checker.changed_files("checked_at NOT NULL")
+        checker.recheck(numbers + changes.added + changes.rewritten + others)
+        checker.finish(urgent_only=True)
+        verdicts = {row.entry.id: row.verdict for row in checker.selection.rows(numbers)}
+        undo = self._history.undo_command(run) if run.count(Outcome.DONE) else ""
+        return Aftermath(run, verdicts, undo)
+
+    def _fetch(self, address: str) -> AbstractContextManager[Transfer]:
+        if address.startswith(ADDRESS_PREFIX):
+            return _cell_transfer(address)
+        spec = self._checker.setup.job.origin
+        origin = origin_for_source(address) or (open_origin(spec) if spec else None)
+        if origin is None:
+            raise OriginError("Nothing here can read its source.", hint="Name the --origin.")
+        return origin.open(address)
+
+
+def _is_url(address: str) -> bool:
+    return "://" in address and not address.startswith(("/", ADDRESS_PREFIX, "cmd:"))
+
+
+@contextmanager
+def _cell_transfer(address: str) -> Iterator[Transfer]:
+    def chunks() -> Iterator[bytes]:
+        try:
+            with open_cell(*cell_at(address)) as (stream, _):
+                yield from iter(lambda: stream.read(CHUNK), b"")
+        except OSError as error:
+            raise OriginError(f"The spare copy cannot be read: {error.strerror}.") from None
+
+    yield Transfer(ObjectInfo(), chunks())
+
+
+def describe_step(step: Step) -> str:
+    """One line for a person, secrets masked."""
+    if isinstance(step, QuarantineFile):
+        return f"move {step.path} to quarantine"
+    if isinstance(step, PutFile | PutBlob):
+        spare = step.source.startswith(ADDRESS_PREFIX)
+        source = "another row" if spare else mask_urls(step.source)
+        return f"fetch {byte_size(step.size)} from {source}, check it and put it in place"
+    verb = "drop its record from" if isinstance(step, DropRecord) else "rewrite its record in"
+    return f"{verb} {os.path.basename(step.book.path)}"

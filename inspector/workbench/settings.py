@@ -1,0 +1,96 @@
+"""What a person said about a store, and the command line that says it again."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from inspector.model.entry import Family
+from inspector.model.text import mask_urls
+from inspector.model.window import DEFAULT_MARGIN
+from inspector.system.state import STATE_VARIABLE
+
+PROGRAM = "cache-inspector"
+
+
+@dataclass(frozen=True)
+class Settings:
+    path: str
+    """As it was typed. So are the other paths."""
+    kind: str | None = None
+    root: str | None = None
+    algorithm: str | None = None
+    family: Family | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    profile: str | None = None
+    zone: tzinfo | None = None
+    zone_name: str | None = None
+    origin: str | None = None
+    online: bool = False
+    any_source: bool = False
+    expected: tuple[str, ...] = ()
+    deep: bool = False
+    read_only: bool = False
+    jobs: int | None = None
+    limit_rate: int | None = None
+    margin: float = DEFAULT_MARGIN
+    quarantine: str | None = None
+
+    def command(self, verb: str, *more: str) -> str:
+        """The command line that runs `verb` on this store as it is opened now, secrets masked."""
+        words = [verb, _as_argument(self.path)] if verb else [_as_argument(self.path)]
+        for option, value in (
+            ("--kind", self.kind),
+            ("--root", self.root),
+            ("--algorithm", self.algorithm),
+            ("--family", self.family),
+            ("--profile", self.profile),
+            *(("--field", f"{role}={name}") for role, name in self.fields.items()),
+            ("--tz", self.zone_name),
+            ("--origin", self.origin and mask_urls(self.origin)),
+            *(("--expected", path) for path in self.expected),
+        ):
+            words += [option, value] if value else []
+        flags = {"--online": self.online, "--any-source": self.any_source, "--deep": self.deep}
+        return shell_words([PROGRAM, *words, *(flag for flag in flags if flags[flag]), *more])
+
+    def lasting_command(self, verb: str, *more: str) -> str:
+        """A command on our own data that works from any folder, and from the shell before sudo."""
+        words = [PROGRAM, verb, os.path.abspath(self.path), *more]
+        state = os.environ.get(STATE_VARIABLE)
+        prefix = f"{STATE_VARIABLE}={_quoted(os.path.abspath(state))} " if state else ""
+        if os.environ.get("SUDO_USER") and os.geteuid() == 0:
+            import shutil
+            import sys
+
+            from inspector.system.state import state_root
+
+            # sudo resets PATH, and may or may not reset HOME.
+            words[0] = os.path.abspath(shutil.which(sys.argv[0]) or PROGRAM)
+            prefix = f"sudo env {STATE_VARIABLE}={_quoted(state_root())} "
+        return prefix + shell_words(words)
+
+
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
+
+
+def shell_words(words: list[str]) -> str:
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Control characters and stray bytes are spelled out, in a form that bash and zsh read back."""
+    if word.isprintable():
+        return shlex.quote(word)
+    raw = word.encode(
+        "utf-8", "surrogateescape" if not re.search("[\ud800-\udc7f]", word) else "replace"
+    )
+    spelled = (
+        chr(byte) if 32 <= byte < 127 and byte not in b"\\'" else f"\\x{byte:02x}" for byte in raw
+    )
+    return f"$'{''.join(spelled)}'"
