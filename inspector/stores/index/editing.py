@@ -14,6 +14,7 @@ from inspector.model.step import Book, Edit, EditOutcome
 from inspector.stores.index import csv_rows, json_document, json_lines
 from inspector.stores.index.json_document import BrokenJsonError, RecordsGoneError, Scanner
 from inspector.stores.index.layout import CSV, JSON, Layout, Route, identifier, leaves, value_at
+from inspector.stores.index.log_events import is_mere_use
 from inspector.stores.index.text import Damage, lines_in
 
 _LINE_END = re.compile(r"\r\n|\r|\n|")
@@ -163,7 +164,7 @@ class _LinesEditor(_Editor):
             records = json_lines.read_records(lines_in(self.text), layout.keyed, damage)
         self.touched: list[_Slot] = []
         for record, raw, start in records:
-            if (identity := identify(record)) in wanted:
+            if (identity := identify(record)) in wanted and not is_mere_use(record, layout):
                 self.touched.append(_Slot(start, start + len(raw), raw))
                 self.slots.setdefault(identity, []).append(self.touched[-1])
         if damage.cause:

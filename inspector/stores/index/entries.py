@@ -25,6 +25,7 @@ from inspector.stores.index.layout import (
     names_along,
     value_at,
 )
+from inspector.stores.index.log_events import is_mere_use
 from inspector.stores.index.survey import Survey
 from inspector.stores.index.values import URL, read_digest, read_size
 from inspector.stores.listed_files import path_under
@@ -134,6 +135,8 @@ def entry_maker(
         if identity is None:
             return _nameless(raw, recorded)
         if recorded is None and layout.keyed and _is_about_the_index(identity, record, survey):
+            return None
+        if recorded is None and is_mere_use(record, layout):
             return None
         spelled = as_text(get_path(record)) if get_path else identity if key_is_path else None
         key = spelled or identity

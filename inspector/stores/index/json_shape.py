@@ -18,7 +18,7 @@ from inspector.stores.index.fields import (
     fields_of,
     likeliest_hashes,
 )
-from inspector.stores.index.layout import JSON, Layout, Route, value_at
+from inspector.stores.index.layout import JSON, Layout, Route, is_buffer, value_at
 from inspector.stores.index.values import read_digest
 
 DEEPEST_WRAPPER = 12
@@ -71,7 +71,9 @@ def _search(node: Any, hash_name: str | None, trail: Route, budget: list[int]) -
 
 def _children(node: Any) -> Iterator[tuple[str | int, Any]]:
     members = node.items() if isinstance(node, dict) else enumerate(node)
-    inner = ((step, child) for step, child in members if isinstance(child, dict | list))
+    inner = (
+        pair for pair in members if isinstance(pair[1], dict | list) and not is_buffer(pair[1])
+    )
     return islice(inner, _CHILDREN_TRIED)
 
 
@@ -92,7 +94,7 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
     if not layout.keyed:
         # Hashes with nothing to name their objects are the chunks of one, not records.
         named = any(each not in hashes and each.mostly(_is_name) for each in fields)
-        if not named and len(trail) > 1:
+        if not named and trail and not names.is_main_list(str(trail[-1])):
             return None
         return Holder(trail, hits, named and not _passes_through_list(best.route))
     values = {key: value_at([key, value], best.route) for key, value in sample}
@@ -116,7 +118,8 @@ def _is_keyed_by_objects(pairs: list[Any]) -> bool:
     """False for a single record, such as {"path": ..., "sha256": ...}."""
     flat = [name for name, value in pairs if not isinstance(value, dict | list)]
     has_hash = any(names.hash_qualifier((name,)) == "" for name in flat)
-    return not has_hash or sum(map(names.looks_like_file, flat)) > 0
+    hashed = sum(1 for _, value in pairs if read_digest(value))
+    return not has_hash or any(map(names.looks_like_file, flat)) or hashed * 3 > len(flat) * 2
 
 
 def _passes_through_list(route: Route) -> bool:

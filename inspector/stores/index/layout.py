@@ -110,9 +110,14 @@ def as_text(value: Any) -> str | None:
     return str(value) if type(value) in (int, float) else None
 
 
+def is_buffer(value: Any) -> bool:
+    """Whether it is bytes as Node writes them in JSON."""
+    return type(value) is dict and value.get("type") == "Buffer" and type(value.get("data")) is list
+
+
 def leaves(record: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
     """Every field of a record that holds one value."""
-    if not isinstance(record, dict | list):
+    if not isinstance(record, dict | list) or is_buffer(record):
         yield route, record
     elif len(route) < _DEEPEST_FIELD and len(record) <= _MOST_FIELDS:
         if isinstance(record, dict):

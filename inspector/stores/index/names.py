@@ -32,6 +32,11 @@ _OF = r"(?:file|object|obj|blob|content|cache|cached|local|artifact|asset|item|e
 _AT = r"(?:at|on|time|date|ts|timestamp|datetime)?(?:utc|iso|epoch|unix)?"
 _WHEN = _AT + r"(?:s|ms|us|ns|secs?|seconds|millis|nanos)?"
 
+_SIDE_LINK = (
+    r".*(?:sum|hash|digest|sha\d|md5|sig|home|docs|licen[cs]e|icon|thumb|refer|proxy|webhook"
+    r"|callback|funding|bugs|repo|schema)"
+)
+
 # For each role, its names from the surest to the weakest.
 _ROLE_NAMES = {
     "path": (
@@ -44,7 +49,8 @@ _ROLE_NAMES = {
     "handle": (rf"{_OF}(?:id|name)|uuid|handle|package|slug|ref",),
     "source": (
         r"(?:source|src|origin|original|download|remote)?(?:url|uri)s?|source|src|origin|resolved",
-        r".*(?:url|uri|href|link)s?|remote|from|(?:source|src|origin|remote)(?:path|file)",
+        rf"(?!{_SIDE_LINK}).*(?:url|uri|href|link)s?|remote|from"
+        r"|(?:source|src|origin|remote)(?:path|file)",
     ),
     "size": (
         rf"(?:{_OF}|st)(?:size|length|len)(?:in)?(?:bytes|b)?|(?:n|num)?bytes"
@@ -156,6 +162,11 @@ def is_field_name(name: str) -> bool:
 
 def looks_like_file(name: str) -> bool:
     return bool(re.search(r"[/\\]|\.[A-Za-z0-9]{1,8}$", name))
+
+
+def is_side_link(names: tuple[str, ...]) -> bool:
+    """Whether a URL so named leads to something about the object, and not to the object."""
+    return any(re.match(_SIDE_LINK, squash(name)) for name in names)
 
 
 def is_main_list(name: str) -> bool:

@@ -20,10 +20,10 @@ from inspector.stores.index.fields import listing
 from inspector.stores.index.json_shape import trail_label
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
+from inspector.stores.index.log_events import living_records
 from inspector.stores.index.roles import no_hash_in, require_known_roles
 from inspector.stores.index.survey import Survey, survey_text
 from inspector.stores.index.text import Damage, lines_from, open_text
-from inspector.stores.index.tombstones import living_records
 from inspector.stores.index.values import is_url
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
 from inspector.system.files import stamp_at
@@ -79,6 +79,8 @@ class OpenedIndex:
         if survey.layout.trail:
             fields["records"] = trail_label(survey.layout.trail)
         notes = [self.family[1], *survey.notes, *survey.roles.notes]
+        if self.tool and self.tool.zone:
+            notes = [note for note in notes if "--tz" not in note]  # its zone is no assumption
         if self.placement.backslashes:
             notes.append("Backslashes in its paths are read as separators of folders.")
         return StoreInfo(

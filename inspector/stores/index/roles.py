@@ -225,7 +225,8 @@ class _Chooser:
         named = self._named("source", lambda value: is_url(value) or str(value).startswith("/"))
         if named and (not named.values or named.mostly(is_url) or self._has_other_name(named)):
             return named
-        return next((each for each in self._free() if each.mostly(is_url)), None)
+        urls = (each for each in self._free() if each.mostly(is_url))
+        return next((each for each in urls if not names.is_side_link(each.names)), None)
 
     def _has_other_name(self, source: Field) -> bool:
         return self.layout.keyed or any(
@@ -325,9 +326,9 @@ class _Chooser:
                     break
 
 
-def _strength(each: Field) -> tuple[int, bool, int]:
+def _strength(each: Field) -> tuple[int, int, bool]:
     longest = max((len(digest.hex) for digest in each.digests), default=0)
-    return len(each.digests), bool(names.algorithm_in(each.names)), longest
+    return longest, len(each.digests), bool(names.algorithm_in(each.names))
 
 
 def _contradicts(one: Field, other: Field) -> bool:
@@ -337,7 +338,7 @@ def _contradicts(one: Field, other: Field) -> bool:
     algorithms = {names.algorithm_in(each.names) for each in (one, other)}
     if len(algorithms) == 2 and UNKNOWN not in algorithms:
         return False
-    if len(one.digests) != len(other.digests) and not one.qualifier and one.qualifier is not None:
+    if len(one.digests) != len(other.digests) and one.qualifier == "" and one.names != other.names:
         return False  # an old name and a new one for the same field
     pairs = zip(one.digests, other.digests, strict=False)
     return any(

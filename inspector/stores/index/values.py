@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from inspector.model.digest import SIZES, UNKNOWN, Digest, parse_digest, respell
+from inspector.stores.index.layout import is_buffer
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
 
@@ -23,6 +24,11 @@ def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
         if not 0 < len(value) <= _LONGEST_DIGEST:
             return None
         return parse_digest(value, algorithm) or _read_unusual(value, algorithm)
+    if is_buffer(value):
+        try:
+            return parse_digest(bytes(value["data"]), algorithm)
+        except (TypeError, ValueError):
+            return None
     size = SIZES.get(algorithm, 0)
     # zlib.crc32 and xxhash's intdigest give numbers, which JavaScript and SQLite hold signed.
     if kind is int and 0 < size <= 8 and -(1 << size * 8 - 1) <= value < 1 << size * 8:
@@ -41,6 +47,8 @@ def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
 
 def spell_digest(old: Any, new: Digest) -> Any:
     """`new`, of the type and in the spelling of `old`."""
+    if is_buffer(old):
+        return old | {"data": list(bytes.fromhex(new.hex))}
     if type(old) is int:
         return int.from_bytes(bytes.fromhex(new.hex), signed=old < 0)
     if isinstance(old, bytes) and len(old) * 2 != len(new.hex) and old.isascii():

@@ -149,6 +149,10 @@ DOCUMENTS = {
     "not English": (
         listed(lambda n, d: {"datei": n, "pruefsumme": sha(d)}), "", False, False,
     ),
+    "Node buffer": (
+        mapped(lambda d: {"hash": {"type": "Buffer", "data": list(bytes.fromhex(sha(d)))}}),
+        "", False, False,
+    ),
     "crc as a number": (mapped(lambda d: {"crc32": zlib.crc32(d)}), "crc32", False, False),
     "history beside the files": (
         lambda files: {"files": PLAIN(files), "history": RECORDS(files)}, "sha256", True, True,

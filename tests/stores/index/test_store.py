@@ -76,6 +76,7 @@ def test_a_content_cache_has_paths_and_remains(index, tmp_path):
     [
         ({"a": {"source_hash": A, "output_hash": B}}, "hash", "outputHash"),
         ({"a": {"hash": A, "checksum": B}}, "hash", "checksum"),
+        ({"a": [{"sha256": A}, {"sha256": B}]}, "hash", "2.sha256"),
         ({"staging": {"x.tar": A}, "production": {"a.tar": B}}, "records", "production"),
         ([{"old_path": "x.tar", "new_path": "a.tar", "sha256": B}], "path", "new_path"),
     ],
@@ -197,6 +198,24 @@ def test_a_key_that_the_log_deletes_is_no_entry(index, deletion):
              {"key": "b"} | deletion, {"key": "b", "sha256": B}]  # fmt: skip
     (entry,) = opened(index(lines, "log.jsonl")).entries()
     assert (entry.key, entry.recorded.hex) == ("b", B)
+
+
+def test_a_line_that_logs_a_use_leaves_the_record_standing(index):
+    lines = [{"event": "done", "path": "a", "sha256": A}, {"event": "hit", "path": "a"}]
+    store = opened(index(lines, "log.jsonl"))
+    apply(store.steps_to_record(by_key(store)["a"], Digest("sha256", B), 1))
+    assert [entry.recorded.hex for entry in store.entries()] == [B]
+
+
+def test_objects_may_be_named_like_fields(index):
+    files = {"README": A, "version": B, "_x": A, "hash": B}
+    found = by_key(opened(index({"files": files})))
+    assert {key: entry.recorded.hex for key, entry in found.items()} == files
+
+
+def test_a_link_to_something_else_is_no_source(index):
+    record = {"sha256": A, "checksum_url": "https://x.test/a.sha256", "homepage": "https://x.test"}
+    assert by_key(opened(index({"a": record})))["a"].source is None
 
 
 def test_bytes_in_a_column_are_the_cached_bytes(tmp_path):

@@ -1,4 +1,4 @@
-"""Lines of a log that say that a key was deleted, and so cancel the lines before them."""
+"""Lines of a log that are no records: a key was deleted, or merely used."""
 
 from __future__ import annotations
 
@@ -6,14 +6,30 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from inspector.stores.index import json_lines
-from inspector.stores.index.layout import Layout, identifier
+from inspector.stores.index import json_lines, names
+from inspector.stores.index.layout import JSON_LINES, Layout, Route, identifier, leaves
 from inspector.stores.index.text import Damage, lines_from, open_text
+from inspector.stores.index.values import read_digest
 
 _STEMS = ("delet", "remov", "evict", "DELET", "REMOV", "EVICT", '"del"', "tombstone")
 _WORDS = re.compile(r"(?i)_?(?:del|deleted?|removed?|evict(?:ed)?|tombstone)")
+_USES = frozenset({"hit", "get", "read", "touch", "access", "lookup", "use", "skip"})
 _VERB_FIELDS = ("op", "action", "event", "type", "operation", "status", "state")
 _CHUNK = 1 << 20
+
+
+def is_mere_use(record: Any, layout: Layout) -> bool:
+    """Whether the line only says that the key was used, so that its earlier record stands."""
+    return (
+        layout.format == JSON_LINES
+        and isinstance(record, dict)
+        and any(str(record.get(name)).lower() in _USES for name in _VERB_FIELDS)
+        and not any(read_digest(value) for route, value in leaves(record) if _names_hash(route))
+    )
+
+
+def _names_hash(route: Route) -> bool:
+    return names.hash_qualifier(tuple(map(str, route))) is not None
 
 
 def _is_tombstone(record: Any) -> bool:
