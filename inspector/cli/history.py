@@ -22,6 +22,8 @@ from inspector.workbench.provenance import moment
 _RUN_COLUMNS = ("id", "started_at", "user", "state", "quarantine_bytes", "quarantine")
 _RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "detail")
 
+_MADE = (Outcome.DONE, Outcome.UNDONE, Outcome.LEFT)
+
 _run_argument = click.argument("run", type=click.IntRange(1), required=False)
 
 
@@ -92,7 +94,7 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
                 moment(one.started_at, past.settings.zone),
                 one.user,
                 one.state,
-                f"{one.count(Outcome.DONE, Outcome.UNDONE, Outcome.LEFT):,} of {len(one.results):,}",
+                f"{one.count(*_MADE):,} of {len(one.results):,}",
                 byte_size(one.quarantine_bytes),
             )
             for one in runs

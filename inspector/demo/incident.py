@@ -1,0 +1,158 @@
+"""A night of backups, an outage in the middle of it, and one object that really rots."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import random
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+
+from inspector.demo.agent import NaiveAgent
+from inspector.demo.server import Server, serving
+from inspector.model.errors import UsageError
+from inspector.system.state import STATE_VARIABLE
+from inspector.workbench.settings import Settings
+
+_KIB, _MINUTE = 1024, 60
+_NIGHT = 180 * _MINUTE
+_OUTAGE = 95 * _MINUTE
+"""How long before the present the link began to fail."""
+_CUT_OFF = {  # key: size, bytes that arrive, seconds into the outage
+    "db/orders.dump": (2400 * _KIB, 920 * _KIB, 0),
+    "db/customers.dump": (293 * _KIB, 40 * _KIB, 70),
+    "vm/gateway.img": (3600 * _KIB, 1312 * _KIB, 160),
+}
+_ROTTEN = "etc/site-config.bak"
+_ROUTINE = ("wal/segment-{:04}.bak", "logs/app-{:04}.log", "mail/spool-{:04}.bak")
+_ROUTINE_OBJECTS = 140
+_WRITE_EVERY = 2.5
+
+
+def stage(folder: str, *, now: float | None = None) -> Settings:
+    """Stage the incident and leave nothing running: the origin is then the folder of backups."""
+    with running(folder, writing=False, now=now) as settings:
+        return replace(settings, origin=os.path.join(folder, "backups"))
+
+
+@contextmanager
+def running(
+    folder: str | None, *, writing: bool = True, now: float | None = None
+) -> Iterator[Settings]:
+    """With no folder, everything lies in a scratch one, our own state too, and is then removed."""
+    with ExitStack() as stack:
+        if folder is None:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-demo-"))
+            stack.enter_context(_state_in(os.path.join(folder, "state")))
+        _require_empty(folder)
+        backups, index = os.path.join(folder, "backups"), os.path.join(folder, "agent/cache.json")
+        os.makedirs(backups)
+        os.makedirs(os.path.dirname(index))
+        server = stack.enter_context(serving(backups))
+        agent, sums = NaiveAgent(index, server.url), os.path.join(backups, "SHA256SUMS")
+        _play_the_night(backups, sums, server, agent, time.time() if now is None else now)
+        if writing:
+            stack.enter_context(_agent_at_work(backups, os.path.dirname(index), agent))
+        yield Settings(index, origin=server.url, expected=(sums,))
+
+
+def _require_empty(folder: str) -> None:
+    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+        raise UsageError(
+            f"{folder} already holds something. Nothing was changed.",
+            hint="Give the demo a new or empty folder.",
+        )
+
+
+def _play_the_night(backups: str, sums: str, server: Server, agent: NaiveAgent, now: float) -> None:
+    chance, outage = random.Random(7), now - _OUTAGE
+    events = [(outage + after, key, size, cut) for key, (size, cut, after) in _CUT_OFF.items()]
+    events.append((now - _NIGHT + 25 * _MINUTE, _ROTTEN, 210 * _KIB, 0))
+    # A fifth of the routine work falls in the busy minutes around the outage.
+    moments = sorted(
+        chance.gauss(outage + 80, 170) if number % 5 == 0 else now - chance.uniform(60, _NIGHT)
+        for number in range(_ROUTINE_OBJECTS)
+    )
+    for number, moment in enumerate(moments, 1):
+        key = chance.choice(_ROUTINE).format(number)
+        events.append((moment, key, chance.randrange(4 * _KIB, 96 * _KIB), 0))
+    with open(sums, "w") as listing:
+        for moment, key, size, cut in sorted(events):
+            digest = _back_up(backups, key, size, moment - 10 * _MINUTE)
+            listing.write(f"{digest}  {key}\n")
+            server.cut_after = cut or None
+            agent.verify(key, moment)
+    server.cut_after = None
+    _flip_a_bit(os.path.join(backups, _ROTTEN))
+
+
+def _back_up(backups: str, key: str, size: int, moment: float) -> str:
+    path, data = os.path.join(backups, key), random.Random(key).randbytes(size)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(data)
+    os.utime(path, (moment, moment))
+    return hashlib.sha256(data).hexdigest()
+
+
+def _flip_a_bit(path: str) -> None:
+    """As a bad disk does it: the size and the mtime stay."""
+    before = os.stat(path)
+    with open(path, "r+b") as file:
+        file.seek(before.st_size // 2)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 1]))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@contextmanager
+def _agent_at_work(backups: str, store: str, agent: NaiveAgent) -> Iterator[None]:
+    stop = threading.Event()
+
+    def work() -> None:
+        for number in count(_ROUTINE_OBJECTS + 1):
+            if stop.wait(_WRITE_EVERY):
+                return
+            key = _ROUTINE[number % len(_ROUTINE)].format(number)
+            with suppress(OSError, ValueError), _locked(store):
+                _back_up(backups, key, 16 * _KIB, time.time() - 5)
+                agent.verify(key, time.time())
+
+    worker = threading.Thread(target=work, name="demo-agent", daemon=True)
+    worker.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        worker.join(5)
+
+
+@contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """The agent skips a turn during a repair, so that it cannot write the poison back."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _state_in(folder: str) -> Iterator[None]:
+    before = os.environ.get(STATE_VARIABLE)
+    os.environ[STATE_VARIABLE] = folder
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[STATE_VARIABLE]
+        else:
+            os.environ[STATE_VARIABLE] = before
