@@ -125,8 +125,8 @@ def can_reverse(session: Session, move: Move) -> bool:
     return True
 
 
-def reverse(session: Session, move: Move, parts: Iterable[Part]) -> Move:
-    """The same slot takes what the reversal displaces."""
+def reverse(session: Session, move: Move, parts: Iterable[Part], stamp: str) -> Move:
+    """The same slot takes what the reversal displaces. `stamp` predates `can_reverse`."""
     return Move(
         session.next_number(),
         move.path,
@@ -134,7 +134,7 @@ def reverse(session: Session, move: Move, parts: Iterable[Part]) -> Move:
         move.after,
         move.before,
         tuple(parts),
-        stamp_at(move.path),
+        stamp,
         undoes=move.number,
         scaffold=move.scaffold,
     )

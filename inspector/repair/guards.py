@@ -54,14 +54,14 @@ class Guards:
                     first if last.after == change.before else change,
                     change,
                 )
-                self._renamed.add(_but_ctime(change.stamp))
+                self._renamed.add(but_ctime(change.stamp))
         self._read = len(self._ledger.made)
 
     def _is_our_doing(self, guard: Guard, now: str) -> bool:
         real = os.path.realpath(guard.path)
         if real in self._databases:
             return True  # its rows are compared one by one
-        if now and _but_ctime(now) == _but_ctime(guard.stamp) and _but_ctime(now) in self._renamed:
+        if now and but_ctime(now) == but_ctime(guard.stamp) and but_ctime(now) in self._renamed:
             return True  # a rename changes the ctime that all of a file's hard links share
         if real in self._stirred and now.partition(":")[0] == guard.stamp.partition(":")[0]:
             return True
@@ -70,7 +70,7 @@ class Guards:
             if path in self._trails:
                 first, last = self._trails[path]
                 was_file = (first.before or "").startswith("file:")
-                as_planned = not was_file or _but_ctime(first.stamp) == _but_ctime(guard.stamp)
+                as_planned = not was_file or but_ctime(first.stamp) == but_ctime(guard.stamp)
                 return as_planned and _is_as_left(last)
         while real != os.sep:
             real = os.path.dirname(real)
@@ -79,7 +79,7 @@ class Guards:
         return False
 
 
-def _but_ctime(stamp: str) -> str:
+def but_ctime(stamp: str) -> str:
     return stamp.rpartition(":")[0]
 
 

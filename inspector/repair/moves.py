@@ -19,19 +19,22 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.repair import trees
+from inspector.repair.guards import but_ctime
 from inspector.repair.quarantine import Quarantine
 from inspector.repair.records import Fingerprint, Move
 from inspector.repair.trouble import ChangedError, as_trouble
 from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_of
-from inspector.system.locks import may_have_writer
+from inspector.system.locks import Lease, may_have_writer
+from inspector.system.mounts import is_remote
 from inspector.system.pinned import Spot, pinned
+from inspector.system.processes import writers_of
 from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
 
 _IN_STEP = 128  # each holds a folder open
@@ -68,6 +71,11 @@ def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
                 syncs.flush()
     syncs.flush()
     return failures
+
+
+def _is_written(spot: Spot) -> bool:
+    """Of a file that was refused a lease, which a network filesystem does for other reasons."""
+    return not is_remote(spot.path) or bool(writers_of([spot.path]))
 
 
 class _Mover:
@@ -116,7 +124,7 @@ class _Mover:
     def _attempt(self) -> Generator[None, None, None]:
         move = self.move
         try:
-            self._trade(self.slot, move.before, move.after)
+            self._trade_undisturbed(self.slot)
         except OSError as error:
             if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
                 raise
@@ -138,14 +146,40 @@ class _Mover:
         self._rename(self.part, self.out)
         yield
         try:
-            self._trade(self.stand_in, move.before, move.after)
+            self._trade_undisturbed(self.stand_in)
         except OSError as error:
             if error.errno not in UNSUPPORTED or not (move.before and move.after):
                 raise
             # Nothing will come out to be checked, so look as late as possible.
-            if self._has_writer(self.place) or self._stamp() != seen:
-                raise self._changed() from None
-            self._rename(self.stand_in, self.place)
+            with self._writers_kept_out():
+                if self._stamp() != seen:
+                    raise self._changed() from None
+                self._rename(self.stand_in, self.place)
+
+    def _trade_undisturbed(self, holder: Spot) -> None:
+        with self._writers_kept_out() as lease:
+            self._trade(holder, self.move.before, self.move.after)
+            if lease and lease.writer_waits():
+                # It is about to be given the old file, so that must be the one in place.
+                self._trade(holder, self.move.after, self.move.before)
+                raise self._changed()
+
+    @contextmanager
+    def _writers_kept_out(self) -> Iterator[Lease | None]:
+        """Raises if the file is being written, or was since it was fingerprinted.
+
+        Swapping back afterwards is not enough for an owner that appends: by then it may have
+        written to both files.
+        """
+        if not (self.move.before or "").startswith("file:"):
+            yield None
+            return
+        with self.place.reading() as descriptor, closing(Lease(descriptor)) as lease:
+            if lease.refused and _is_written(self.place):
+                raise self._changed()
+            if but_ctime(stamp_of(os.fstat(descriptor))) != but_ctime(self.move.stamp):
+                raise self._changed()
+            yield lease
 
     def _settle(self) -> Generator[None, None, bool]:
         move = self.move
@@ -219,11 +253,7 @@ class _Mover:
         if status is None or not stat.S_ISREG(status.st_mode):
             return False
         with suppress(PermissionError), spot.reading() as descriptor:
-            if may_have_writer(descriptor):
-                from inspector.system.processes import writers_of
-
-                # No writer to be found: it has just finished, or the hint was wrong.
-                return bool(writers_of([spot.path])) or self._print(spot) != self.move.before
+            return may_have_writer(descriptor) and _is_written(spot)
         return False
 
     def _spare_slot(self) -> Spot:

@@ -11,6 +11,7 @@ from inspector.repair.records import Change, Move, Part, Transaction
 from inspector.repair.session import Session
 from inspector.repair.text_books import Rewrite
 from inspector.repair.trouble import ChangedError, Troubles, as_trouble
+from inspector.system.files import stamp_at
 
 
 def reverse(session: Session, actions: Collection[int]) -> Troubles:
@@ -75,6 +76,7 @@ class _Reversal:
     def _reverse_files(self, moves: list[Move]) -> None:
         session = self._session
         needed, void = [], []
+        stamps = {move.number: stamp_at(move.path) for move in moves}
         for move in moves:
             parts = self._parts(move)
             try:
@@ -90,7 +92,7 @@ class _Reversal:
         wanted = [(move.path, part) for move in needed for part in self._parts(move)]
         self.troubles |= file_steps.make_parents(session, wanted, kept=True)
         reversals = [
-            file_steps.reverse(session, move, parts)
+            file_steps.reverse(session, move, parts, stamps[move.number])
             for move in needed
             if (parts := self._parts(move))
         ]

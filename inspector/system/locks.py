@@ -6,7 +6,7 @@ import fcntl
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from inspector.model.text import printable
 from inspector.system.processes import user_name
@@ -63,19 +63,36 @@ def is_alive(pid: int) -> bool:
     return True
 
 
-def may_have_writer(descriptor: int) -> bool:
-    """A cheap hint that a file, which we opened to read, is also open for writing.
+class Lease:
+    """Keeps writers out of a file for an instant: their `open` waits until the lease is closed."""
 
-    The kernel grants a read lease only on a file with no writer. Network filesystems refuse
-    leases for reasons of their own, so confirm a True. False where leases cannot be had.
-    """
-    try:
-        # Should the lease be broken, the default signal would end this process.
-        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    except BlockingIOError:
-        return True
-    except (OSError, AttributeError):
-        pass
-    return False
+    def __init__(self, descriptor: int) -> None:
+        """`descriptor` is open for reading only."""
+        self._descriptor = descriptor
+        self.held = False
+        self.refused = False
+        """The file is open for writing, or on a network filesystem that grants no leases."""
+        try:
+            # The default signal for a waiting writer would end this process.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            self.held = True
+        except BlockingIOError:
+            self.refused = True
+        except (OSError, AttributeError):
+            pass
+
+    def writer_waits(self) -> bool:
+        return self.held and fcntl.fcntl(self._descriptor, fcntl.F_GETLEASE) != fcntl.F_RDLCK
+
+    def close(self) -> None:
+        if self.held:
+            self.held = False
+            with suppress(OSError):
+                fcntl.fcntl(self._descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+
+
+def may_have_writer(descriptor: int) -> bool:
+    """A cheap hint, to be confirmed: see `Lease.refused`."""
+    with closing(Lease(descriptor)) as lease:
+        return lease.refused

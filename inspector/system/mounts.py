@@ -15,16 +15,30 @@ def nearest_folder(path: str) -> str:
     return path
 
 
-def mount_points() -> frozenset[str]:
-    """Every path at which something is mounted, bound files too. Empty without /proc."""
+def mount_points() -> dict[str, str]:
+    """Every path at which something is mounted, with its filesystem's type. Empty without /proc."""
     try:
         with open("/proc/self/mountinfo", "rb") as table:
-            fields = [line.split(b" ")[4] for line in table]
+            return {
+                _unescaped(line.split(b" ")[4]): _unescaped(
+                    line.partition(b" - ")[2].split(b" ")[0]
+                )
+                for line in table
+            }
     except OSError:
-        return frozenset()
-    return frozenset(
-        os.fsdecode(_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), field)) for field in fields
-    )
+        return {}
+
+
+def _unescaped(field: bytes) -> str:
+    return os.fsdecode(_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), field))
+
+
+def is_remote(real: str) -> bool:
+    """Whether the path is on NFS or SMB."""
+    points = mount_points()
+    while real not in points and real != os.sep:
+        real = os.path.dirname(real)
+    return points.get(real, "").startswith(("nfs", "cifs", "smb"))
 
 
 def same_mount(one: str, other: str) -> bool:

@@ -57,6 +57,13 @@ def contents(root):
     return {name: facts[0] for name, facts in snapshot(root).items()}
 
 
+def save(path, data):
+    """Write as a careful owner does: to another name, then rename."""
+    staged = path.with_name("owner.tmp")
+    staged.write_bytes(data)
+    staged.replace(path)
+
+
 def outcomes(run):
     return [result.outcome.value for result in run.results]
 

@@ -17,7 +17,7 @@ from inspector.repair.history import purge, runs
 from inspector.repair.session import Session
 from inspector.repair.undo import undo
 from tests.repair.killing import die, in_child, killed_at
-from tests.repair.scene import Scene, action, contents, outcomes, snapshot
+from tests.repair.scene import Scene, action, contents, outcomes, save, snapshot
 
 
 def takes(s):
@@ -205,7 +205,7 @@ def test_the_owners_write_survives_a_kill_before_it_could_be_swapped_back(scene)
 
     def repair():
         exchange = moves.exchange
-        moves.exchange = lambda *spots: (path.write_bytes(b"own"), exchange(*spots), die())
+        moves.exchange = lambda *spots: (save(path, b"own"), exchange(*spots), die())
         scene.apply(action(step, guards=[path]))
 
     in_child(repair)

@@ -7,7 +7,7 @@ import pytest
 from inspector.repair import moves
 from inspector.repair.session import Session
 from inspector.repair.undo import undo
-from tests.repair.scene import OTHER_USER, Scene, When, action, contents, outcomes, snapshot
+from tests.repair.scene import OTHER_USER, Scene, When, action, contents, outcomes, save, snapshot
 
 
 def held(run):
@@ -118,7 +118,7 @@ def test_a_write_at_the_last_moment_is_never_lost(tmp_path, other_disk, monkeypa
 
     def owner_comes_first(mover, holder, *sides):
         if holder == (mover.stand_in if disk == "other" else mover.slot):
-            (s.store / "file").write_bytes(b"the owner's")
+            save(s.store / "file", b"the owner's")
             monkeypatch.setattr(moves._Mover, "_trade", trade)
         trade(mover, holder, *sides)
 

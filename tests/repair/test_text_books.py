@@ -1,14 +1,17 @@
 import json
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from inspector.model.errors import RepairError
 from inspector.repair import moves
+from inspector.repair.session import Session
 from inspector.repair.undo import undo
 from inspector.system.files import stamp_at
-from tests.repair.scene import LONG_AGO, When, action, contents, outcomes, sha256, snapshot
+from tests.repair.scene import LONG_AGO, When, action, contents, outcomes, save, sha256, snapshot
 
 
 def listed(scene):
@@ -16,7 +19,8 @@ def listed(scene):
 
 
 def owner_records(scene, old, new):
-    scene.index.write_text(scene.index.read_text().replace(sha256(old).hex, sha256(new).hex))
+    text = scene.index.read_text().replace(sha256(old).hex, sha256(new).hex)
+    save(scene.index, text.encode())
 
 
 @pytest.mark.parametrize("chunk", [1, 2, 10])
@@ -136,21 +140,36 @@ def test_an_index_that_a_writer_holds_open_is_refused_by_name(scene, start_write
         scene.apply(action(scene.drop("a")))
 
 
-def test_a_writer_that_opens_the_index_at_the_last_moment_keeps_its_file(
+def test_a_writer_that_opens_the_index_after_the_announcement_keeps_its_file(
     scene, start_writer, monkeypatch
 ):
     scene.list_files(a=b"a", b=b"b")
-    step, real, inode = scene.drop("a"), moves.exchange, scene.index.stat().st_ino
-
-    def owner_comes_first(*spots):
-        start_writer()
-        monkeypatch.setattr(moves, "exchange", real)
-        real(*spots)
-
-    monkeypatch.setattr(moves, "exchange", owner_comes_first)
+    step, announce, inode = scene.drop("a"), Session.announce, scene.index.stat().st_ino
+    monkeypatch.setattr(Session, "announce", lambda *a: (announce(*a), start_writer()))
+    monkeypatch.setattr(moves, "exchange", lambda *_: pytest.fail("it was exchanged"))
     monkeypatch.setattr("inspector.repair.text_books._PAUSES", (0,))
     assert outcomes(scene.apply(action(step))) == ["failed"]
     assert scene.index.stat().st_ino == inode
+
+
+def test_a_line_appended_during_the_exchange_is_not_lost(scene, monkeypatch):
+    scene.list_files(a=b"a", b=b"b")
+    step, real, writers = scene.drop("a"), moves.exchange, []
+    line, inode = f"{sha256(b'z').hex}  z", scene.index.stat().st_ino
+
+    def owner_comes_first(*spots):
+        monkeypatch.setattr(moves, "exchange", real)
+        script = 'exec >> "$0"; sleep 0.1; echo "$1"'
+        writers.append(subprocess.Popen(["sh", "-c", script, scene.index, line]))
+        while not re.search(rf"BREAKING.*:{inode} ", Path("/proc/locks").read_text()):
+            assert writers[0].poll() is None, "no lease held it back"
+        real(*spots)
+
+    monkeypatch.setattr(moves, "exchange", owner_comes_first)
+    run = scene.apply(action(step))
+    writers[0].wait()
+    assert outcomes(run) == ["done"]
+    assert list(listed(scene)) == ["b", "z"]
 
 
 def test_a_removed_index_is_not_brought_back(scene, monkeypatch):
