@@ -94,7 +94,8 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
     if not layout.keyed:
         # Hashes with nothing to name their objects are the chunks of one, not records.
         named = any(each not in hashes and each.mostly(_is_name) for each in fields)
-        if not named and trail and not names.is_main_list(str(trail[-1])):
+        is_outermost = not trail or (len(trail) == 1 and names.is_main_list(str(trail[0])))
+        if not named and not is_outermost:
             return None
         return Holder(trail, hits, named and not _passes_through_list(best.route))
     values = {key: value_at([key, value], best.route) for key, value in sample}

@@ -156,6 +156,8 @@ def _as_lines(path: str, text: str, options: StoreOptions) -> Survey | None:
         return None
     records = json_lines.read_records(lines_in(text), False, Damage())
     sample = [record for record, _, _ in islice(records, SAMPLE_SIZE)]
+    if isinstance(sample[0], list) and all(isinstance(each, dict) for each in sample[0]):
+        return None  # a whole document on one line
     declared = json_shape.declared_algorithm(sample[0], ())
     heading = isinstance(sample[0], dict) and all(map(names.is_about_the_index, sample[0]))
     sample = sample[heading:]
