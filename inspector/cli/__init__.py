@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -29,6 +30,13 @@ COMMANDS = {
     "purge": "history",
     "watch": "watch",
     "report": "report",
+    "rescue": "rescue",
+    "discover": "discover",
+    "roundtrip": "roundtrip",
+    "audit": "audit",
+    "drill": "drill",
+    "benefit": "benefit",
+    "fetch": "fetch",
 }
 _CONSOLE = "console"
 
@@ -39,7 +47,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = _CONSOLE if cmd_name == _CONSOLE else COMMANDS.get(cmd_name)
-        if module is None:
+        if module is None or not find_spec(f"inspector.cli.{module}"):
             return None
         command: click.Command = getattr(import_module(f"inspector.cli.{module}"), cmd_name)
         return command

@@ -27,8 +27,9 @@ class Rare(click.Option):
 
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
         for title, rare in (("Options", False), ("Rarer options", True)):
-            params = [param for param in self.get_params(ctx) if isinstance(param, Rare) == rare]
+            params = [p for p in options if isinstance(p, Rare) == rare]
             if records := [record for param in params if (record := param.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(records, col_max=22)
@@ -67,6 +68,7 @@ store_options = _all_of(
     click.option("--root", metavar="DIR", help="The folder that the listed files lie under."),
     rare("--deep", is_flag=True, help="Decompress every archive, and try every prefix length."),
     rare("--any-source", is_flag=True, help="The origin is a mirror of the recorded sources."),
+    rare("--endpoint-url", metavar="URL", help="The S3 server, where it is not AWS."),
     rare("--kind", metavar="KIND", help="The kind of store, if the guess is wrong."),
     rare("--algorithm", metavar="NAME", help="The algorithm of hashes that name none."),
     rare(

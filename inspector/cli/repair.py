@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from inspector.cli import options as shared
 from inspector.cli.check import print_ending, run_check
 from inspector.cli.following import following, print_results
 from inspector.cli.output import print_records, print_table, remark, say
-from inspector.model.errors import RepairError, UsageError
+from inspector.model.errors import RepairError, StoreError, UsageError
 from inspector.model.plan import Plan, Skip
 from inspector.model.query import Query
 from inspector.model.run import Outcome
@@ -160,7 +161,8 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
             repairs = bench.repairs
             aftermath = repairs.apply(plan, observer) if plan else repairs.resume(observer)
     if not bench.is_checked:
-        run_check(bench, changed_only=True)
+        with suppress(StoreError):  # the repair may have evicted the last of it
+            run_check(bench, changed_only=True)
     summary = bench.summary()
     if output == "table":
         if aftermath:

@@ -40,6 +40,8 @@ class Trait:
     """`path` is the object that the record describes, not a cached copy: it is never moved."""
     SIZE_GIVEN: Final = 4096
     """The origin stated `size`, so bytes of that length need not be decompressed to be trusted."""
+    FOREIGN: Final = 8192
+    """The store can tell that it belongs to another origin than the one under check."""
 
 
 class Family(StrEnum):

@@ -44,6 +44,7 @@ class Hitch(StrEnum):
     ABSENT = "absent"
     CHANGING = "changing"
     FOREIGN = "foreign"
+    UNREACHABLE = "unreachable"
     FAILED = "failed"
 
 

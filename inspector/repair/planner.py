@@ -51,7 +51,7 @@ def make_plan(store: Store, site: Site, selection: Selection, request: Request) 
     evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
     return Plan(
         store.kind,
-        store.path,
+        store.identity,
         time.time(),
         tuple(action for _, action in chosen),
         tuple(skipped),

@@ -40,6 +40,8 @@ class StoreOptions:
     """Role to field name, from `--field` and the profile."""
     zone: tzinfo | None = None
     """For times that name no zone. None is the local zone."""
+    origin: str | None = None
+    """For `open_origin`, where only the origin can tell a store whether it belongs to it."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,14 @@ class Store(ABC):
         """Open the store at the absolute `path` quickly, however large it is.
 
         Raise `NotThisKindError` if it is not of this kind, and `StoreError` if it is of this
-        kind but cannot be read.
+        kind but cannot be read. A store that `path` only leads to sets `self.path` to its own.
         """
         self.path, self.options = path, options
+
+    @property
+    def identity(self) -> str:
+        """The path under which its windows and repairs are kept, however it was named."""
+        return self.info.index or self.path
 
     @classmethod
     @abstractmethod

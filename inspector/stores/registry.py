@@ -14,8 +14,26 @@ ENTRY_POINT_GROUP = "cache_inspector.stores"
 
 # In the order in which they are tried: the more particular first.
 _BUILT_IN = {
+    "caveman": "inspector.stores.caveman:CavemanStore",
+    "verified": "inspector.stores.verified:VerifiedStore",
+    "restic": "inspector.stores.restic:ResticStore",
+    "restic-repository": "inspector.stores.restic_repository:ResticRepository",
+    "borg": "inspector.stores.borg:BorgStore",
+    "borg-repository": "inspector.stores.borg_repository:BorgRepository",
+    "dvc": "inspector.stores.dvc:DvcStore",
+    "huggingface": "inspector.stores.huggingface:HuggingFaceStore",
+    "npm": "inspector.stores.npm:NpmStore",
+    "git-lfs": "inspector.stores.named_by_hash:GitLfsStore",
+    "pnpm": "inspector.stores.named_by_hash:PnpmStore",
+    "oci": "inspector.stores.named_by_hash:OciStore",
+    "ollama": "inspector.stores.named_by_hash:OllamaStore",
+    "uv": "inspector.stores.wheels:UvStore",
+    "venv": "inspector.stores.wheels:VenvStore",
+    "maven": "inspector.stores.maven:MavenStore",
+    "bagit": "inspector.stores.bagit:BagStore",
     "manifest": "inspector.stores.manifest:ManifestStore",
     "index": "inspector.stores.index:IndexStore",
+    "folder": "inspector.stores.folder:FolderStore",
 }
 
 
@@ -54,7 +72,12 @@ def open_store(path: str, options: StoreOptions, kind: str | None = None) -> Sto
 
 
 def _candidates() -> Iterator[type[Store]]:
-    yield from map(store_class, _BUILT_IN)
+    for kind in _BUILT_IN:
+        try:
+            found = store_class(kind)
+        except (ImportError, AttributeError, SyntaxError):  # not written yet
+            continue
+        yield found
     yield from (store_class(kind) for kind in kinds() if kind not in _BUILT_IN)
 
 

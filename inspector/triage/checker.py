@@ -31,6 +31,7 @@ from inspector.triage.workers import Workers, threads
 
 _MOST_PARTS = 500
 _CONCLUDE_EVERY = 1.0
+_OUTAGE_SECONDS = 3.5
 
 
 class Listener:
@@ -84,6 +85,7 @@ class Checker:
         self._deepened: set[int] = set()
         self._unconcluded_since: float | None = None
         self._witnessed = False
+        self._retry_at: float | None = None
         self._next_conclusion = self._next_look = 0.0
 
     @property
@@ -137,7 +139,7 @@ class Checker:
             numbers += self.changed_files(settled)
         self._count_writers()
         self._bulk.add(numbers)
-        self._bulk.bytes, self._total = 0, len(numbers)
+        self._bulk.bytes, self._total, self._retry_at = 0, len(numbers), None
         every, sized, size = self.selection.fetch(
             "SELECT count(*), count(size), total(size) FROM entries"
         )[0]
@@ -179,6 +181,8 @@ class Checker:
             backlog.hand_out(job)
         self._look_again()
         idle = not len(self._bulk) and not self.has_urgent_work
+        if idle and self._phase is Phase.CHECKING and self._awaits_origin():
+            return True
         if self._unconcluded_since is not None and (
             (idle and self._phase is Phase.CHECKING) or time.monotonic() >= self._next_conclusion
         ):
@@ -198,7 +202,7 @@ class Checker:
         while self.advance() and (self.has_urgent_work or not urgent_only):
             if report:
                 report(self.progress)
-            if not len(self._bulk) and not self.has_urgent_work:
+            if not (len(self._bulk) or self.has_urgent_work or self._retry_at):
                 self.conclude()
             else:
                 self.wakeup.wait(0.05)
@@ -227,6 +231,21 @@ class Checker:
     def close(self) -> None:
         for backlog, _ in self._backlogs():
             backlog.dismiss()
+
+    def _awaits_origin(self) -> bool:
+        """An origin that was down for only a part of the pass gets one more chance."""
+        if self._retry_at is None and self.setup.remote:
+            query = (
+                f"SELECT max(flags & {Flag.UNREACHED}), max(flags & {Flag.REACHED}) FROM entries"
+            )
+            partly = all(self.selection.fetch(query)[0])
+            self._retry_at = time.monotonic() + _OUTAGE_SECONDS if partly else 0
+        if not self._retry_at:
+            return False
+        if time.monotonic() >= self._retry_at:
+            self._retry_at = 0
+            self._bulk.add(self.selection.numbers_where(f"flags & {Flag.UNREACHED}"))
+        return True
 
     def _backlogs(self) -> list[tuple[Backlog, Job]]:
         return [

@@ -33,6 +33,9 @@ class Flag:
     COPY: Final = 16
     """The store holds its bytes."""
     CELL: Final = 32
+    UNREACHED: Final = 64
+    """Its origin as a whole did not answer."""
+    REACHED: Final = 128
 
 
 class Listing(NamedTuple):
@@ -92,6 +95,8 @@ def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
         | Flag.WITNESSED * bool(finding.confirmed and evidence.cached and evidence.origin)
         | Flag.COPY * bool(entry.path)
         | Flag.CELL * bool(entry.cell)
+        | Flag.UNREACHED * bool(evidence.hitch(Hitch.UNREACHABLE))
+        | Flag.REACHED * bool(evidence.origin)
     )
     differs = fresh and fresh.digests and not fresh.has(evidence.record_of(entry))
     there = evidence.origin or evidence.origin_obstacle

@@ -24,6 +24,7 @@ from inspector.origins.base import (
     ObjectInfo,
     Origin,
     OriginError,
+    OriginUnreachableError,
 )
 from inspector.origins.registry import open_origin, origin_for_source
 from inspector.origins.retry import with_retries
@@ -49,17 +50,15 @@ class Testimony:
 
 def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
     """The origin to ask about `entry`, and the address there. None if none is to be asked."""
+    if entry.traits & Trait.FOREIGN and job.origin is not None and not job.any_source:
+        return _foreign(entry.source)
     if not job.has_origin or entry.traits & (Trait.MUTABLE | Trait.OBSERVED):
         return None
     source = entry.source
     if job.origin is not None:
         origin = open_origin(job.origin)
         if source and not job.any_source and origin.is_foreign(source):
-            reason = (
-                f"It was recorded from {mask_urls(source)}, which is not the origin under check. "
-                "If one mirrors the other, say --any-source."
-            )
-            return Obstacle(Hitch.FOREIGN, reason)
+            return _foreign(source)
         if address := origin.locate(entry.origin_name, source):
             return origin, address
     own = origin_for_source(source) if source and job.online else None
@@ -71,6 +70,12 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
         return Obstacle(Hitch.FAILED, "Its recorded source cannot be read: name an --origin.")
     # --online asks for the source that each entry records, and this one records none.
     return None
+
+
+def _foreign(source: str | None) -> Obstacle:
+    whence = f"{mask_urls(source)}, not" if source else "another origin, not"
+    reason = f"It was recorded from {whence} the origin under check."
+    return Obstacle(Hitch.FOREIGN, f"{reason} If one mirrors the other, say --any-source.")
 
 
 class Witness:
@@ -98,6 +103,8 @@ class Witness:
             return self._hindered(Hitch.ABSENT, error.message)
         except ObjectChangingError as error:
             return self._hindered(Hitch.CHANGING, error.message)
+        except OriginUnreachableError as error:
+            return self._hindered(Hitch.UNREACHABLE, str(error))
         except OriginError as error:
             return self._hindered(Hitch.FAILED, str(error))
         finally:

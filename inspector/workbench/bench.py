@@ -44,9 +44,10 @@ class Workbench:
 
         Raises `InspectorError`, having changed nothing.
         """
-        self.settings, self.history = settings, History(settings)
         effective = with_profile(settings)
-        store, state = open_the_store(effective), self.history.site.state
+        store = open_the_store(effective)
+        self.settings, self.history = settings, History(settings, store.identity)
+        state = self.history.site.state
         self.history.runs()  # a journal of a newer version is refused before anything is written
         self.checker = make_checker(effective, store, state, self.history.listed_at, reuse=reuse)
         self._selection = self.checker.selection

@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
-from inspector.model.errors import UsageError
+from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
 from inspector.repair.history import purge, runs
 from inspector.repair.run_folders import journal_path, run_ids
 from inspector.repair.site import Observer, Site
 from inspector.system.files import stamp_at
-from inspector.system.state import state_folder
+from inspector.system.state import read_document, state_folder, write_document
+from inspector.workbench.opening import open_the_store
+from inspector.workbench.profile import with_profile
 from inspector.workbench.settings import Settings
 
-if TYPE_CHECKING:
-    from collections.abc import Mapping
+_ALIAS, _FORMAT = "alias.json", 1
+
+
+def _identity_of(settings: Settings) -> str:
+    path = os.path.abspath(settings.path)
+    if run_ids(state_folder(path)):
+        return path
+    if alias := read_document(os.path.join(state_folder(path), _ALIAS), _FORMAT):
+        return str(alias.get("store", path))
+    try:
+        return open_the_store(with_profile(settings)).identity
+    except StoreError:
+        return path
 
 
 class History:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, identity: str | None = None) -> None:
+        """`identity` is that of the store, where it is open."""
         self.settings = settings
-        path = os.path.abspath(settings.path)
+        path = identity or _identity_of(settings)
         self.site = Site(path, state_folder(path))
         self._stamps: list[str] | None = None
         self._runs: list[Run] = []
@@ -97,6 +111,12 @@ class History:
 
     def undo_command(self, run: Run) -> str:
         return self.settings.lasting_command("undo", str(run.id), "--yes")
+
+    def note_name(self) -> None:
+        """Before a repair: the name that was typed must find it even if the store is then gone."""
+        if (folder := state_folder(self.settings.path)) != self.site.state:
+            with suppress(OSError):  # the repair itself will say what is wrong with the folder
+                write_document(os.path.join(folder, _ALIAS), _FORMAT, {"store": self.site.store})
 
     def require_writable(self, verb: str) -> None:
         if self.settings.read_only:

@@ -34,6 +34,9 @@ def open_the_store(settings: Settings) -> Store:
             f"--root {settings.root} is not a folder.",
             hint="Give the folder that the listed files lie under, and see that it is mounted.",
         )
+    if settings.endpoint_url:
+        # AWS's own variable, so that worker processes have it too.
+        os.environ["AWS_ENDPOINT_URL_S3"] = settings.endpoint_url
     options = StoreOptions(
         root,
         require_algorithm(settings.algorithm) if settings.algorithm else UNKNOWN,
@@ -41,6 +44,7 @@ def open_the_store(settings: Settings) -> Store:
         settings.origin is not None or settings.online,
         settings.fields,
         settings.zone,
+        settings.origin,
     )
     return open_settled(os.path.abspath(settings.path), options, settings.kind)
 

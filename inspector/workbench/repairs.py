@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from inspector.content.hashing import CHUNK
-from inspector.model.errors import RepairError
-from inspector.model.plan import Plan
+from inspector.model.errors import RepairError, StoreError
+from inspector.model.plan import Plan, Remedy
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
 from inspector.model.text import byte_size, mask_urls
@@ -24,6 +24,7 @@ from inspector.repair.apply import apply_plan, preflight, resume
 from inspector.repair.planner import make_plan
 from inspector.repair.remedies import Request
 from inspector.repair.site import Observer, Site
+from inspector.triage.catalog import Changes
 from inspector.triage.cells import ADDRESS_PREFIX, cell_at, open_cell
 
 if TYPE_CHECKING:
@@ -92,13 +93,14 @@ class Repairs:
 
     def apply(self, plan: Plan, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
-        if os.path.realpath(plan.store) != os.path.realpath(self._bench.store.path):
+        if os.path.realpath(plan.store) != os.path.realpath(self.site.store):
             raise RepairError(
                 f"The plan was made for {plan.store}. Nothing was changed.",
                 hint="Give that path, or make a new plan.",
             )
         if reason := self._bench.info.check_only:
             raise RepairError(f"{reason} Nothing was changed.")
+        self._history.note_name()
         with self._checker.lock:
             return self._verified(apply_plan(plan, self.site, self._fetch, observer or Observer()))
 
@@ -141,7 +143,15 @@ class Repairs:
 
     def _verified(self, run: Run) -> Aftermath:
         checker, ids = self._checker, [result.entry_id for result in run.results]
-        changes = checker.load()
+        try:
+            changes = checker.load()
+        except StoreError:
+            # With its last entry evicted, a store may no longer be one.
+            changes = Changes()
+            evicted = (
+                r for r in run.results if (r.remedy, r.outcome) == (Remedy.EVICT, Outcome.DONE)
+            )
+            checker.catalog.remove(checker.selection.having("id", (r.entry_id for r in evicted)))
         numbers = checker.selection.having("id", ids)
         others = checker.changed_files("checked_at NOT NULL")
         checker.recheck(numbers + changes.added + changes.rewritten + others)

@@ -32,6 +32,7 @@ class Settings:
     origin: str | None = None
     online: bool = False
     any_source: bool = False
+    endpoint_url: str | None = None
     expected: tuple[str, ...] = ()
     deep: bool = False
     read_only: bool = False
@@ -52,6 +53,7 @@ class Settings:
             *(("--field", f"{role}={name}") for role, name in self.fields.items()),
             ("--tz", self.zone_name),
             ("--origin", self.origin and mask_urls(self.origin)),
+            ("--endpoint-url", self.endpoint_url and mask_urls(self.endpoint_url)),
             *(("--expected", path) for path in self.expected),
         ):
             words += [option, value] if value else []
