@@ -178,7 +178,7 @@ class Chooser:
         entry, cached, origin = self._entry, self._cached, self._origin
         guards = []
         seen = self._row.evidence and self._row.evidence.cached
-        if entry.path and not entry.cell and (seen or self._row.unwindowed is Verdict.MISSING):
+        if self._holds_bytes and entry.path and not entry.cell and (seen or self._row.unwindowed is Verdict.MISSING):
             guards.append(Guard(entry.path, seen.stamp if seen else ""))
         if remedy is Remedy.RECOMPUTE and origin and origin.stamp:
             guards.append(Guard(origin.address, origin.stamp))

@@ -6,6 +6,7 @@ import shutil
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from inspector.cli import main
 from inspector.origins.registry import close_origins
 
 PROGRAM = [sys.executable, "-m", "inspector"]
+_TOOLS = Path(__file__).parents[2] / ".tools"
 
 
 @dataclass
@@ -59,8 +61,8 @@ def until(condition, seconds=20):
 
 def require_tool(name):
     """The path of a real tool. Without it the test is skipped, except in CI, where it fails."""
-    beside = os.path.dirname(sys.executable)
-    if found := shutil.which(name) or shutil.which(name, path=beside):
+    places = (os.path.dirname(sys.executable), f"{_TOOLS}/bin", f"{_TOOLS}/node/bin")
+    if found := shutil.which(name, path=os.pathsep.join(places)) or shutil.which(name):
         return found
     if os.environ.get("REQUIRE_REAL_TOOLS"):
         pytest.fail(f"{name} is not installed")
