@@ -1,0 +1,1 @@
+"""Experiments on a store and its writer, made on scratch copies and never on the store itself."""
