@@ -42,6 +42,8 @@ class Trait:
     """The origin stated `size`, so bytes of that length need not be decompressed to be trusted."""
     FOREIGN: Final = 8192
     """The store can tell that it belongs to another origin than the one under check."""
+    VERBATIM: Final = 16384
+    """The bytes are whatever a caller handed over: no format counts against their hash."""
 
 
 class Family(StrEnum):

@@ -65,6 +65,8 @@ class StoreInfo:
     """Sentences to show on opening: what would destroy the evidence."""
     isolation: str = ""
     """The exact setting that gives each invocation of the owner a store of its own."""
+    subject: str = "cache"
+    """What the headline calls it."""
     when_expired: str = ""
     """What to make of entries that the origin no longer has, as a clause for the headline."""
 

@@ -93,7 +93,7 @@ class Checker:
         if self._phase is Phase.READING:
             return Progress(Phase.READING, 0, self.loader.read_so_far, 0, 0)
         seconds = (self._ended or time.monotonic()) - self._started
-        done = max(0, self._total - len(self._bulk))
+        done = self._total if self._ended else max(0, self._total - len(self._bulk))
         read = self._bulk.bytes_read
         return Progress(self._phase, done, self._total, read, seconds, self._total_bytes)
 
@@ -132,7 +132,7 @@ class Checker:
         """Begin a pass over these entries, or over all. Those inside windows go first."""
         self._bulk.dismiss()
         if numbers is None:
-            settled = f"base = {OK}" if changed_only else "0"
+            settled = f"base = {OK} AND NOT flags & {Flag.CELL}" if changed_only else "0"
             numbers = self.selection.numbers_where(
                 [f"NOT ({settled}) AND window {test} NULL" for test in ("IS NOT", "IS")]
             )
@@ -151,13 +151,21 @@ class Checker:
     def changed_files(self, condition: str, values: Sequence[object] = ()) -> array[int]:
         """The entries whose files are no longer as they were when they were checked."""
         changed, after = array("q"), 0
-        # Bytes in a database have no stamp of their own: a change shows in their record.
+        # Bytes in a database have no stamp of their own: see `sweep_cells`.
         page = f"""SELECT n, path, stamp FROM entries WHERE {condition} AND n > ?
                    AND path NOT NULL AND NOT flags & {Flag.CELL} ORDER BY n LIMIT 20000"""
         while rows := self.selection.fetch(page, [*values, after]):
             after = rows[-1][0]
             changed.extend(row[0] for row in rows if stamp_at(from_column(row[1])) != row[2])
         return changed
+
+    def sweep_cells(self) -> None:
+        """Hash all bytes that lie in a database again, behind everything else."""
+        self._bulk.add(self.selection.numbers_where(f"flags & {Flag.CELL}"))
+
+    @property
+    def has_bulk_work(self) -> bool:
+        return bool(len(self._bulk))
 
     def recheck(self, numbers: Iterable[int], *, online: bool = False) -> None:
         """Check these ahead of everything else; with `online`, against their recorded sources."""

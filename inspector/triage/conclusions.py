@@ -45,13 +45,18 @@ def name_swaps(catalog: Catalog, selection: Selection, faults: Sequence[int]) ->
     results = []
     for row in selection.rows(list(twins)):
         for twin in selection.rows(twins[row.number]):
-            same_hash = twin.recorded and row.fresh and twin.recorded.hex == row.fresh.hex
+            same_hash = twin.recorded and row.fresh and _alike(twin.recorded.hex, row.fresh.hex)
             if row.evidence and same_hash and twin.key != row.key:
                 evidence = replace(row.evidence, twin=mask_urls(twin.key))
                 results.append(result_of(row.number, row.entry, evidence))
                 break
     if results:
         catalog.record(results)
+
+
+def _alike(one: str, other: str) -> bool:
+    """A store may keep a hash whole in one place and shortened in another."""
+    return one.startswith(other) or other.startswith(one)
 
 
 def interruptions(selection: Selection) -> Iterator[Span]:

@@ -114,7 +114,7 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
     recorded = evidence.record_of(entry)
     if recorded and not cached.has(recorded):
         thorough = False
-    elif cached.has(evidence.expected_of(entry)):
+    elif entry.traits & Trait.VERBATIM or cached.has(evidence.expected_of(entry)):
         return evidence
     elif job.deep:
         thorough = True

@@ -39,7 +39,9 @@ class Live:
         self._thread = threading.Thread(target=self._run, name="live", daemon=True)
         self._parts: set[str] = set()
         self._next_load = self._next_rescan = self._next_in_flight = 0.0
-        self._windows_stamp = ""
+        self._windows_stamp = self._swept = ""
+        self._next_sweep = 0.0
+        self._sweep_began: float | None = None
         info = checker.loader.store.info
         files = [info.index, os.path.realpath(info.index)] if info.index else []
         files += [f"{path}-wal" for path in files]
@@ -105,6 +107,7 @@ class Live:
     def _step(self) -> None:
         checker, now = self._checker, time.monotonic()
         if self._again.is_set() and now >= self._next_load:
+            self._swept = checker.loader.index_stamp
             checker.load()
             # Before any file is read, so that no change falls between the two.
             self._watcher.start()
@@ -124,7 +127,20 @@ class Live:
             self._reload()
         if now >= self._next_in_flight and not checker.has_urgent_work:
             self._tend()
+        self._sweep(now)
         checker.advance()
+
+    def _sweep(self, now: float) -> None:
+        """After a commit any cell may hold other bytes under the same record."""
+        checker = self._checker
+        if checker.has_bulk_work:
+            return
+        if self._sweep_began is not None:
+            self._next_sweep = now + max(_POLL / 2, (now - self._sweep_began) * 2)
+            self._sweep_began = None
+        if now >= self._next_sweep and (stamp := checker.loader.index_stamp) != self._swept:
+            self._swept, self._sweep_began = stamp, now
+            checker.sweep_cells()
 
     def _follow(self, heard: Heard) -> None:
         checker = self._checker

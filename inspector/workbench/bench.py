@@ -179,6 +179,8 @@ class Workbench:
                 finished=self.is_checked,
                 why_unverifiable=reasons.pop() if len(reasons) == 1 else "",
                 when_expired=self.info.when_expired,
+                subject=self.info.subject,
+                repairable=not self.info.check_only,
             )
         )
 

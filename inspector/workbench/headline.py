@@ -52,6 +52,8 @@ class Situation:
     finished: bool = True
     why_unverifiable: str = ""
     when_expired: str = ""
+    subject: str = "cache"
+    repairable: bool = True
 
 
 _WHAT = {
@@ -76,7 +78,10 @@ def headline(situation: Situation) -> Headline:
     else:
         found += _doubts(situation, after_faults=bool(found))
     steps = [step for _, step in found if step is not Next.NOTHING]
-    return Headline(tuple(text for text, _ in found), steps[0] if steps else Next.NOTHING)
+    step = steps[0] if steps else Next.NOTHING
+    if step is Next.REPAIR and not situation.repairable:
+        step = Next.DECIDE if situation.summary.faults else Next.NOTHING
+    return Headline(tuple(text for text, _ in found), step)
 
 
 def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
@@ -90,7 +95,7 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
             Next.DECIDE,
         )
     if summary.causes:
-        yield f"The cache is at fault: {_what_happened(situation)}.", Next.REPAIR
+        yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", Next.REPAIR
     if corrupt := counts[Verdict.ORIGIN_CORRUPT]:
         step = Next.RESCUE if situation.holds_bytes else Next.DECIDE
         if summary.causes:

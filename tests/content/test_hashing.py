@@ -1,0 +1,80 @@
+import io
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inspector.content.compare import Comparison, ZeroScan
+from inspector.content.hashing import digest_of, new_hasher
+from inspector.content.prefix import PrefixSearch
+from inspector.model.digest import SIZES
+from tests.support.cli import require_tool
+from tests.support.scenes import payload
+
+DATA = payload("data", 9000)
+
+
+def in_chunks(data, size):
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "check"),
+    [("crc32", "cbf43926"), ("crc32c", "e3069283"), ("crc64nvme", "ae8b14860a799888")],
+)
+def test_the_published_check_values(algorithm, check):
+    assert digest_of(b"123456789", algorithm).hex == check
+
+
+def test_a_git_blob_id_is_gits_own():
+    theirs = subprocess.check_output([require_tool("git"), "hash-object", "--stdin"], input=DATA)
+
+    assert digest_of(DATA, "git-sha1").hex == theirs.decode().strip()
+
+
+@pytest.mark.parametrize("algorithm", SIZES)
+def test_chunks_and_a_recipe_hash_as_the_joined_bytes_do(algorithm):
+    recipe = () if algorithm.startswith("git-") else ((0, "<"), (18, "|"), (-1, "{size}>"))
+    joined = b"<" + DATA[:18] + b"|" + DATA[18:] + b"9000>" if recipe else DATA
+    hasher = new_hasher(algorithm, len(DATA), recipe)
+    for chunk in in_chunks(DATA, 7):
+        hasher.update(memoryview(chunk))
+
+    assert hasher.hexdigest() == digest_of(joined, algorithm).hex
+    assert len(hasher.hexdigest()) == SIZES[algorithm] * 2
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(cut=st.integers(0, len(DATA) - 1), chunk=st.integers(1, 5000))
+def test_any_short_prefix_is_found_however_the_bytes_arrive(cut, chunk):
+    search = PrefixSearch(digest_of(DATA[:cut], "md5"), None)
+    for piece in in_chunks(DATA, chunk):
+        search.update(piece)
+
+    assert search.found == cut
+
+
+def test_one_byte_turned_to_zero_is_no_hole():
+    comparison = Comparison(io.BytesIO(b"\0" + DATA[1:]), len(DATA))
+    comparison.update(DATA)
+
+    assert comparison.cause == "altered"
+
+
+@pytest.mark.parametrize(
+    ("data", "zero_filled"),
+    [
+        (bytes(10), True),
+        (DATA + bytes(8192), True),
+        (DATA, False),
+        (DATA[:257] + b"ustar" + DATA + bytes(8192), False),
+        (b"a\0\0\0" * 9000 + bytes(8192), False),
+    ],
+    ids=["all", "tail", "none", "tar", "sparse data"],
+)
+def test_zeros_that_belong_are_told_from_zeros_that_a_crash_left(data, zero_filled):
+    scan = ZeroScan()
+    scan.update(data)
+
+    assert scan.zero_filled == zero_filled
