@@ -133,3 +133,18 @@ def last_boot() -> float:
     import psutil
 
     return psutil.boot_time()
+
+
+def lasting_deletions(holders: Iterable[Holder], seconds: float = 0.3) -> list[Holder]:
+    """Those that hold a deleted file now and a moment later.
+
+    SQLite's last connection removes its files just before it closes them.
+    """
+    import time
+
+    lost = [holder for holder in holders if holder.deleted]
+    if not lost:
+        return []
+    time.sleep(seconds)
+    still = set(writers_under({holder.path for holder in lost}).holders)
+    return [holder for holder in lost if holder in still]

@@ -8,18 +8,21 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from inspector.model.entry import Cell
 from inspector.system.rows import decode_row, quote_name
-from inspector.system.sqlite import read_only
+from inspector.system.steady import SteadyReader
+from inspector.triage.cached import ChangedError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 ADDRESS_PREFIX = "cell:"
 
+_SMALL = 4 << 20
 _shared = threading.local()
 
 
@@ -27,7 +30,7 @@ _shared = threading.local()
 def sharing_connections() -> Iterator[None]:
     """Inside it this thread opens each database once, since opening may mean copying it."""
     with ExitStack() as stack:
-        _shared.stack, _shared.connections = stack, {}
+        _shared.stack, _shared.readers = stack, {}
         try:
             yield
         finally:
@@ -37,24 +40,46 @@ def sharing_connections() -> Iterator[None]:
 @contextmanager
 def open_cell(path: str, cell: Cell) -> Iterator[tuple[BinaryIO, int]]:
     """The cell's bytes and their number. Raises `OSError`, as a file would."""
+    with ExitStack() as stack:
+        reader = _reader(path, stack)
+        try:
+            found = reader.read(partial(_find, cell))
+        except sqlite3.Error as error:
+            raise _unreadable(error) from error
+        if found is None:
+            raise FileNotFoundError(errno.ENOENT, "the row is gone")
+        if isinstance(found, bytes):
+            yield io.BytesIO(found), len(found)
+            return
+        try:
+            with found:
+                yield cast(BinaryIO, _BlobStream(found)), len(found)
+        except sqlite3.Error as error:
+            raise (ChangedError() if reader.disturbed else _unreadable(error)) from error
+        if reader.disturbed:
+            raise ChangedError
+
+
+def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | None:
+    """A small value whole, so that a torn read can be made again; a large one as a stream."""
     key = decode_row(cell.locator)
     where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
     query = f"SELECT rowid, typeof({quote_name(cell.column)}) FROM {quote_name(cell.table)}"
-    try:
-        with ExitStack() as stack:
-            connection = _connection(path, stack)
-            # The open cursor holds one snapshot for both the lookup and the bytes.
-            cursor = connection.execute(f"{query} WHERE {where}", list(key.values()))
-            stack.callback(cursor.close)
-            if (row := cursor.fetchone()) is None:
-                raise FileNotFoundError(errno.ENOENT, "the row is gone")
-            if row[1] not in ("blob", "text"):
-                yield io.BytesIO(), 0
-                return
-            blob = connection.blobopen(cell.table, cell.column, row[0], readonly=True)
-            yield cast(BinaryIO, _BlobStream(stack.enter_context(blob))), len(blob)
-    except sqlite3.Error as error:
-        raise OSError(errno.EIO, f"its database says: {error}") from error
+    # The open cursor holds one snapshot for both the lookup and the bytes.
+    query = f"{query} WHERE {where} UNION ALL SELECT NULL, NULL"
+    with closing(connection.execute(query, list(key.values()))) as cursor:
+        rowid, kind = cursor.fetchone()
+        if kind not in ("blob", "text"):
+            return None if rowid is None else b""
+        blob = connection.blobopen(cell.table, cell.column, rowid, readonly=True)
+    if len(blob) > _SMALL:
+        return blob
+    with blob:
+        return blob.read() if len(blob) else b""
+
+
+def _unreadable(error: sqlite3.Error) -> OSError:
+    return OSError(errno.EIO, f"its database says: {error}")
 
 
 def address_of(path: str, cell: Cell) -> str:
@@ -67,12 +92,12 @@ def cell_at(address: str) -> tuple[str, Cell]:
     return path, Cell(*fields)
 
 
-def _connection(path: str, stack: ExitStack) -> sqlite3.Connection:
+def _reader(path: str, stack: ExitStack) -> SteadyReader:
     if not hasattr(_shared, "stack"):
-        return stack.enter_context(read_only(path))
-    if path not in _shared.connections:
-        _shared.connections[path] = _shared.stack.enter_context(read_only(path))
-    return cast(sqlite3.Connection, _shared.connections[path])
+        return stack.enter_context(closing(SteadyReader(path)))
+    if path not in _shared.readers:
+        _shared.readers[path] = _shared.stack.enter_context(closing(SteadyReader(path)))
+    return cast(SteadyReader, _shared.readers[path])
 
 
 class _BlobStream(io.RawIOBase):

@@ -1,0 +1,145 @@
+"""Turns rows into entries, and a damaged database into one entry more."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from inspector.model.entry import Cell, Entry, Flaw, Trait
+from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.times import parse_time
+from inspector.model.verdict import Cause
+from inspector.stores.caveman.scan import Found, Scan
+from inspector.stores.caveman.tables import TABLES, Table
+from inspector.system.rows import Value, encode_row
+from inspector.system.steady import SteadyReader, is_damage
+
+_TRAITS = Trait.ADDRESSED | Trait.ONLY_COPY | Trait.FOUND_BY_FILE
+_LOST = Flaw("Its row lies on a damaged page of the database, and cannot be read.", Cause.ALTERED)
+
+
+def describe_layout(path: str) -> str:
+    """Raises `NotThisKindError` for a sound database that has other tables."""
+    with reading(path) as reader:
+        try:
+            tables = reader.read(_tables)
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            return "SQLite"
+    if tables is None:
+        raise NotThisKindError(
+            f"{path} has neither caveman's table recoveries nor its table typed_objects.",
+            hint="Leave out --kind, or give the path of the recovery database.",
+        )
+    return f"SQLite ({', '.join(table.name for table in tables) or 'no tables yet'})"
+
+
+def read_entries(path: str) -> Iterator[Entry]:
+    with reading(path) as reader:
+        try:
+            complaint = reader.read(_complaint, proves_itself=lambda found: not found)
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            complaint = str(error)
+        try:
+            for table, columns in (reader.read(_tables) or {}).items():
+                scan = Scan(reader, table, columns)
+                for found in scan.rows():
+                    yield _entry(path, table, found, by_rowid=bool(complaint))
+                for key in scan.lost_keys():
+                    yield Entry(f"{table.name}:{_text(key)}", _text(key), flaw=_LOST)
+                complaint = complaint or scan.complaint
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            complaint = complaint or str(error)
+    if complaint:
+        name = os.path.basename(path)
+        yield Entry(f"index:{name}", name, flaw=_flaw(path, complaint))
+
+
+@contextmanager
+def reading(path: str) -> Iterator[SteadyReader]:
+    try:
+        with closing(SteadyReader(path)) as reader:
+            yield reader
+    except PermissionError:
+        raise StoreError(
+            f"No permission to read {path}.", hint="Run as the store's owner, or with sudo."
+        ) from None
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(
+            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.",
+            hint="Check its disk, and try again.",
+        ) from None
+
+
+def _tables(connection: sqlite3.Connection) -> dict[Table, list[str]] | None:
+    """Each table with the small columns that it has. None if the database is another program's."""
+    found = {}
+    for table in TABLES:
+        present = {row[1] for row in connection.execute(f"PRAGMA table_info({table.name})")}
+        if present >= {table.key, table.hashed_in, table.payload}:
+            wanted = dict.fromkeys([table.key, table.hashed_in, *table.provenance])
+            found[table] = [name for name in wanted if name in present]
+    if not found and connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        _require_sound_schema(connection)
+        return None
+    return found
+
+
+def _require_sound_schema(connection: sqlite3.Connection) -> None:
+    """A reader passes over a table whose definition is garbled; the owner would not."""
+    connection.execute("PRAGMA writable_schema = RESET")
+    try:
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    finally:
+        connection.execute("PRAGMA writable_schema = ON")
+
+
+def _complaint(connection: sqlite3.Connection) -> str:
+    _require_sound_schema(connection)
+    # Not quick_check: the owner finds a row through its index, which that leaves unchecked.
+    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    return "" if verdict == "ok" else str(verdict).splitlines()[-1]
+
+
+def _flaw(path: str, complaint: str) -> Flaw:
+    with open(path, "rb") as file:
+        header, size = file.read(32), os.fstat(file.fileno()).st_size
+    page_size = int.from_bytes(header[16:18])
+    stated = (65536 if page_size == 1 else page_size) * int.from_bytes(header[28:32])
+    if header.startswith(b"SQLite format 3") and size < stated:
+        return Flaw(f"The database is cut short: {size:,} of {stated:,} bytes.", Cause.TRUNCATED)
+    return Flaw(f"The database is damaged. SQLite says: {complaint}.", Cause.ALTERED)
+
+
+def _entry(path: str, table: Table, found: Found, *, by_rowid: bool) -> Entry:
+    row = found.row
+    key, size, session = row[table.key], row.get("stored_byte_length"), row.get("session_id")
+    named = isinstance(key, str) and key.isprintable()
+    # A rowid does not outlive a VACUUM, but finds a row that a damaged index does not.
+    locator = {table.key: key} if named else {}
+    locator |= {"rowid": found.rowid} if by_rowid or not named else {}
+    name = _text(key) if key is not None else f"{table.name} row {found.rowid}"
+    return Entry(
+        f"{table.name}:{name}",
+        name,
+        table.recorded(row),
+        path,
+        _TRAITS,
+        encode_row(row),
+        size if isinstance(size, int) and size >= 0 else None,
+        parse_time(row.get("created_at")),
+        writer=f"session {_text(session)}" if session else None,
+        locator=str(found.length or 0),
+        cell=Cell(table.name, table.payload, encode_row(locator)),
+    )
+
+
+def _text(value: Value) -> str:
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,104 @@
+"""Finds and opens a recovery store. SQLite is imported only once one is found."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from inspector.model.entry import Entry, Family
+from inspector.model.errors import NotThisKindError
+from inspector.model.step import SQLITE, Book, DropRecord, Step
+from inspector.stores.base import Store, StoreInfo, StoreOptions
+from inspector.system.files import open_regular
+
+FILE_NAME = "ccr.db"
+ISOLATION = 'export CAVEMAN_CCR_DB="$(mktemp -d)/ccr.db"'
+
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_HEAD = 1 << 17
+_SCHEMA_WORDS = ((b"recoveries", b"handle", b"original"), (b"typed_objects", b"content_hash"))
+_SHOWN_ELSEWHERE = ("handle", "object_id", "content_hash", "created_at", "session_id")
+
+
+class CavemanStore(Store):
+    kind = "caveman"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        from inspector.stores.caveman.reading import describe_layout
+
+        database = _database_at(path)
+        if not os.path.isfile(database):
+            raise NotThisKindError(
+                f"{path} holds no {FILE_NAME}.", hint="Give the path of the recovery database."
+            )
+        super().__init__(database, options)
+        other = os.path.join(os.path.dirname(database), "mem", FILE_NAME)
+        self.info = StoreInfo(
+            Family.CONTENT,
+            (),
+            database,
+            describe_layout(database),
+            notes=(f"A second store, {other}, is not part of this check.",) * os.path.isfile(other),
+            isolation=ISOLATION,
+        )
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        database = _database_at(path)
+        if os.path.basename(database) == FILE_NAME:
+            return os.path.isfile(database)  # even if its header is destroyed
+        if _head(database, len(_SQLITE_MAGIC)) != _SQLITE_MAGIC:
+            return False
+        # Until the first checkpoint, the schema is only in the WAL.
+        heads = _head(database, _HEAD) + _head(os.path.realpath(database) + "-wal", _HEAD)
+        return any(all(word in heads for word in words) for words in _SCHEMA_WORDS)
+
+    @classmethod
+    def standard_places(cls) -> Iterable[str]:
+        homes = filter(None, [os.environ.get("CAVEMAN_HOME"), os.path.expanduser("~/.caveman")])
+        places = [os.path.join(home, inner, FILE_NAME) for home in homes for inner in ("", "mem")]
+        chosen = filter(None, [os.environ.get("CAVEMAN_CCR_DB"), *places])
+        return list(dict.fromkeys(map(os.path.abspath, chosen)))
+
+    def entries(self) -> Iterator[Entry]:
+        from inspector.stores.caveman.reading import read_entries
+
+        entries = read_entries(self.path)
+        if self.options.origin is None:
+            return entries
+        from inspector.stores.caveman.originals import matched
+
+        return matched(entries, self.path, self.options.origin)
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        from inspector.system.rows import decode_row
+
+        if not entry.cell:
+            return {}
+        facts = {
+            # The bare word is the label of a source that bytes can be fetched from.
+            "taken from" if name == "source" else name.replace("_", " "): str(value)
+            for name, value in decode_row(entry.raw).items()
+            if name not in _SHOWN_ELSEWHERE and value not in (None, "")
+        }
+        return {"table": entry.cell.table, **facts}
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        if not (cell := entry.cell):
+            return []
+        return [DropRecord(Book(self.kind, self.path, SQLITE, cell.table), cell.locator, entry.raw)]
+
+
+def _database_at(path: str) -> str:
+    if os.path.isdir(path):
+        return os.path.join(path, FILE_NAME)
+    return path[:-4] if path.endswith((f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")) else path
+
+
+def _head(path: str, size: int) -> bytes:
+    try:
+        descriptor, _ = open_regular(path)
+        with open(descriptor, "rb", buffering=0) as file:
+            return file.read(size)
+    except OSError:
+        return b""
