@@ -216,7 +216,7 @@ def test_a_saved_profile_settles_an_ambiguous_index(cli):
 
     cli("check", *AGENT)
     put("p.toml", '[fields]\r\nhash = "one"\r\n'.encode("utf-16"))
-    cli("check", *AGENT, "--profile", "p.toml", exits=1)
+    cli("check", *AGENT, "--profile", "p.toml", "--algorithm", "sha256", exits=1)
 
 
 def test_every_command_has_help(cli):
