@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar
@@ -42,6 +42,15 @@ class OriginUnreachableError(OriginError):
 
 
 @dataclass(frozen=True)
+class Claim:
+    """A value that is probably a hash of the object. It can confirm bytes, never accuse them."""
+
+    digest: Digest
+    parts: int = 0
+    """If not 0, it is the hash of the joined digests of this many parts."""
+
+
+@dataclass(frozen=True)
 class ObjectInfo:
     size: int | None = None
     mtime: float | None = None
@@ -51,6 +60,7 @@ class ObjectInfo:
     """A hash of the whole object that the origin itself states."""
     inode: tuple[int, int] | None = None
     """Device and inode, where the object is a local file."""
+    claims: tuple[Claim, ...] = ()
 
 
 @dataclass
@@ -67,6 +77,12 @@ class Origin(ABC):
 
     remote: ClassVar[bool] = True
     """Whether reads wait on a network, and so should overlap."""
+
+    states_hashes: ClassVar[bool] = False
+    """Whether `open` gives the object's hashes, and downloads nothing until a chunk is taken."""
+
+    silent_when_absent: ClassVar[bool] = False
+    """Whether an object that is not there may read as an empty one."""
 
     folder: str | None = None
     """The real path of the origin, if it is a local folder."""
@@ -89,6 +105,14 @@ class Origin(ABC):
     @abstractmethod
     def open(self, address: str) -> AbstractContextManager[Transfer]:
         """Make one attempt to read the object from its first byte."""
+
+    def part_size(self, address: str) -> int | None:
+        """The size of the first part of an object that was uploaded in parts, if it is told."""
+        return None
+
+    def total_size(self, addresses: Iterable[str]) -> int | None:
+        """The bytes in those of these objects that exist. None if that cannot be told cheaply."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Release connections."""

@@ -20,7 +20,7 @@ class _Scheme(NamedTuple):
     at: Callable[[str], Origin]
     """Makes the origin that a person named."""
     anywhere: Callable[[], Origin] | None
-    """Makes the origin that reads any source of this scheme. None if records may not ask for it."""
+    """Makes the origin that reads any address of this scheme. None if only a person may ask."""
 
 
 def _folder(spec: str) -> Origin:
@@ -39,10 +39,31 @@ def _http(spec: str | None = None) -> Origin:
     return HttpOrigin(spec)
 
 
+def _s3(spec: str | None = None) -> Origin:
+    from inspector.origins.s3.origin import S3Origin
+
+    return S3Origin(spec)
+
+
+def _rest(spec: str | None = None) -> Origin:
+    from inspector.origins.rest import RestOrigin
+
+    return RestOrigin(spec)
+
+
+def _command(spec: str) -> Origin:
+    from inspector.origins.command.origin import CommandOrigin
+
+    return CommandOrigin(spec)
+
+
 SCHEMES = {
     "file": _Scheme(_folder, LocalFiles),
     "http": _Scheme(_http, _http),
     "https": _Scheme(_http, _http),
+    "s3": _Scheme(_s3, _s3),
+    "rest": _Scheme(_rest, _rest),
+    "cmd": _Scheme(_command, None),
 }
 
 _origins: dict[tuple[str, str], Origin] = {}
@@ -64,13 +85,19 @@ def open_origin(spec: str) -> Origin:
 
 
 def origin_for_source(source: str) -> Origin | None:
-    """The origin whose `locate(name, source)` is the URL or absolute path `source` itself."""
-    name = "file" if source.startswith("/") else scheme_of(source)
+    """The origin that reads `source`: a URL, an absolute path, or an origin's own address."""
+    prefix = _PREFIX.match(source)
+    name = "file" if source.startswith("/") else prefix[1].lower() if prefix else ""
     scheme = SCHEMES.get(name)
     if scheme is None or scheme.anywhere is None:
         return None
     origin = _shared(("anywhere", name), scheme.anywhere)
     return origin if origin.locate("", source) else None
+
+
+def origin_for_record(source: str) -> Origin | None:
+    """As `origin_for_source`, but a record may not choose the server that gets our credentials."""
+    return origin_for_source(source) if source.startswith("/") or scheme_of(source) else None
 
 
 def close_origins() -> None:
@@ -89,7 +116,7 @@ def _shared(key: tuple[str, str], make: Callable[[], Origin]) -> Origin:
 
 
 def _choices() -> str:
-    return f"Give a folder, or a URL of one of these kinds: {', '.join(SCHEMES)}."
+    return f"Give a folder, or an origin of one of these kinds: {', '.join(SCHEMES)}."
 
 
 def _forget_origins() -> None:

@@ -26,11 +26,12 @@ from inspector.origins.base import (
     OriginError,
     OriginUnreachableError,
 )
-from inspector.origins.registry import open_origin, origin_for_source
+from inspector.origins.registry import open_origin, origin_for_record
 from inspector.origins.retry import with_retries
 from inspector.system.files import stamp_at
 from inspector.triage.cached import Sink, format_name, open_cached, shape_of
 from inspector.triage.job import Job, Pulse
+from inspector.triage.stated import stated_reading
 
 _HEAD = 4096
 _SAME_FILE = (
@@ -61,7 +62,7 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
             return _foreign(source)
         if address := origin.locate(entry.origin_name, source):
             return origin, address
-    own = origin_for_source(source) if source and job.online else None
+    own = origin_for_record(source) if source and job.online else None
     if own and (address := own.locate(entry.origin_name, source)):
         return own, address
     if job.origin is not None:
@@ -114,10 +115,17 @@ class Witness:
         cached, recorded = self._cached, self._recorded
         self._compare = cached is not None and not cached.has(recorded)
         self._search = False
-        first = with_retries(self._read)
+        first = with_retries(lambda: self._read(self._may_be_settled(), expected))
+        if first.reading.stated:
+            return Testimony(first.reading)
         reading, stated = first.reading, first.info.checksum
-        expected = expected or stated
         agrees = reading.has(recorded) if recorded else reading.same_bytes(cached)
+        if not agrees and not stated and (claimed := self._stated(first.info, None)):
+            # An ETag that is the hash of the cache's bytes is no chance value, so it may accuse.
+            stated = claimed.digests[0]
+        expected = expected or stated
+        if not reading.size and not agrees and self._origin.silent_when_absent:
+            raise OriginError("The origin gave no bytes for it: it is either absent or empty.")
         if not first.framed and not reading.has(expected):
             raise OriginError("The origin states no length, so our download may have been cut off.")
         page = None if reading.has(expected) else self._error_page(first.head)
@@ -135,12 +143,25 @@ class Witness:
             raise OriginError("The origin gives different bytes each time.")
         return Testimony(second.reading, None, stated, second.difference)
 
-    def _read(self) -> _Read:
+    def _may_be_settled(self) -> bool:
+        """Whether the origin's word may stand for a download. A fault is always downloaded."""
+        lost = self._entry.path is not None and self._cached is None
+        return self._origin.states_hashes and not self._job.deep and not lost
+
+    def _stated(self, info: ObjectInfo, expected: Digest | None) -> Reading | None:
+        wanted = [digest for digest in (self._recorded, expected) if digest]
+        return stated_reading(
+            self._entry, self._cached, wanted, self._origin, self._address, info, self._pulse
+        )
+
+    def _read(self, on_its_word: bool = False, expected: Digest | None = None) -> _Read:
         entry, recorded = self._entry, self._recorded
         stamp = "" if self._origin.remote else stamp_at(self._address)
         with self._origin.open(self._address) as transfer, ExitStack() as stack:
             info = transfer.info
             self._refuse_same_file(info)
+            if on_its_word and (settled := self._stated(info, expected)):
+                return _Read(settled, info, True, b"", None)
             stated = [info.checksum.algorithm] if info.checksum else []
             names = list(dict.fromkeys([*self._algorithms, *stated]))
             size = self._size_for(names, info)

@@ -12,9 +12,9 @@ from http import HTTPStatus
 import httpx
 
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
+from inspector.origins.patience import WAIT_LONGER
 
 _PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
-_WAIT_LONGER = "If it is only slow, raise CACHE_INSPECTOR_TIMEOUT."
 _PROXY_HINT = "Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY."
 
 
@@ -62,7 +62,7 @@ def no_answer(error: httpx.TransportError, host: str, wait: float, *, proxied: b
     hint = _PROXY_HINT if proxied else "Check the URL, and that the server is up."
     if isinstance(error, httpx.TimeoutException):
         kind = OriginUnreachableError if isinstance(error, httpx.ConnectTimeout) else OriginError
-        return kind(f"{who} did not answer within {wait:g} s.", hint=_WAIT_LONGER, retryable=True)
+        return kind(f"{who} did not answer within {wait:g} s.", hint=WAIT_LONGER, retryable=True)
     if not isinstance(error, httpx.ConnectError | httpx.ProxyError):
         return OriginError(f"{who} gave no valid HTTP answer.", retryable=True)
     cause = _system_error(error)
@@ -94,7 +94,7 @@ def cut_off(error: httpx.TransportError, received: int, due: int | None) -> Orig
     if isinstance(error, httpx.TimeoutException):
         return OriginError(
             f"The download from the origin stalled after {progress}.",
-            hint=_WAIT_LONGER,
+            hint=WAIT_LONGER,
             retryable=True,
         )
     return OriginError(

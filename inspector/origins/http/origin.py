@@ -13,7 +13,7 @@ from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.http import body, failures
 from inspector.origins.http.session import Session, discard, host_of, parse_url, same_host
-from inspector.origins.names import is_nameable, is_windows_path, path_in_url, scheme_of, segments
+from inspector.origins.names import names_below, scheme_of, segments
 
 
 class HttpOrigin(Origin):
@@ -102,20 +102,8 @@ def _with_access(url: httpx.URL, base: httpx.URL) -> httpx.URL:
 
 def _under(base: httpx.URL, name: str) -> str | None:
     """The URL of the key `name` below `base`."""
-    is_url = bool(scheme_of(name))
-    path = path_in_url(name) if is_url else name.replace("\\", "/")
-    names = segments(path) if is_nameable(path) else None
-    if names and (is_url or name.startswith("/") or is_windows_path(name)):
-        names = _after(segments(base.path) or [], names[is_windows_path(name) :])
+    names = names_below(segments(base.path) or [], name)
     if not names:
         return None
     address, mark, query = str(base).partition("#")[0].partition("?")
     return f"{address.rstrip('/')}/{quote(os.fsencode('/'.join(names)), safe='/@')}{mark}{query}"
-
-
-def _after(base: list[str], names: list[str]) -> list[str]:
-    """`names` less its start, where the end of `base` already spells that."""
-    for length in range(min(len(base), len(names) - 1), 0, -1):
-        if base[-length:] == names[:length]:
-            return names[length:]
-    return names

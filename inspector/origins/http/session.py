@@ -15,6 +15,7 @@ import httpx
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.breaker import Breaker
 from inspector.origins.http import failures, settings
+from inspector.origins.patience import timeout
 
 MOST_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -52,7 +53,7 @@ def may_share_credentials(given_for: httpx.URL, other: httpx.URL) -> bool:
 
 class Session:
     def __init__(self) -> None:
-        self._timeout = settings.timeout()
+        self._timeout = timeout()
         self._extensions = {"timeout": httpx.Timeout(self._timeout).as_dict()}
         self._logins = settings.netrc_logins()
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""What the environment says about time-outs, proxies, certificates and passwords."""
+"""What the environment says about proxies, certificates and passwords."""
 
 from __future__ import annotations
 
@@ -8,27 +8,9 @@ import os
 import ssl
 from urllib.request import getproxies, proxy_bypass
 
-from inspector.model.errors import UsageError
 from inspector.origins.base import OriginUnreachableError
 
-DEFAULT_TIMEOUT = 30.0
-_LONGEST_TIMEOUT = 86_400
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-
-
-def timeout() -> float:
-    """Seconds to wait for a connection, and for each next piece of an answer."""
-    text = os.environ.get("CACHE_INSPECTOR_TIMEOUT", "").strip()
-    try:
-        seconds = float(text.removesuffix("s")) if text else DEFAULT_TIMEOUT
-    except ValueError:
-        seconds = 0
-    if not 0 < seconds <= _LONGEST_TIMEOUT:
-        raise UsageError(
-            f"CACHE_INSPECTOR_TIMEOUT is {text!r}, which is no usable number of seconds.",
-            hint=f"Set it above 0 and up to {_LONGEST_TIMEOUT}, or unset it.",
-        )
-    return seconds
 
 
 def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
