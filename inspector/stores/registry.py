@@ -71,6 +71,16 @@ def open_store(path: str, options: StoreOptions, kind: str | None = None) -> Sto
     )
 
 
+def standard_caches() -> Iterator[tuple[str, str]]:
+    """The kind and path of each cache that lies in a standard place, once."""
+    seen = set()
+    for candidate in _candidates():
+        for place in map(os.path.abspath, candidate.standard_places()):
+            if os.path.realpath(place) not in seen and candidate.recognises(place):
+                seen.add(os.path.realpath(place))
+                yield candidate.kind, place
+
+
 def _candidates() -> Iterator[type[Store]]:
     for kind in _BUILT_IN:
         try:
