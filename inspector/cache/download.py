@@ -1,0 +1,75 @@
+"""Brings a URL's object from its origin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from inspector.cache import names
+from inspector.cache.errors import TransferError
+from inspector.cache.intake import Intake
+from inspector.cache.records import Proof, Record
+from inspector.model.digest import Digest
+from inspector.model.errors import UsageError
+from inspector.origins.base import ObjectInfo, OriginError
+from inspector.origins.names import path_in_url, scheme_of
+from inspector.origins.registry import origin_for_source
+from inspector.origins.retry import with_retries
+
+_GIVE_A_HASH = "Nothing was stored. Give the hash to expect."
+
+
+class Download:
+    def __init__(self, url: str, expected: Digest | None) -> None:
+        origin = origin_for_source(url) if scheme_of(url) in ("http", "https") else None
+        if origin is None:
+            raise UsageError(
+                "The URL is not a valid HTTP or HTTPS URL.",
+                hint="Write it as https://host/path, with any / ? # or @ in a password %-escaped.",
+            )
+        self._origin, self._url, self._expected = origin, url, expected
+
+    def current(self) -> ObjectInfo:
+        return with_retries(lambda: self._origin.stat(self._url))
+
+    def into(self, intake: Intake) -> Record:
+        """One attempt. The pin comes from the answer that brought the bytes, not an earlier one."""
+        with intake:
+            with self._origin.open(self._url) as transfer:
+                info = transfer.info
+                hashes = [digest for digest in (self._expected, info.checksum) if digest]
+                if not (transfer.framed or hashes):
+                    raise TransferError(
+                        "The origin states no length, so a cut download would look whole.",
+                        hint=_GIVE_A_HASH,
+                    )
+                intake.receive(transfer.chunks, info.size, hashes)
+            if self._expected:
+                pin = names.given_pin(self._expected, None)
+            else:
+                self._refuse_error_page(intake.head)
+                pin = names.validator_pin(info, intake.size) or names.UNPINNED + intake.blake3
+            source = names.public_source(self._url)
+            return intake.commit(pin, self._proof(info), next(iter(hashes), None), info, source)
+
+    def _proof(self, info: ObjectInfo) -> Proof:
+        if self._expected or info.checksum:
+            return "expected-hash" if self._expected else "origin-hash"
+        return "framing" if info.size is None else "size"
+
+    def _refuse_error_page(self, head: bytes) -> None:
+        from inspector.content.formats import error_page
+
+        if page := error_page(head, path_in_url(self._url)):
+            raise TransferError(
+                f"The origin sent an error page in place of the object: {page}.",
+                hint="Nothing was stored. If that is the object, give the hash to expect.",
+            )
+
+
+@contextmanager
+def origin_errors() -> Iterator[None]:
+    try:
+        yield
+    except OriginError as error:
+        raise TransferError(error.message, hint=error.hint or "Nothing was stored.") from error

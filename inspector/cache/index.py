@@ -1,0 +1,140 @@
+"""A writer's connection to the index."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from operator import methodcaller
+from urllib.parse import quote
+
+from inspector.cache import layout, schema
+from inspector.cache.errors import MismatchError
+from inspector.cache.records import Record
+from inspector.model.errors import StoreError, UsageError
+from inspector.system.state import sync_folder
+
+_PATIENCE = 60.0
+_NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}
+
+
+def prepare(root: str, checksums_only: bool | None) -> schema.Traits:
+    """Make the cache if it is not there. Any number of processes may do so at once."""
+    try:
+        _claim_folder(root)
+        with connect(root, create=True) as index:
+            traits = index.traits() or index.create(bool(checksums_only))
+    except OSError as error:
+        raise schema.unusable(root, error) from None
+    if checksums_only not in (None, traits.checksums_only):
+        holds = "only checksums" if traits.checksums_only else "bytes, not only checksums"
+        raise UsageError(
+            f"The cache at {root} holds {holds}.",
+            hint="Use it the way it was made, or name another folder.",
+        )
+    return traits
+
+
+def _claim_folder(root: str) -> None:
+    if os.path.lexists(root) and not os.path.isdir(root):
+        raise StoreError(f"{root} is not a folder.", hint="Name a new or empty folder.")
+    os.makedirs(root, exist_ok=True)
+    # The index is made first, so look for it last: another process may be making the cache.
+    others = set(os.listdir(root)) - _NO_CONTENT
+    if others and not os.path.isfile(layout.index_path(root)):
+        raise StoreError(
+            f"{root} holds other files, and is not a verified cache. Nothing was changed.",
+            hint="Name a new or empty folder.",
+        )
+
+
+@contextmanager
+def connect(root: str, *, create: bool = False) -> Iterator[Index]:
+    """A connection lasts for one call, so that threads and forked children never share one."""
+    path = layout.index_path(root)
+    address = f"file:{quote(os.fsencode(path))}?mode={'rwc' if create else 'rw'}"
+    try:
+        database = sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)
+        with closing(database):
+            database.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
+            yield Index(root, database)
+    except sqlite3.Error as error:
+        raise schema.unusable(path, error) from error
+
+
+class Index:
+    def __init__(self, root: str, database: sqlite3.Connection) -> None:
+        self.root, self.database = root, database
+
+    def traits(self) -> schema.Traits | None:
+        return schema.traits_of(self.database, layout.index_path(self.root))
+
+    def create(self, checksums_only: bool) -> schema.Traits:
+        self._switch_to_wal()
+        with self.writing() as database:
+            if traits := self.traits():
+                return traits
+            traits = schema.Traits(checksums_only, os.urandom(16).hex())
+            for statement in schema.TABLES:
+                database.execute(statement)
+            database.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {schema.FORMAT}")
+            database.execute(
+                "INSERT INTO cache (holds, salt) VALUES (?, ?)",
+                ("checksums" if checksums_only else "bytes", traits.salt),
+            )
+        sync_folder(self.root)
+        return traits
+
+    def _switch_to_wal(self) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self.database.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                # For this one lock SQLite does not wait by itself.
+                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.005)
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """One transaction. Its lock also guards the names under `objects`."""
+        self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        self.database.execute("BEGIN IMMEDIATE")
+        with self.database:
+            yield self.database
+
+    def find(self, object_id: str, condition: str, *values: str) -> Record | None:
+        """The newest of the object's entries that meet `condition`."""
+        row = self.database.execute(
+            f"SELECT {schema.RECORD_COLUMNS} FROM entries WHERE object_id = ? AND ({condition})"
+            " ORDER BY finished_at DESC LIMIT 1",
+            (object_id, *values),
+        ).fetchone()
+        return Record._make(row) if row else None
+
+    def insert(self, record: Record) -> None:
+        marks = ", ".join("?" * len(record))
+        self.database.execute(
+            f"INSERT OR REPLACE INTO entries ({schema.RECORD_COLUMNS}) VALUES ({marks})", record
+        )
+        if (found := self.find(record.object_id, "pin = ?", record.pin)) != record:
+            raise MismatchError(record.object_id, "record", record, found)
+
+    def remove_if_unused(self, blake3: str) -> None:
+        """Only while `writing`."""
+        used = self.database.execute("SELECT 1 FROM entries WHERE blake3 = ?", (blake3,)).fetchone()
+        if not used and blake3.isalnum():
+            with suppress(OSError):
+                os.unlink(layout.object_path(self.root, blake3))
+
+    def count(self, **amounts: float) -> None:
+        """A full disk is no reason to refuse a hit."""
+        changes = ", ".join(f"{name} = {name} + :{name}" for name in amounts)
+        with suppress(sqlite3.OperationalError), self.writing(durable=False) as database:
+            database.execute(f"UPDATE cache SET {changes}", amounts)
