@@ -76,6 +76,18 @@ class _Case:
         )
 
     @property
+    def superseded(self) -> str | None:
+        """What shows that the origin has a newer version, which the owner will notice by itself."""
+        if not (self.entry.traits & Trait.SELF_HEALING and self.origin):
+            return None
+        # Under a name that is its hash, an object has no other version.
+        if not (self.entry.etag or self.entry.version or self.entry.object_mtime is not None):
+            return None
+        if not self.contradicts_record(self.origin):
+            return None
+        return change_after_record(self.entry, self.evidence, self.origin, exactly=True)
+
+    @property
     def broken(self) -> tuple[Cause, str] | None:
         """What the format of the fresh bytes says against them, unless a witness outranks it."""
         shape = self.fresh.shape if self.fresh else None
@@ -127,6 +139,9 @@ def _expired(case: _Case) -> Finding | None:
     gone = case.evidence.origin_obstacle
     if case.entry.traits & Trait.SELF_HEALING and gone and gone.hitch is Hitch.ABSENT:
         return Finding(Verdict.EXPIRED, "The origin no longer has it, so its owner will drop it.")
+    if (why := case.superseded) and not case.contradicts_record(case.cached):
+        detail = f"The origin has a newer version ({why}), and its owner will notice by itself."
+        return Finding(Verdict.EXPIRED, detail)
     return None
 
 
@@ -139,7 +154,7 @@ def _missing(case: _Case) -> Finding | None:
 
 
 def _origin_corrupt(case: _Case) -> Finding | None:
-    if not (origin := case.origin):
+    if not (origin := case.origin) or case.superseded:
         return None
     shape = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
     if case.contradicts_expected(origin):

@@ -54,8 +54,13 @@ def prefix_proof(reading: Reading) -> tuple[Cause, str] | None:
     return Cause.PARTIAL_DOWNLOAD, f"the recorded hash is that of the first {part}"
 
 
-def change_after_record(entry: Entry, evidence: Evidence, reading: Reading) -> str | None:
-    """A clause that shows the object in `reading` to have changed after it was recorded."""
+def change_after_record(
+    entry: Entry, evidence: Evidence, reading: Reading, *, exactly: bool = False
+) -> str | None:
+    """A clause that shows the object in `reading` to have changed after it was recorded.
+
+    `exactly`: the owner takes any other mtime for a change, even an earlier one.
+    """
     for label, then, now in (
         ("version", entry.version, reading.version),
         ("ETag", entry.etag, reading.etag),
@@ -64,6 +69,8 @@ def change_after_record(entry: Entry, evidence: Evidence, reading: Reading) -> s
             return f"its {label} is another" if _bare(then) != _bare(now) else None
     if reading.mtime is None:
         return None
+    if exactly and entry.object_mtime is not None:
+        return "its mtime is another" if reading.mtime != entry.object_mtime else None
     recorded_at = entry.object_mtime if entry.object_mtime is not None else entry.written_at
     listed_at = entry.listed_at or evidence.listed_at
     if entry.recorded is None and evidence.cached:

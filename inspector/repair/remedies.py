@@ -120,6 +120,13 @@ class Chooser:
         origin, fresh, recorded = self._origin, self._fresh, self._recorded
         if origin and origin.shape and origin.shape.cause:
             origin = None
+        if (
+            origin
+            and verdict is Verdict.DAMAGED
+            and self._expected
+            and not origin.has(self._expected)
+        ):
+            origin = None  # it has moved on to another version
         if self._holds_bytes and origin and not origin.same_bytes(self._cached):
             return self._refetch(origin)
         wrong_bytes = verdict is Verdict.DAMAGED or self._row.finding.cause is Cause.SWAPPED
@@ -163,7 +170,8 @@ class Chooser:
         if not self._entry.traits & Trait.ONLY_COPY or not self._holds_bytes:
             return False
         there = self._row.unwindowed is not Verdict.MISSING
-        return there and not (self._origin and not self._origin.shape)
+        origin = self._origin
+        return there and not (origin and not origin.shape and not origin.stated)
 
     def _evict(self) -> Action:
         if self._is_only_copy and not self._request.only_copies:
@@ -178,7 +186,12 @@ class Chooser:
         entry, cached, origin = self._entry, self._cached, self._origin
         guards = []
         seen = self._row.evidence and self._row.evidence.cached
-        if self._holds_bytes and entry.path and not entry.cell and (seen or self._row.unwindowed is Verdict.MISSING):
+        if (
+            self._holds_bytes
+            and entry.path
+            and not entry.cell
+            and (seen or self._row.unwindowed is Verdict.MISSING)
+        ):
             guards.append(Guard(entry.path, seen.stamp if seen else ""))
         if remedy is Remedy.RECOMPUTE and origin and origin.stamp:
             guards.append(Guard(origin.address, origin.stamp))

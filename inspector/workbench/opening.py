@@ -87,5 +87,6 @@ def make_checker(
 def _fingerprint(settings: Settings, store: Store, job: Job) -> str:
     """Earlier results count only under the same settings. Hashed, since an origin holds secrets."""
     expected = [stamp_at(path) for path in settings.expected]
-    facts = __version__, store.kind, store.path, store.options, replace(job, rate=None), expected
+    server = [os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")]
+    facts = __version__, store.identity, store.options, replace(job, rate=None), expected, server
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
