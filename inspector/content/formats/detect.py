@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from inspector.content.formats import (
     archives,
+    borg_segment,
     compressed,
     documents,
     error_pages,
@@ -80,6 +81,8 @@ def inspect(stream: BinaryIO, name: str, size: int, deep: bool) -> Shape | None:
 
 
 def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | None:
+    if subject.ending == borg_segment.ENDING:
+        return borg_segment.check(subject)
     if not subject.size:
         if promise and subject.ending not in names.MAY_BE_EMPTY:
             return Shape(f"it is empty, which no {subject.ending} file is", Cause.EMPTY)

@@ -1,0 +1,61 @@
+"""A segment of a Borg 1 repository: a magic, then entries that each carry a CRC."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+
+from inspector.content.formats.subject import Subject, altered, is_zeros, truncated, unless_zeroed
+from inspector.model.shape import Shape
+from inspector.model.text import count
+from inspector.model.verdict import Cause
+
+ENDING = ".borg-segment"
+"""A segment is named by a bare number, so its store must say that it is one."""
+COMMIT = bytes.fromhex("40f43c25 09000000 02")
+"""The entry with which a committed segment ends."""
+
+_MAGIC = b"BORG_SEG"
+_HEADER = struct.Struct("<IIB")
+_CRC_SIZE = 4
+_LEAST_BY_TAG = {0: _HEADER.size + 32, 1: _HEADER.size + 32, 2: _HEADER.size}
+_LARGEST_ENTRY = 20 << 20
+
+
+def check(subject: Subject) -> Shape | None:
+    if not subject.size:
+        return Shape("it is empty, which no Borg segment is", Cause.EMPTY)
+    if (head := subject.read(0, len(_MAGIC))) != _MAGIC:
+        if _MAGIC.startswith(head):
+            return truncated("it ends inside the mark that begins a Borg segment")
+        return _garbled(head, "it does not begin as a Borg segment does")
+    offset, entries, steps = len(_MAGIC), 0, subject.steps()
+    while offset < subject.size:
+        steps.spend()
+        where = f"the entry at byte {offset:,}"
+        header = subject.read(offset, _HEADER.size)
+        if len(header) < _HEADER.size:
+            return truncated(f"it ends inside {where}")
+        crc, size, tag = _HEADER.unpack(header)
+        if tag not in _LEAST_BY_TAG or not _LEAST_BY_TAG[tag] <= size <= _LARGEST_ENTRY:
+            return _garbled(header, f"{where} has no valid header")
+        if offset + size > subject.size:
+            if subject.before(subject.size, len(COMMIT)) == COMMIT:
+                return altered(f"{where} runs past the segment's last entry")
+            return truncated(f"it ends inside {where}")
+        if subject.deep and _crc_of(subject, offset + _CRC_SIZE, size - _CRC_SIZE) != crc:
+            return unless_zeroed(subject, altered(f"{where} fails its CRC"))
+        offset, entries = offset + size, entries + 1
+    proof = "the CRC is right in" if subject.deep else "its length fits"
+    return Shape(f"{proof} its {count(entries, 'entry')}")
+
+
+def _garbled(found: bytes, reason: str) -> Shape:
+    return Shape(reason, Cause.ZERO_FILLED if is_zeros(found) else Cause.ALTERED)
+
+
+def _crc_of(subject: Subject, offset: int, length: int) -> int:
+    crc = 0
+    for chunk in subject.chunks(offset, length):
+        crc = zlib.crc32(chunk, crc)
+    return crc

@@ -1,0 +1,90 @@
+"""Borg's lock: a folder `lock.exclusive` that holds one file named `HOSTID.PID-THREAD`."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+
+from inspector.model.step import OwnerLock
+
+_NAME = "lock.exclusive"
+_HOLDER = re.compile(r"(.+)\.([0-9]{1,10})-[0-9a-f]+", re.DOTALL)
+
+
+class Holding(Enum):
+    LIVE = auto()
+    DEAD = auto()
+    ELSEWHERE = auto()
+    """By another host, whose processes cannot be seen from here."""
+
+
+@dataclass(frozen=True)
+class Lock:
+    holding: Holding
+    host: str
+    pid: int
+    taken_at: float
+
+
+def lock_in(folder: str) -> Lock | None:
+    try:
+        names = sorted(os.listdir(f"{folder}/{_NAME}"))
+        locks = [_lock_of(name, os.lstat(f"{folder}/{_NAME}/{name}").st_mtime) for name in names]
+    except OSError:
+        return None
+    return next(
+        (lock for lock in locks if lock.holding is not Holding.DEAD), next(iter(locks), None)
+    )
+
+
+def lock_to_take(folder: str) -> OwnerLock:
+    left = lock_in(folder)
+    host = left.host if left and left.holding is not Holding.ELSEWHERE else _host_id()
+    return OwnerLock(f"{folder}/{_NAME}", "Borg", "folder", f"{host}.{{pid}}-0")
+
+
+def _lock_of(name: str, taken_at: float) -> Lock:
+    from inspector.system.locks import is_alive
+
+    found = _HOLDER.fullmatch(name)
+    host, pid = (found[1], int(found[2])) if found else (name, 0)
+    if not pid or not _is_this_host(host):
+        return Lock(Holding.ELSEWHERE, host, pid, taken_at)
+    return Lock(Holding.LIVE if is_alive(pid) else Holding.DEAD, host, pid, taken_at)
+
+
+def _is_this_host(host: str) -> bool:
+    """Borg's id is `FQDN@MAC`. The domain is left aside, so that looking needs no name server."""
+    if host == os.environ.get("BORG_HOST_ID"):
+        return True
+    name, _, node = host.rpartition("@")
+    if node != _node():
+        return False
+    return name.partition(".")[0] == os.uname().nodename.partition(".")[0] or name == _fqdn()
+
+
+def _host_id() -> str:
+    return os.environ.get("BORG_HOST_ID") or f"{_fqdn()}@{_node()}"
+
+
+@cache
+def _node() -> str:
+    import uuid
+
+    return str(uuid.getnode())
+
+
+@cache
+def _fqdn() -> str:
+    """As Borg finds it, which `socket.getfqdn` does not."""
+    import socket
+
+    name = socket.gethostname()
+    with suppress(OSError, UnicodeError):
+        found = socket.getaddrinfo(name, None, 0, socket.SOCK_DGRAM, 0, socket.AI_CANONNAME)
+        return next((address[3] for address in found if address[3]), name)
+    return name

@@ -1,0 +1,281 @@
+"""Copies out the good cached objects that their origin has corrupted or lost."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, BinaryIO
+
+from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import RepairError, UsageError
+from inspector.model.evidence import Hitch, Reading
+from inspector.model.query import Order, Query
+from inspector.model.verdict import Verdict
+from inspector.origins.names import is_nameable, is_windows_path, path_in_url, scheme_of, segments
+from inspector.repair.bounds import is_within
+from inspector.system.durable import SyncBatch, write_all
+from inspector.system.pinned import Spot, closing_descriptor, open_folder
+from inspector.system.rename import rename_new
+from inspector.triage.cached import open_cached
+from inspector.triage.rows import Row
+from inspector.workbench.put_back import put_back_command
+
+if TYPE_CHECKING:
+    from inspector.workbench.bench import Workbench
+
+UNDECIDED = frozenset({Verdict.MISMATCH, Verdict.STALE})
+"""The origin differs, perhaps rightly, so these are saved only when a person names them."""
+
+
+class Fate(StrEnum):
+    """What became of the object at its origin."""
+
+    CORRUPT = "corrupt"
+    LOST = "lost"
+    CHANGED = "changed"
+
+
+class Outcome(StrEnum):
+    SAVED = "saved"
+    ALREADY_SAVED = "already-saved"
+    NOT_SAVED = "not-saved"
+
+
+@dataclass(frozen=True)
+class Rescued:
+    row: Row
+    fate: Fate
+    outcome: Outcome
+    path: str | None = None
+    command: str = ""
+    """Would put it back at the origin. Empty if no command is known for that kind of origin."""
+    detail: str = ""
+
+
+@dataclass
+class Rescue:
+    objects: list[Rescued] = field(default_factory=list)
+    undecided: int = 0
+    """Good cached objects that differ from the origin's, and were not asked for."""
+    uncompared: int = 0
+    """Entries of which it is not known what the origin holds."""
+    why_uncompared: str = ""
+
+    def count(self, *outcomes: Outcome) -> int:
+        return sum(one.outcome in outcomes for one in self.objects)
+
+
+class Rescuer:
+    def __init__(self, bench: Workbench, to: str) -> None:
+        """Raises `UsageError` before anything is read or written."""
+        self._bench, self._to = bench, os.path.abspath(os.path.expanduser(to))
+        self._real = os.path.realpath(self._to)
+        setup, info = bench.checker.setup, bench.info
+        self._origin, self._origin_folder = setup.job.origin, setup.origin_folder
+        self._forbidden = {os.path.realpath(folder): "the store" for folder in info.folders}
+        self._forbidden |= {setup.origin_folder: "the origin"} if setup.origin_folder else {}
+        if info.family is not Family.CONTENT:
+            raise UsageError(
+                "This cache holds only hashes, so it has no object to rescue.",
+                hint="Restore the origin's objects from another copy.",
+            )
+        if not setup.job.has_origin:
+            raise UsageError(
+                "Only the origin can show what it has corrupted or lost.",
+                hint="Name it with --origin, or use each entry's own source with --online.",
+            )
+        if not to or (os.path.lexists(self._to) and not os.path.isdir(self._to)):
+            raise UsageError(f"--to {to} is not a folder.", hint="Name a new or an empty folder.")
+        if what := self._trespass(self._real):
+            raise UsageError(
+                f"--to {to} lies inside {what}, to which rescue never writes.",
+                hint="Name a folder elsewhere.",
+            )
+
+    def run(
+        self, also: Collection[Verdict] = (), report: Callable[[int, int], None] | None = None
+    ) -> Rescue:
+        """Save what a finished check found. `also` names those of `UNDECIDED` that are meant."""
+        found, syncs = Rescue(), SyncBatch()
+        query = Query(verdicts=frozenset(Verdict) - {Verdict.OK})
+        numbers = self._bench.select(query, Order.KEY)
+        try:
+            for done, row in enumerate(self._bench.rows(numbers)):
+                if report:
+                    report(done, len(numbers))
+                if not row.entry.path or row.entry.traits & (Trait.TEMPORARY | Trait.OBSERVED):
+                    continue
+                fate = _fate_of(row)
+                if fate is Fate.CHANGED and row.unwindowed not in also:
+                    found.undecided += 1
+                elif fate:
+                    found.objects.append(self._rescue(row, fate, syncs))
+                elif reason := _why_uncompared(row):
+                    found.uncompared += 1
+                    found.why_uncompared = found.why_uncompared or reason
+        finally:
+            syncs.flush()
+        return found
+
+    def _rescue(self, row: Row, fate: Fate, syncs: SyncBatch) -> Rescued:
+        address = _address_of(row)
+        try:
+            if (good := _good_copy(row)) is None:
+                raise RepairError("The cache has no good copy of it either.")
+            names = self._names_at_origin(row.entry, address)
+            real = os.path.join(self._real, *names)
+            if what := self._trespass(real) or (real == address and "the origin"):
+                raise RepairError(f"Its place under --to lies inside {what}.")
+            outcome = _save(row.entry, good.digests[0], self._real, names, syncs)
+        except RepairError as error:
+            return Rescued(row, fate, Outcome.NOT_SAVED, detail=error.message)
+        except OSError as error:
+            detail = f"It could not be copied: {error.strerror or 'it changed meanwhile'}."
+            return Rescued(row, fate, Outcome.NOT_SAVED, detail=detail)
+        path = os.path.join(self._to, *names)
+        command = put_back_command(path, address, replaces=fate is not Fate.LOST)
+        return Rescued(row, fate, outcome, path, command, _caveat(row, good))
+
+    def _names_at_origin(self, entry: Entry, address: str) -> list[str]:
+        name, origin = entry.origin_name, self._origin or ""
+        base = origin.partition("?")[0].rstrip("/") + "/"
+        if self._origin_folder and is_within(address, self._origin_folder):
+            name = os.path.relpath(address, self._origin_folder)
+        elif origin and not (scheme_of(name) or name.startswith("/") or is_windows_path(name)):
+            pass  # the origin finds it by this very name
+        elif origin and address.startswith(base):
+            name = address[len(base) :]
+            name = path_in_url(f"http:///{name}") if address.startswith("http") else name
+        elif scheme_of(address):
+            host = address.split("/")[2].rpartition("@")[2].partition("?")[0]
+            name = f"{host}/{path_in_url(address)}"
+        elif address.startswith("/"):
+            name = address
+        if not (is_nameable(name) and (names := segments(name))):
+            raise RepairError("Its name at the origin cannot be the name of a file under --to.")
+        return names
+
+    def _trespass(self, real: str) -> str | None:
+        return next((what for at, what in self._forbidden.items() if is_within(real, at)), None)
+
+
+def _fate_of(row: Row) -> Fate | None:
+    if not (evidence := row.evidence) or row.unwindowed is Verdict.IN_FLIGHT:
+        return None
+    if row.unwindowed is Verdict.ORIGIN_CORRUPT:
+        return Fate.CORRUPT
+    if evidence.origin_obstacle and evidence.origin_obstacle.hitch is Hitch.ABSENT:
+        return Fate.LOST
+    good = _good_copy(row) if row.unwindowed in UNDECIDED else None
+    return (
+        Fate.CHANGED if good and evidence.origin and not good.same_bytes(evidence.origin) else None
+    )
+
+
+def _good_copy(row: Row) -> Reading | None:
+    """The cached bytes, unless anything speaks against them."""
+    if not (cached := row.evidence and row.evidence.cached):
+        return None
+    if row.expected:
+        return cached if cached.has(row.expected) else None
+    is_broken = cached.shape is not None and cached.shape.cause is not None
+    if is_broken or not cached.digests or (row.recorded and not cached.has(row.recorded)):
+        return None
+    return cached
+
+
+def _caveat(row: Row, good: Reading) -> str:
+    if row.expected or good.shape or row.finding.confirmed:
+        return ""
+    return "Nothing apart from the cache shows it to be whole."
+
+
+def _why_uncompared(row: Row) -> str:
+    if row.evidence and row.evidence.origin:
+        return ""
+    unknown = (Verdict.UNVERIFIABLE, Verdict.WRONG_SOURCE, Verdict.IN_FLIGHT, Verdict.UNCHECKED)
+    if row.evidence and row.evidence.origin_obstacle:
+        return row.evidence.origin_obstacle.reason
+    return row.finding.detail if row.unwindowed in unknown else ""
+
+
+def _address_of(row: Row) -> str:
+    assert row.evidence is not None
+    seen = row.evidence.origin or row.evidence.origin_obstacle
+    return seen.address if seen else ""
+
+
+def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: SyncBatch) -> Outcome:
+    """The file gets its name only when it is whole and on disk, and never takes another's."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(closing_descriptor(_made_folder(root, names[:-1], syncs)))
+        target = Spot(folder, names[-1], os.path.join(root, *names))
+        draft = target.beside(f".rescue-{os.urandom(6).hex()}.tmp")
+        stack.callback(_discard, draft)
+        if target.exists():
+            with open_cached(entry) as held:
+                ours = _checked(held.stream, held.size, entry, digest, lambda _: None)
+            if _fingerprint(target) != ours:
+                raise RepairError(f"{target.path} is another file, and was left as it is.")
+            return Outcome.ALREADY_SAVED
+        with open_cached(entry) as held, draft.creating() as copy:
+            _checked(held.stream, held.size, entry, digest, lambda data: write_all(copy, data))
+            if entry.path and not entry.cell:
+                with suppress(OSError):  # a disk with no modes still holds the bytes
+                    os.fchmod(copy, stat.S_IMODE(os.stat(entry.path).st_mode) & 0o755)
+            os.fsync(copy)
+        rename_new(draft, target)
+        syncs.add(folder)
+    return Outcome.SAVED
+
+
+def _made_folder(root: str, names: list[str], syncs: SyncBatch) -> int:
+    """Follows no link below `root`, which is private if it is new."""
+    os.makedirs(root, 0o700, exist_ok=True)
+    descriptor = open_folder(root)
+    for name in names:
+        with closing_descriptor(descriptor) as parent:
+            with suppress(FileExistsError):
+                os.mkdir(name, dir_fd=parent)
+                syncs.add(parent)
+            descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    return descriptor
+
+
+def _checked(
+    stream: BinaryIO, size: int, entry: Entry, digest: Digest, sink: Callable[[bytes], None]
+) -> str:
+    """Hand the bytes to `sink` and return our own hash of them, if they still have `digest`."""
+    theirs, ours = new_hasher(digest.algorithm, size, entry.recipe), new_hasher(OWN_ALGORITHM)
+    for chunk in _chunks(stream):
+        theirs.update(chunk)
+        ours.update(chunk)
+        sink(chunk)
+    if theirs.hexdigest() != digest.hex:
+        raise RepairError("The cached file has changed since it was checked.")
+    return ours.hexdigest()
+
+
+def _fingerprint(spot: Spot) -> str | None:
+    status, hasher = spot.status(), new_hasher(OWN_ALGORITHM)
+    if status is None or not stat.S_ISREG(status.st_mode):
+        return None
+    with spot.reading() as descriptor, open(descriptor, "rb", closefd=False) as file:
+        for chunk in _chunks(file):
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK), b"")
+
+
+def _discard(draft: Spot) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(draft.name, dir_fd=draft.folder)
