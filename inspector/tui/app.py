@@ -1,0 +1,105 @@
+"""The application: themes, the palette, and which screen comes first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.filter import LineFilter, Monochrome, NoColor
+from textual.screen import Screen
+
+from inspector.tui import terminal, themes
+from inspector.tui.jobs import FAILURES
+from inspector.tui.screens.main import MainScreen
+from inspector.tui.session import Session
+from inspector.tui.text import plain
+from inspector.workbench.bench import Workbench
+
+
+class Console(App[None]):
+    TITLE = "cache-inspector"
+    CSS_PATH = "console.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.leave_with: int | None = None
+        """An exit code. A signal handler may set it, and nothing more."""
+        self.animation_level = "none"
+        self._filters_for_terminal: list[LineFilter] = [NoColor()] if self.no_color else []
+        self._filters_for_terminal += [terminal.AsciiOnly()] if terminal.is_ascii() else []
+        self.own_themes, self._theme_failures = themes.load_themes()
+        for theme in self.own_themes.values():
+            self.register_theme(theme)
+        self.theme = self._first_theme()
+
+    def _first_theme(self) -> str:
+        if self.no_color:
+            return themes.SIXTEEN_COLOURS
+        if (name := themes.remembered()) and name in self.own_themes:
+            return name
+        few = self.console.color_system == "standard"
+        return themes.SIXTEEN_COLOURS if few else themes.DEFAULT
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        # Textual answers NO_COLOR with greys, which are colours too.
+        usual = [one for one in super().get_line_filters() if not isinstance(one, Monochrome)]
+        return usual + self._filters_for_terminal
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._heed_signals)
+        if self.session.bench:
+            self.push_screen(MainScreen(self.session.bench))
+        else:
+            from inspector.tui.screens.start import StartScreen
+
+            self.push_screen(StartScreen(), self._opened)
+        for failure in self._theme_failures:
+            self.tell(failure, bad=True)
+
+    def _opened(self, bench: Workbench | None) -> None:
+        if bench:
+            self.push_screen(MainScreen(bench))
+
+    def _heed_signals(self) -> None:
+        if self.leave_with is not None:
+            self.exit(return_code=self.leave_with)
+
+    def tell(self, message: object, *, bad: bool = False) -> None:
+        """One notification at a time, so that they never bury a small screen."""
+        text = plain(str(message))
+        self.clear_notifications()
+        self.notify(
+            text,
+            severity="error" if bad else "information",
+            timeout=min(3 + len(text) / 20, 12),
+            markup=False,
+        )
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        if isinstance(screen, MainScreen):
+            for command in screen.commands():
+                keys = f"  ({command.label})" if command.keys else ""
+                yield SystemCommand(command.title + keys, "", partial(screen.perform, command))
+        for name in self.own_themes:
+            yield SystemCommand(f"Theme: {plain(name)}", "", partial(self.choose_theme, name))
+
+    def action_next_theme(self) -> None:
+        names = list(self.own_themes)
+        self.choose_theme(names[(names.index(self.theme) + 1) % len(names)])
+
+    def choose_theme(self, name: str) -> None:
+        if self.no_color:
+            self.tell("NO_COLOR is set, so themes are off.")
+            return
+        self.theme = name
+        try:
+            themes.remember(name)
+        except FAILURES as error:
+            self.tell(f"Theme: {name}. It cannot be remembered: {error}", bad=True)
+        else:
+            self.tell(f"Theme: {name}")

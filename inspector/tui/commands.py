@@ -1,0 +1,68 @@
+"""Everything that the main screen can do. Its keys, the help and the palette all come from here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Command:
+    keys: str
+    """Separated by spaces. The first is the one that is shown."""
+    action: str
+    title: str
+    writes: bool = False
+    """It changes the store, so --read-only takes it away."""
+
+    @property
+    def label(self) -> str:
+        return self.keys.partition(" ")[0].replace("escape", "esc")
+
+
+GROUPS = {
+    "Repair": (
+        Command("r", "repair", "Repair: choose, review, confirm", writes=True),
+        Command("u z", "undo", "Undo the last repair", writes=True),
+        Command("H", "history", "History of repairs, and the quarantine"),
+        Command("", "evict_before", "Evict everything from before the fix", writes=True),
+        Command("", "clear_store", "Clear the store", writes=True),
+        Command("", "resume", "Resume an unfinished repair", writes=True),
+    ),
+    "Look": (
+        Command("enter", "explain", "Explain this entry: proof and provenance"),
+        Command("o", "compare", "Compare with the origin"),
+        Command("t w", "timeline", "Timeline and windows"),
+        Command("l", "activity", "Live activity"),
+        Command("i", "about", "About this store: fields, notes, warnings"),
+        Command("R", "check_again", "Check every entry again"),
+        Command("p", "pause", "Pause or resume the view"),
+    ),
+    "Find": (
+        Command("/", "filter", "Filter as you type"),
+        Command("f", "faults_only", "Faults only, or everything"),
+        Command("n", "fault(1)", "Next fault"),
+        Command("N", "fault(-1)", "Previous fault"),
+        Command("]", "window(1)", "Show the next window's entries"),
+        Command("[", "window(-1)", "Show the previous window's entries"),
+        Command("s", "sort", "Sort by the next column"),
+        Command("S", "reverse", "Reverse the order"),
+        Command("escape", "back", "Clear the filter, then the marks"),
+    ),
+    "Mark": (
+        Command("space", "mark", "Mark or unmark this entry"),
+        Command("v", "mark_range", "Mark from the last mark to here"),
+        Command("a", "mark_all", "Mark or unmark all that are shown"),
+    ),
+    "Take away": (
+        Command("c", "copy", "Copy this entry's proof"),
+        Command("C", "copy_key", "Copy this entry's key"),
+        Command("e", "report", "Save an incident report"),
+    ),
+    "Console": (
+        Command(":", "app.command_palette", "Command palette"),
+        Command("T", "app.next_theme", "Next theme"),
+        Command("? f1", "help", "Help"),
+        Command("q", "app.quit", "Quit"),
+    ),
+}
+COMMANDS = tuple(command for group in GROUPS.values() for command in group)

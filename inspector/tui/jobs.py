@@ -1,0 +1,99 @@
+"""Slow work runs in threads, and the screen awaits it."""
+
+from __future__ import annotations
+
+import asyncio
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from inspector.model.errors import InspectorError
+from inspector.triage.selection import CancelledError
+
+_Result = TypeVar("_Result")
+_PATIENCE = 1.0
+_GLANCE, _REST_FACTOR = 0.1, 4
+
+FAILURES = (InspectorError, OSError, sqlite3.Error)
+"""What a job can raise through no fault of ours. It is shown, and the console goes on."""
+
+
+class Jobs:
+    """Not Textual's thread workers: leaving would wait for each, even for a hung disk."""
+
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self._running: dict[threading.Thread, bool] = {}
+
+    @property
+    def is_writing(self) -> bool:
+        return any(self._running.copy().values())
+
+    async def run(self, work: Callable[[], _Result], *, writes: bool = False) -> _Result:
+        """Leaving the console waits for work that `writes`, however long it takes."""
+        future: Future[_Result] = Future()
+        future.set_running_or_notify_cancel()
+
+        def body() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+            finally:
+                del self._running[thread]
+
+        thread = threading.Thread(target=body, name="console-job", daemon=True)
+        self._running[thread] = writes
+        thread.start()
+        return await asyncio.wrap_future(future)
+
+    def finish(self) -> None:
+        self.stopping.set()
+        deadline = time.monotonic() + _PATIENCE
+        for thread, writes in self._running.copy().items():
+            thread.join(None if writes else max(0, deadline - time.monotonic()))
+
+
+class Follower(Generic[_Result]):
+    """Does `work` again whenever `state` changes, and rests the longer the longer that took."""
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        state: Callable[[], object],
+        work: Callable[[], _Result],
+        show: Callable[[_Result], None],
+        fail: Callable[[Exception], None],
+    ) -> None:
+        self.paused = False
+        self._jobs, self._state, self._work, self._show, self._fail = jobs, state, work, show, fail
+        self._hurried = asyncio.Event()
+
+    def hurry(self) -> None:
+        """Do it now, even while paused: a person has asked."""
+        self._hurried.set()
+
+    async def follow(self) -> None:
+        seen: object = self
+        while not self._jobs.stopping.is_set():
+            started, state = time.monotonic(), self._state()
+            if self._hurried.is_set() or (state != seen and not self.paused):
+                self._hurried.clear()
+                try:
+                    result = await self._jobs.run(self._work)
+                except (CancelledError, sqlite3.Error):
+                    seen = self  # superseded, or the catalog is being made anew
+                except (InspectorError, OSError) as error:
+                    seen = state
+                    self._fail(error)
+                else:
+                    seen = state
+                    self._show(result)
+            rest = max(_GLANCE, (time.monotonic() - started) * _REST_FACTOR)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(rest):
+                    await self._hurried.wait()

@@ -1,0 +1,45 @@
+"""The entries that a person has marked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import compress, count
+
+from inspector.triage.feed import Change, Happening
+
+
+class Marks:
+    """A byte for each row number, since a set of a million would take 60 MB."""
+
+    def __init__(self) -> None:
+        self._flags = bytearray()
+        self._away: set[str] = set()
+
+    def __contains__(self, number: int) -> bool:
+        return number < len(self._flags) and bool(self._flags[number])
+
+    def __len__(self) -> int:
+        return self._flags.count(1)
+
+    def __iter__(self) -> Iterator[int]:
+        return compress(count(), bytes(self._flags))
+
+    def put(self, numbers: Iterable[int], marked: bool) -> None:
+        flags = self._flags
+        for number in numbers:
+            if number >= len(flags):
+                flags.extend(bytes(number + 4096 - len(flags)))
+            flags[number] = marked
+
+    def clear(self) -> None:
+        self._flags, self._away = bytearray(), set()
+
+    def follow(self, changes: Iterable[Change]) -> None:
+        """An entry that leaves the store and comes back gets a new number, and its mark again."""
+        for change in changes:
+            if change.what is Happening.REMOVED and change.number in self:
+                self.put([change.number], False)
+                self._away.add(change.key)
+            elif change.what is Happening.ADDED and change.key in self._away:
+                self.put([change.number], True)
+                self._away.remove(change.key)

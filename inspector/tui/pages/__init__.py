@@ -1,0 +1,1 @@
+"""The text of the pages that only show something."""

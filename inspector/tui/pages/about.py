@@ -1,0 +1,59 @@
+"""The store as a whole: the full headline, how it was read, and every warning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from inspector.tui.screens.page import TextPage
+from inspector.tui.text import KEY, badge, from_home, say
+from inspector.tui.widgets.prose import Paragraph, heading, labelled
+from inspector.workbench.headline import Next
+
+if TYPE_CHECKING:
+    from inspector.tui.screens.main import MainScreen
+
+_FAMILIES = {
+    "content": "content cache: it holds the bytes",
+    "checksum": "checksum cache: it holds only the hashes of objects that live elsewhere",
+}
+
+
+def about_page(main: MainScreen) -> TextPage:
+    return TextPage(main, "About this store", lambda: _about(main), state=lambda: main.overview)
+
+
+def _about(main: MainScreen) -> Iterator[Paragraph]:
+    bench, overview = main.bench, main.overview
+    settings, info = bench.settings, bench.info
+    if overview:
+        yield say(overview.headline.text, "bold")
+        if overview.headline.next is Next.NAME_ORIGIN:
+            yield say("Quit, and open it again with the place where the true objects live:")
+            yield say(settings.command("", "--origin", "FOLDER_OR_URL"), KEY)
+        elif overview.headline.next is Next.RESCUE:
+            yield say("To copy the good objects out of the cache, run:")
+            yield say(settings.command("rescue", "--to", "DIR"), KEY)
+    if notices := main.notices.notices:
+        yield from heading("Warnings")
+        yield from ((say("! ", style), say(text, style)) for text, style in notices)
+    yield from heading("How it is read")
+    facts = {
+        "path": from_home(bench.store.path),
+        "kind": ", ".join(filter(None, [bench.store.kind, info.format])),
+        "family": _FAMILIES[info.family],
+        "fields": "  ".join(f"{role}={name}" for role, name in info.fields.items()),
+        "origin": settings.origin or ("each entry's own source" if settings.online else "none"),
+        "expected": ", ".join(settings.expected),
+        "check-only": info.check_only,
+    }
+    yield from (labelled(name, from_home(fact), 12) for name, fact in facts.items() if fact)
+    yield from (labelled("note", from_home(note), 12) for note in bench.notes())
+    if overview and overview.summary.total:
+        yield from heading("Verdicts")
+        for verdict, number in overview.summary.counts.items():
+            yield Content.assemble(badge(verdict, 18), f"{number:>9,}")
+    yield from heading("The same check, without the console")
+    yield say(settings.command("check"))

@@ -1,0 +1,60 @@
+"""The help: what to do first, every key, the filter's terms and the verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from inspector.tui.commands import GROUPS, Command
+from inspector.tui.screens.page import TextPage
+from inspector.tui.text import KEY, badge, say
+from inspector.tui.widgets.prose import Paragraph, heading, labelled
+from inspector.tui.wording import MEANINGS
+
+if TYPE_CHECKING:
+    from inspector.tui.screens.main import MainScreen
+
+_MOVING = {
+    "j k": "Down and up; so do the arrows",
+    "ctrl+d ctrl+u": "A page down and up; so do PgDn and PgUp",
+    "g G": "Top and bottom; so do Home and End",
+}
+_TERMS = {
+    "dump": "The key holds this text, in any case",
+    "db/*.tar": "The key fits this glob",
+    "verdict:stale": "Also verdict:faults, and cause:truncated",
+    "since:2h": 'Also until:, and since:"yesterday 14:00"',
+    "window:1": "Written inside this window; also written:unknown",
+    "size>10M": "Also size<",
+    "9f86d081": "A hash or its beginning; or paste a whole error line",
+}
+_WIDTH = 18
+
+
+def help_page(main: MainScreen) -> TextPage:
+    available = set(main.commands())
+    return TextPage(main, "Help", lambda: _help(available))
+
+
+def _help(available: set[Command]) -> Iterator[Paragraph]:
+    yield say(
+        "The headline says what happened and which key to press. Looking never changes the "
+        "cache. A repair shows its plan and asks first, and can be undone."
+    )
+    for title, commands in GROUPS.items():
+        yield from heading(title)
+        for command in filter(available.__contains__, commands):
+            yield labelled(command.label or "in the palette", command.title, _WIDTH, KEY)
+    for title, lines in (("Move", _MOVING), ("After /, in any mix", _TERMS)):
+        yield from heading(title)
+        yield from (labelled(label, text, _WIDTH, KEY) for label, text in lines.items())
+    yield from heading("Verdicts, worst first")
+    yield from ((badge(verdict, _WIDTH), say(text)) for verdict, text in MEANINGS.items())
+    yield from heading("Words")
+    for word, meaning in (
+        ("origin", "Where the true object lives: a folder, a URL, a bucket."),
+        ("window", "The time around an interruption. What was written then is shaded."),
+        ("quarantine", "Where a repair keeps what it removes, so that undo can bring it back."),
+        ("only copy", "Cached bytes that nothing is known to be able to bring back."),
+    ):
+        yield labelled(word, meaning, _WIDTH)

@@ -1,0 +1,1 @@
+"""The repair wizard: choose, review, confirm, apply, result."""

@@ -1,0 +1,81 @@
+"""Step 2: the plan, before anything is written."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from inspector.tui.access import console_of, jobs_of
+from inspector.tui.jobs import FAILURES
+from inspector.tui.repair.proposal import Proposal, propose
+from inspector.tui.repair.scopes import Scope
+from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
+from inspector.tui.screens.confirm import Confirm
+from inspector.tui.screens.dialog import Dialog
+from inspector.tui.text import FAULT, MUTED, say
+from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
+from inspector.tui.widgets.reader import Reader
+from inspector.workbench.bench import Workbench
+
+
+class ReviewPlan(Dialog[Proposal]):
+    """Answers only with a proposal that has been confirmed."""
+
+    DEFAULT_CLASSES = "large"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *SWITCH_KEYS,
+        Binding("enter", "confirm"),
+        Binding("c", "copy"),
+    ]
+
+    def __init__(self, bench: Workbench, scope: Scope) -> None:
+        super().__init__(f"The plan. {scope.title}", step="step 2 of 3")
+        self._bench, self._scope = bench, scope
+        self._proposal: Proposal | None = None
+        self._reader, self._ticks = Reader(), Prose(id="ticks")
+
+    def body(self) -> ComposeResult:
+        yield from (self._reader, self._ticks)
+
+    def on_mount(self) -> None:
+        self._plan()
+
+    def _plan(self) -> None:
+        self._proposal = None
+        self._reader.show([say("Planning. Nothing is changed yet.", MUTED)])
+        self._ticks.show(switch_lines(self._scope.request, brief=True))
+        self.keys.show(("esc", "back"))
+        self.run_worker(self._planned(self._scope), exclusive=True)
+
+    async def _planned(self, scope: Scope) -> None:
+        try:
+            self._proposal = proposal = await jobs_of(self).run(lambda: propose(self._bench, scope))
+        except FAILURES as error:
+            self._reader.show([say(str(error), FAULT)])
+            return
+        self._reader.show(proposal.text())
+        hints = [("enter", "go on")] * proposal.can_apply + [("↑↓", "scroll")]
+        hints += [("c", "copy as a command")] * bool(proposal.command)
+        self.keys.show(*hints, ("esc", "back"))
+
+    def action_switch(self, key: str) -> None:
+        self._scope = replace(self._scope, request=switched(self._scope.request, key))
+        self._plan()
+
+    def action_copy(self) -> None:
+        if self._proposal and self._proposal.command:
+            self.app.copy_to_clipboard(self._proposal.command)
+            console_of(self).tell("Sent the command to the terminal's clipboard.")
+
+    def action_confirm(self) -> None:
+        if not (self.is_active and (proposal := self._proposal) and proposal.can_apply):
+            return
+        word, risk = proposal.risk
+        text: list[Paragraph] = [proposal.outline()]
+        text += [say(risk, FAULT)] if risk else []
+        text += [BLANK, say("What is removed or rewritten is kept, so the repair can be undone.")]
+        question = Confirm("Apply this repair?", text, "repair", word=word, step="step 3 of 3")
+        self.app.push_screen(question, lambda agreed: self.answer(proposal) if agreed else None)

@@ -1,0 +1,133 @@
+"""What a repair can be aimed at."""
+
+from __future__ import annotations
+
+import glob
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+
+from inspector.model.errors import UsageError
+from inspector.model.query import Query
+from inspector.model.text import count
+from inspector.model.when import local_time, parse_when, zone_label
+from inspector.model.window import Window
+from inspector.repair.remedies import Request
+from inspector.triage.rows import Row
+from inspector.tui.screens.form import Form, Question
+from inspector.tui.text import clock
+from inspector.workbench.bench import Workbench
+
+_WHOLE_SPAN = (
+    "Every entry written then, with a fault or not, unless the origin has just confirmed it."
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    title: str
+    about: str
+    request: Request = field(default_factory=Request)
+    prefixes: tuple[str, ...] = ()
+    word: str = ""
+    """What must be typed to apply it, whatever the plan holds."""
+
+    def resolved(self, bench: Workbench) -> Request:
+        """The request with `prefixes` worked in. It reads the catalog."""
+        if not self.prefixes:
+            return self.request
+        query = replace(
+            self.request.query, globs=tuple(f"{glob.escape(p)}*" for p in self.prefixes)
+        )
+        if not all("/" in prefix for prefix in self.prefixes):
+            # A glob with no slash matches a name in any folder, and a prefix must not.
+            rows = bench.rows(bench.select(Query(globs=query.globs)))
+            keys = (r.number for r in rows if r.key.removeprefix("./").startswith(self.prefixes))
+            query = replace(query, numbers=frozenset(keys))
+        return replace(self.request, query=query)
+
+
+EVERY_FAULT = Scope(
+    "Every repairable fault",
+    "Only what is shown to be wrong. Whatever needs your decision is left, and listed.",
+)
+A_RANGE = Scope("A time range...", f"You give two times. {_WHOLE_SPAN}")
+BEFORE_THE_FIX = Scope(
+    "Evict everything from before the fix...",
+    "Once the writer is fixed, drop all that it wrote until then. It needs no origin.",
+)
+WHOLE_STORE = Scope(
+    "Clear the store",
+    "Evict every entry, only copies too. All of it goes to quarantine, so undo still works.",
+    Request(everything=True, evict_only=True, only_copies=True),
+    word="clear",
+)
+
+
+def of_entry(row: Row) -> Scope:
+    about = "Only the entry under the cursor. If it has no fault it is evicted."
+    return Scope(f"This entry: {row.key}", about, Request(Query(numbers=frozenset({row.number}))))
+
+
+def of_marked(numbers: Iterable[int]) -> Scope:
+    marked = frozenset(numbers)
+    about = "The entries that you marked, shown or not. Those with no fault are evicted."
+    return Scope(f"The {count(len(marked), 'marked entry')}", about, Request(Query(numbers=marked)))
+
+
+def of_window(window: Window, zone: tzinfo | None) -> Scope:
+    title = f"Window W{window.id}: {span_text(window.start, window.end, zone)}"
+    return Scope(title, _WHOLE_SPAN, Request(Query(windows=frozenset({window.id}))))
+
+
+def of_range(start: float, end: float, zone: tzinfo | None) -> Scope:
+    title = f"The picked range: {span_text(start, end, zone)}"
+    return Scope(title, _WHOLE_SPAN, Request(Query(since=start, until=end)))
+
+
+def span_text(start: float, end: float, zone: tzinfo | None) -> str:
+    return f"{clock(start, zone, seconds=True)} to {clock(end, zone, seconds=True)}"
+
+
+def range_form(zone: tzinfo | None, given: tuple[float, float] | None) -> Form[tuple[float, float]]:
+    def read(since: str, until: str) -> tuple[float, float]:
+        start, end = _moment(since, zone), _moment(until or "now", zone)
+        if start > end:
+            raise UsageError("The range ends before it starts.", hint="Swap the two times.")
+        return start, end
+
+    since, until = (local_time(moment, zone) for moment in given) if given else ("", "now")
+    questions = [Question("From", since, "2h ago"), Question("Until", until, "now")]
+    text = "The entries that were written between these two times."
+    return Form("A time range", text, questions, read, note=_time_note(zone))
+
+
+def fix_form(zone: tzinfo | None) -> Form[Scope]:
+    def read(fixed: str, prefixes: str) -> Scope:
+        until = _moment(fixed, zone)
+        return Scope(
+            f"Everything written before {local_time(until, zone)}",
+            BEFORE_THE_FIX.about,
+            Request(Query(until=until), evict_only=True),
+            tuple(filter(None, (prefix.strip() for prefix in prefixes.split(",")))),
+        )
+
+    questions = [
+        Question("Fixed at", "", "yesterday 14:00"),
+        Question("Key prefixes", "", "db/, logs/  (empty: every key)"),
+    ]
+    text = (
+        "A broken writer may have spoiled more than can be proved. This evicts all that was "
+        "written before it was fixed. It works with the origin down."
+    )
+    return Form(BEFORE_THE_FIX.title.rstrip("."), text, questions, read, note=_time_note(zone))
+
+
+def _moment(text: str, zone: tzinfo | None) -> float:
+    return parse_when(text, now=time.time(), zone=zone)
+
+
+def _time_note(zone: tzinfo | None) -> str:
+    name = zone_label(zone, time.time())
+    return f"Times are in {name}. Write 02:14, 2h ago, yesterday 14:00 or ISO 8601."

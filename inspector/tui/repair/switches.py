@@ -1,0 +1,46 @@
+"""The three ways to widen or change a repair. All start off."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from inspector.repair.remedies import ASKS, Request
+from inspector.tui.text import DOUBT, KEY, MUTED
+
+_SWITCHES = {
+    "e": ("Evict only", "remove entries; fetch and rewrite nothing"),
+    "a": ("Accept changes", "also mismatch, stale, missing; may hide damage"),
+    "o": ("Only copies", "also evict bytes that nothing can bring back"),
+}
+SWITCH_KEYS: list[BindingType] = [Binding(key, f"switch('{key}')") for key in _SWITCHES]
+
+
+def switched(request: Request, key: str) -> Request:
+    if key == "a":
+        return replace(request, accept=frozenset() if request.accept else ASKS)
+    if key == "e":
+        return replace(request, evict_only=not request.evict_only)
+    return replace(request, only_copies=not request.only_copies)
+
+
+def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
+    states = request.evict_only, bool(request.accept or request.everything), request.only_copies
+    lines = [
+        Content.assemble(
+            (f"{key} ", KEY),
+            (f"[{'x' if on else ' '}] {name}".ljust(0 if brief else 20), f"bold {DOUBT}" * on),
+            ("" if brief else about, MUTED),
+        )
+        for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
+    ]
+    return [Content("   ").join(lines)] if brief else lines
+
+
+def in_console_words(reason: str) -> str:
+    """A skip's reason names options of the command line, which are switches here."""
+    for verdict in ASKS:
+        reason = reason.replace(f"say --verdict {verdict}", "press a")
+    return reason.replace("--evict-only", "Evict only (e)").replace("--only-copies", "o")

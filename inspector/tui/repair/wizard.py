@@ -1,0 +1,192 @@
+"""Leads from one step of a repair or an undo to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from inspector.model.errors import UsageError
+from inspector.model.query import Query
+from inspector.model.run import Outcome, Run, RunState
+from inspector.model.text import byte_size, count
+from inspector.repair.remedies import Request
+from inspector.repair.site import Observer
+from inspector.triage.rows import Row
+from inspector.tui.access import console_of, jobs_of, why_no_repair
+from inspector.tui.repair import scopes
+from inspector.tui.repair.choose import Choose, with_switches
+from inspector.tui.repair.result import UNFINISHED, Result, Then
+from inspector.tui.repair.review import ReviewPlan
+from inspector.tui.repair.scopes import Scope
+from inspector.tui.repair.working import Working
+from inspector.tui.screens.choice import Choice
+from inspector.tui.screens.confirm import Confirm
+from inspector.tui.screens.message import Message
+from inspector.tui.text import FAULT, MUTED, clock, say
+from inspector.workbench.repairs import Aftermath
+
+if TYPE_CHECKING:
+    from inspector.tui.screens.main import MainScreen
+
+_WINDOWS_OFFERED = 2
+
+
+class Wizard:
+    """Each public method must run in a worker, and may raise `InspectorError`."""
+
+    def __init__(self, main: MainScreen) -> None:
+        self._main, self._bench, self._zone = main, main.bench, main.bench.settings.zone
+        self._app, self._jobs = console_of(main), jobs_of(main)
+        self._ask = self._app.push_screen_wait
+
+    async def repair(self, *, entry: Row | None = None, scope: Scope | None = None) -> None:
+        """It starts on `scope`, or else on `entry`, the marked entries or every fault."""
+        self._require_writable()
+        offered = self._scopes(entry or self._main.table.current)
+        chosen = scope or (scopes.of_entry(entry) if entry else offered[0])
+        offered = offered if chosen in offered else [chosen, *offered]
+        switches = Request()
+        while answer := await self._ask(Choose(offered, chosen, switches)):
+            chosen, switches = answer
+            filled = await self._filled_in(chosen)
+            if filled and await self._carry_out(with_switches(filled, switches)):
+                return
+
+    async def evict_before(self) -> None:
+        self._require_writable()
+        if scope := await self._filled_in(scopes.BEFORE_THE_FIX):
+            await self._carry_out(scope)
+
+    async def clear_store(self) -> None:
+        self._require_writable()
+        await self._carry_out(scopes.WHOLE_STORE)
+
+    async def undo(self, run: Run | None = None) -> None:
+        self._require_writable()
+        if not (chosen := run or await self._jobs.run(self._bench.history.undoable)):
+            self._app.tell("There is no repair to undo.")
+            return
+        entries = count(chosen.count(Outcome.DONE), "entry")
+        made = f"{clock(chosen.started_at, self._zone)} by {chosen.user}"
+        text = [
+            say(f"This puts {entries} back as before, faults included.", "bold"),
+            say(f"The repair was made at {made}. Whatever was written since is left as it is."),
+        ]
+        if await self._ask(Confirm(f"Undo repair {chosen.id}?", text, "undo")):
+            await self._work(
+                "Undoing", lambda seen: self._bench.repairs.undo(chosen.id, seen), True
+            )
+
+    async def resume(self) -> None:
+        self._require_writable()
+        runs = await self._jobs.run(self._bench.history.runs)
+        unfinished = [run for run in runs if run.state is RunState.INTERRUPTED]
+        unfinished += [run for run in runs[-1:] if run.state is RunState.STOPPED]
+        if not unfinished:
+            self._app.tell("No repair is unfinished.")
+            return
+        text = [say("This goes on from where it stopped. An entry that has changed is skipped.")]
+        if await self._ask(Confirm(f"Resume repair {unfinished[0].id}?", text, "resume")):
+            await self._work("Resuming", self._bench.repairs.resume, False)
+
+    async def offer_recovery(self, run: Run) -> None:
+        done = f"{run.count(Outcome.DONE):,} of {count(len(run.results), 'entry')}"
+        text = [
+            say(f"It began at {clock(run.started_at, self._zone)}, and stopped after {done}."),
+            say("Nothing is lost, but it must be finished or undone before another.", MUTED),
+        ]
+        choices = [("Resume it", "resume"), ("Undo it", "undo")]
+        answer = await self._ask(Choice(f"Repair {run.id} was interrupted", text, choices))
+        if answer:
+            await (self.resume() if answer == "resume" else self.undo(run))
+
+    async def purge(self, run: Run) -> None:
+        self._require_writable()
+        held = byte_size(run.quarantine_bytes)
+        text = [say(f"This deletes {held} for good. The repair can no longer be undone.", FAULT)]
+        if await self._ask(Confirm(f"Purge repair {run.id}?", text, "purge", word="purge")):
+            freed = await self._jobs.run(lambda: self._bench.history.purge(run.id), writes=True)
+            self._app.session.undo_commands.pop(run.id, None)
+            self._app.tell(f"Freed {byte_size(freed)}.")
+
+    def _require_writable(self) -> None:
+        if reason := why_no_repair(self._bench):
+            raise UsageError(reason)
+
+    def _scopes(self, row: Row | None) -> list[Scope]:
+        marks, wanted = self._main.marks, self._main.view.typed.windows or {row and row.window}
+        windows = sorted(self._bench.windows(), key=lambda w: (w.id not in wanted, -w.start))
+        return [
+            *([scopes.of_marked(marks)] if len(marks) else []),
+            scopes.EVERY_FAULT,
+            *([scopes.of_entry(row)] if row else []),
+            *(scopes.of_window(window, self._zone) for window in windows[:_WINDOWS_OFFERED]),
+            scopes.A_RANGE,
+            scopes.BEFORE_THE_FIX,
+            scopes.WHOLE_STORE,
+        ]
+
+    async def _filled_in(self, scope: Scope) -> Scope | None:
+        if scope is scopes.A_RANGE:
+            span = await self._ask(scopes.range_form(self._zone, None))
+            return scopes.of_range(*span, self._zone) if span else None
+        if scope is scopes.BEFORE_THE_FIX:
+            return await self._ask(scopes.fix_form(self._zone))
+        return scope
+
+    async def _carry_out(self, scope: Scope) -> bool:
+        """False if the person went back."""
+        if not (proposal := await self._ask(ReviewPlan(self._bench, scope))):
+            return False
+        plan, request = proposal.plan, proposal.scope.request
+        await self._work(
+            "Repairing", lambda seen: self._bench.repairs.apply(plan, seen), False, request
+        )
+        return True
+
+    async def _work(
+        self,
+        title: str,
+        work: Callable[[Observer], Aftermath],
+        undoing: bool,
+        request: Request | None = None,
+    ) -> None:
+        commands = self._app.session.undo_commands
+
+        def noted(observer: Observer) -> Aftermath:
+            # In the thread, so that the command is printed even if the console has closed.
+            aftermath = work(observer)
+            commands.pop(aftermath.run.id, None)
+            if aftermath.undo_command:
+                commands[aftermath.run.id] = aftermath.undo_command
+            return aftermath
+
+        ending = await self._ask(Working(title, noted))
+        self._main.start_afresh()
+        if not isinstance(ending, Aftermath):
+            await self._ask(Message(f"{title} failed", [say(str(ending), FAULT)]))
+            return
+        undone = undoing or ending.run.state is RunState.UNDONE
+        then = await self._ask(Result(ending, undone=undone))
+        if then is Then.UNDO:
+            await self.undo(ending.run)
+        elif then is Then.RETRY:
+            await self._retry(ending.run, request or Request())
+
+    async def _retry(self, run: Run, request: Request) -> None:
+        ids = [result.entry_id for result in run.results if result.outcome in UNFINISHED]
+        self._app.tell(f"Checking {count(len(ids), 'entry')} again.")
+        numbers = await self._jobs.run(lambda: self._checked_again(ids))
+        self._app.clear_notifications()
+        again = replace(request, query=Query(numbers=numbers))
+        await self._carry_out(Scope(f"What repair {run.id} left", "", again))
+
+    def _checked_again(self, ids: list[str]) -> frozenset[int]:
+        """What made them fail, an origin that was down perhaps, may have passed."""
+        checker = self._bench.checker
+        with checker.lock:
+            numbers = checker.selection.having("id", ids)
+            checker.recheck(numbers)
+            checker.finish(urgent_only=True)
+        return frozenset(numbers)

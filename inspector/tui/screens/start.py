@@ -1,0 +1,93 @@
+"""The first screen when no path was given: the demo, the caches found here, or a typed path."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Input, Label, OptionList
+
+from inspector.tui.access import console_of, jobs_of
+from inspector.tui.jobs import FAILURES
+from inspector.tui.text import FAULT, MUTED, say
+from inspector.tui.widgets.filter_bar import Field
+from inspector.tui.widgets.key_bar import KeyBar
+from inspector.tui.widgets.menu import Menu
+from inspector.tui.widgets.prose import BLANK, Prose
+from inspector.workbench.bench import Workbench
+
+_DEMO = Content.assemble(
+    ("Try the demo  ", "bold"), ("a staged incident in a scratch folder, safe to repair", MUTED)
+)
+
+
+class StartScreen(Screen[Workbench]):
+    AUTO_FOCUS = "Menu"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "app.quit"),
+        Binding("/", "app.focus('path')"),
+        Binding("escape", "app.focus('stores')"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._menu, self._note = Menu(_DEMO, id="stores"), Prose(id="note")
+        self._paths: list[str] = []
+        self._opening = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="page") as box:
+            box.border_title = "cache-inspector"
+            if console_of(self).session.defaults.read_only:
+                box.border_subtitle = "READ-ONLY"
+            yield Prose(
+                [
+                    say("Is the cache lying, or is the data corrupt?", "bold"),
+                    say("Choose a cache to check. Looking never changes it.", MUTED),
+                    BLANK,
+                ]
+            )
+            yield self._menu
+            field = Field(placeholder="an index, a checksum file or a cache's folder", id="path")
+            yield Horizontal(Label(say("Or a path  ", "bold")), field, classes="question")
+            yield self._note
+        yield KeyBar()
+
+    def on_descendant_focus(self) -> None:
+        listing = (("↑↓", "choose"), ("enter", "open"), ("tab", "type a path"), ("q", "quit"))
+        typing = (("enter", "open"), ("tab", "back to the list"), ("ctrl+c", "quit"))
+        self.query_one(KeyBar).show(*(listing if self.focused is self._menu else typing))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_index:
+            self._open_path(self._paths[event.option_index - 1])
+        else:
+            session = console_of(self).session
+            self.run_worker(self._open("Staging the incident.", lambda: session.open_demo(None)))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if typed := event.value.strip():
+            self._open_path(os.path.expanduser(typed))
+
+    def _open_path(self, path: str) -> None:
+        session = console_of(self).session
+        settings = replace(session.defaults, path=path)
+        self.run_worker(self._open(f"Opening {path}", lambda: session.open(settings)))
+
+    async def _open(self, doing: str, work: Callable[[], Workbench]) -> None:
+        if self._opening:
+            return
+        self._opening = True
+        self._note.show([say(doing, MUTED)])
+        try:
+            self.dismiss(await jobs_of(self).run(work))
+        except FAILURES as error:
+            self._note.show([say(str(error), FAULT)])
+            self._opening = False

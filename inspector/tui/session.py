@@ -1,0 +1,55 @@
+"""What one run of the console holds open, and what it says on leaving."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Self
+
+from inspector.tui.jobs import Jobs
+from inspector.workbench.bench import Workbench
+from inspector.workbench.settings import Settings
+
+
+class Session:
+    def __init__(self, defaults: Settings) -> None:
+        self.defaults = defaults
+        """The options from the command line, for a store that is chosen later."""
+        self.jobs = Jobs()
+        self.bench: Workbench | None = None
+        self.undo_commands: dict[int, str] = {}
+        """By run: the repairs made here that still stand."""
+        self.reports: list[str] = []
+        self._is_scratch = False
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def open(self, settings: Settings) -> Workbench:
+        self.bench = self._held.enter_context(Workbench(settings, reuse=True))
+        return self.bench
+
+    def open_demo(self, folder: str | None) -> Workbench:
+        from dataclasses import replace
+
+        from inspector.demo import running
+
+        settings = self._held.enter_context(running(folder))
+        self._is_scratch = folder is None
+        mine = self.defaults
+        return self.open(replace(settings, read_only=mine.read_only, zone=mine.zone))
+
+    def close(self) -> None:
+        self.jobs.finish()
+        self._held.close()
+
+    def farewell(self) -> list[str]:
+        from inspector.model.text import printable
+
+        lines = [f"The report is in {printable(path)}" for path in self.reports]
+        if not self._is_scratch:
+            lines += [f"To undo repair {run}: {how}" for run, how in self.undo_commands.items()]
+        return lines

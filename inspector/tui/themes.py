@@ -1,0 +1,107 @@
+"""Themes are TOML files: ours, and the user's own. The choice is remembered."""
+
+from __future__ import annotations
+
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+from inspector.model.errors import StoredDataError
+from inspector.system.state import read_document, write_document
+
+DEFAULT, SIXTEEN_COLOURS = "dark", "terminal"
+_FORMAT = 1
+
+
+def user_folder() -> Path:
+    return user_config_path("cache-inspector") / "themes"
+
+
+def load_themes() -> tuple[dict[str, Theme], list[str]]:
+    """The themes by name, and a sentence for each file that could not be used."""
+    package = Path(__file__).parent.parent
+    shipped = package / "themes" if (package / "themes").is_dir() else package.parent / "themes"
+    documents = {path.stem: _read(path) for path in sorted(shipped.glob("*.toml"))}
+    themes = {name: _theme(name, document, {}) for name, document in documents.items()}
+    failures = []
+    for path in sorted(user_folder().glob("*.toml")):
+        try:
+            document = _read(path)
+            base = documents[DEFAULT if document.get("dark", True) else "light"]
+            themes[path.stem] = _theme(path.stem, document, base["colors"])
+        except (OSError, ValueError, TypeError, ColorParseError) as error:
+            failures.append(f"The theme {path} was left out: {error}")
+    return themes, failures
+
+
+def remembered() -> str | None:
+    with suppress(StoredDataError):  # a preference is not worth a refusal
+        return str((read_document(_choice_path(), _FORMAT) or {}).get("theme", "")) or None
+    return None
+
+
+def remember(name: str) -> None:
+    """Raises `OSError`, or `StoredDataError` rather than overwrite a newer version's file."""
+    before = read_document(_choice_path(), _FORMAT) or {}
+    write_document(_choice_path(), _FORMAT, before | {"theme": name})
+
+
+def _choice_path() -> str:
+    return str(user_folder().with_name("console.json"))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text("utf-8-sig"))
+
+
+def _theme(name: str, document: dict[str, Any], base: dict[str, str]) -> Theme:
+    colors = base | document.get("colors", {})
+    if base and (unknown := colors.keys() - base.keys()):
+        raise ValueError(f"no colour is called {min(unknown)}. Use: {', '.join(base)}.")
+    if not all(isinstance(value, str) for value in colors.values()):
+        raise ValueError('write each colour in quotes, as "#ff6b6b".')
+    parsed = {role: Color.parse(value) for role, value in colors.items()}
+    ansi = parsed["background"].ansi is not None
+    colors = {role: colors[role] if c.ansi is not None else c.hex6 for role, c in parsed.items()}
+    # The terminal's own colours are unknown, so only reversing is sure to stand out.
+    cursor_style = "bold reverse" if ansi else "bold"
+    return Theme(
+        name,
+        primary=colors["primary"],
+        secondary=colors["primary"],
+        accent=colors["accent"],
+        warning=colors["doubt"],
+        error=colors["fault"],
+        success=colors["good"],
+        foreground=colors["foreground"],
+        background=colors["background"],
+        surface=colors["surface"],
+        panel=colors["panel"],
+        dark=bool(document.get("dark", True)),
+        text_alpha=1.0,
+        ansi=ansi,
+        variables=colors
+        | {
+            "cursor-style": cursor_style,
+            "ansi-background": "ansi_default",
+            "ansi-foreground": "ansi_default",
+            "block-cursor-background": colors["cursor"],
+            "block-cursor-foreground": colors["foreground"],
+            "block-cursor-text-style": cursor_style,
+            "block-cursor-blurred-background": colors["cursor"],
+            "block-cursor-blurred-foreground": colors["foreground"],
+            "block-cursor-blurred-text-style": cursor_style,
+            "input-cursor-background": colors["background"],
+            "input-cursor-foreground": colors["foreground"],
+            "input-cursor-text-style": "reverse",
+            "input-selection-background": colors["cursor"],
+            "input-selection-foreground": colors["foreground"],
+            "screen-selection-background": colors["cursor"],
+            "screen-selection-foreground": colors["foreground"],
+        },
+    )

@@ -1,0 +1,68 @@
+"""The proof for the entry under the cursor."""
+
+from __future__ import annotations
+
+import time
+
+from textual.content import Content
+from textual.widget import Widget
+
+from inspector.model.when import age
+from inspector.triage.rows import Row
+from inspector.tui.text import DOUBT, FAULT, MUTED, cell, cut, from_home, plain, say
+from inspector.tui.widgets.prose import wrapped
+from inspector.workbench.provenance import RELAPSE, HashLine, hash_lines
+
+_ROOMY = 6
+
+
+class Detail(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: tuple[Row | None, bool, bool] = None, False, False
+
+    def show(self, row: Row | None, *, relapsed: bool, earlier: bool) -> None:
+        if (row, relapsed, earlier) != self._shown:
+            self._shown = row, relapsed, earlier
+            self.refresh()
+
+    def render(self) -> Content:
+        (row, relapsed, earlier), (width, height) = self._shown, self.size
+        title = Content.styled(f" {cut(plain(row.key), width - 6)} ", "bold") if row else ""
+        rule = Content.assemble(("─", "$line"), title, ("─" * width, "$line")).truncate(width)
+        if row is None:
+            return rule
+        proof = Content.assemble(
+            say(f"{RELAPSE} " * relapsed, f"bold {FAULT}"),
+            say(f"As of {age(time.time() - (row.checked_at or 0))}: " * earlier, DOUBT),
+            say(row.finding.detail),
+        )
+        hashes = list(hash_lines(row))
+        below = [_in_full(line, width) for line in hashes] if height > _ROOMY else [_brief(hashes)]
+        lines, room = wrapped([proof], width), max(height - 1 - len(below), 1)
+        if len(lines) > room:
+            lines[room - 1 :] = [Content.assemble(lines[room - 1].truncate(width - 1), "…")]
+        return Content("\n").join([rule, *lines, *below])
+
+
+def _in_full(line: HashLine, width: int) -> Content:
+    label = say(line.label.ljust(9), MUTED)
+    if not line.digest:
+        return Content.assemble(label, cell(line.note, width - 9, MUTED))
+    value = f"{line.digest.algorithm or 'hash'}:{line.digest.hex[:12]}"
+    flag = " DIFFERS " if line.differs else "  "
+    start = Content.assemble(label, say(value + flag, f"bold {FAULT}" if line.differs else ""))
+    return Content.assemble(start, cell(from_home(line.note), width - start.cell_length, MUTED))
+
+
+def _brief(hashes: list[HashLine]) -> Content:
+    known = [line for line in hashes if line.digest]
+    digits = 8 if len(known) < 4 else 4
+    return Content("  ").join(
+        Content.assemble(
+            (f"{line.label} ", MUTED),
+            (line.digest.hex[:digits] + " DIFFERS" * line.differs, f"bold {FAULT}" * line.differs),
+        )
+        for line in known
+        if line.digest
+    )

@@ -1,0 +1,54 @@
+"""The line where a filter is typed, and where the filter and the marks are shown."""
+
+from __future__ import annotations
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from inspector.tui.text import KEY, plain
+
+_EXAMPLES = "text  db/*  verdict:poisoned  since:2h  size>10M  or a hash"
+
+
+class Field(Input):
+    """A pasted error message may span lines, and hold anything."""
+
+    def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
+        super().__init__(value, placeholder, select_on_focus=False, compact=True, id=id)
+        self.cursor_blink = False
+
+    def _on_paste(self, event: events.Paste) -> None:
+        text = " ".join(event.text.split())
+        self.insert_text_at_cursor(text if text.isprintable() else plain(text))
+        event.prevent_default().stop()
+
+
+class FilterBar(Horizontal):
+    def __init__(self) -> None:
+        super().__init__()
+        self.field = Field()
+        self.field.can_focus = False
+        self._slash, self._standing = Static(Content.styled("/ ", KEY)), Static(id="standing")
+        self._shown = Content("")
+
+    def compose(self) -> ComposeResult:
+        yield self._slash
+        yield self.field
+        yield self._standing
+
+    def edit(self) -> None:
+        self.display = self.field.can_focus = True
+        self.screen.set_focus(self.field)
+
+    def show(self, standing: Content) -> None:
+        self.field.can_focus = editing = self.screen.focused is self.field
+        self.display = bool(editing or standing)
+        self._slash.display = bool(editing or self.field.value)
+        self.field.placeholder = _EXAMPLES if editing else ""
+        if standing != self._shown:
+            resized = standing.cell_length != self._shown.cell_length
+            self._shown = standing
+            self._standing.update(standing, layout=resized)

@@ -1,0 +1,51 @@
+"""The line that shows which keys work here. Each can be clicked."""
+
+from __future__ import annotations
+
+from textual import events
+from textual.content import Content
+from textual.widget import Widget
+
+from inspector.tui.text import KEY
+
+Hint = tuple[str, str]
+"""A key as it is shown, and what it does."""
+_GAP = 2
+_KEY_NAMES = {"esc": "escape", "?": "question_mark", "/": "slash", ":": "colon"}
+
+
+class KeyBar(Widget):
+    """Hints that do not fit are left out from the end, except for the last `pinned`."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, *hints: Hint, pinned: int = 1) -> None:
+        super().__init__()
+        self._hints, self._pinned = hints, pinned
+
+    def show(self, *hints: Hint) -> None:
+        if hints != self._hints:
+            self._hints = hints
+            self.refresh()
+
+    def _fitting(self) -> list[Hint]:
+        hints = list(self._hints)
+        while len(hints) > self._pinned and sum(map(_width, hints)) - _GAP > self.size.width:
+            del hints[-self._pinned - 1]
+        return hints
+
+    def render(self) -> Content:
+        parts = (Content.assemble((key, KEY), f" {does}") for key, does in self._fitting())
+        return Content(" " * _GAP).join(parts)
+
+    def on_click(self, event: events.Click) -> None:
+        edge = self.gutter.left
+        for hint in self._fitting():
+            edge += _width(hint)
+            if event.x < edge:
+                self.app.simulate_key(_KEY_NAMES.get(hint[0], hint[0]))
+                return
+
+
+def _width(hint: Hint) -> int:
+    return len(hint[0]) + 1 + len(hint[1]) + _GAP

@@ -1,0 +1,49 @@
+"""Paragraphs that wrap under their labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
+
+from inspector.tui.text import HEADING, MUTED, say
+
+Paragraph = Content | tuple[Content, Content]
+"""A pair is a label and the text that hangs beside it."""
+BLANK = Content("")
+
+
+def heading(title: str) -> list[Paragraph]:
+    return [BLANK, say(title, HEADING)]
+
+
+def labelled(label: str, text: Content | str, width: int = 15, style: str = MUTED) -> Paragraph:
+    return say(f"{label} ".ljust(width), style), say(text) if isinstance(text, str) else text
+
+
+def wrapped(paragraphs: Iterable[Paragraph], width: int) -> list[Content]:
+    lines = []
+    for paragraph in paragraphs:
+        label, text = paragraph if isinstance(paragraph, tuple) else (BLANK, paragraph)
+        room = max(width - label.cell_length, 8)
+        for place, line in enumerate([text] if text.cell_length <= room else text.wrap(room)):
+            lines.append(Content.assemble(" " * label.cell_length if place else label, line))
+    return lines
+
+
+class Prose(Widget):
+    def __init__(self, paragraphs: Sequence[Paragraph] = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.paragraphs = list(paragraphs)
+
+    def show(self, paragraphs: Iterable[Paragraph]) -> None:
+        self.paragraphs = list(paragraphs)
+        self.refresh(layout=True)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(wrapped(self.paragraphs, width))
+
+    def render(self) -> Content:
+        return Content("\n").join(wrapped(self.paragraphs, self.size.width))

@@ -1,0 +1,65 @@
+"""The count of each verdict, and how far the check has got."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from textual.content import Content
+from textual.widget import Widget
+
+from inspector.model.text import byte_size, count
+from inspector.model.verdict import Verdict
+from inspector.model.when import age
+from inspector.triage.progress import Phase, Progress
+from inspector.tui.text import MUTED, bar, role_of, say, spread
+
+_BAR = 12
+
+
+class Tally(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts: Mapping[Verdict, int] = {}
+        self._progress = Progress(Phase.READING, 0, 0, 0, 0)
+
+    def show(self, counts: Mapping[Verdict, int], progress: Progress) -> None:
+        if (counts, progress) != (self._counts, self._progress):
+            self._counts, self._progress = counts, progress
+            self.refresh()
+
+    def render(self) -> Content:
+        width, busy = self.size.width, self._progress.phase is not Phase.DONE
+        badges = [
+            say(f"{verdict.mark} {number:,} {verdict}", f"${role_of(verdict)}")
+            for verdict, number in self._counts.items()
+            if not (busy and verdict is Verdict.UNCHECKED)
+        ]
+        room = width - sum(badge.cell_length + 2 for badge in badges)
+        choices = list(self._accounts())
+        right = next((one for one in choices if one.cell_length <= room), choices[-1])
+        left = Content("  ").join(badges)
+        while len(badges) > 1 and left.cell_length + right.cell_length + bool(right) > width:
+            badges.pop()
+            left = Content("  ").join([*badges, say("i: all", MUTED)])
+        return spread(left, right, width)
+
+    def _accounts(self) -> Iterator[Content]:
+        """The longest first."""
+        progress = self._progress
+        if progress.phase is Phase.DONE:
+            yield say(f"{count(sum(self._counts.values()), 'entry')}, check complete", MUTED)
+            yield Content("")
+        elif progress.phase is Phase.READING:
+            yield say(f"reading the index: {count(progress.total, 'entry')} so far", MUTED)
+            yield say(f"reading: {progress.total:,}", MUTED)
+        else:
+            left = progress.seconds_left
+            facts = [f"{progress.fraction:.0%}", f"{byte_size(progress.rate)}/s"]
+            facts += [] if left is None else [age(left + 1).replace("ago", "left")]
+            brief = say("  ".join(facts))
+            gauge = Content.assemble(bar(progress.fraction, _BAR), " ", brief)
+            yield Content.assemble(
+                (f"checked {progress.done:,} of {progress.total:,} ", MUTED), gauge
+            )
+            yield gauge
+            yield brief

@@ -1,0 +1,114 @@
+"""Makes screenshots/ from the real console on the demo: python -m tests.screenshots
+
+With --all FOLDER it draws every screen at both sizes there instead, to look them over.
+It needs rsvg-convert and DejaVu Sans Mono; with pngquant the files are a third of the size.
+"""
+
+import argparse
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import replace
+from datetime import UTC
+from pathlib import Path
+
+from inspector.demo import running
+from inspector.workbench.settings import Settings
+from tests.support.console import LARGE, SMALL, console
+
+KEPT = {
+    "main-120x36": "main",
+    "main-80x24": "main-80x24",
+    "entry-120x36": "entry",
+    "timeline-120x36": "timeline",
+    "choose-80x24": "repair-choose",
+    "plan-120x36": "repair-plan",
+    "result-80x24": "repair-result",
+    "theme-light-120x36": "theme-light",
+    "theme-high-contrast-120x36": "theme-high-contrast",
+    "theme-colour-blind-120x36": "theme-colour-blind",
+}
+# A picture's name, the keys that lead to it, and words that show it to be ready.
+TOUR = (
+    ("main", "", "added"),
+    ("entry", "enter", "Hashes"),
+    ("timeline", "escape t", "3 faults"),
+    ("range", "left left left space left left left left left left plus", "end the range"),
+    ("times", "e", "Until"),
+    ("help", "escape escape ?", "The headline says"),
+    ("about", "escape i", "How it is read"),
+    ("activity", "escape l", "found"),
+    ("palette", "escape :", "Clear the store"),
+    ("filter", "escape space space / d b", "2 shown"),
+    ("report", "escape escape e", "postmortem"),
+    ("choose", "escape r", "Only what is shown"),
+    ("before-the-fix", "up up enter", "Fixed at"),
+    ("clear-plan", "escape down enter", "will be evicted"),
+    ("clear-confirm", "enter", "Type clear"),
+    ("plan", "escape escape down enter", "Steps"),
+    ("confirm", "enter", "Yes, repair"),
+    ("result", "y", "Repaired 3"),
+    ("repaired", "enter", "Do not evict"),
+    ("history", "H", "finished"),
+    ("undo", "u", "Yes, undo"),
+    ("undone", "y", "Restored 3"),
+)
+
+
+def save_picture(app, path):
+    svg = app.export_screenshot(title="cache-inspector")
+    # Without the font that the SVG names, long runs drift and borders break.
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono").replace("size: 20px", "size: 20.264px")
+    svg = svg.replace("font-family: arial", "font-family: DejaVu Sans Mono")
+    subprocess.run(["rsvg-convert", "-o", path], input=svg.encode(), check=True)
+    if shutil.which("pngquant"):
+        subprocess.run(["pngquant", "--nofs", "--force", "--output", path, path], check=True)
+
+
+async def tour(home, size, wanted):
+    def shoot(person, name):
+        if path := wanted(f"{name}-{size[0]}x{size[1]}"):
+            save_picture(person.app, path)
+
+    async with console(Settings(""), size) as person:
+        await person.sees("Try the demo")
+        await person.pilot.pause(0.5)
+        shoot(person, "start")
+    with running(str(home / "demo")) as settings:
+        async with console(replace(settings, zone=UTC), size) as person:
+            await person.until(lambda: person.main.activity.total > 4, "the agent write")
+            for theme in [*person.app.own_themes, "dark"]:
+                person.app.theme = theme
+                await person.pilot.pause(0.3)
+                shoot(person, f"theme-{theme}")
+            for name, keys, words in TOUR:
+                await person.presses(*keys.split(), sees=words if keys else ())
+                await person.pilot.pause(0.3)
+                shoot(person, name)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", metavar="FOLDER", type=Path)
+    everything = parser.parse_args().all
+    folder = (everything or Path(__file__).parent.parent / "screenshots").resolve()
+    folder.mkdir(exist_ok=True)
+
+    def wanted(name):
+        name = name if everything else KEPT.get(name)
+        return name and str(folder / f"{name}.png")
+
+    for name in ("NO_COLOR", "CACHE_INSPECTOR_STATE", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        os.environ.pop(name, None)
+    for size in (SMALL, LARGE):
+        with tempfile.TemporaryDirectory(prefix="home-") as home:
+            os.environ.update(HOME=home, COLORTERM="truecolor")
+            asyncio.run(tour(Path(home), size, wanted))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Drives the console as a person does: press keys, and read what is on the screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from inspector.tui.app import Console
+from inspector.tui.screens.main import MainScreen
+from inspector.tui.session import Session
+
+SMALL, LARGE = (80, 24), (120, 36)
+
+
+class Person:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def main(self):
+        return next(one for one in self.app.screen_stack if isinstance(one, MainScreen))
+
+    def strips(self):
+        return self.app.screen._compositor.render_strips()
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.strips()]
+
+    @property
+    def text(self):
+        """The screen's words in one line, so that wrapping does not matter."""
+        return " ".join(" ".join(line.strip(" │▌|") for line in self.lines).split())
+
+    def line_with(self, words):
+        return next(line for line in self.lines if words in line)
+
+    def style_of(self, words):
+        """The style of the lowest row of the table, or else the first line, with these words."""
+        return next(s.style for strip in self.strips() for s in strip if words in s.text)
+
+    async def until(self, holds, what="", timeout=20):
+        deadline = time.monotonic() + timeout
+        while not holds():
+            assert time.monotonic() < deadline, "\n".join([f"Never saw {what}:", *self.lines])
+            await asyncio.sleep(0.02)
+
+    async def sees(self, *phrases):
+        await self.until(lambda: all(phrase in self.text for phrase in phrases), repr(phrases))
+
+    async def no_longer_sees(self, phrase):
+        await self.until(lambda: phrase not in self.text, f"{phrase!r} go")
+
+    async def presses(self, *keys, sees=()):
+        await self.pilot.press(*keys)
+        await self.sees(*([sees] if isinstance(sees, str) else sees))
+
+    async def types(self, text):
+        """In one piece, as a paste arrives: Pilot takes long over each key."""
+        from textual.events import Paste
+
+        self.app.post_message(Paste(text))
+        await self.until(lambda: getattr(self.app.focused, "value", ""), "the typed text")
+
+    async def waits_for_the_check(self):
+        def settled():
+            screens = [one for one in self.app.screen_stack if isinstance(one, MainScreen)]
+            overview = screens and screens[0].overview
+            return overview and overview.finished and not screens[0].table.rests_on_top
+
+        await self.until(settled, "the check end")
+        await self.pilot.pause()
+
+
+@asynccontextmanager
+async def console(settings, size=SMALL, *, checked=True):
+    with Session(settings) as session:
+        if settings.path:
+            session.open(settings)
+        async with Console(session).run_test(size=size, notifications=True) as pilot:
+            person = Person(pilot)
+            if settings.path and checked:
+                await person.waits_for_the_check()
+            yield person
