@@ -17,10 +17,11 @@ from inspector.model.query import Query
 from inspector.model.text import byte_size, markdown_text, mask_urls
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.when import local_time, zone_label
+from inspector.triage.checker import Listener
 from inspector.triage.rows import Row
 from inspector.workbench import records
 from inspector.workbench.bench import Workbench
-from inspector.workbench.headline import Headline, Next
+from inspector.workbench.headline import Headline, Next, large_download
 from inspector.workbench.summary import Summary
 
 ENTRY_COLUMNS = (
@@ -59,7 +60,14 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
         return summary.exit_code
 
 
+class _Announcer(Listener):
+    def downloading(self, size: int) -> None:
+        if sentence := large_download(size):
+            remark(sentence)
+
+
 def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
+    bench.checker.listener = _Announcer()
     with ProgressBar() as bar:
         bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
 
@@ -71,7 +79,8 @@ def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], ou
         for row in bench.rows(numbers)
     )
     columns = _READABLE_COLUMNS if output == "markdown" else ENTRY_COLUMNS
-    print_records(output, columns, entries, document(bench, summary, headline), "entries")
+    facts = document(bench, summary, headline) if output == "json" else {}
+    print_records(output, columns, entries, facts, "entries")
     if output == "markdown":
         print(f"\n{markdown_text(headline.text)}")
     for warning in bench.warnings():
@@ -93,6 +102,7 @@ def document(bench: Workbench, summary: Summary, headline: Headline) -> records.
         "headline": records.text(headline.text),
         "next": next_command(bench, headline) or None,
         "warnings": list(map(records.text, bench.warnings())),
+        "writers": bench.writers().record(),
         "windows": list(map(records.window_record, bench.windows())),
     }
 
@@ -151,6 +161,8 @@ def print_ending(bench: Workbench, summary: Summary) -> None:
 
         for window in windows:
             say(f"W{window.id}  {window_span(window, bench.settings.zone)}  {window.reason}")
+    for line in bench.writers().lines():
+        say(line)
     for warning in bench.warnings():
         say(f"Warning: {warning}")
     if summary.total:

@@ -84,6 +84,7 @@ store_options = _all_of(
     rare("--margin", metavar="TIME", help="How far a window reaches past its evidence (5m)."),
     rare("--jobs", type=click.IntRange(1, 512), metavar="N", help="Entries to read at once."),
     rare("--limit-rate", metavar="SIZE", help="The most to read or download a second, as 50M."),
+    rare("--cluster", metavar="ADDRESS", help="Hash on the Dask cluster of this scheduler."),
     rare("--quarantine", metavar="DIR", help="Where a repair keeps what it removes."),
     rare("--read-only", is_flag=True, help="Refuse to repair, undo or purge."),
 )

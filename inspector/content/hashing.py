@@ -106,6 +106,10 @@ def constructor(algorithm: str) -> Callable[[], Hasher]:
     make: Callable[[], Any]
     if algorithm == "sha256-128":
         make = lambda: _Shortened(constructor("sha256")(), 16)  # noqa: E731
+    elif algorithm.startswith("md5-dos2unix"):
+        from inspector.content.dos2unix import Dos2UnixHasher
+
+        make = partial(Dos2UnixHasher, algorithm)
     elif algorithm == "blake3":
         from blake3 import blake3
 

@@ -175,7 +175,9 @@ def _damaged(case: _Case) -> Finding | None:
     cached, evidence = case.cached, case.evidence
     if not cached or (case.recorded and cached.has(case.recorded)) or cached.has(case.expected):
         return None
-    if case.expected:
+    if case.entry.traits & Trait.OBSERVED and case.expected:
+        witness = "Its owner takes the file for the recorded hash, which it lacks"
+    elif case.expected:
         witness = "The cached bytes lack the expected hash"
     elif case.recorded and case.origin and case.origin.has(case.recorded):
         witness = "The origin agrees with the record, and the cached file does not"
@@ -270,6 +272,8 @@ def _confirmation(case: _Case) -> str | None:
         return f"{how} the {'recorded' if case.recorded else 'same'} hash."
     if case.is_expected and (case.cached or not case.entry.path):
         return "It has the expected hash."
+    if case.entry.traits & Trait.VERBATIM and case.cached and case.cached.has(case.recorded):
+        return "They are the very bytes that their owner was handed."
     if case.cached and case.cached.shape and not case.cached.shape.cause:
         return f"Its format shows it whole: {case.cached.shape.reason}."
     return None

@@ -6,6 +6,9 @@ import errno
 import os
 import stat
 
+# O_NONBLOCK: should a file become a pipe after it was looked at, the open still returns.
+READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
+
 
 class NotAFileError(OSError):
     """A folder, pipe, socket or device, where a file was expected."""
@@ -14,8 +17,7 @@ class NotAFileError(OSError):
 def open_regular(path: str) -> tuple[int, os.stat_result]:
     """A descriptor for reading, and its status. Pipes and devices are never opened."""
     _require_regular(os.stat(path), path)
-    # O_NONBLOCK: should it become a pipe between the two calls, the open still returns.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    descriptor = os.open(path, READ_FLAGS)
     try:
         status = os.fstat(descriptor)
         _require_regular(status, path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -12,6 +13,8 @@ from inspector.triage.batch import Done, Item
 from inspector.triage.columns import Result
 from inspector.triage.job import Job
 from inspector.triage.workers import Workers, threads
+
+_SILENCE = 2.0
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Backlog:
         wake: Callable[[], None],
     ) -> None:
         """`hire` is told how many entries wait. `wake` is called when a batch is ready."""
-        self.bytes = 0
+        self.bytes, self._heard = 0, 0.0
         self._hire, self._items, self._wake = hire, items, wake
         self._workers: Workers | None = None
         self._waiting: deque[array[int]] = deque()
@@ -59,9 +62,8 @@ class Backlog:
             self._workers = self._hire(len(self))
         while self._waiting and self._workers and len(self._handed) < self._workers.depth:
             run, workers = self._waiting[0], self._workers
-            # Near the end smaller batches keep every worker busy.
-            size = min(workers.batch_size, max(1, len(run) // workers.depth, min(len(run), 50)))
-            items = self._items(run[-size:])
+            size = workers.batch_size
+            items = self._items(run[: -size - 1 : -1])
             del run[-size:]
             if not run:
                 self._waiting.popleft()
@@ -70,7 +72,13 @@ class Backlog:
 
     def collect(self) -> list[Result]:
         results: list[Result] = []
-        for future in [future for future in self._handed if future.done()]:
+        ready = [future for future in self._handed if future.done()]
+        if ready or not self._handed:
+            self._heard = time.monotonic()
+        elif self._workers and time.monotonic() - self._heard > _SILENCE:
+            self._workers.require_alive()
+            self._heard = time.monotonic()
+        for future in ready:
             batch = self._handed.pop(future)
             try:
                 done = batch.workers.collect(future)

@@ -14,6 +14,7 @@ from inspector.triage.codec import unpack_entry
 from inspector.triage.columns import Result, result_of
 from inspector.triage.examine import examine
 from inspector.triage.job import AbandonedError, Job, Pulse
+from inspector.triage.plain import check_plainly
 
 Item = tuple[int, bytes]
 
@@ -62,7 +63,7 @@ def _examine_each(
     items: Sequence[Item], job: Job, pulse: Pulse, results: list[Result], deadline: float
 ) -> None:
     with ExitStack() as stack:
-        sharing = False
+        sharing, plain = False, not (job.has_origin or job.deep)
         for number, blob in items:
             entry = unpack_entry(blob)
             if entry.cell and not sharing:
@@ -70,8 +71,9 @@ def _examine_each(
 
                 stack.enter_context(sharing_connections())
                 sharing = True
-            result = result_of(number, entry, examine(entry, job, pulse))
-            pulse.beat()
+            if not (result := check_plainly(number, entry, job, pulse) if plain else None):
+                result = result_of(number, entry, examine(entry, job, pulse))
+                pulse.beat()
             results.append(result)
             if time.monotonic() > deadline:
                 return

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from inspector.model.window import Window
 from inspector.triage.batch import Item
 from inspector.triage.codec import to_column
-from inspector.triage.columns import GONE, Listing, Result
+from inspector.triage.columns import GONE, LISTING, Listing, Result
 from inspector.triage.database import Database
 
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -26,6 +26,9 @@ def _window_of(written: str) -> str:
 
 _ADD = f"""INSERT OR REPLACE INTO entries (n, id, key, part, recorded, path, size, written, window)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, {_window_of("?8")})"""
+_ADD_CHECKED = f"""INSERT OR REPLACE INTO entries (n, base, cause, confirmed, flags, fresh, path,
+    size, written, stamp, checked_at, id, key, part, recorded, window)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?13, ?14, ?15, ?16, {_window_of("?9")})"""
 _RECORD = f"""UPDATE entries SET base = ?2, cause = ?3, confirmed = ?4, flags = ?5, fresh = ?6,
     path = ?7, size = ?8, written = ?9, stamp = ?10, checked_at = ?11, window = {_window_of("?9")}
     WHERE n = ?1"""
@@ -52,6 +55,31 @@ class Catalog:
         self.revision = 0
         """Grows with every write, so that a view knows when to look again."""
         self._last_number = 0
+        self._deferred: dict[int, Listing] = {}
+        self._deferred_ids: dict[object, int] = {}
+
+    @property
+    def deferred(self) -> int:
+        return len(self._deferred)
+
+    def defer(self, listings: Sequence[Listing]) -> range:
+        """As `add`, but each is written only with its result, or by `flush`: half the work."""
+        numbers, ids = self._new_numbers(len(listings)), self._deferred_ids
+        for number, listing in zip(numbers, listings, strict=True):
+            if listing[0] in ids:
+                del self._deferred[ids[listing[0]]]
+            ids[listing[0]], self._deferred[number] = number, listing
+        return numbers
+
+    def flush(self) -> None:
+        rows = list(self._deferred.items())
+        self.forget_deferred()
+        if rows:
+            self._put(rows)
+
+    def forget_deferred(self) -> None:
+        self._deferred.clear()
+        self._deferred_ids.clear()
 
     def is_empty(self) -> bool:
         with self.database.writing() as db:
@@ -63,9 +91,10 @@ class Catalog:
 
     def begin_reading(self) -> None:
         """Start a new reading of the store, to be compared with the catalog when it is whole."""
+        self.flush()
         with self.database.writing() as db:
             db.execute("DROP TABLE IF EXISTS temp.incoming")
-            db.execute(f"CREATE TEMP TABLE incoming ({', '.join(Listing._fields)}, UNIQUE (id))")
+            db.execute(f"CREATE TEMP TABLE incoming ({', '.join(LISTING)}, UNIQUE (id))")
 
     def stage(self, listings: Sequence[Listing]) -> None:
         with self.database.writing() as db:
@@ -103,12 +132,22 @@ class Catalog:
             self._put([(n, row[2:]) for n, row in zip(numbers, rows, strict=True)])
 
     def record(self, results: Sequence[Result]) -> None:
-        self.remove([result[0] for result in results if result[1] == GONE])
+        new, listed, blobs = [], [], []
+        for result in results:
+            if listing := self._deferred.pop(result[0], None):
+                del self._deferred_ids[listing[0]]
+                new.append(result + listing[:4])
+                blobs.append((result[0], listing[7], result[11]))
+            else:
+                listed.append(result)
         with self.database.writing() as db:
-            db.executemany(_RECORD, [result[:11] for result in results])
+            db.executemany(_ADD_CHECKED, new)
+            db.executemany("INSERT INTO blobs VALUES (?, ?, ?)", blobs)
+            db.executemany(_RECORD, [result[:11] for result in listed])
             db.executemany(
-                "UPDATE blobs SET evidence = ? WHERE n = ?", [(r[11], r[0]) for r in results]
+                "UPDATE blobs SET evidence = ? WHERE n = ?", [(r[11], r[0]) for r in listed]
             )
+            self.remove([result[0] for result in results if result[1] == GONE])
         self.revision += 1
 
     def remove(self, numbers: Sequence[int]) -> None:
@@ -138,9 +177,13 @@ class Catalog:
         return True
 
     def items(self, numbers: Iterable[int]) -> list[Item]:
+        deferred, wanted = self._deferred, list(numbers)
+        items = [(number, deferred[number][7]) for number in wanted if number in deferred]
+        if len(items) == len(wanted):
+            return items
         with self.database.writing() as db:
             query = f"SELECT n, entry FROM blobs WHERE n {AMONG}"
-            return db.execute(query, [as_json(numbers)]).fetchall()
+            return items + db.execute(query, [as_json(wanted)]).fetchall()
 
     def _new_numbers(self, count: int) -> range:
         if not self._last_number:

@@ -19,17 +19,18 @@ from inspector.triage import conclusions
 from inspector.triage.backlog import Backlog
 from inspector.triage.catalog import AMONG, Catalog, Changes, as_json
 from inspector.triage.codec import from_column
-from inspector.triage.columns import GONE, LAST_FAULT, OK, Flag, Result
+from inspector.triage.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result
 from inspector.triage.job import Job
 from inspector.triage.ledger import Ledger
-from inspector.triage.loader import Loader
+from inspector.triage.loader import Loader, Put
 from inspector.triage.progress import Phase, Progress
 from inspector.triage.second_look import SecondLook, as_in_flight
 from inspector.triage.selection import Selection
 from inspector.triage.windows import SavedWindows
-from inspector.triage.workers import Workers, threads
+from inspector.triage.workers import WORTH_PROCESSES, Workers, threads
 
 _MOST_PARTS = 500
+_READ_AHEAD = 20_000
 _CONCLUDE_EVERY = 1.0
 _OUTAGE_SECONDS = 3.5
 
@@ -45,6 +46,9 @@ class Listener:
 
     def concluded(self) -> None:
         pass
+
+    def downloading(self, size: int) -> None:
+        """A pass is about to download at most `size` bytes, as far as can be told."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Checker:
         self.selection = Selection(catalog.database)
         self.lock, self.wakeup = threading.RLock(), threading.Event()
         self.listener = Listener()
-        self.census = Census((), 0)
+        self.census, self.download_bytes = Census((), 0), 0
         self.ledger, self._job = ledger, setup.job
         self._bulk = Backlog(setup.hire, catalog.items, self.wakeup.set)
         # Apart, so that a file that has just changed never waits behind a large one.
@@ -101,26 +105,52 @@ class Checker:
     def has_urgent_work(self) -> bool:
         return bool(len(self._urgent) or len(self._confirming) or len(self._second_look))
 
-    def load(self, parts: Sequence[str] | None = None) -> Changes:
+    def load(self, parts: Sequence[str] | None = None, add: Put | None = None) -> Changes:
         """Read the store's records. What changed is left unchecked."""
         self.windows.refresh()
         self.catalog.set_windows(self.windows.all())
-        changes = self.loader.load(parts)
-        algorithm_changed = self.loader.trial.run(self._job)
-        index = self.loader.store.info.index
-        self._job = replace(
-            self._job,
-            algorithms=dict(self.loader.trial.answers),
-            windows=tuple((window.start, window.end) for window in self.windows.all()),
-            listed_at=self.setup.listed_at(index) if index else None,
-        )
+        changes = self.loader.load(parts, add)
+        self._update_job()
         self._second_look.forget(number for number, _ in changes.removed)
-        if algorithm_changed:
-            self._bulk.add(self.selection.numbers_where("1"))
         if changes.removed:
             self._note_unconcluded()
         self.listener.loaded(changes)
         return changes
+
+    def run(self, report: Callable[[Progress], None] | None, *, changed_only: bool) -> None:
+        """A whole check, to its end."""
+        # A superseded record is hashed in vain while streaming, and must not be downloaded in vain.
+        if self.setup.remote or not self.catalog.is_empty():
+            self.load()
+            self.start(changed_only=changed_only)
+        else:
+            self._stream(eager=report is not None)
+        self.finish(report)
+
+    def _stream(self, *, eager: bool) -> None:
+        """Check entries while the rest are being read. `eager`: learn their number soon instead."""
+        self._begin_pass()
+        sizes: list[int | None] = []
+
+        def add(listings: Sequence[Listing]) -> None:
+            self._bulk.add(self.catalog.defer(listings))
+            self._total += len(listings)
+            known = [listing[5] for listing in listings]
+            sizes.append(None if None in known else sum(known))
+            while self._total >= WORTH_PROCESSES and len(self._second_look) < _READ_AHEAD:
+                self.wakeup.clear()
+                self._update_job()
+                self._record(self._second_look.sift(self._bulk.collect()))
+                self._bulk.hand_out(self._job)
+                if eager or len(self._bulk) < _READ_AHEAD:
+                    break
+                self.wakeup.wait(0.05)
+            if self.catalog.deferred > _READ_AHEAD * 3:
+                self.catalog.flush()
+
+        changes = self.load(add=add)
+        self.recheck(changes.added + changes.rewritten)
+        self._expect_bytes(None if None in sizes else sum(filter(None, sizes)))
 
     def reload(self, parts: Sequence[str] | None = None) -> Changes:
         """Read the store's records, and check those that changed."""
@@ -128,25 +158,25 @@ class Checker:
         self.recheck(changes.added + changes.rewritten)
         return changes
 
-    def start(self, numbers: array[int] | None = None, *, changed_only: bool = False) -> None:
-        """Begin a pass over these entries, or over all. Those inside windows go first."""
-        self._bulk.dismiss()
-        if numbers is None:
-            settled = f"base = {OK} AND NOT flags & {Flag.CELL}" if changed_only else "0"
-            numbers = self.selection.numbers_where(
-                [f"NOT ({settled}) AND window {test} NULL" for test in ("IS NOT", "IS")]
-            )
-            numbers += self.changed_files(settled)
-        self._count_writers()
+    def start(self, *, changed_only: bool = False) -> None:
+        """Begin a pass over the catalog's entries. Those inside windows go first."""
+        settled = f"base = {OK} AND NOT flags & {Flag.CELL}" if changed_only else "0"
+        numbers = self.selection.numbers_where(
+            [f"NOT ({settled}) AND window {test} NULL" for test in ("IS NOT", "IS")]
+        )
+        numbers += self.changed_files(settled)
+        if self.setup.remote:
+            from inspector.triage.download_size import bytes_to_download
+
+            self.download_bytes = bytes_to_download(self.selection, numbers, self._job)
+            self.listener.downloading(self.download_bytes)
+        self._begin_pass()
         self._bulk.add(numbers)
-        self._bulk.bytes, self._total, self._retry_at = 0, len(numbers), None
+        self._total = len(numbers)
         every, sized, size = self.selection.fetch(
             "SELECT count(*), count(size), total(size) FROM entries"
         )[0]
-        copies = 1 + (self._job.has_origin and self.loader.store.info.family == "content")
-        self._total_bytes = int(size) * copies if sized == every == len(numbers) else None
-        self._phase, self._started, self._ended = Phase.CHECKING, time.monotonic(), 0.0
-        self._note_unconcluded()
+        self._expect_bytes(int(size) if sized == every == len(numbers) else None)
 
     def changed_files(self, condition: str, values: Sequence[object] = ()) -> array[int]:
         """The entries whose files are no longer as they were when they were checked."""
@@ -191,8 +221,10 @@ class Checker:
         idle = not len(self._bulk) and not self.has_urgent_work
         if idle and self._phase is Phase.CHECKING and self._awaits_origin():
             return True
+        news = self._new_faults or not len(self._bulk)
+        due = news and time.monotonic() >= self._next_conclusion
         if self._unconcluded_since is not None and (
-            (idle and self._phase is Phase.CHECKING) or time.monotonic() >= self._next_conclusion
+            due or (idle and self._phase is Phase.CHECKING)
         ):
             self.conclude()
         for backlog, job in self._backlogs():
@@ -240,6 +272,33 @@ class Checker:
         for backlog, _ in self._backlogs():
             backlog.dismiss()
 
+    def _begin_pass(self) -> None:
+        self._bulk.dismiss()
+        self._count_writers()
+        self._bulk.bytes, self._total, self._retry_at = 0, 0, None
+        self._phase, self._started, self._ended = Phase.CHECKING, time.monotonic(), 0.0
+        self._note_unconcluded()
+
+    def _expect_bytes(self, size: int | None) -> None:
+        copies = 1 + (self._job.has_origin and self.loader.store.info.family == "content")
+        self._total_bytes = size and size * copies
+
+    def _update_job(self) -> None:
+        algorithm_changed = self.loader.trial.run(self._job)
+        index = self.loader.store.info.index
+        self._job = replace(
+            self._job,
+            algorithms=dict(self.loader.trial.answers),
+            windows=tuple((window.start, window.end) for window in self.windows.all()),
+            listed_at=self.setup.listed_at(index) if index else None,
+        )
+        if algorithm_changed:
+            self.catalog.flush()
+            numbers = self.selection.numbers_where("1")
+            self._bulk.withdraw(set(numbers))
+            self._second_look.forget(numbers)
+            self._bulk.add(numbers)
+
     def _awaits_origin(self) -> bool:
         """An origin that was down for only a part of the pass gets one more chance."""
         if self._retry_at is None and self.setup.remote:
@@ -272,7 +331,7 @@ class Checker:
     def _adopt_windows(self) -> None:
         windows = self.windows.all()
         self.catalog.set_windows(windows)
-        self._job = replace(self._job, windows=tuple((w.start, w.end) for w in windows))
+        self._update_job()
         if windows:
             # Inside a window it is worth decompressing what nothing else confirms.
             doubt = f"window NOT NULL AND base = {OK} AND NOT confirmed AND flags & {Flag.SHALLOW}"
@@ -322,6 +381,7 @@ class Checker:
     def _load_records_of(self, due: Sequence[Result]) -> Changes:
         if self.loader.store.info.index:
             return self.load() if self.loader.index_changed else Changes()
+        self.catalog.flush()
         query = f"SELECT DISTINCT part FROM entries WHERE n {AMONG}"
         found = self.selection.fetch(query, [as_json(result.number for result in due)])
         parts = [from_column(part) for (part,) in found]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Hitch, write_time
@@ -38,21 +38,13 @@ class Flag:
     REACHED: Final = 128
 
 
-class Listing(NamedTuple):
-    """What the store says of an entry. Hot paths make it a plain tuple."""
-
-    id: str | bytes
-    key: str
-    part: str | bytes
-    recorded: str | None
-    path: str | bytes | None
-    size: int | None
-    written: float | None
-    entry: bytes
+LISTING = ("id", "key", "part", "recorded", "path", "size", "written", "entry")
+Listing = tuple[Any, ...]
+"""What the store says of an entry, in the order of `LISTING`."""
 
 
 class Result(NamedTuple):
-    """What a check found."""
+    """What a check found. Hot paths make it a plain tuple, and read it by position."""
 
     number: int
     base: int
@@ -72,10 +64,11 @@ class Result(NamedTuple):
 
 def listing_of(entry: Entry) -> Listing:
     recorded, path, size = entry.recorded, entry.path, entry.size
-    return Listing(
-        to_column(entry.id),
-        as_utf8(entry.key),
-        to_column(entry.part),
+    identity, key, part = entry.id, entry.key, entry.part
+    return (
+        identity if identity.isascii() else to_column(identity),
+        key if key.isascii() else as_utf8(key),
+        part and to_column(part),
         recorded.hex[:HASH_DIGITS] if recorded else None,
         to_column(path) if path else None,
         size if size is None or -_LARGEST < size < _LARGEST else None,

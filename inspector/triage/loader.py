@@ -24,6 +24,8 @@ from inspector.triage.trial import Trial
 if TYPE_CHECKING:
     from inspector.triage.expected import Expectations
 
+Put = Callable[[Sequence[Listing]], None]
+
 MOMENT = 0.25
 """Seconds for which something must stay as it is before it counts."""
 _PATIENCE = 4.0
@@ -80,8 +82,6 @@ class _Tally:
 class Loader:
     def __init__(self, store: Store, catalog: Catalog, expected: Expectations | None) -> None:
         self.store, self.expected, self.trial = store, expected, Trial()
-        self.seconds = 0.0
-        """How long the last whole reading took."""
         self.read_so_far = 0
         self.stopped = False
         self._catalog = catalog
@@ -97,19 +97,19 @@ class Loader:
     def index_changed(self) -> bool:
         return self._stamp != self.index_stamp
 
-    def load(self, parts: Sequence[str] | None = None) -> Changes:
-        """Bring the catalog up to date with `parts` of the store, or with all of it."""
+    def load(self, parts: Sequence[str] | None = None, add: Put | None = None) -> Changes:
+        """Bring the catalog up to date with `parts` of the store, or with all of it.
+
+        `add` takes the place of the catalog's own, where the catalog is empty.
+        """
         if parts is not None and WHOLE_STORE not in parts:
             self._catalog.begin_reading()
             entries = chain.from_iterable(map(self.store.entries_of, parts))
             self._read(entries, self._catalog.stage)
             return self._catalog.merge_reading(parts)
-        started = time.monotonic()
-        changes = self._load_whole()
-        self.seconds = time.monotonic() - started
-        return changes
+        return self._load_whole(add or self._catalog.add)
 
-    def _load_whole(self) -> Changes:
+    def _load_whole(self, add: Put) -> Changes:
         deadline, first = time.monotonic() + _PATIENCE, self._stamp is None
         direct = first and self._catalog.is_empty()
         expected_count = self._entries
@@ -121,7 +121,7 @@ class Loader:
             try:
                 if not first:
                     self._reopen()
-                put = self._catalog.add if direct else self._catalog.stage
+                put = add if direct else self._catalog.stage
                 tally = self._read(self.store.entries(), put, index_busy=out_of_time)
             except StoreError:
                 if not index or out_of_time or _stays(index, before):
@@ -148,7 +148,7 @@ class Loader:
     def _read(
         self,
         entries: Iterable[Entry],
-        put: Callable[[Sequence[Listing]], None],
+        put: Put,
         *,
         index_busy: bool = False,
     ) -> _Tally:

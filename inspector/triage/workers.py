@@ -11,18 +11,23 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import redirect_stderr
 from typing import TYPE_CHECKING
 
+from inspector.system.memory import calm_the_collector
 from inspector.triage.batch import Done, Item, examine_batch
 from inspector.triage.job import Job, Pulse
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-_BATCH_SECONDS = 0.05
+WORTH_PROCESSES = 4000
+"""So many entries repay the starting of processes."""
+
 _LARGEST_BATCH = 2000
 
 
 class Workers:
     """Any `Executor` will do. Threads of this process can also be followed and stopped."""
+
+    batch_seconds = 0.05
 
     def __init__(self, executor: Executor, depth: int, end: Callable[[], None] | None = None):
         self.depth = depth
@@ -42,9 +47,12 @@ class Workers:
     def collect(self, future: Future[Done]) -> Done:
         self._pulses.pop(future, None)
         done = future.result()
-        fitting = int(_BATCH_SECONDS * len(done.results) / max(done.seconds, 1e-6))
+        fitting = int(self.batch_seconds * len(done.results) / max(done.seconds, 1e-6))
         self.batch_size = max(1, min(fitting, self.batch_size * 8, _LARGEST_BATCH))
         return done
+
+    def require_alive(self) -> None:
+        """Called when no batch has come back for a while. Raises if none ever will."""
 
     @property
     def bytes_under_way(self) -> int:
@@ -82,6 +90,7 @@ def processes(count: int) -> Workers:
 def _start_worker(lifeline: Connection, parents_end: Connection | None) -> None:
     if parents_end is not None:
         parents_end.close()
+    calm_the_collector()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):

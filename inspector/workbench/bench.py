@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from inspector.model.entry import Family
-from inspector.model.errors import StoredDataError
+from inspector.model.errors import StoredDataError, StoreError
 from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Span, Window
@@ -19,7 +19,7 @@ from inspector.stores.base import Store, StoreInfo
 from inspector.triage.columns import RANK
 from inspector.triage.progress import Phase, Progress
 from inspector.triage.rows import Row
-from inspector.workbench.headline import Headline, Situation, headline
+from inspector.workbench.headline import Headline, Situation, headline, large_download
 from inspector.workbench.history import History
 from inspector.workbench.opening import make_checker, open_the_store
 from inspector.workbench.profile import with_profile
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from inspector.workbench.provenance import Provenance
     from inspector.workbench.repairs import Repairs
     from inspector.workbench.timeline import Timeline
+    from inspector.workbench.writers import Writers
 
 _SIBLINGS = 20
 
@@ -96,7 +97,27 @@ class Workbench:
 
     def notes(self) -> list[str]:
         """What was chosen or assumed in reading the store."""
-        return [*self.info.notes, *self.checker.loader.trial.notes.values()]
+        download = "" if self.is_checked else large_download(self.checker.download_bytes)
+        notes = [*self.info.notes, *self.checker.loader.trial.notes.values(), download]
+        return list(filter(None, notes))
+
+    def writers(self) -> Writers:
+        """Who writes the store, as far as can be seen."""
+        from inspector.workbench.writers import writers_of
+
+        return writers_of(self)
+
+    def payload(self, row: Row, limit: int) -> bytes:
+        """The first of an entry's cached bytes. They may hold secrets: show them only if asked."""
+        from inspector.triage.cached import obstacle_of, open_cached
+
+        if not row.entry.path:
+            raise StoreError("The cache holds only this entry's hash, not its bytes.")
+        try:
+            with open_cached(row.entry) as held:
+                return held.stream.read(limit)
+        except OSError as error:
+            raise StoreError(obstacle_of(error).reason) from None
 
     def warnings(self) -> list[str]:
         expected = self.checker.loader.expected
@@ -120,13 +141,7 @@ class Workbench:
         self, report: Callable[[Progress], None] | None = None, *, changed_only: bool = False
     ) -> None:
         """Read the store and check its entries, to the end."""
-
-        def run() -> None:
-            self.checker.load()
-            self.checker.start(changed_only=changed_only)
-            self.checker.finish(report)
-
-        self._guarded(run)
+        self._guarded(lambda: self.checker.run(report, changed_only=changed_only))
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
@@ -276,5 +291,6 @@ class Workbench:
             raise error
         no_room = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
         self.checker.close()
+        self.checker.catalog.forget_deferred()
         database.reset(in_memory=no_room or self._rebuilt)
         self._rebuilt = True

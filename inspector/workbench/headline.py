@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from enum import StrEnum
 
-from inspector.model.text import count
+from inspector.model.text import byte_size, count
 from inspector.model.verdict import Cause, Verdict
 from inspector.model.when import local_time
 from inspector.model.window import Window
@@ -56,6 +56,7 @@ class Situation:
     repairable: bool = True
 
 
+_LARGE = 10 << 20
 _WHAT = {
     Cause.PARTIAL_DOWNLOAD: ("download was cut off", "downloads were cut off"),
     Cause.TRUNCATED: ("file was cut short", "files were cut short"),
@@ -67,6 +68,13 @@ _WHAT = {
     Cause.ALTERED: ("entry was altered", "entries were altered"),
     None: ("record is wrong", "records are wrong"),
 }
+
+
+def large_download(size: int) -> str:
+    """A sentence to show before so many bytes are downloaded; empty if they are few."""
+    if size < _LARGE:
+        return ""
+    return f"This check downloads up to {byte_size(size)} ({size:,} bytes)."
 
 
 def headline(situation: Situation) -> Headline:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from inspector import __version__
 from inspector.model.digest import UNKNOWN, require_algorithm
+from inspector.model.entry import Family
 from inspector.model.errors import UsageError
 from inspector.stores.base import Store, StoreOptions
 from inspector.system.cpus import usable_cpus
@@ -20,10 +21,9 @@ from inspector.triage.job import Job
 from inspector.triage.ledger import Ledger
 from inspector.triage.loader import Loader, open_settled
 from inspector.triage.windows import SavedWindows
-from inspector.triage.workers import Workers, processes, threads
+from inspector.triage.workers import WORTH_PROCESSES, Workers, processes, threads
 from inspector.workbench.settings import Settings
 
-_WORTH_PROCESSES = 4000
 _OVERLAPPED_REQUESTS = 32
 
 
@@ -71,11 +71,18 @@ def make_checker(
     job = Job(spec, settings.online, settings.any_source, settings.deep, settings.limit_rate)
 
     def hire(entries: int) -> Workers:
+        if settings.cluster:
+            from inspector.triage.cluster import ClusterWorkers
+
+            held = store.info.folders if store.info.family is Family.CONTENT else ()
+            return ClusterWorkers(
+                settings.cluster, list(filter(os.path.isdir, [*held, folder or ""]))
+            )
         if remote:
             return threads(settings.jobs or _OVERLAPPED_REQUESTS)
         jobs = settings.jobs or usable_cpus()
         # Threads share one limit on the rate, and hash large files as fast as processes do.
-        many = entries >= _WORTH_PROCESSES and jobs > 1 and not settings.limit_rate
+        many = entries >= WORTH_PROCESSES and jobs > 1 and not settings.limit_rate
         return processes(jobs) if many else threads(jobs)
 
     ledger, windows = Ledger(state), SavedWindows(state)

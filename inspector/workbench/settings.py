@@ -37,6 +37,7 @@ class Settings:
     deep: bool = False
     read_only: bool = False
     jobs: int | None = None
+    cluster: str | None = None
     limit_rate: int | None = None
     margin: float = DEFAULT_MARGIN
     quarantine: str | None = None
