@@ -20,7 +20,7 @@ from inspector.repair.plan_file import load_plan, save_plan
 from inspector.repair.preflight import Room, survey
 from inspector.repair.records import FORMAT, Began, Decided, Header, Planned, Subject
 from inspector.repair.recovery import recover
-from inspector.repair.run_folders import journal_path, next_run_id, plan_path
+from inspector.repair.run_folders import clear_false_start, journal_path, next_run_id, plan_path
 from inspector.repair.session import working
 from inspector.repair.site import Fetch, Observer, Site
 from inspector.repair.undo import go_back
@@ -94,6 +94,7 @@ def _begin(plan: Plan, site: Site, room: Room) -> Journal:
         for guard in action.guards
         if stamp_at(guard.path) != guard.stamp
     }
+    clear_false_start(site.state, run_id)
     save_plan(plan, plan_path(site.state, run_id))
     try:
         lines = (Planned(subjects), Decided(tuple(skipped.values())))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from inspector.content.hashing import OWN_ALGORITHM, is_available, new_hasher
@@ -16,8 +16,10 @@ from inspector.origins.retry import with_retries
 from inspector.repair import trees
 from inspector.repair.session import Session
 from inspector.repair.site import Fetch
+from inspector.repair.stalls import Chunks, chunks_of, relayed
 from inspector.system.durable import write_all
 from inspector.system.pinned import Spot
+from inspector.triage.batch import patience
 
 _TRIES_PER_HOST = 3
 
@@ -42,7 +44,7 @@ class Downloader:
             raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
         spot = self._session.quarantine.incoming(name)
         with suppress(OSError, RepairError), spot.reading() as earlier:  # from before a kill
-            return Download(spot, _prove(trees.chunks_of(earlier), step))
+            return Download(spot, _prove(chunks_of(earlier), step))
         host = "/".join(step.source.split("/")[:3])
         if self._silent[host] >= _TRIES_PER_HOST:
             raise OriginUnreachableError("Not tried, since its origin has stopped answering.")
@@ -57,16 +59,33 @@ class Downloader:
 
     def _attempt(self, spot: Spot, step: PutFile | PutBlob) -> str:
         trees.remove(spot)
-        with spot.creating() as descriptor, self._fetch(step.source) as transfer:
-            fingerprint = _prove(self._saving(transfer.chunks, descriptor), step, fetched=True)
+        with spot.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
+            fingerprint = _prove(self._saving(chunks, descriptor), step, fetched=True)
             if os.fstat(descriptor).st_size != step.size:
                 raise RepairError("The download was not written whole.")
         return fingerprint
 
+    def _receiving(self, source: str) -> Chunks:
+        def transferred() -> Chunks:
+            with self._fetch(source) as transfer:
+                yield from transfer.chunks
+
+        limit = patience() if os.path.isabs(source) else None  # other origins have their own
+        try:
+            yield from relayed(transferred(), limit, self._heed_stop)
+        except TimeoutError as error:
+            raise OriginUnreachableError(
+                f"The origin does not answer: {error.strerror or 'it timed out'}.",
+                hint="If it is only slow, raise CACHE_INSPECTOR_TIMEOUT.",
+            ) from None
+
+    def _heed_stop(self) -> None:
+        if self._session.should_stop():
+            raise StoppedError
+
     def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
         for chunk in chunks:
-            if self._session.should_stop():
-                raise StoppedError
+            self._heed_stop()
             yield chunk
             write_all(descriptor, chunk)
             self._session.observer.fetched(len(chunk))

@@ -13,7 +13,7 @@ import msgspec
 
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
 from inspector.repair.ledger import Ledger
-from inspector.repair.records import FORMAT, Header, Line
+from inspector.repair.records import FORMAT, Began, Ended, Header, Line
 from inspector.system.durable import write_all
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.pinned import closing_descriptor
@@ -88,8 +88,8 @@ class Journal:
         except BaseException:
             os.close(self._descriptor)
             raise
-        with suppress(OSError), open(self._reserve, "wb") as reserve:
-            reserve.write(os.urandom(RESERVE))  # zeros may take no room
+        if self.ledger.ended is None:
+            self._set_reserve_aside()
 
     @classmethod
     def create(cls, path: str, header: Header, lines: Sequence[Line]) -> Journal:
@@ -123,6 +123,8 @@ class Journal:
     def append(self, line: Line, *, sync: bool = False) -> None:
         """Raises `OSError`, and then leaves no part of the line."""
         data = _encode(line)
+        if isinstance(line, Ended):
+            self._release_reserve()
         try:
             self._write(data, sync)
         except OSError as error:
@@ -133,6 +135,8 @@ class Journal:
             self._write(data, sync)
         self._length += len(data)
         self.ledger.take_in(line)
+        if isinstance(line, Began) and not self.cramped:
+            self._set_reserve_aside()
 
     def _write(self, data: bytes, sync: bool) -> None:
         try:
@@ -142,6 +146,11 @@ class Journal:
         except OSError:
             os.ftruncate(self._descriptor, self._length)
             raise
+
+    def _set_reserve_aside(self) -> None:
+        """Only while the journal shows a run under way: after a kill, someone then comes back."""
+        with suppress(OSError), open(self._reserve, "wb") as reserve:
+            reserve.write(os.urandom(RESERVE))  # zeros may take no room
 
     def _release_reserve(self) -> None:
         with suppress(OSError):

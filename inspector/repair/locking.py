@@ -23,6 +23,7 @@ from inspector.system.rename import rename_over
 MOST_LOCKS = 200
 """Owner's locks held at once: each may cost a descriptor."""
 _PATIENCE = 1.0
+_STORE_PATIENCE = 0.5  # an owner, or a plan being shown, may hold the folder for an instant
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def store_lock(store: str, state: str) -> Iterator[None]:
             try:
                 descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, descriptor)
-                locked = try_flock(descriptor)
+                locked = try_flock(descriptor, patience=_STORE_PATIENCE)
             except OSError as error:
                 raise RepairError(
                     f"Cannot lock {folder}: {error.strerror}. Nothing was changed.",

@@ -18,6 +18,7 @@ from inspector.repair import trees
 from inspector.repair.downloads import Download
 from inspector.repair.records import Part, Transaction
 from inspector.repair.session import Session
+from inspector.repair.stalls import chunks_of
 from inspector.repair.table import Row, Table, clear_remains, writing
 from inspector.repair.text_books import require_one_name
 from inspector.repair.trouble import ChangedError, Troubles, as_trouble
@@ -194,7 +195,7 @@ def _make(request: RowStep, table: Table) -> SavedRow | None:
 def _blob(request: RowStep, like: Value) -> Value:
     assert request.download is not None
     with request.download.spot.reading() as descriptor:
-        content = b"".join(trees.chunks_of(descriptor))
+        content = b"".join(chunks_of(descriptor))
     if trees.fingerprint_of(content) != request.download.fingerprint:
         raise RepairError("The download did not read back as it was written.")
     return content.decode(errors="surrogateescape") if isinstance(like, str) else content

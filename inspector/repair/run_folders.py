@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from inspector.model.errors import StoredDataError
 
@@ -32,6 +33,15 @@ def run_ids(state: str) -> list[int]:
         ) from None
     numbers = sorted(int(name) for name in names if name.isascii() and name.isdigit())
     return [number for number in numbers if os.path.lexists(journal_path(state, number))]
+
+
+def clear_false_start(state: str, run_id: int) -> None:
+    """Remove the half-written files of a repair that was killed before it had a journal."""
+    folder = run_folder(state, run_id)
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.endswith(".new"):
+                os.unlink(os.path.join(folder, name))
 
 
 def next_run_id(state: str) -> int:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import count
 from typing import NamedTuple
 
 from inspector.model.errors import InspectorError, RepairError
@@ -13,15 +15,23 @@ from inspector.model.text import printable
 from inspector.repair import trees
 from inspector.repair.records import Move, Part
 from inspector.repair.session import Session
+from inspector.repair.stalls import chunks_of
 from inspector.repair.trouble import ChangedError, Troubles, as_trouble
 from inspector.stores.registry import store_class
 from inspector.system.durable import write_all
-from inspector.system.files import stamp_of
+from inspector.system.files import stamp_at, stamp_of
+from inspector.system.locks import Lease
+from inspector.system.mounts import is_remote
 from inspector.system.ownership import Ownership
 from inspector.system.pinned import pinned
 from inspector.system.processes import writers_of
 
-_PAUSES = (0.05, 0.1, 0.2, 0.4)  # an owner that is saving the file needs a moment
+_PATIENCE, _FEWEST_TRIES = 3.0, 5
+_LONGEST_PAUSE = 0.05
+
+
+class BusyError(RepairError):
+    """A process holds the book open for writing."""
 
 
 class Rewrite(NamedTuple):
@@ -34,7 +44,7 @@ class Rewrite(NamedTuple):
 def busy_books(paths: Iterable[str]) -> dict[str, RepairError]:
     """Those that a process holds open for writing: it would go on writing to the old file."""
     return {
-        holder.path: RepairError(
+        holder.path: BusyError(
             f"{printable(str(holder))} has {holder.path} open for writing.",
             hint="Stop it or wait for it to finish, then run the command again.",
         )
@@ -56,17 +66,32 @@ def rewrite(session: Session, requests: Sequence[Rewrite]) -> Troubles:
     while requests:  # two books may lie in one file
         distinct = {request.path: request for request in requests}
         requests = [request for request in requests if distinct[request.path] is not request]
-        waiting = list(distinct.values())
-        for pause in (*_PAUSES, None):
-            failed = _try(session, waiting, troubles)
-            waiting = [request for request, _ in failed]
-            if not waiting or pause is None:
-                break
-            time.sleep(pause)
-        for request, trouble in failed:
-            for part in request.parts:
-                troubles.setdefault(part.action, trouble)
+        _persist(session, list(distinct.values()), troubles)
     return troubles
+
+
+def _persist(session: Session, waiting: list[Rewrite], troubles: Troubles) -> None:
+    """Try until each rewrite has fitted between two of its owner's writes."""
+    deadline = time.monotonic() + _PATIENCE
+    for tries in count(1):
+        failed, waiting = _try(session, waiting, troubles), []
+        patient = tries < _FEWEST_TRIES or time.monotonic() < deadline
+        for request, trouble in failed:
+            if patient and isinstance(trouble, ChangedError | BusyError):
+                waiting.append(request)
+            else:
+                for part in request.parts:
+                    troubles.setdefault(part.action, trouble)
+        if not waiting:
+            return
+        _await_write(waiting[0].path)
+
+
+def _await_write(path: str) -> None:
+    """The longest quiet spell begins just after a write."""
+    stamp, deadline = stamp_at(path), time.monotonic() + _LONGEST_PAUSE
+    while stamp_at(path) == stamp and time.monotonic() < deadline:
+        time.sleep(0.0005)
 
 
 def conflicts(request: Rewrite) -> Troubles:
@@ -79,13 +104,10 @@ def _try(
     session: Session, requests: list[Rewrite], troubles: Troubles
 ) -> list[tuple[Rewrite, InspectorError]]:
     """Returns the requests that failed as a whole. Single records' conflicts go to `troubles`."""
-    busy = busy_books([request.path for request in requests])
     failed: list[tuple[Rewrite, InspectorError]] = []
     proposed: list[tuple[Rewrite, Move | None, list[EditOutcome]]] = []
     for request in requests:
         try:
-            if request.path in busy:
-                raise busy[request.path]
             proposed.append((request, *_propose(session, request)))
         except FileNotFoundError:
             failed.append((request, ChangedError(f"Its owner has removed {request.path}.")))
@@ -151,10 +173,26 @@ def _can_restore_whole(session: Session, move: Move, parts: int, now: str) -> bo
 def _read(path: str) -> tuple[bytes, os.stat_result, Ownership]:
     with pinned(path) as place, place.reading() as descriptor:
         status = os.fstat(descriptor)
-        content = b"".join(trees.chunks_of(descriptor))
+        # Halfway through its owner's rewrite, a book seems to have lost records that it still has.
+        _require_no_writer(path, descriptor)
+        content = b"".join(chunks_of(descriptor))
         if stamp_of(os.fstat(descriptor)) != stamp_of(status):
-            raise ChangedError(f"Its owner was writing {path}, so it was left alone.")
+            raise _being_written(path)
         return content, status, Ownership.of(descriptor)
+
+
+def _require_no_writer(path: str, descriptor: int) -> None:
+    with closing(Lease(descriptor)) as lease:
+        if lease.held:
+            return
+    if busy := busy_books([path]):
+        raise busy[path]
+    if lease.refused and not is_remote(path):
+        raise _being_written(path)
+
+
+def _being_written(path: str) -> ChangedError:
+    return ChangedError(f"Its owner was writing {path}, so it was left alone.")
 
 
 def _edit(request: Rewrite, content: bytes) -> tuple[bytes, list[EditOutcome]]:

@@ -8,16 +8,12 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from inspector.content.hashing import CHUNK, OWN_ALGORITHM, Hasher, digest_of, new_hasher
+from inspector.content.hashing import OWN_ALGORITHM, Hasher, digest_of, new_hasher
 from inspector.repair.records import Fingerprint
+from inspector.repair.stalls import chunks_of
 from inspector.system.durable import SyncBatch, write_all
 from inspector.system.ownership import Ownership
 from inspector.system.pinned import Spot, pinned
-
-
-def chunks_of(descriptor: int) -> Iterator[bytes]:
-    while chunk := os.read(descriptor, CHUNK):
-        yield chunk
 
 
 def file_fingerprint(hasher: Hasher) -> str:

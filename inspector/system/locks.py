@@ -8,7 +8,7 @@ import signal
 import time
 from contextlib import closing, suppress
 
-from inspector.model.text import printable
+from inspector.model.text import mask_urls, printable
 from inspector.system.processes import user_name
 
 _LONGEST_COMMAND = 100
@@ -23,7 +23,7 @@ def try_flock(descriptor: int, *, shared: bool = False, patience: float = 0) -> 
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 return False
-            time.sleep(0.02)
+            time.sleep(0.005)
         else:
             return True
 
@@ -49,7 +49,8 @@ def describe_process(pid: int) -> str:
             words = os.fsdecode(file.read()).split("\0")
     except OSError:
         return f"pid {pid}"
-    command = printable(" ".join([os.path.basename(words[0]), *words[1:]]).strip())
+    shown = map(mask_urls, [os.path.basename(words[0]), *words[1:]])
+    command = printable(" ".join(shown).strip())
     return f"pid {pid} (user {user}: {command[:_LONGEST_COMMAND]})"
 
 
