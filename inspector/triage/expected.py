@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family
 from inspector.model.errors import StoreError, UsageError
 from inspector.stores.base import StoreOptions
+from inspector.stores.lock_files import Pins, read_lock_file
 from inspector.stores.registry import open_store
 
 
@@ -19,10 +20,15 @@ class Expectations:
         self._paths, self._origin_folder = paths, origin_folder
         self._by_name: dict[str, Digest] = {}
         self._by_path: dict[str, Digest] = {}
+        self._pins = Pins()
         for path in paths:
-            self._read(path)
+            try:
+                self._read(path)
+            except StoreError as error:
+                message = f"Cannot use --expected: {error.message}"
+                raise UsageError(message, hint=error.hint) from None
         # A list made one folder higher, or on another machine, names everything under a prefix.
-        first, last = min(self._by_name), max(self._by_name)
+        first, last = min(self._by_name, default=""), max(self._by_name, default="")
         shared = [
             at for at, char in enumerate(first) if char == "/" and last[: at + 1] == first[: at + 1]
         ]
@@ -35,7 +41,9 @@ class Expectations:
         return f"No name in {', '.join(self._paths)} matches an entry, so it settled nothing."
 
     def of(self, entry: Entry) -> Digest | None:
-        found = self._find(entry)
+        found = self._find(entry) if self._by_name else None
+        if found is None and self._pins:
+            found = self._pins.of(entry)
         self.matched = self.matched or found is not None
         return found
 
@@ -53,9 +61,19 @@ class Expectations:
         return None
 
     def _read(self, path: str) -> None:
+        pins = read_lock_file(path)
+        for pin in pins or ():
+            self._pins.add(pin)
+        if not (self._read_list(path) if pins is None else pins):
+            raise UsageError(
+                f"--expected {path} holds no hashes.",
+                hint="Give a checksum file, a package-lock.json or a uv.lock.",
+            )
+
+    def _read_list(self, path: str) -> int:
         folder = path if os.path.isdir(path) else os.path.dirname(path)
         count = 0
-        for entry in _entries_in(path):
+        for entry in open_store(path, StoreOptions(family=Family.CHECKSUM)).entries():
             if entry.flaw and entry.flaw.cause:
                 raise UsageError(
                     f"--expected {path} is itself damaged. {entry.flaw.reason}",
@@ -66,15 +84,7 @@ class Expectations:
                 name = _plain(entry.key)
                 self._by_name[name] = entry.recorded
                 self._by_path[os.path.normpath(os.path.join(folder, name))] = entry.recorded
-        if not count:
-            raise UsageError(f"--expected {path} holds no hashes.", hint="Give a checksum file.")
-
-
-def _entries_in(path: str) -> Iterable[Entry]:
-    try:
-        return list(open_store(path, StoreOptions(family=Family.CHECKSUM)).entries())
-    except StoreError as error:
-        raise UsageError(f"Cannot use --expected: {error.message}", hint=error.hint) from None
+        return count
 
 
 def _plain(name: str) -> str:

@@ -1,0 +1,322 @@
+"""One repository's folder: blobs named by their hash, and snapshots of links that name them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.step import OwnerLock
+from inspector.stores.huggingface import records
+from inspector.stores.huggingface.records import NAMED_BY_HUB, OBJECT_ID, Known
+from inspector.stores.walk import (
+    GONE,
+    Failures,
+    cause_of_torn,
+    files_under,
+    listing,
+    mtime_of,
+    read_small,
+    unreadable,
+)
+
+REMAINS = "/remains"
+"""Ends the part of a repository's unfinished downloads, which change many times a second."""
+_CLUTTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*|\..*\.shared")
+_SHARED = re.compile(r"[0-9a-f]{2}/[0-9a-f]{64}")
+_EDITED_AFTER = 60
+"""Seconds. A download is complete before it gets its name, so a later write is someone's own."""
+
+
+@dataclass
+class _File:
+    """One content under one name, in however many revisions."""
+
+    name: str
+    etag: str
+    """Its blob's name. Empty if it lies in the snapshot itself."""
+    known: Known
+    commits: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Survey:
+    files: list[_File] = field(default_factory=list)
+    links: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """For each blob, the links to it."""
+    refs: dict[str, str] = field(default_factory=dict)
+    flawed: list[Entry] = field(default_factory=list)
+    failures: Failures = field(default_factory=list)
+
+
+class Repo:
+    def __init__(self, folder: str, top: str, endpoint: str, origin: str | None) -> None:
+        """`top` is the folder under check, of which an origin that is no hub holds a copy."""
+        self._folder, self._top, self._endpoint, self._origin = folder, top, endpoint, origin
+        self._hub, self._part = os.path.split(folder)
+        kind, _, name = self._part.partition("--")
+        self._type, self._id = kind.removesuffix("s"), name.replace("--", "/")
+        self._label = self._id if kind == "models" else f"{kind}/{self._id}"
+        self._blobs = f"{folder}/blobs"
+        self._last: _Survey | None = None
+
+    def entries(self) -> Iterator[Entry]:
+        survey = self._last = self._survey()
+        seen = set()
+        for file in survey.files:
+            revision = f"@{file.commits[0][:8]}" if file.name in seen else ""
+            seen.add(file.name)
+            yield self._entry(file, f"{self._label}{revision}/{file.name}", survey)
+        for item in listing(self._blobs, survey.failures):
+            if item.name not in survey.links and OBJECT_ID.fullmatch(item.name):
+                yield self._unlinked(item.name)
+        yield from survey.flawed
+        yield from unreadable(survey.failures, self._hub, self._part)
+
+    def remains(self) -> Iterator[Entry]:
+        for item in listing(self._blobs, []):
+            if item.name.endswith(".incomplete") and item.is_file(follow_symlinks=False):
+                key = f"{self._label}/blobs/{item.name}"
+                yield records.remains(key, item.path, self._part + REMAINS)
+
+    def _survey(self) -> _Survey:
+        survey = _Survey()
+        self._read_refs(survey)
+        commits = [item.name for item in listing(f"{self._folder}/snapshots", survey.failures)]
+        # The revision that people mean comes first, and its files get the plain keys.
+        main, named = survey.refs.get("main"), set(survey.refs.values())
+        commits.sort(key=lambda commit: (commit != main, commit not in named, commit))
+        files: dict[object, _File] = {}
+        for commit in commits:
+            tree, top = self._tree(commit, survey), f"{self._folder}/snapshots/{commit}"
+            for item in sorted(files_under(top, survey.failures), key=lambda item: item.path):
+                name = item.path[len(top) + 1 :]
+                known, etag = tree.get(name, Known()), self._blob_behind(item)
+                if etag is None:
+                    key = f"{self._label}/{name}"
+                    survey.flawed.append(
+                        records.not_followed(self._own(item.path), key, self._part)
+                    )
+                elif etag or not _CLUTTER.fullmatch(item.name):
+                    if etag:
+                        survey.links[etag].append(item.path)
+                    apart = not etag or _contradicts(known, etag)
+                    file = _File(name, etag, known)
+                    file = files.setdefault((name, etag, apart and commit), file)
+                    file.commits.append(commit)
+                    file.known = known if file.known.size is None else file.known
+        survey.files = list(files.values())
+        return survey
+
+    def _blob_behind(self, item: os.DirEntry[str]) -> str | None:
+        """Empty if it is a file itself, or a link to nothing. None if it leads elsewhere."""
+        try:
+            target = os.readlink(item.path)
+        except OSError:
+            return ""
+        folder, name = os.path.split(os.path.normpath(f"{os.path.dirname(item.path)}/{target}"))
+        if os.path.isabs(target):
+            folder, name = os.path.split(target)
+        if folder == self._blobs or os.path.realpath(folder) == os.path.realpath(self._blobs):
+            return name
+        return None if os.path.exists(item.path) else ""
+
+    def _read_refs(self, survey: _Survey) -> None:
+        top = f"{self._folder}/refs"
+        for item in files_under(top, survey.failures):
+            if _CLUTTER.fullmatch(item.name) or item.name.endswith(".tmp"):
+                continue
+            try:
+                content = read_small(item.path, 4096)
+            except GONE:
+                continue
+            except OSError as error:
+                survey.failures.append((item.path, error))
+                continue
+            if OBJECT_ID.fullmatch(text := os.fsdecode(content)):
+                survey.refs[item.path[len(top) + 1 :]] = text
+            else:
+                what = "holds more or less than a commit id" if content else "is empty"
+                reason = f"This ref {what}, so offline loads by its name fail."
+                survey.flawed.append(self._torn(item.path, reason, content, len(content) < 40))
+
+    def _tree(self, commit: str, survey: _Survey) -> dict[str, Known]:
+        path = f"{self._folder}/trees/{commit}.json"
+        try:
+            return records.read_tree(path)
+        except records.TornTreeError as error:
+            reason = "This listing of a commit's files is not valid JSON."
+            cut = not error.content.rstrip().endswith(b"\n}")
+            survey.flawed.append(self._torn(path, reason, error.content, cut))
+            return {}
+
+    def _torn(self, path: str, reason: str, content: bytes, cut: bool) -> Entry:
+        return Entry(
+            self._own(path),
+            self._label + path[len(self._folder) :],
+            path=path,
+            written_at=mtime_of(path),
+            part=self._part,
+            flaw=Flaw(reason, cause_of_torn(content, cut=cut)),
+        )
+
+    def _entry(self, file: _File, key: str, survey: _Survey) -> Entry:
+        commit, known = file.commits[0], file.known
+        link = f"{self._folder}/snapshots/{commit}/{file.name}"
+        own = records.by_etag(file.etag)
+        mislinked = _contradicts(known, file.etag)
+        record = own if mislinked or not known.digest else known
+        identity = self._own(link if mislinked or not file.etag else self._blob(file.etag))
+        if (path := self._bytes_of(file.etag) if file.etag else link) is None:
+            return records.not_followed(f"{identity}:{file.name}", key, self._part)
+        traits = Trait.ADDRESSED if mislinked else NAMED_BY_HUB if record.digest else 0
+        named_by = survey.links[file.etag] if file.etag else [os.path.dirname(link)]
+        if not record.digest or _may_be_edited(path, known.size, named_by):
+            traits |= Trait.ONLY_COPY
+        if not file.etag and not os.path.islink(link):
+            traits |= Trait.FOUND_BY_FILE
+            if survey.links:
+                traits |= Trait.ONLY_COPY  # among links, a file was saved over one
+        address = f"{self._label}/resolve/{commit}/{file.name}"
+        return Entry(
+            f"{identity}:{file.name}",
+            key,
+            record.digest,
+            path,
+            traits,
+            size=None if mislinked else known.size,
+            # The cache records no URL, so this guess must not make a named origin look foreign.
+            source=None if self._origin else f"{self._endpoint}/{quote(os.fsencode(address))}",
+            name=self._name_in_copy(file.etag, link) or address,
+            part=self._part,
+            locator=f"{file.etag}/{commit}/{file.name}",
+            expected=known.digest if mislinked else None,
+            also=record.also,
+        )
+
+    def _unlinked(self, etag: str) -> Entry:
+        identity, key = self._own(self._blob(etag)), f"{self._label}/blobs/{etag}"
+        if (path := self._bytes_of(etag)) is None:
+            return records.not_followed(identity, key, self._part)
+        digest, also, _ = records.by_etag(etag)
+        # With no name, no hub can be asked for it.
+        traits = NAMED_BY_HUB | Trait.FOUND_BY_FILE | Trait.MUTABLE
+        return Entry(
+            identity, key, digest, path, traits, part=self._part, locator=f"{etag}//", also=also
+        )
+
+    def _bytes_of(self, etag: str) -> str | None:
+        """The blob, or the shared file that it is a link to. None if it leads elsewhere."""
+        try:
+            target = os.readlink(blob := self._blob(etag))
+        except OSError:
+            return blob
+        shared = os.path.normpath(os.path.join(self._blobs, target))
+        if _SHARED.fullmatch(shared.removeprefix(f"{self._hub}/blobs/")):
+            return shared
+        inside = os.path.realpath(blob).startswith(f"{os.path.realpath(self._hub)}/")
+        return blob if inside or not os.path.exists(blob) else None
+
+    def _name_in_copy(self, etag: str, link: str) -> str | None:
+        if not self._origin or self._origin.lower().startswith(("http://", "https://")):
+            return None
+        return os.path.relpath(self._blob(etag) if etag else link, self._top)
+
+    def _blob(self, etag: str) -> str:
+        return f"{self._blobs}/{etag}"
+
+    def _own(self, path: str) -> str:
+        return path[len(self._hub) + 1 :]
+
+    def _surveyed(self) -> _Survey:
+        self._last = self._last or self._survey()
+        return self._last
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        survey, (etag, commit, name) = self._surveyed(), _located(entry)
+        facts = {"Repository": f"{self._id} ({self._type})"}
+        if entry.traits & Trait.TEMPORARY:
+            facts["Download of"] = self._wanted_by(etag)
+        links = survey.links.get(etag, [])
+        places = [link[len(self._folder) :].split("/", 3)[2:] for link in links]
+        commits = [at for at, other in places if other == name] or [commit]
+        facts["Revisions"] = ", ".join(
+            " ".join([at, *(f"({ref})" for ref, to in survey.refs.items() if to == at)])
+            for at in commits
+        )
+        facts["Also named"] = ", ".join(sorted({other for _, other in places} - {name}))
+        if etag and entry.path != self._blob(etag) and not entry.traits & Trait.TEMPORARY:
+            facts["Shared"] = "other repositories may link to the same file"
+        if entry.traits & Trait.ONLY_COPY and entry.recorded:
+            facts["Caution"] = "written after its download, or too long: it may be someone's edit"
+        return {label: value for label, value in facts.items() if value}
+
+    def _wanted_by(self, etag: str) -> str:
+        for item in listing(f"{self._folder}/trees", []):
+            with suppress(records.TornTreeError):
+                for name, known in records.read_tree(item.path).items():
+                    if known.digest and known.digest.hex == etag:
+                        return name
+        return ""
+
+    def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
+        etag = _located(entry)[0] or (entry.recorded.hex if entry.recorded else "")
+        paths = [f"{self._hub}/.locks/{self._part}/{etag}.lock"] if etag else []
+        if entry.path and entry.path.startswith(f"{self._hub}/blobs/"):
+            paths.append(f"{entry.path}.lock")
+        return [OwnerLock(path, "huggingface_hub") for path in paths]
+
+    def command_to_refetch(self, entry: Entry) -> str:
+        _, revision, name = _located(entry)
+        if entry.flaw and entry.path and entry.path.startswith(refs := f"{self._folder}/refs/"):
+            # Asking for any one file writes the ref again; naming none would fetch them all.
+            revision = entry.path.removeprefix(refs)
+            name = next((file.name for file in self._surveyed().files), "")
+        if not name:
+            return ""
+        words = ["hf", "download", "--revision", revision, "--cache-dir", self._hub]
+        words += [] if self._type == "model" else ["--repo-type", self._type]
+        words += ["--"] if "-" in (self._id[:1], name[0]) else []
+        return shlex.join([*words, self._id, name])
+
+    def paths_to_evict(self, entry: Entry) -> list[str]:
+        """Links first: one that dangles makes `hf cache ls` drop the whole repository."""
+        etag, commit, name = _located(entry)
+        if not entry.locator or not etag:
+            return [entry.path] if entry.path else []
+        link = f"{self._folder}/snapshots/{commit}/{name}"
+        if entry.id.startswith(self._own(link)):  # the blob is in order, and the link is wrong
+            return [link]
+        paths = [*self._surveyed().links.get(etag, []), self._blob(etag), entry.path or ""]
+        return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
+
+
+def _located(entry: Entry) -> tuple[str, str, str]:
+    """The blob's name, the commit and the file's name; each may be empty."""
+    if entry.traits & Trait.TEMPORARY:
+        return os.path.basename(entry.path or "").partition(".")[0], "", ""
+    etag, commit, name = (entry.locator or "//").split("/", 2)
+    return etag, commit, name
+
+
+def _contradicts(known: Known, etag: str) -> bool:
+    """Whether the commit's listing gives the file another hash than the blob that it links to."""
+    return bool(known.digest and OBJECT_ID.fullmatch(etag) and known.digest.hex != etag)
+
+
+def _may_be_edited(path: str, size: int | None, named_by: Sequence[str]) -> bool:
+    """Saving to a snapshot's path writes through the link, into the blob."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    if size is not None and status.st_size > size:
+        return True
+    named_at = min(filter(None, map(mtime_of, named_by)), default=status.st_mtime)
+    return status.st_size > 0 and status.st_mtime > named_at + _EDITED_AFTER

@@ -1,0 +1,5 @@
+"""npm's cache (cacache). docs/npm.md has the rules."""
+
+from inspector.stores.npm.store import NpmStore
+
+__all__ = ["NpmStore"]

@@ -1,0 +1,157 @@
+"""Says what each line of npm's index, and each file that no line names, is."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inspector.model.digest import SIZES, Digest
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.stores.npm import buckets, names
+from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
+from inspector.stores.walk import cause_of_torn, mtime_of, read_small
+from inspector.system.files import open_regular
+
+_PACKED = "pacote:tarball:"
+_ARCHIVES = (".tgz", ".tar.gz", ".tar")
+_CONTENT = re.compile(r"/([a-z0-9]+)/([0-9a-f]{2})/([0-9a-f]{2})/([0-9a-f]+)$")
+_SEARCHED_AT_ONCE = 1 << 16
+
+
+class _Kind(NamedTuple):
+    key: str
+    traits: int
+    format: str = ""
+    name: str | None = None
+
+
+def in_bucket(root: str, path: str, part: str) -> Iterator[Entry]:
+    """Raises `OSError`."""
+    live, torn = buckets.parse(read_small(path))
+    bucket = path[len(root) + 1 :]
+    for variant, line in live.items():
+        if line.record.integrity:
+            entry = _entry(root, bucket, variant, line, part)
+            # `npm cache clean KEY` deletes the content, and leaves the line before a tombstone.
+            if not line.deleted or (entry.path and os.path.lexists(entry.path)):
+                yield entry
+    if torn:
+        text = b"\n".join(torn)
+        reason = "A line of this index file lacks its own checksum, so npm skips it."
+        yield Entry(
+            f"{TORN}:{bucket}",
+            bucket,
+            path=path,
+            raw=os.fsdecode(text),
+            written_at=mtime_of(path),
+            part=part,
+            locator=bucket,
+            flaw=Flaw(reason, cause_of_torn(text, cut=not text.endswith(b"}"))),
+        )
+
+
+def unnamed(path: str, part: str) -> Entry | None:
+    """A content file that no line names. npm still uses it when a lock file gives its hash."""
+    found = _CONTENT.search(path)
+    if not found or len(name := "".join(found.groups()[1:])) != SIZES.get(found[1], 0) * 2:
+        return None
+    integrity = f"{found[1]}-{base64.b64encode(bytes.fromhex(name)).decode()}"
+    # It is only ever asked for by its hash, so whoever asks is the authority for that hash.
+    traits = Trait.ADDRESSED | Trait.GIVEN | Trait.FOUND_BY_FILE | Trait.MUTABLE
+    key = f"{integrity[:23]}... (no key)"
+    return Entry(f"content:{name}", key, Digest(found[1], name), path, traits, part=part)
+
+
+def _entry(root: str, bucket: str, variant: str, line: Line, part: str) -> Entry:
+    record = line.record
+    url = record.key[len(REQUEST) :] if record.key.startswith(REQUEST) else None
+    kind = _fetched(root, record, url) if url else _made_here(record.key)
+    digest = buckets.digest_in(record.integrity or "")
+    size = record.size if isinstance(record.size, int) else None
+    traits = kind.traits | Trait.ADDRESSED | Trait.FOUND_BY_FILE * line.deleted
+    # Only npm 6 kept this header; `size` is npm's own count. A coded body has another length.
+    if record.answered("content-length") == str(size) and not record.answered("content-encoding"):
+        traits |= Trait.SIZE_GIVEN
+    # `npm cache verify` once renewed the line's own time.
+    milliseconds = (record.metadata and record.metadata.time) or record.time
+    return Entry(
+        variant,
+        kind.key,
+        digest,
+        buckets.content_path(root, digest) if digest else None,
+        traits,
+        os.fsdecode(line.text),
+        size,
+        milliseconds / 1000 if milliseconds else None,
+        url,
+        etag=record.answered("etag") or None,
+        name=kind.name,
+        part=part,
+        locator=bucket,
+        flaw=None if digest else Flaw("Its integrity is no hash that can be read."),
+        format=kind.format,
+    )
+
+
+def _made_here(key: str) -> _Kind:
+    """With no URL there is no origin to compare it with."""
+    if key.startswith(_PACKED):
+        traits = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.MUTABLE
+        return _Kind(key.removeprefix(_PACKED), traits, ".tgz")
+    if key.startswith("security-advisory:"):
+        return _Kind(key, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
+    return _Kind(key, Trait.VERBATIM | Trait.ONLY_COPY | Trait.MUTABLE)
+
+
+def _fetched(root: str, record: Record, url: str) -> _Kind:
+    """By what was asked for, not by what came: an error page may have come."""
+    path = names.path_of(url)
+    if release := names.release_at(path):
+        published = _is_published(root, url, release, record.integrity or "")
+        return _Kind(str(release), Trait.DOWNLOAD | Trait.GIVEN * published, ".tgz", release.path)
+    accept = record.asked("accept")
+    if "json" in accept and (package := names.package_at(path)):
+        what = "short packument" if "install-v1" in accept else "packument"
+        return _Kind(f"{package} ({what})", Trait.DOWNLOAD | Trait.MUTABLE, ".json")
+    if path.endswith(_ARCHIVES):
+        return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
+    if "json" in accept or "json" in record.answered("content-type"):
+        return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
+    if "/-/" in path and "archive" not in path:  # one of the registry's other services
+        return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE)
+    return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
+
+
+def _is_published(root: str, url: str, release: names.Release, integrity: str) -> bool:
+    """Whether the cached packument states this hash, which is far cheaper than unpacking.
+
+    It can only confirm: a packument may be older or newer than a republished tarball.
+    """
+    registry, found, _ = url.partition("?")[0].rpartition(release.path)
+    if not found:
+        return False
+    key = REQUEST + registry + release.name.replace("/", "%2f")
+    try:
+        for line in buckets.parse(read_small(buckets.bucket_path(root, key))).live.values():
+            digest = buckets.digest_in(line.record.integrity or "")
+            if digest and _holds(buckets.content_path(root, digest), integrity.encode()):
+                return True
+    except OSError:
+        pass  # the packument's own entry says why
+    return False
+
+
+def _holds(path: str, text: bytes) -> bool:
+    """Searched from the end, where the newest versions are."""
+    descriptor, status = open_regular(path)
+    try:
+        for end in range(status.st_size, 0, -_SEARCHED_AT_ONCE):
+            start = max(end - _SEARCHED_AT_ONCE, 0)
+            if text in os.pread(descriptor, end - start + len(text), start):
+                return True
+        return False
+    finally:
+        os.close(descriptor)
