@@ -21,6 +21,7 @@ MAGIC = b"SQLite format 3\0"
 _CHEAP_TO_COPY = 4 << 20
 _QUIET_SECONDS = 2.0
 _PATIENCE_SECONDS = 5.0
+_WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
 _READERS_BYTES = (0x40000002, 510)
 """The start and length of the range that SQLite's readers lock."""
 
@@ -35,8 +36,8 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
 
     Text that is not UTF-8 comes back as `os.fsdecode` holds it. Raises `OSError` or
     `sqlite3.Error`; `sqlite3.OperationalError` means that the owner was busy, not that the
-    database is corrupt. A database with no WAL is read without a lock, so that its owner never
-    waits for us; with `private` it is copied first, and no later write can disturb the reading.
+    database is corrupt. One that is not in WAL mode is read without a lock, so that its owner never
+    waits; with `private` it is copied first, and no later write can disturb the reading.
     """
     import sqlite3
 
@@ -81,6 +82,9 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
                     stack.enter_context(attempt.pop_all())
                     return _address(copy, "mode=rw")
             elif not shared:
+                if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
+                    # The lock blocks no such owner: it only puts off its closing checkpoint.
+                    stack.enter_context(attempt.pop_all())
                 return _address(path, "immutable=1")
             if shared:
                 # While our lock is held the owner cannot remove the WAL, so we never make one.

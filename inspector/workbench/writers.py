@@ -68,11 +68,7 @@ class Writers:
 
     def lines(self) -> list[str]:
         """Sentences for people, to be shown through `printable`. Often there are none."""
-        lines = list(self._deletions())
-        if processes := self.processes:
-            lines.append(f"Open for writing by {_some(map(str, processes))}.")
-        if self.overlaps and (self.faults or self.deleted):
-            lines.append(self._overlap())
+        lines = [*self.deletions(), *self.activity()]
         if self.swapped:
             lines.append(
                 f"Another entry's bytes are in {count(self.swapped, 'entry')}: "
@@ -113,13 +109,19 @@ class Writers:
             "lines": list(map(records.text, self.lines())),
         }
 
-    def _deletions(self) -> Iterator[str]:
+    def deletions(self) -> Iterator[str]:
         for process in _one_each(self.deleted):
             names = [os.path.basename(one.path) for one in self.deleted if one.pid == process.pid]
             yield (
                 f"{process} still writes to the deleted {_some(names)}, so no other process "
                 "sees what it stores. Restart it."
             )
+
+    def activity(self) -> Iterator[str]:
+        if processes := self.processes:
+            yield f"Open for writing by {_some(map(str, processes))}."
+        if self.overlaps:
+            yield self._overlap()
 
     def _overlap(self) -> str:
         last, earlier = self.overlaps[0], len(self.overlaps) - 1

@@ -2,7 +2,7 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -90,3 +90,23 @@ def test_only_a_database_is_one(tmp_path):
     with owner(tmp_path / "a.db", "delete", 1):
         found = [is_database(str(tmp_path / name)) for name in ("a.db", "text", "pipe", "gone")]
     assert found == [True, False, False, False]
+
+
+def test_an_owner_that_comes_and_goes_neither_waits_nor_tears_the_reading(tmp_path):
+    path = tmp_path / "quiet.db"
+
+    def visit(script):
+        with closing(sqlite3.connect(path, timeout=0)) as owner:
+            owner.executescript(f"pragma journal_mode = wal; {script}")
+
+    visit("create table t (v); insert into t values (zeroblob(100000))")
+    os.utime(path, (0, 0))
+    before = path.read_bytes()
+
+    with read_only(str(path)) as reader:
+        visit("delete from t; insert into t values ('new')")
+
+        assert path.read_bytes() == before
+        assert reader.execute("select v from t").fetchall() == [(bytes(100000),)]
+    with read_only(str(path)) as reader:
+        assert reader.execute("select v from t").fetchall() == [("new",)]

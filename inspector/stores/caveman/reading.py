@@ -16,7 +16,7 @@ from inspector.stores.caveman.tables import TABLES, Table
 from inspector.system.rows import Value, encode_row
 from inspector.system.steady import SteadyReader, is_damage
 
-_TRAITS = Trait.ADDRESSED | Trait.ONLY_COPY | Trait.FOUND_BY_FILE
+_TRAITS = Trait.ADDRESSED | Trait.ONLY_COPY | Trait.FOUND_BY_FILE | Trait.VERBATIM
 _LOST = Flaw("Its row lies on a damaged page of the database, and cannot be read.", Cause.ALTERED)
 
 
@@ -137,6 +137,7 @@ def _entry(path: str, table: Table, found: Found, *, by_rowid: bool) -> Entry:
         parse_time(row.get("created_at")),
         writer=f"session {_text(session)}" if session else None,
         locator=str(found.length or 0),
+        format=".json" if row.get("content_type") == "json" else "",
         cell=Cell(table.name, table.payload, encode_row(locator)),
     )
 

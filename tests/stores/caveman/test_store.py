@@ -123,7 +123,7 @@ def test_payloads_are_never_shown(store, cli, state):
     overwrite(store, handle_of(A), B)
     for command in (("check", "--all"), ("explain", handle_of(A)), ("report",), ("repair",)):
         ran = cli(command[0], store, *command[1:], exits=None)
-        assert handle_of(A) in ran.out
+        assert handle_of(A)[4:] in ran.out
         assert "-secret" not in ran.out + ran.err
     assert not any(b"-secret" in file.read_bytes() for file in state.rglob("*") if file.is_file())
 

@@ -22,5 +22,5 @@ def stage_caveman_recovery(folder):
 def stage_caveman_typed_object(folder):
     path = make_store(folder, [A])
     add_object(path, "chosen by its caller", A)
-    damage = partial(sql, path, "update typed_objects set data = ?", A[:100])
+    damage = partial(sql, path, "update typed_objects set data = ?", flipped(A))
     return Staged("caveman", path, "chosen by its caller", damage, contents=partial(rows, path))

@@ -1,0 +1,157 @@
+"""caveman's recovery store as a `Subject`: through SQLite alone, or through its engine."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from inspector.probes.roundtrip.program import run_program
+from inspector.probes.roundtrip.subject import ProbeError
+from inspector.system.steady import SteadyReader, is_damage
+
+_Result = TypeVar("_Result")
+
+_BUSY_SECONDS = 5.0
+_SCHEMA = """CREATE TABLE IF NOT EXISTS recoveries (
+    handle TEXT PRIMARY KEY, created_at TEXT NOT NULL, content_type TEXT NOT NULL,
+    compressor TEXT NOT NULL, tokens_before INTEGER NOT NULL, tokens_after INTEGER NOT NULL,
+    original BLOB NOT NULL, metadata BLOB)"""
+# What the agent runtime lets its engine see, less the places that lead to the real store.
+_PASSED_ON = (
+    "LANG", "LC_ALL", "PATH", "TZ", "CAVE_ENGINE_TOON", "CAVE_PIXEL_DENSITY",
+    "CAVE_PIXEL_GPT_PROFILES", "CAVE_PIXEL_MODELS",
+)  # fmt: skip
+
+
+def isolated(folder: str) -> str:
+    return os.path.join(folder, "ccr.db")
+
+
+def size_of(store: str) -> int:
+    return sum(map(os.path.getsize, filter(os.path.exists, _files_of(store))))
+
+
+def scratch_copy(store: str, folder: str) -> str:
+    copy = isolated(folder)
+
+    def back_up(source: sqlite3.Connection) -> None:
+        with closing(sqlite3.connect(copy)) as target:
+            target.execute("PRAGMA synchronous = OFF")
+            source.backup(target)
+
+    try:
+        with closing(SteadyReader(store)) as reader:
+            reader.read(back_up)
+    except sqlite3.Error as error:
+        if not is_damage(error):
+            raise OSError(f"SQLite says: {error}") from error
+        for original, ending in zip(_files_of(store), ("", "-wal"), strict=True):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(original, copy + ending)
+    return copy
+
+
+def _files_of(store: str) -> tuple[str, str]:
+    return store, os.path.realpath(store) + "-wal"
+
+
+def direct() -> Direct:
+    return Direct()
+
+
+def engine(program: str, home: str, timeout: float) -> Engine:
+    return Engine(program, home, timeout)
+
+
+class Direct:
+    """One connection for each put and each get, in WAL mode, as the engine has."""
+
+    def put(self, place: str, data: bytes) -> str:
+        handle = "ccr_" + hashlib.sha256(data).hexdigest()[:32]
+        row = {
+            "handle": handle,
+            "created_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "content_type": "probe",
+            "compressor": "probe",
+            "tokens_before": 0,
+            "tokens_after": 0,
+            "original": data,
+        }
+
+        def insert(database: sqlite3.Connection) -> None:
+            present = {column[1] for column in database.execute("PRAGMA table_info(recoveries)")}
+            names = [name for name in row if name in present]
+            marks = ", ".join(f":{name}" for name in names)
+            database.execute(f"REPLACE INTO recoveries ({', '.join(names)}) VALUES ({marks})", row)
+
+        _visit(place, insert)
+        return handle
+
+    def get(self, place: str, handle: str) -> bytes:
+        query = "SELECT CAST(original AS BLOB) FROM recoveries WHERE handle = ?"
+        found = _visit(place, lambda database: database.execute(query, [handle]).fetchall())
+        if not found:
+            raise ProbeError("its handle was not found")
+        return bytes(found[0][0] or b"")
+
+
+def _visit(place: str, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            with closing(sqlite3.connect(place, _BUSY_SECONDS, isolation_level=None)) as database:
+                database.execute("PRAGMA journal_mode = WAL")
+                database.execute(_SCHEMA)
+                return work(database)
+        except sqlite3.Error as error:
+            # Some locks are refused at once, whatever the time-out. The engine retries too.
+            busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            if not busy or time.monotonic() > deadline:
+                raise ProbeError(f"SQLite said: {error}") from error
+            time.sleep(0.01)
+
+
+@dataclass(frozen=True)
+class Engine:
+    program: str
+    home: str
+    timeout: float
+
+    def put(self, place: str, data: bytes) -> str | None:
+        output, last_line = self._run(place, ["compress"], data)
+        try:
+            report = json.loads(last_line)
+            handle, error = report.get("recovery_handle"), report.get("error")
+        except (ValueError, AttributeError, RecursionError):
+            raise ProbeError("compress did not end with a JSON report on stderr") from None
+        if error:
+            raise ProbeError(f"compress could not store it: {str(error)[:100]}")
+        if not handle or not isinstance(handle, str):
+            if output != data:
+                raise ProbeError("compress changed the bytes, and gave no handle")
+            return None
+        if not os.path.exists(place):
+            raise ProbeError("compress gave a handle, but wrote nothing at CAVEMAN_CCR_DB")
+        return handle
+
+    def get(self, place: str, handle: str) -> bytes:
+        return self._run(place, ["retrieve", handle], b"")[0]
+
+    def _run(self, place: str, words: list[str], data: bytes) -> tuple[bytes, str]:
+        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        environment |= {
+            "CAVEMAN_CCR_DB": place,
+            "CAVEMAN_HOME": os.path.dirname(place),
+            "HOME": self.home,
+            "TMPDIR": self.home,
+            "DO_NOT_TRACK": "1",
+        }
+        return run_program([self.program, *words], data, environment, self.timeout)

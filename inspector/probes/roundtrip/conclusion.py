@@ -1,0 +1,135 @@
+"""Weighs the probes, the engine's identity and the real store. Pure; the rules stand in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from inspector.model.text import byte_size, count
+from inspector.probes.roundtrip.experiment import Results, Stage, Through
+from inspector.probes.roundtrip.identity import EngineFacts
+from inspector.probes.roundtrip.worker import Trip
+
+_NO_LONGER_CHANCE = 2
+"""So many failures that a retry cured are a fault that comes and goes, and no glitch."""
+
+
+class Conclusion(StrEnum):
+    TRANSIENT = "transient"
+    ENGINE = "engine"
+    STORE = "store"
+    CONCURRENCY = "concurrency"
+    DISK = "disk"
+    NO_FAULT = "no fault found"
+
+
+@dataclass(frozen=True)
+class RealStore:
+    """What a check of the store itself showed."""
+
+    entries: int = 0
+    faults: int = 0
+    swapped: int = 0
+    unverifiable: int = 0
+    index_damage: str = ""
+    deletions: tuple[str, ...] = ()
+    """A sentence for each process that holds a deleted file of the store."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    conclusion: Conclusion
+    proof: str
+
+
+def reasons(results: Results, real: RealStore, engine: EngineFacts | None) -> list[Reason]:
+    """Every fault that was found. The first is the conclusion: it could cause the later ones."""
+    stages, found = results.stages, []
+    if results.disk_trouble:
+        found.append(Reason(Conclusion.DISK, results.disk_trouble))
+    # What fails with nothing to disturb it fails anywhere, so its other stages show nothing.
+    if failed := _fails_by_itself([s for s in stages if s.through is not Through.ENGINE]):
+        proof = f"With no engine and nothing shared, {_account(failed)}."
+        found.append(Reason(Conclusion.DISK, proof))
+        stages = []
+    elif failed := _fails_by_itself([s for s in stages if s.through is Through.ENGINE]):
+        proof = f"Through the engine, in a new store, {_account(failed)}."
+        found.append(Reason(Conclusion.ENGINE, proof))
+        stages = [stage for stage in stages if stage.through is not Through.ENGINE]
+    if engine and engine.unexpected:
+        proof = f"The engine's SHA-256 is {engine.identity.sha256}, not {engine.expected}."
+        found.append(Reason(Conclusion.ENGINE, proof))
+    found += [Reason(Conclusion.CONCURRENCY, sentence) for sentence in real.deletions]
+    if real.index_damage:
+        found.append(Reason(Conclusion.STORE, real.index_damage))
+    found += [*_races(stages), *_contents(stages, real)]
+    return found or list(_glitches(stages))
+
+
+def untested(results: Results, real: RealStore, engine: EngineFacts | None) -> Iterator[str]:
+    driven = [stage for stage in results.stages if stage.through is Through.ENGINE]
+    if not engine:
+        yield "The engine: its version, and what it does to the bytes. Name it with --engine BIN."
+    elif driven and not any(stage.stored for stage in driven):
+        yield "The engine's storing and retrieving: it passed every probe through uncompressed."
+    if real.unverifiable:
+        yield f"{count(real.unverifiable, 'entry')} of the store that could not be checked."
+    yield from results.untested
+
+
+def _fails_by_itself(stages: Sequence[Stage]) -> list[Trip]:
+    """The failures in new stores, unless it takes company to bring them about."""
+    alone = any(stage.failed for stage in stages if stage.processes == 1)
+    return _real_failures([stage for stage in stages if not stage.shared]) if alone else []
+
+
+def _races(stages: Sequence[Stage]) -> Iterator[Reason]:
+    for through in (Through.ENGINE, Through.DIRECT):
+        own = [stage for stage in stages if stage.through is through and stage.processes > 1]
+        together = [stage for stage in own if stage.shared]
+        if failed := _real_failures([stage for stage in own if not stage.shared]):
+            proof = (
+                f"With {own[0].processes} processes at once, {_account(failed)}. Each had a "
+                "store of its own, so they contend for something else: run one at a time."
+            )
+            yield Reason(Conclusion.CONCURRENCY, proof)
+        elif failed := _real_failures(together):
+            proof = f"With {own[0].processes} processes in one store, {_account(failed)}."
+            if crossed := sum(len(stage.crossed) for stage in together):
+                proof += f" {count(crossed, 'probe')} brought back another's bytes."
+            yield Reason(Conclusion.CONCURRENCY, f"{proof} With a store each, they pass.")
+
+
+def _contents(stages: Sequence[Stage], real: RealStore) -> Iterator[Reason]:
+    if real.swapped:
+        proof = f"In the store, another entry's bytes are in {count(real.swapped, 'entry')}"
+        yield Reason(Conclusion.CONCURRENCY, f"{proof}: two writers used one handle.")
+    if failed := _real_failures([s for s in stages if s.shared and s.processes == 1]):
+        proof = f"In a copy of the store, {_account(failed)}. In a new store they pass."
+        yield Reason(Conclusion.STORE, proof)
+    if others := real.faults - real.swapped - bool(real.index_damage):
+        proof = (
+            f"A check finds a fault in {others:,} of the store's {count(real.entries, 'entry')}."
+        )
+        yield Reason(Conclusion.STORE, proof)
+
+
+def _glitches(stages: Sequence[Stage]) -> Iterator[Reason]:
+    if failed := [trip for stage in stages for trip in stage.failed]:
+        yield Reason(Conclusion.TRANSIENT, f"With no pattern, {_account(failed)}.")
+
+
+def _real_failures(stages: Sequence[Stage]) -> list[Trip]:
+    """The failures in these stages, unless they are no more than a glitch."""
+    failed = [trip for stage in stages for trip in stage.failed]
+    telling = any(stage.lasting or stage.crossed for stage in stages)
+    return failed if telling or len(failed) >= _NO_LONGER_CHANCE else []
+
+
+def _account(failed: Sequence[Trip]) -> str:
+    lasting = [trip for trip in failed if trip.lasting]
+    example = (lasting or failed)[0]
+    retried = f"{len(lasting)} again when retried" if lasting else "but not when retried"
+    which = f"{example.kind}, {byte_size(example.size)}"
+    return f"{count(len(failed), 'probe')} failed, {retried} ({which}: {example.trouble})"

@@ -1,0 +1,160 @@
+"""The stages of probing. Each differs from another in one thing, so a failure points at that."""
+
+from __future__ import annotations
+
+import errno
+import os
+import tempfile
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from inspector.model.text import byte_size
+from inspector.probes.roundtrip.crew import run_together
+from inspector.probes.roundtrip.disk import PlainFiles
+from inspector.probes.roundtrip.payloads import LARGE, SMALL, Probe
+from inspector.probes.roundtrip.scratch import scratch_near
+from inspector.probes.roundtrip.subject import Driver, Subject
+from inspector.probes.roundtrip.worker import Task, Trip
+from inspector.system.mounts import free_bytes
+
+_ROOM_FOR_SMALL, _ROOM_FOR_LARGE = 4 << 20, 64 << 20
+_DISK_ERRORS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_LEAST_PATIENCE = 60.0
+
+
+class Through(StrEnum):
+    FILES = "plain files"
+    DIRECT = "no engine"
+    ENGINE = "engine"
+
+
+@dataclass(frozen=True)
+class Stage:
+    through: Through
+    shared: bool
+    """On the one copy of the store, and not on a new store for each process."""
+    processes: int
+    trips: tuple[Trip, ...]
+
+    @property
+    def failed(self) -> list[Trip]:
+        return [trip for trip in self.trips if trip.trouble]
+
+    @property
+    def lasting(self) -> list[Trip]:
+        return [trip for trip in self.trips if trip.lasting]
+
+    @property
+    def crossed(self) -> list[Trip]:
+        """Those that brought back another probe's bytes."""
+        sent = {trip.sent for trip in self.trips}
+        return [trip for trip in self.trips if trip.received and trip.received in sent]
+
+    @property
+    def stored(self) -> int:
+        return sum(trip.stored for trip in self.trips)
+
+
+@dataclass
+class Results:
+    stages: list[Stage] = field(default_factory=list)
+    scratch: str = ""
+    disk_trouble: str = ""
+    """A sentence on what the filesystem refused before any probe was made."""
+    untested: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Method:
+    engine: str | None = None
+    processes: int = 4
+    timeout: float = 30.0
+    """For each run of the engine."""
+
+
+def probe(subject: Subject, store: str, method: Method) -> Results:
+    with scratch_near(store) as scratch:
+        results = Results(scratch=scratch.folder)
+        if refusal := scratch.refusal:
+            reason = refusal.strerror or refusal
+            results.untested.append(f"The store's disk: no folder could be made on it ({reason}).")
+            if refusal.errno in _DISK_ERRORS:
+                results.disk_trouble = f"Nothing can be written on the store's disk: {reason}."
+        _Experiment(subject, method, results).run(store)
+    return results
+
+
+class _Experiment:
+    def __init__(self, subject: Subject, method: Method, results: Results) -> None:
+        self._subject, self._method, self._results = subject, method, results
+        self._folder, self._room = results.scratch, free_bytes(results.scratch)
+        self._drivers: dict[Through, Driver] = {Through.DIRECT: subject.direct()}
+        if method.engine:
+            home = self._new_folder(self._folder)
+            self._drivers[Through.ENGINE] = subject.engine(method.engine, home, method.timeout)
+
+    def run(self, store: str) -> None:
+        results, many = self._results, self._method.processes
+        if self._room < _ROOM_FOR_SMALL:
+            results.disk_trouble = f"The disk is full: {byte_size(self._room)} is free."
+            results.untested.append("Every probe: there is no room for them.")
+            return
+        if self._room < _ROOM_FOR_LARGE:
+            results.untested.append(f"Large probes: only {byte_size(self._room)} is free.")
+        if self._stage(Through.FILES, None, 1).lasting:
+            results.untested.append("Every other probe: plain files already fail.")
+            return
+        sound = [way for way in self._drivers if not self._stage(way, None, 1).lasting]
+        if len(sound) < len(self._drivers):
+            results.untested.append("Further probes of what already fails alone in a new store.")
+        shared = self._copy_of(store)
+        on_copy = [self._stage(way, shared, 1) for way in sound if shared]
+        if any(stage.lasting for stage in on_copy):
+            shared = None  # or its own faults would be put down to sharing
+        for way in sound:
+            self._stage(way, None, many)
+            place = shared or self._subject.isolated(self._new_folder(self._folder))
+            if len(self._stage(way, place, many).failed) == 1:
+                self._stage(way, place, many)  # one failure cannot tell a race from a glitch
+
+    def _copy_of(self, store: str) -> str | None:
+        try:
+            size = self._subject.size_of(store)
+            if size + min(_ROOM_FOR_LARGE, self._room // 2) <= self._room:
+                return self._subject.scratch_copy(store, self._new_folder(self._folder))
+            reason: object = f"it takes {byte_size(size)}, and {byte_size(self._room)} is free"
+        except OSError as error:
+            reason = error.strerror or error
+            if error.errno in _DISK_ERRORS:
+                self._results.disk_trouble = f"Copying the store failed: {reason}."
+        self._results.untested.append(f"A copy of the store ({reason}): a new one was shared.")
+        return None
+
+    def _stage(self, through: Through, shared: str | None, processes: int) -> Stage:
+        probes = self._probes(processes)
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
+            tasks = [self._task(through, shared, folder, probes) for _ in range(processes)]
+            # Each probe is a put and a get, tried twice.
+            patience = max(self._method.timeout * 4 * len(probes), _LEAST_PATIENCE)
+            trips = run_together(tasks, folder, patience)
+        stage = Stage(through, shared is not None, processes, tuple(trips))
+        self._results.stages.append(stage)
+        return stage
+
+    def _probes(self, processes: int) -> tuple[Probe, ...]:
+        if self._room < _ROOM_FOR_LARGE:
+            return SMALL
+        return SMALL + (LARGE if processes == 1 else LARGE[:1])
+
+    def _task(
+        self, through: Through, shared: str | None, folder: str, probes: tuple[Probe, ...]
+    ) -> Task:
+        seed = os.urandom(6).hex()
+        if through is Through.FILES:
+            return Task(PlainFiles(), folder, probes, seed)
+        place = shared or self._subject.isolated(self._new_folder(folder))
+        return Task(self._drivers[through], place, probes, seed)
+
+    @staticmethod
+    def _new_folder(parent: str) -> str:
+        return tempfile.mkdtemp(dir=parent)

@@ -1,0 +1,93 @@
+"""A private folder on a store's filesystem. It holds a copy of secrets, so it must not stay."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from inspector.system.state import state_root
+
+PREFIX = "cache-inspector-roundtrip-"
+
+_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT)
+_SURELY_LOCKED_AFTER = 60.0
+
+
+class Scratch(NamedTuple):
+    folder: str
+    refusal: OSError | None
+    """Why it had to go to another filesystem than the store's."""
+
+
+@contextmanager
+def scratch_near(store: str) -> Iterator[Scratch]:
+    """Outside the store's own folder, unless nothing else on its filesystem can be written."""
+    with _signals_unwind(), ExitStack() as stack:
+        scratch = _create(os.path.realpath(store))
+        stack.callback(shutil.rmtree, scratch.folder, ignore_errors=True)
+        descriptor = os.open(scratch.folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _remove_abandoned(scratch.folder)
+        yield scratch
+
+
+def _create(store: str) -> Scratch:
+    own = Path(store if os.path.isdir(store) else os.path.dirname(store))
+    usual = [Path(place).resolve() for place in (tempfile.gettempdir(), "/var/tmp", state_root())]
+    outside = [place for place in usual if not place.is_relative_to(own)]
+    device, refusal = os.stat(store).st_dev, None
+    for place in (*outside, *own.parents, own):
+        try:
+            if place.stat().st_dev == device:
+                return Scratch(tempfile.mkdtemp(prefix=PREFIX, dir=place), None)
+        except OSError as error:
+            refusal = error if place == own else None
+    refusal = refusal or OSError("the store is a mounted file")
+    return Scratch(tempfile.mkdtemp(prefix=PREFIX), refusal)
+
+
+def _remove_abandoned(ours: str) -> None:
+    """What a run that was killed outright left here. A live run holds a lock on its folder."""
+    for folder in Path(ours).parent.glob(f"{PREFIX}{'?' * 8}"):
+        with suppress(OSError), ExitStack() as stack:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, descriptor)
+            status = os.fstat(descriptor)
+            old = time.time() - status.st_mtime > _SURELY_LOCKED_AFTER
+            if old and status.st_uid == os.geteuid() and str(folder) != ours:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder)
+
+
+@contextmanager
+def _signals_unwind() -> Iterator[None]:
+    """Turn the first fatal signal into an exit that cleans up, and let no second one stop that."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = {number: signal.getsignal(number) for number in _SIGNALS}
+    before = {n: handler for n, handler in before.items() if handler not in (None, signal.SIG_IGN)}
+
+    def unwind(number: int, _: object) -> None:
+        for each in before:
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    try:
+        for number in before:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

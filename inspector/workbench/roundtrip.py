@@ -1,0 +1,146 @@
+"""The round-trip diagnosis of one store: its check, its writers and the probes, put together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from inspector.model.query import Query
+from inspector.model.verdict import EXIT_FAULT, EXIT_OK, FAULTS, Verdict
+from inspector.model.when import iso_utc
+from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason, reasons, untested
+from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
+from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
+from inspector.probes.roundtrip.subject import subject_for
+from inspector.workbench import records
+from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
+
+if TYPE_CHECKING:
+    from inspector.workbench.bench import Workbench
+
+_ADVICE = {
+    Conclusion.TRANSIENT: "Run the invocation again. If it fails again, repeat roundtrip.",
+    Conclusion.ENGINE: "Install the engine that belongs to this runtime, and run roundtrip again.",
+    Conclusion.DISK: "See to the disk (free space, dmesg), or move the store to a local one.",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    reasons: tuple[Reason, ...]
+    advice: tuple[str, ...]
+    untested: tuple[str, ...]
+    results: Results
+    real: RealStore
+    writers: Writers
+    engine: EngineFacts | None
+
+    @property
+    def conclusion(self) -> Conclusion:
+        return self.reasons[0].conclusion if self.reasons else Conclusion.NO_FAULT
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_FAULT if self.reasons else EXIT_OK
+
+    def record(self) -> records.Record:
+        real, engine = self.real, self.engine
+        return {
+            "conclusion": self.conclusion.value,
+            "reasons": [
+                {"conclusion": reason.conclusion.value, "proof": records.text(reason.proof)}
+                for reason in self.reasons
+            ],
+            "advice": list(map(records.text, self.advice)),
+            "not_tested": list(map(records.text, self.untested)),
+            "check": {"entries": real.entries, "faults": real.faults, "swapped": real.swapped},
+            "writers": self.writers.record(),
+            "engine": engine and _engine_record(engine),
+            "scratch": records.text(self.results.scratch),
+            "stages": list(map(_stage_record, self.results.stages)),
+        }
+
+
+def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -> Diagnosis:
+    """Checks the store first, unless that is done. Raises `InspectorError`."""
+    subject, engine = subject_for(bench.store.kind), None
+    if method.engine is not None:
+        engine = identify(method.engine, engine_hash, bench.history.site.state)
+        method = replace(method, engine=engine.program)
+    if not bench.is_checked:
+        bench.check()
+    writers = writers_of(bench, fresh=True)
+    real = _real_store(bench, writers)
+    results = probe(subject, bench.store.path, method)
+    found = reasons(results, real, engine)
+    gaps = list(untested(results, real, engine))
+    gaps += filter(None, [writers.blind_spot])
+    advice = _advice(bench, list(dict.fromkeys(reason.conclusion for reason in found)), real)
+    return Diagnosis(tuple(found), tuple(advice), tuple(gaps), results, real, writers, engine)
+
+
+def _real_store(bench: Workbench, writers: Writers) -> RealStore:
+    summary = bench.summary()
+    faulty = bench.rows(bench.select(Query(verdicts=FAULTS)))
+    return RealStore(
+        summary.total,
+        summary.faults,
+        writers.swapped,
+        summary.counts.get(Verdict.UNVERIFIABLE, 0),
+        next((row.finding.detail for row in faulty if row.entry.id.startswith("index:")), ""),
+        tuple(writers.deletions()),
+    )
+
+
+def _advice(bench: Workbench, found: Sequence[Conclusion], real: RealStore) -> list[str]:
+    advice = [_ADVICE[conclusion] for conclusion in found if conclusion in _ADVICE]
+    setting, command = bench.info.isolation, bench.settings.command
+    if real.deletions:
+        advice.append("Restart what holds a deleted file. Never delete a store that is in use.")
+    if Conclusion.CONCURRENCY in found:
+        own = f"Give each invocation its own store: {setting}"
+        advice.append(own if setting else GENERAL_ISOLATION)
+    if real.index_damage or (Conclusion.STORE in found and not real.faults):
+        advice.append("Stop all that use the store, and move its files aside: it starts afresh.")
+    elif real.faults:
+        advice.append(f"Mend the entries that are wrong: {command('repair')}")
+    return advice
+
+
+def _engine_record(engine: EngineFacts) -> records.Record:
+    return _identity_record(engine.identity) | {
+        "expected_sha256": engine.expected,
+        "unexpected": engine.unexpected,
+        "changed": engine.changed,
+        "last_seen": engine.last_seen and _identity_record(engine.last_seen),
+    }
+
+
+def _identity_record(identity: Identity) -> records.Record:
+    return {
+        "path": records.text(identity.path),
+        "size": identity.size,
+        "mtime": iso_utc(identity.mtime),
+        "sha256": identity.sha256,
+        "seen_at": iso_utc(identity.seen_at),
+    }
+
+
+def _stage_record(stage: Stage) -> records.Record:
+    return {
+        "through": stage.through.value,
+        "store": "shared" if stage.shared else "isolated",
+        "processes": stage.processes,
+        "probes": len(stage.trips),
+        "stored": stage.stored,
+        "failures": [
+            {
+                "kind": trip.kind,
+                "size": trip.size,
+                "trouble": records.text(trip.trouble),
+                "lasting": trip.lasting,
+            }
+            for trip in stage.failed
+        ],
+    }

@@ -1,0 +1,112 @@
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from inspector.system.processes import Census
+from inspector.workbench import writers as module
+from inspector.workbench.bench import Workbench
+from inspector.workbench.settings import Settings
+from inspector.workbench.writers import GENERAL_ISOLATION, Overlap, overlaps_in, writers_of
+from tests.support.recovery import add_object, make_store, overwrite, owner, text
+from tests.support.recovery_engine import handle_of
+from tests.support.scenes import put, sha256
+
+A, B = text("a"), text("b")
+
+
+def writers(path):
+    with Workbench(Settings(str(path))) as bench:
+        bench.check()
+        return replace(writers_of(bench), hidden=0)
+
+
+@contextmanager
+def holding(path):
+    with open(path, "ab") as file:
+        process = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file)
+    with process:
+        yield process
+
+
+@pytest.fixture
+def store(tmp_path):
+    return make_store(tmp_path, [A, B])
+
+
+def test_a_healthy_store_at_rest_has_nothing_to_say(store):
+    with Workbench(Settings(str(store))) as bench:
+        bench.check()
+        bench.checker.census = Census((), 12)
+        found = writers_of(bench)
+
+    assert (found.lines(), found.alarming) == ([], False)
+    assert found.record()["unseen_processes"] == 12
+    assert "12 processes of other users cannot be seen" in replace(found, faults=1).lines()[-1]
+
+
+def test_sharing_is_no_alarm_until_bytes_change_places(store):
+    with owner(store, "idles") as one, owner(store, "idles") as two:
+        calm = writers(store)
+        overwrite(store, handle_of(A), B)
+        alarmed = writers(store)
+
+    assert {holder.pid for holder in calm.processes} == {one.pid, two.pid}
+    assert (len(calm.lines()), calm.alarming, alarmed.alarming) == (1, False, True)
+    assert 'CAVEMAN_CCR_DB="$(mktemp -d)/ccr.db"' in alarmed.lines()[-1]
+    assert json.loads(json.dumps(alarmed.record()))["alarming"] is True
+
+
+def test_a_holder_of_a_deleted_wal_is_an_alarm_until_it_ends(store):
+    with Workbench(Settings(str(store))) as bench:
+        bench.check()
+        with owner(store, "idles") as daemon:
+            os.unlink(f"{store}-wal")
+            assert not writers_of(bench).alarming, "the last census came before it"
+            found = writers_of(bench, fresh=True)
+        assert not writers_of(bench, fresh=True).alarming
+
+    assert found.alarming
+    assert f"pid {daemon.pid}" in found.lines()[0]
+    assert "deleted ccr.db-wal" in found.lines()[0]
+
+
+@pytest.mark.parametrize(("name", "alarming"), [("a", True), ("scratch.tmp", False)])
+def test_in_any_store_only_a_deleted_file_of_its_own_is_an_alarm(tmp_path, name, alarming):
+    put(tmp_path / "SHA256SUMS", f"{sha256(put(tmp_path / 'a', A))}  a\n")
+    with holding(tmp_path / name):
+        os.unlink(tmp_path / name)
+        put(tmp_path / "a", A)
+        found = writers(tmp_path / "SHA256SUMS")
+
+    assert found.alarming is alarming
+    assert (GENERAL_ISOLATION in found.lines()) is alarming
+
+
+@pytest.mark.parametrize("most", [5000, 3], ids=["all", "sampled"])
+def test_sessions_that_wrote_by_turns_are_named(store, monkeypatch, most):
+    monkeypatch.setattr(module, "_READ", most)
+    for minute, session in enumerate(["one", "two", "one"]):
+        add_object(store, f"o{minute}", text(minute), session, f"2026-03-02T10:0{minute}:00Z")
+
+    found = writers(store)
+
+    assert (found.alarming, found.sampled) == (False, most == 3)
+    assert "session one and session two writing at the same time" in found.lines()[0]
+
+
+@pytest.mark.parametrize(
+    ("writes", "overlaps"),
+    [
+        ([(0, "a"), (10, "a"), (11, "b"), (20, "b")], []),
+        ([(0, "a"), (10, "a"), (10, "b"), (20, "b")], []),
+        ([(0, "a"), (5000, "b"), (9000, "a")], []),
+        ([(0, "a"), (5, "b"), (10, "a"), (20, "b")], [Overlap(("a", "b"), 5, 10)]),
+        ([(0, "a"), (2, "b"), (4, "c"), (6, "b"), (9, "a")], [Overlap(("a", "b", "c"), 2, 6)]),
+    ],
+)
+def test_writers_overlap_only_when_their_writes_interleave(writes, overlaps):
+    assert overlaps_in(writes) == overlaps
