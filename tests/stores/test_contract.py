@@ -74,10 +74,11 @@ def test_repair_cures_it_and_undo_restores_every_byte(staged, cli, tmp_path, man
         assert contents(staged, tmp_path) == before
         return
 
-    cli(*repair)
+    cures = staged.eviction_cures or not manner
+    cli(*repair, exits=0 if cures else 1)
     assert contents(staged, tmp_path) != before, "the repair did nothing, so undo proves nothing"
     after = cli("check", *staged.args, exits=None)
-    assert after.code == 0 or (after.code == 2 and not staged.path.exists())
+    assert after.code == (0 if cures else 1) or (after.code == 2 and not staged.path.exists())
     cli("undo", staged.path, "--yes")
 
     assert contents(staged, tmp_path) == before

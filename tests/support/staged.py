@@ -18,6 +18,8 @@ class Staged:
     origin: Path | None = None
     repair_options: tuple[str, ...] = ()
     check_only: bool = False
+    eviction_cures: bool = True
+    """False where the store rightly misses what is evicted, as a bag does."""
     contents: Callable[[], object] | None = None
     """For a database, whose bytes need not come back: its rows."""
 

@@ -1,0 +1,105 @@
+"""How the cost grows with entries, with latency, and with the size of a repair."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+from watchdog.events import FileCreatedEvent, FileMovedEvent, FileSystemEventHandler
+from watchdog.observers import Observer
+
+from tests.benchmarks.measure import OURS, run
+from tests.support.http_origin import Reply, ScriptedOrigin
+from tests.support.scenes import LATER, payload, put, put_json, sha256
+
+FILES = 1000
+
+
+def _write_lines(header, line):
+    def write(path, records):
+        with open(path, "w") as file:
+            file.write(header)
+            file.writelines(line.format(*record) for record in records)
+
+    return write
+
+
+def _write_sqlite(path, records):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE sums (path TEXT, sha256 TEXT)")
+        db.executemany("INSERT INTO sums VALUES (?, ?)", records)
+
+
+FORMATS = {
+    "SHA256SUMS": _write_lines("", "{1}  {0}\n"),
+    "index.jsonl": _write_lines("", '{{"path": "{0}", "sha256": "{1}"}}\n'),
+    "index.csv": _write_lines("path,sha256\n", "{0},{1}\n"),
+    "index.db": _write_sqlite,
+}
+
+
+def growth(folder, _runs):
+    """1,000 files of 256 bytes behind up to 1,000 linked folders: each entry is opened and read."""
+    sums = [sha256(put(folder / f"files/{n}.bin", payload(str(n), 256))) for n in range(FILES)]
+    for link in range(1000):
+        os.symlink("files", folder / str(link))
+    for name, write in FORMATS.items():
+        measured = []
+        for links in (100, 1000):
+            keys = ((f"{link}/{n}.bin", sums[n]) for link in range(links) for n in range(FILES))
+            write(folder / name, keys)
+            measured.append(run([OURS, "check", name], folder, weigh=True))
+            os.unlink(folder / name)
+        (few, _), (many, peak) = measured
+        yield {
+            "index": name,
+            "100,000 entries, s": f"{few:.1f}",
+            "1,000,000, s": f"{many:.1f}",
+            "growth (at most 12)": f"{many / few:.1f}",
+            "peak MB, all processes (under 300)": f"{peak / 1e6:.0f}",
+        }
+
+
+def latency(folder, _runs):
+    objects = {f"{number}.bin": payload(str(number), 4096) for number in range(1000)}
+    put_json(
+        folder / "index.json", {key: {"sha256": sha256(data)} for key, data in objects.items()}
+    )
+    with ScriptedOrigin(objects, default=Reply(latency=0.05)) as origin:
+        command = [OURS, "check", "index.json", "--origin", origin.url]
+        (serial, _), (overlapped, _) = run([*command, "--jobs", "1"], folder), run(command, folder)
+    yield {
+        "work": "1,000 objects, 50 ms of latency",
+        "one by one, s": f"{serial:.1f}",
+        "overlapped, s": f"{overlapped:.1f}",
+        "share (at most 0.1)": f"{overlapped / serial:.3f}",
+    }
+
+
+class _Replacements(FileSystemEventHandler):
+    count = 0
+
+    def on_any_event(self, event):
+        self.count += (event.dest_path or event.src_path).endswith("/index.json")
+
+
+def rewrites(folder, _runs):
+    data = [put(folder / f"backups/0/{n}.bin", payload(str(n), 64)) for n in range(FILES)]
+    for link in range(1, 100):
+        os.symlink("0", folder / f"backups/{link}")
+    records = {
+        f"{link}/{n}.bin": {"sha256": sha256(data[n][: 64 if n % 10 else 8]), "size": 64}
+        for link in range(100)
+        for n in range(FILES)
+    }
+    put(folder / "agent/index.json", json.dumps(records, indent=1), LATER)
+    heard, observer = _Replacements(), Observer()
+    observer.schedule(heard, str(folder / "agent"), event_filter=[FileCreatedEvent, FileMovedEvent])
+    observer.start()
+    seconds, _ = run([OURS, "repair", "agent/index.json", "--origin", "backups", "--yes"], folder)
+    observer.stop()
+    yield {
+        "work": "check, repair and check again 10,000 of 100,000 JSON records",
+        "s": f"{seconds:.1f}",
+        "times the index was replaced": heard.count,
+    }
