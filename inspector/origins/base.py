@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from inspector.model.digest import Digest
@@ -61,6 +61,8 @@ class ObjectInfo:
     inode: tuple[int, int] | None = None
     """Device and inode, where the object is a local file."""
     claims: tuple[Claim, ...] = ()
+    answered_at: float | None = field(default=None, compare=False)
+    """The origin's own clock when it answered."""
 
 
 @dataclass

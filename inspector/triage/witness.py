@@ -128,7 +128,8 @@ class Witness:
             raise OriginError("The origin gave no bytes for it: it is either absent or empty.")
         if not first.framed and not reading.has(expected):
             raise OriginError("The origin states no length, so our download may have been cut off.")
-        page = None if reading.has(expected) else self._error_page(first.head)
+        verbatim = agrees and self._entry.traits & Trait.VERBATIM
+        page = None if verbatim or reading.has(expected) else self._error_page(first.head)
         if page and agrees and self._origin.remote:
             reading = replace(reading, shape=Shape(page, Cause.ERROR_PAGE))
         elif page and not agrees:

@@ -38,11 +38,10 @@ class Template:
             )
         arguments = [self._path]
         for word in self._words:
-            an_option = key.startswith("-") and (
-                (self._is_interpreted and f" {KEY}" in word)
-                or (word.startswith(KEY) and "--" not in arguments)
-            )
-            arguments.append(word.replace(KEY, f"./{key}" if an_option else key))
+            alone = word.startswith(KEY) or (self._is_interpreted and f" {KEY}" in word)
+            # A lone dash means standard input even after `--`.
+            an_option = key == "-" or (key.startswith("-") and "--" not in arguments)
+            arguments.append(word.replace(KEY, f"./{key}" if alone and an_option else key))
         return arguments
 
 

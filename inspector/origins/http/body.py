@@ -38,6 +38,7 @@ def describe(response: httpx.Response, *, as_sent: bool | None = None) -> Object
         mtime=failures.http_date(response.headers.get("last-modified")),
         etag=response.headers.get("etag"),
         checksum=_stated_digest(response) if as_sent else None,
+        answered_at=failures.http_date(response.headers.get("date")),
     )
 
 
