@@ -196,4 +196,6 @@ def _spellings(glob: str) -> list[str]:
     """A pattern with no slash matches a name in any folder; a key may be typed just as it is."""
     literal = "".join(f"[{char}]" if char in "*?[" else char for char in glob)
     pattern = glob.replace("[!", "[^")
+    if glob.startswith("./"):
+        return [pattern, literal, pattern[2:]]
     return [pattern, literal, f"./{pattern}" if "/" in glob else f"*/{pattern}"]

@@ -101,11 +101,11 @@ class Workbench:
         notes = [*self.info.notes, *self.checker.loader.trial.notes.values(), download]
         return list(filter(None, notes))
 
-    def writers(self) -> Writers:
-        """Who writes the store, as far as can be seen."""
+    def writers(self, *, fresh: bool = False) -> Writers:
+        """Who writes the store, as the last check saw it or, with `fresh`, as it is now."""
         from inspector.workbench.writers import writers_of
 
-        return writers_of(self)
+        return writers_of(self, fresh=fresh)
 
     def payload(self, row: Row, limit: int) -> bytes:
         """The first of an entry's cached bytes. They may hold secrets: show them only if asked."""
@@ -151,11 +151,14 @@ class Workbench:
         self._live.start()
         return self._live
 
-    def recheck(self, numbers: Iterable[int], *, online: bool = False) -> None:
-        """Check these entries now. With `online`, compare them with their recorded sources."""
+    def recheck(self, numbers: Iterable[int], *, online: bool = False, wait: bool = False) -> None:
+        """Check these entries now. With `online`, compare them with their recorded sources.
+
+        A live workbench returns at once, unless told to `wait`.
+        """
         with self.checker.lock:
             self.checker.recheck(numbers, online=online)
-            if not self._live:
+            if wait or not self._live:
                 self.checker.finish(urgent_only=True)
 
     def select(
@@ -172,6 +175,9 @@ class Workbench:
     def rows(self, numbers: Sequence[int]) -> Iterator[Row]:
         """In the order given, leaving out any that are gone."""
         return self._selection.rows(numbers)
+
+    def numbers_of(self, entry_ids: Iterable[str]) -> array[int]:
+        return self._selection.having("id", entry_ids)
 
     def count(self, query: Query) -> int:
         return self._selection.count(query)

@@ -78,6 +78,7 @@ def test_check_ends_with_a_command_that_leads_to_the_repair(cli, incident):
     [
         (("--match", "*.bin"), {"db/a.bin", "b.bin"}),
         (("--match", "db/*"), {"db/a.bin"}),
+        (("--match", "./a*", "--match", "./b*"), {"b.bin"}),
         (("--verdict", "ok,stale"), {"b.bin"}),
         (("--window", "1"), {"db/a.bin"}),
         (("--since", "2026-03-01T02:15:00Z"), set()),

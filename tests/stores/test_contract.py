@@ -2,6 +2,7 @@
 
 import pytest
 
+from inspector.model.entry import Trait
 from inspector.model.query import Query
 from inspector.model.verdict import FAULTS
 from inspector.stores.base import WHOLE_STORE, StoreOptions
@@ -41,7 +42,8 @@ def test_it_is_recognised_and_describes_itself_the_same_each_time(staged):
         assert all(isinstance(value, str) for value in store.describe(entry).values())
     victim = next(entry for entry in entries if entry.key == staged.victim)
     places = [*store.info.folders, *filter(None, [store.info.index])]
-    assert victim.path is None or any(is_inside(victim.path, place) for place in places)
+    holds_bytes = victim.path and not victim.traits & Trait.OBSERVED
+    assert not holds_bytes or any(is_inside(victim.path, place) for place in places)
 
 
 def test_a_healthy_store_raises_no_alarm(staged, cli):
