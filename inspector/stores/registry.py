@@ -4,91 +4,224 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
+from itertools import islice
+from typing import NamedTuple
 
-from inspector.model.errors import NotThisKindError, StoreError, UsageError
+from inspector.model.errors import InspectorError, NotThisKindError, StoreError, UsageError
 from inspector.stores.base import Store, StoreOptions
 
-ENTRY_POINT_GROUP = "cache_inspector.stores"
+Recogniser = Callable[[str], type[Store] | None]
 
-# In the order in which they are tried: the more particular first.
-_BUILT_IN = {
-    "caveman": "inspector.stores.caveman:CavemanStore",
-    "verified": "inspector.stores.verified:VerifiedStore",
-    "restic": "inspector.stores.restic:ResticStore",
-    "restic-repository": "inspector.stores.restic_repository:ResticRepository",
-    "borg": "inspector.stores.borg:BorgStore",
-    "borg-repository": "inspector.stores.borg_repository:BorgRepository",
-    "dvc": "inspector.stores.dvc:DvcStore",
-    "huggingface": "inspector.stores.huggingface:HuggingFaceStore",
-    "npm": "inspector.stores.npm:NpmStore",
-    "git-lfs": "inspector.stores.named_by_hash:GitLfsStore",
-    "pnpm": "inspector.stores.named_by_hash:PnpmStore",
-    "oci": "inspector.stores.named_by_hash:OciStore",
-    "ollama": "inspector.stores.named_by_hash:OllamaStore",
-    "uv": "inspector.stores.wheels:UvStore",
-    "venv": "inspector.stores.wheels:VenvStore",
-    "maven": "inspector.stores.maven:MavenStore",
-    "bagit": "inspector.stores.bagit:BagStore",
-    "manifest": "inspector.stores.manifest:ManifestStore",
-    "index": "inspector.stores.index:IndexStore",
-    "folder": "inspector.stores.folder:FolderStore",
+_ENTRIES_COMPARED = 1000
+_CACHES_LISTED = 10
+
+
+class _Kind(NamedTuple):
+    target: str
+    marks: tuple[str, ...] = ()
+    """Names of which a folder must hold one. Without any, every folder is tried."""
+    takes_files: bool = False
+
+    def may_fit(self, path: str, *, is_folder: bool) -> bool:
+        if not is_folder:
+            return self.takes_files
+        return not self.marks or any(os.path.lexists(f"{path}/{mark}") for mark in self.marks)
+
+
+# The caches of particular tools, in the order in which they are tried.
+_OF_TOOLS = {
+    "caveman": _Kind("caveman:CavemanStore", takes_files=True),
+    "verified": _Kind("verified:VerifiedStore", takes_files=True),
+    "restic": _Kind("restic:ResticStore"),
+    "restic-repository": _Kind("restic_repository:ResticRepository", ("keys", "config")),
+    "borg": _Kind("borg:BorgStore"),
+    "borg-repository": _Kind("borg_repository:BorgRepository", ("data", "config")),
+    "dvc": _Kind("dvc:DvcStore"),
+    "huggingface": _Kind("huggingface:HuggingFaceStore"),
+    "npm": _Kind("npm:NpmStore"),
+    "git-lfs": _Kind("named_by_hash:GitLfsStore", ("objects",)),
+    "pnpm": _Kind("named_by_hash:PnpmStore", ("files",)),
+    "oci": _Kind("named_by_hash:OciStore", ("oci-layout",)),
+    "ollama": _Kind("named_by_hash:OllamaStore", ("manifests",)),
+    "gradle": _Kind("named_by_hash:GradleStore", ("../../modules-2",)),
+    "bazel": _Kind("named_by_hash:BazelStore", ("content_addressable",)),
+    "uv": _Kind("wheels:UvStore", ("CACHEDIR.TAG", "archive-v0")),
+    "venv": _Kind("wheels:VenvStore", ("pyvenv.cfg", "../site-packages", "../dist-packages")),
+    "maven": _Kind("maven:MavenStore"),
+    "bagit": _Kind("bagit:BagStore", ("bagit.txt",)),
 }
+_OF_LISTS = {
+    "manifest": _Kind("manifest:ManifestStore", takes_files=True),
+    "index": _Kind("index:IndexStore", takes_files=True),
+}
+_CATCH_ALL = {"folder": _Kind("folder:FolderStore", takes_files=True)}
+_BUILT_IN = _OF_TOOLS | _OF_LISTS | _CATCH_ALL
 
 
-def kinds() -> dict[str, str]:
-    """Every kind, with the class that implements it. Plug-ins come after the built-in ones."""
-    from importlib.metadata import entry_points
+def kinds() -> list[str]:
+    """Every kind. Plug-ins come after the built-in ones."""
+    from inspector.stores.plug_ins import installed
 
-    plug_ins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
-    return _BUILT_IN | {name: target for name, target in plug_ins.items() if name not in _BUILT_IN}
+    return list(dict.fromkeys([*_BUILT_IN, *installed()]))
 
 
 def store_class(kind: str) -> type[Store]:
-    target = _BUILT_IN.get(kind) or kinds().get(kind)
-    if target is None:
+    if kind in _BUILT_IN:
+        module, _, name = _BUILT_IN[kind].target.partition(":")
+        found: type[Store] = getattr(import_module(f"inspector.stores.{module}"), name)
+        return found
+    if kind not in kinds():
         raise UsageError(f"Unknown kind {kind!r}.", hint=f"Use one of: {', '.join(kinds())}.")
-    module, _, name = target.partition(":")
-    found: type[Store] = getattr(import_module(module), name)
-    return found
+    from inspector.stores.plug_ins import load
+
+    return load(kind)
 
 
 def open_store(path: str, options: StoreOptions, kind: str | None = None) -> Store:
+    """The store at `path`, or the one that a path above it or inside it leads to."""
     _require_readable(path)
-    if kind:
-        return store_class(kind)(path, options)
-    refusal: NotThisKindError | None = None
-    for candidate in _candidates():
-        if candidate.recognises(path):
-            try:
-                return candidate(path, options)
-            except NotThisKindError as error:
-                refusal = refusal or error
-    raise refusal or StoreError(
-        f"{path} is not a cache that cache-inspector knows: no hashes were found in it.",
-        hint="Give the path of the cache's index or checksum file, or name its --kind.",
-    )
+    return _Search(path, options).named(kind) if kind else _Search(path, options).any()
 
 
 def standard_caches() -> Iterator[tuple[str, str]]:
     """The kind and path of each cache that lies in a standard place, once."""
+    from inspector.stores.plug_ins import PlugIns
+
     seen = set()
-    for candidate in _candidates():
-        for place in map(os.path.abspath, candidate.standard_places()):
-            if os.path.realpath(place) not in seen and candidate.recognises(place):
-                seen.add(os.path.realpath(place))
-                yield candidate.kind, place
+    plug_ins = PlugIns(skip=_BUILT_IN)
+    for candidate in (*_classes(_OF_TOOLS), *plug_ins.classes):
+        with plug_ins.guard(candidate), suppress(OSError, InspectorError):
+            for place in map(os.path.abspath, candidate.standard_places()):
+                real = os.path.realpath(place)
+                if real not in seen and os.path.exists(real) and candidate.recognises(place):
+                    seen.add(real)
+                    yield candidate.kind, place
 
 
-def _candidates() -> Iterator[type[Store]]:
-    for kind in _BUILT_IN:
+def _classes(names: Iterable[str]) -> Iterator[type[Store]]:
+    for name in names:
         try:
-            found = store_class(kind)
+            found = store_class(name)
         except (ImportError, AttributeError, SyntaxError):  # not written yet
             continue
         yield found
-    yield from (store_class(kind) for kind in kinds() if kind not in _BUILT_IN)
+
+
+def _recognising(table: dict[str, _Kind], path: str) -> Iterator[type[Store]]:
+    is_folder = os.path.isdir(path)
+    names = (name for name, kind in table.items() if kind.may_fit(path, is_folder=is_folder))
+    return (candidate for candidate in _classes(names) if candidate.recognises(path))
+
+
+def _tool_at(folder: str) -> type[Store] | None:
+    return next(_recognising(_OF_TOOLS, folder), None) if os.path.isdir(folder) else None
+
+
+class _Search:
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        self._path, self._options = path, options
+        self._refusal: NotThisKindError | None = None
+
+    def named(self, kind: str) -> Store:
+        wanted = store_class(kind)
+        try:
+            return wanted(self._path, self._options)
+        except NotThisKindError:
+            if kind in _OF_LISTS or kind in _CATCH_ALL:
+                raise
+            if store := self._nearby(lambda path: wanted if wanted.recognises(path) else None):
+                return store
+            raise
+
+    def any(self) -> Store:
+        if store := self._first(_OF_TOOLS):
+            return store
+        is_itself = not os.path.isdir(self._path) or self._has_its_own_list()
+        if is_itself and (store := self._listed()):
+            return store
+        near = self._caches_near(_tool_at)
+        if not (near or is_itself) and (store := self._listed()):
+            return store
+        from inspector.stores.plug_ins import PlugIns
+
+        plug_ins = PlugIns(skip=_BUILT_IN)
+        store = plug_ins.open(self._path, self._options) or self._one_of(near)
+        if not store and plug_ins.classes:
+            store = self._nearby(plug_ins.recognise)
+        if store := store or self._first(_CATCH_ALL):
+            return _noted(store, *plug_ins.troubles())
+        raise self._refusal or StoreError(
+            f"{self._path} is not a cache that cache-inspector knows: no hashes were found in it.",
+            hint=" ".join(plug_ins.troubles())
+            or "Give the path of the cache's index or checksum file, or name its --kind.",
+        )
+
+    def _first(self, table: dict[str, _Kind]) -> Store | None:
+        for candidate in _recognising(table, self._path):
+            try:
+                return candidate(self._path, self._options)
+            except NotThisKindError as error:
+                self._refusal = self._refusal or error
+        return None
+
+    def _has_its_own_list(self) -> bool:
+        from inspector.stores.nearby import holds_a_list
+
+        return holds_a_list(self._path)
+
+    def _listed(self) -> Store | None:
+        """Where a folder holds both checksum files and an index, whichever lists more."""
+        store = self._first(_OF_LISTS)
+        if not store or store.kind != "manifest" or not os.path.isdir(self._path):
+            return store
+        try:
+            index = self._first({"index": _OF_LISTS["index"]})
+            longer = index and _length_of(index) > _length_of(store)
+        except InspectorError as error:
+            return _noted(store, f"What may be an index here was not read: {error.message}")
+        if index and longer:
+            return _noted(index, "The folder's checksum files are not read: say --kind manifest.")
+        if index:
+            return _noted(store, f"The index {index.identity} is not read: say --kind index.")
+        return store
+
+    def _nearby(self, recognise: Recogniser) -> Store | None:
+        return self._one_of(self._caches_near(recognise))
+
+    def _caches_near(self, recognise: Recogniser) -> list[tuple[type[Store], str]]:
+        from inspector.stores.nearby import cache_around, caches_below
+
+        if around := cache_around(self._path, recognise):
+            return [around]
+        return caches_below(self._path, recognise) if os.path.isdir(self._path) else []
+
+    def _one_of(self, caches: list[tuple[type[Store], str]]) -> Store | None:
+        if len(caches) > 1:
+            named = [f"{path} ({kind.kind})" for kind, path in caches[:_CACHES_LISTED]]
+            more = f" and {len(caches) - len(named)} more" if len(caches) > len(named) else ""
+            raise StoreError(
+                f"{self._path} holds several caches: {', '.join(named)}{more}.",
+                hint="Give the path of one.",
+            )
+        for kind, path in caches:
+            relation = "lies inside" if len(path) < len(self._path) else "holds"
+            note = f"{self._path} {relation} the {kind.kind} store {path}, which is read instead."
+            return _noted(kind(path, self._options), note)
+        return None
+
+
+def _length_of(store: Store) -> int:
+    return sum(1 for _ in islice(store.entries(), _ENTRIES_COMPARED))
+
+
+def _noted(store: Store, *notes: str) -> Store:
+    if notes:
+        store.info = replace(store.info, notes=(*notes, *store.info.notes))
+    return store
 
 
 def _require_readable(path: str) -> None:

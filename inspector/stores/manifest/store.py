@@ -15,11 +15,12 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
 from inspector.stores.manifest import naming
-from inspector.stores.manifest.folders import Walk, is_passed_over, remains_of
+from inspector.stores.manifest.folders import Walk, is_in_an_environment, is_passed_over, remains_of
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.opening import Opened, open_manifest
 from inspector.stores.manifest.reader import NoRecordsError, Reading
 from inspector.stores.manifest.sample import opened, sample_file
+from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
 
 if TYPE_CHECKING:
@@ -87,6 +88,8 @@ class ManifestStore(Store):
             return WHOLE_STORE if self.path in (path, signed) else None
         part = os.path.relpath(path, self.path)
         if not is_inside(path, self.path) or any(map(is_passed_over, part.split("/"))):
+            return None
+        if is_in_an_environment(self.path, part):
             return None
         if os.path.isdir(path) != (path in self._walked):
             return WHOLE_STORE  # a folder came or went, with whatever it holds
@@ -193,8 +196,12 @@ class ManifestStore(Store):
 
     def _entries_of_folder(self) -> Iterator[Entry]:
         walk, listed, folders, any_found = Walk(self.path), Ledger(), set(), False
+        # Whatever the user says, and the single manifest of a folder, take the long way.
+        said = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
+        hurry, start = self.info.family is Family.CONTENT and not said, len(self.path) + 1
         for path in walk:
-            for entry in self._entries_of_member(path):
+            plain = hurry and plain_sidecar(self.path, path[start:], walk.siblings, Trait.ONLY_COPY)
+            for entry in [plain] if plain else self._entries_of_member(path):
                 any_found = True
                 if entry.path:
                     listed.add(entry.path, "")

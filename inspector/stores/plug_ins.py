@@ -1,0 +1,82 @@
+"""Stores that other packages add by entry point. A broken one never stops the others."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import EntryPoint, entry_points
+
+from inspector.model.errors import InspectorError, NotThisKindError, StoreError
+from inspector.stores.base import Store, StoreOptions
+
+ENTRY_POINT_GROUP = "cache_inspector.stores"
+
+
+def installed() -> dict[str, EntryPoint]:
+    try:
+        points = entry_points(group=ENTRY_POINT_GROUP)
+    except (ValueError, TypeError, OSError):  # any package's torn entry_points.txt does this
+        return {}
+    return {point.name: point for point in sorted(points, key=lambda point: point.name)}
+
+
+def load(kind: str) -> type[Store]:
+    return _loaded(installed()[kind])
+
+
+def _loaded(point: EntryPoint) -> type[Store]:
+    try:
+        found = point.load()
+        if not (isinstance(found, type) and issubclass(found, Store)):
+            raise TypeError(f"{point.value} is no subclass of Store")
+        if getattr(found, "kind", None) != point.name:
+            raise TypeError(f"the kind of {point.value} must be its entry point's name")
+    except (Exception, SystemExit) as error:
+        raise StoreError(_broken(point.name, error), hint="Upgrade or uninstall it.") from None
+    return found
+
+
+def _broken(kind: str, error: BaseException) -> str:
+    return f"The plug-in {kind} is broken ({type(error).__name__}: {error})."
+
+
+class PlugIns:
+    def __init__(self, skip: Container[str]) -> None:
+        self.classes: list[type[Store]] = []
+        self._troubles: dict[str, str] = {}
+        for kind, point in installed().items():
+            try:
+                self.classes += [] if kind in skip else [_loaded(point)]
+            except StoreError as error:
+                self._troubles[kind] = error.message
+
+    def troubles(self) -> list[str]:
+        """A sentence for each that failed."""
+        return list(self._troubles.values())
+
+    @contextmanager
+    def guard(self, candidate: type[Store]) -> Iterator[None]:
+        """Notes a plug-in's own failure, and goes on. Its refusals, and our faults, pass."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, InspectorError) or candidate not in self.classes:
+                raise
+            self._troubles[candidate.kind] = _broken(candidate.kind, error)
+
+    def recognise(self, path: str) -> type[Store] | None:
+        return next(self._recognising(path), None)
+
+    def open(self, path: str, options: StoreOptions) -> Store | None:
+        for candidate in self._recognising(path):
+            with self.guard(candidate), suppress(NotThisKindError):
+                return candidate(path, options)
+        return None
+
+    def _recognising(self, path: str) -> Iterator[type[Store]]:
+        for candidate in self.classes:
+            fits = False
+            with self.guard(candidate), suppress(InspectorError):
+                fits = candidate.kind not in self._troubles and candidate.recognises(path)
+            if fits:
+                yield candidate

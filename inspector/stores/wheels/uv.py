@@ -1,0 +1,197 @@
+"""uv's cache: wheels and environments unpacked under `archive-v0`, and links that name them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Flaw, Trait
+from inspector.model.errors import NotThisKindError
+from inspector.model.step import OwnerLock, QuarantineFile, Step
+from inspector.model.verdict import Cause
+from inspector.stores.backup_folders import read_start, unreadable
+from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.places import fill_in
+from inspector.stores.walking import folders_under, list_folder, require_folder
+from inspector.stores.wheels import records
+
+_ARCHIVES = "archive-v0"
+_TEMPORARY = ".tmp"
+_TRAITS = Trait.ADDRESSED | Trait.VERBATIM
+_is_bucket = re.compile(r"(?:archive|wheels|sdists|interpreter)-v\d+").fullmatch
+_holds_links = re.compile(r"(?:wheels|built-wheels|sdists|environments)-v\d+").fullmatch
+_NEVER_LISTED = ("RECORD", "RECORD.jws", "RECORD.p7s", "INSTALLER")
+
+
+class UvStore(Store):
+    kind = "uv"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        super().__init__(path, options)
+        if not self.recognises(path):
+            raise NotThisKindError(
+                f"{path} is not a uv cache.", hint="Give the folder that `uv cache dir` prints."
+            )
+        self.info = StoreInfo(
+            Family.CONTENT,
+            (path,),
+            format="unpacked wheels",
+            notes=("Index pages and source distributions have no hashes here, and are left out.",),
+            isolation='UV_CACHE_DIR="$(mktemp -d)"',
+        )
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        if os.path.isdir(f"{path}/{_ARCHIVES}") and os.path.isfile(f"{path}/.gitignore"):
+            return True
+        tagged = os.path.isfile(f"{path}/CACHEDIR.TAG")
+        return tagged and any(map(_is_bucket, list_folder(path, "").folders))
+
+    @classmethod
+    def standard_places(cls) -> Iterable[str]:
+        return fill_in(
+            ("$UV_CACHE_DIR", "$XDG_CACHE_HOME/uv", "~/.cache/uv", "{project}/.uv*cache")
+        )
+
+    def entries(self) -> Iterator[Entry]:
+        require_folder(self.path)
+        self.__dict__.pop("_links", None)
+        for name in list_folder(self.path, "").folders:
+            if name == _ARCHIVES:
+                archives = list_folder(self.path, name)
+                if archives.error:
+                    yield unreadable(f"{name}/", archives.error, "")
+                for unit in archives.folders:
+                    yield from self.entries_of(f"{name}/{unit}")
+            elif name.startswith(_TEMPORARY):
+                yield from self.entries_of(name)
+            elif re.fullmatch(r"archive-v\d+", name):
+                reason = f"This cache-inspector does not know the layout of {name}."
+                yield Entry(name, f"{name}/", flaw=Flaw(reason))
+
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        if part == WHOLE_STORE:
+            return self.entries()
+        temporary = os.path.basename(part).startswith(_TEMPORARY)
+        found = self._remains(part) if temporary else self._unit(part)
+        return (replace(entry, part=part) for entry in found)
+
+    def part_touched_by(self, path: str) -> str | None:
+        first, *rest = os.path.relpath(path, self.path).split("/")
+        if first.startswith(_TEMPORARY):
+            return first
+        if first == _ARCHIVES and rest:
+            return f"{first}/{rest[0]}"
+        if _holds_links(first):
+            self.__dict__.pop("_links", None)
+        return WHOLE_STORE if not rest and first.startswith(("archive-v", ".")) else None
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        links = self._links.get(entry.part, [])
+        facts = {
+            "Package": records.package_of(entry.locator),
+            "Evicted with": ", ".join([entry.part, *links]),
+            "Downloaded from": next(filter(None, map(self._url_of, links)), ""),
+            "Refetched by": self.command_to_refetch(entry),
+        }
+        return {label: value for label, value in facts.items() if value}
+
+    def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
+        return [OwnerLock(f"{self.path}/.lock", "uv")]
+
+    def command_to_refetch(self, entry: Entry) -> str:
+        name = records.package_of(entry.locator).partition("@")[0]
+        return shlex.join(["uv", "sync", "--reinstall-package", name]) if name else ""
+
+    def steps_to_refetch(
+        self, entry: Entry, source: str, digest: Digest, size: int
+    ) -> Sequence[Step]:
+        return []  # a wheel is evicted whole, and uv unpacks it again
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        if not entry.part:
+            return []
+        # What names the folder goes first, so that uv never follows a name to nothing.
+        names = [
+            link + ending
+            for link in self._links.get(entry.part, [])
+            for ending in (".http", ".rev", "")
+            if os.path.lexists(f"{self.path}/{link}{ending}")
+        ]
+        return [QuarantineFile(f"{self.path}/{name}") for name in (*names, entry.part)]
+
+    def _unit(self, unit: str) -> Iterator[Entry]:
+        folder, listing = f"{self.path}/{unit}", list_folder(self.path, unit)
+        dist_infos = [name for name in listing.folders if name.endswith(records.DIST_INFO)]
+        if listing.error:
+            yield unreadable(f"{unit}/", listing.error, unit)
+        elif "pyvenv.cfg" in listing.files:
+            sites = records.site_packages_of(folder)
+            yield from records.environment_entries(self.path, sites, _TRAITS)
+        elif dist_infos:
+            yield from self._wheel(unit, dist_infos)
+        elif os.path.isdir(folder):
+            # Only while a link names it can uv install from it.
+            cause = Cause.TRUNCATED if unit in self._links else None
+            flaw = Flaw("The unpacked wheel has lost its .dist-info folder.", cause)
+            yield Entry(unit, f"{unit}/", path=folder, flaw=flaw)
+
+    def _wheel(self, unit: str, dist_infos: list[str]) -> Iterator[Entry]:
+        listed, whole = set(), True
+        for name in dist_infos:
+            for entry in records.package_entries(self.path, f"{self.path}/{unit}/{name}", _TRAITS):
+                whole = whole and not entry.flaw
+                if entry.flaw and not os.path.lexists(entry.path or ""):
+                    entry = replace(entry, flaw=Flaw(entry.flaw.reason, Cause.TRUNCATED))
+                if entry.id not in listed:
+                    listed.add(entry.id)
+                    # An environment that holds the package can stand as its origin.
+                    yield replace(entry, name=entry.id[len(unit) + 1 :])
+        locator = f"{unit}/{dist_infos[0]}"
+        for listing in folders_under(self.path, unit) if whole else ():
+            listing.folders[:] = [name for name in listing.folders if name != "__pycache__"]
+            for name in listing.files:
+                if (path := f"{listing.folder}/{name}") not in listed and name not in _NEVER_LISTED:
+                    key = records.package_of(locator) + path[len(unit) :]
+                    flaw = Flaw("The wheel's RECORD holds no hash of it.")
+                    yield Entry(path, key, locator=locator, flaw=flaw)
+
+    def _remains(self, folder: str) -> Iterator[Entry]:
+        """A wheel that was never unpacked to its end. Its newest file stands for it."""
+        written = []
+        for listing in folders_under(self.path, folder):
+            for path in (f"{self.path}/{listing.folder}/{name}" for name in listing.files):
+                with suppress(OSError):
+                    written += [] if os.path.islink(path) else [(os.stat(path).st_mtime, path)]
+        if written:
+            yield Entry(folder, f"{folder}/", path=max(written)[1], traits=Trait.TEMPORARY)
+
+    @cached_property
+    def _links(self) -> dict[str, list[str]]:
+        """For each unit, the links that lead to it."""
+        found: dict[str, list[str]] = {}
+        for top in filter(_holds_links, list_folder(self.path, "").folders):
+            for listing in folders_under(self.path, top):
+                if listing.folder.count("/") > 2 and "src" in listing.folders:
+                    listing.folders.remove("src")  # an unpacked source distribution
+                for link in (f"{listing.folder}/{name}" for name in listing.files):
+                    with suppress(OSError):
+                        # Older links are absolute, and the cache may have been moved since.
+                        unit = "/".join(os.readlink(f"{self.path}/{link}").split("/")[-2:])
+                        found.setdefault(unit, []).append(link)
+        return found
+
+    def _url_of(self, link: str) -> str:
+        with suppress(OSError):
+            if found := re.search(
+                rb"https?://[!-~]+?\.whl", read_start(f"{self.path}/{link}.http")
+            ):
+                return found[0].decode()
+        return ""
