@@ -12,7 +12,8 @@ from inspector.model.errors import NotThisKindError, StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.manifest.folders import is_passed_over
-from inspector.stores.walk import GONE, unreadable
+from inspector.stores.reading import GONE, unreadable
+from inspector.stores.walking import require_folder
 from inspector.system.state import state_root
 
 _DOWNLOADED = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.FOUND_BY_FILE
@@ -72,13 +73,7 @@ class FolderStore(Store):
         return os.path.isdir(path)
 
     def entries(self) -> Iterator[Entry]:
-        try:
-            os.scandir(self.path).close()
-        except OSError as error:
-            raise StoreError(
-                f"Cannot read {self.path}: {error.strerror}.",
-                hint="Check the path, and run as its owner or with sudo.",
-            ) from None
+        require_folder(self.path)
         return self._under(self.path)
 
     def part_touched_by(self, path: str) -> str | None:
@@ -169,8 +164,10 @@ def _traits_of(path: str, key: str, is_marked: Callable[[str], bool] | None) -> 
         stem = path.removesuffix(".part")
         if _is_empty(stem) or is_marked(f"{stem}.ytdl"):
             return _RESUMABLE
-    if lower.endswith(TEMPORARY_SUFFIXES) or _RANDOM_ENDING.fullmatch(name):
+    if lower.endswith(TEMPORARY_SUFFIXES):
         return Trait.TEMPORARY
+    if _RANDOM_ENDING.fullmatch(name):
+        return Trait.TEMPORARY | Trait.ONLY_COPY  # a guess, on which nothing is moved unasked
     return _DOWNLOADED
 
 

@@ -14,7 +14,7 @@ from inspector.model.encoding import sniff_encoding
 from inspector.model.entry import Entry
 from inspector.model.errors import StoreError
 from inspector.stores.npm.names import path_of, release_at
-from inspector.stores.walk import read_small
+from inspector.stores.reading import read_small
 
 _NPM_NAMES = ("package-lock.json", "npm-shrinkwrap.json")
 _NPM_START = re.compile(r'\s*\{.*?"lockfileVersion"\s*:', re.DOTALL)

@@ -9,7 +9,7 @@ import msgspec
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
-from inspector.stores.walk import read_small
+from inspector.stores.reading import read_small
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 NAMED_BY_HUB = Trait.ADDRESSED | Trait.GIVEN

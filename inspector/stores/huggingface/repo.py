@@ -15,7 +15,7 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
 from inspector.stores.huggingface import records
 from inspector.stores.huggingface.records import NAMED_BY_HUB, OBJECT_ID, Known
-from inspector.stores.walk import (
+from inspector.stores.reading import (
     GONE,
     Failures,
     cause_of_torn,

@@ -13,7 +13,8 @@ from inspector.model.entry import Entry, Family
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.walk import Failures, listing
+from inspector.stores.reading import listing
+from inspector.stores.walking import require_folder
 
 if TYPE_CHECKING:
     from inspector.stores.huggingface.local_dir import LocalDir
@@ -106,17 +107,11 @@ class HuggingFaceStore(Store):
         return [os.path.abspath(os.path.expanduser(place)) for place in places]
 
     def entries(self) -> Iterator[Entry]:
-        failures: Failures = []
-        names = sorted(item.name for item in listing(self.path, failures))
-        if failures or not os.path.isdir(self.path):
-            why = failures[0][1].strerror if failures else "it is gone"
-            raise StoreError(
-                f"Cannot read {self.path}: {why}.",
-                hint="Check the path, and run as the cache's owner or with sudo.",
-            )
+        require_folder(self.path)
         if self._local:
             yield from self._local.entries()
             return
+        names = sorted(item.name for item in listing(self.path, []))
         for name in names if self.path == self._hub else [os.path.basename(self.path)]:
             if name.startswith(_REPO_TYPES):
                 yield from self._repo(name).entries()

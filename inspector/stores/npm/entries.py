@@ -12,7 +12,7 @@ from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.stores.npm import buckets, names
 from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
-from inspector.stores.walk import cause_of_torn, mtime_of, read_small
+from inspector.stores.reading import cause_of_torn, mtime_of, read_small
 from inspector.system.files import open_regular
 
 _PACKED = "pacote:tarball:"

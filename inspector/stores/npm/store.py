@@ -8,11 +8,12 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.errors import NotThisKindError
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, Step
 from inspector.model.text import mask_urls
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.walk import GONE, Failures, files_under, listing, read_small, unreadable
+from inspector.stores.reading import GONE, Failures, files_under, listing, read_small, unreadable
+from inspector.stores.walking import require_folder
 
 _INDEX, _CONTENT, _TMP = "index-v5", "content-v2", "tmp"
 # A part is one of the 256 folders of either tree. Those of the index sort first, so that when
@@ -66,14 +67,8 @@ class NpmStore(Store):
 
     def entries(self) -> Iterator[Entry]:
         failures: Failures = []
-        listing(self.path, failures)
+        require_folder(self.path)
         shards = listing(f"{self.path}/{_INDEX}", failures)
-        if failures or not os.path.isdir(self.path):
-            why = failures[0][1].strerror if failures else "it is gone"
-            raise StoreError(
-                f"Cannot read {self.path}: {why}.",
-                hint="Check the path, and run as the cache's owner or with sudo.",
-            )
         self._named = {}
         for shard in shards:
             yield from self._in_buckets(shard.name)

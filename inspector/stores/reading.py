@@ -1,4 +1,4 @@
-"""Shared by stores that find their entries by walking folders that their owner is changing."""
+"""Reads a store's own records, and makes an entry of whatever cannot be read."""
 
 from __future__ import annotations
 
