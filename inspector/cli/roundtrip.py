@@ -108,9 +108,9 @@ def _engine_lines(engine: EngineFacts) -> Iterator[str]:
 
 def _row(stage: Stage) -> tuple[object, ...]:
     failed, declined = len(stage.failed), len(stage.trips) - stage.stored
-    result = f"{failed} failed, {len(stage.lasting)} again on retry" if failed else "all came back"
+    result = f"{failed} failed, {len(stage.lasting)} again on retry" if failed else "passed"
     if declined:
-        result = f"{result}; {declined} not stored" if stage.stored else "none was stored"
+        result = f"{result}; it kept no bytes of {declined}"
     alone = stage.processes == 1
     store = ("copy" if alone else "shared") if stage.shared else ("new" if alone else "isolated")
     store = "" if stage.through is Through.FILES else store

@@ -27,7 +27,7 @@ _PASSING = (
 
 def is_damage(error: BaseException) -> bool:
     """Whether SQLite blames the file's content, rather than its owner or the system."""
-    return _code(error) in _DAMAGE
+    return _code(error) in _DAMAGE or str(error) == "unsupported file format"
 
 
 def _code(error: BaseException) -> int:
@@ -35,7 +35,7 @@ def _code(error: BaseException) -> int:
 
 
 class SteadyReader:
-    """A database with no WAL is read without a lock, so an owner that starts can write under us."""
+    """A database that has no WAL yet is read as it lies, so a new owner can write under us."""
 
     def __init__(self, path: str) -> None:
         self._path, self._stack = os.path.realpath(path), ExitStack()
@@ -59,7 +59,7 @@ class SteadyReader:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:
-                found = query(self._connected())
+                found = self._run(query)
                 if proves_itself(found) or not self.disturbed:
                     return found
             except sqlite3.Error as error:
@@ -74,6 +74,14 @@ class SteadyReader:
     def close(self) -> None:
         self._connection = self._stamp = None
         self._stack.close()
+
+    def _run(self, query: Callable[[sqlite3.Connection], _Found]) -> _Found:
+        try:
+            return query(self._connected())
+        except UnicodeDecodeError as garbled:  # SQLite's message quotes a damaged schema
+            error = sqlite3.DatabaseError(garbled.object.decode(errors="surrogateescape"))
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise error from None
 
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:

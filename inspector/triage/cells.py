@@ -9,7 +9,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from inspector.model.entry import Cell
@@ -63,10 +63,8 @@ def open_cell(path: str, cell: Cell) -> Iterator[tuple[BinaryIO, int]]:
 def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | None:
     """A small value whole, so that a torn read can be made again; a large one as a stream."""
     key = decode_row(cell.locator)
-    where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
-    query = f"SELECT rowid, typeof({quote_name(cell.column)}) FROM {quote_name(cell.table)}"
+    query = _lookup(cell.table, cell.column, tuple(key))
     # The open cursor holds one snapshot for both the lookup and the bytes.
-    query = f"{query} WHERE {where} UNION ALL SELECT NULL, NULL"
     with closing(connection.execute(query, list(key.values()))) as cursor:
         rowid, kind = cursor.fetchone()
         if kind not in ("blob", "text"):
@@ -76,6 +74,14 @@ def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | 
         return blob
     with blob:
         return blob.read() if len(blob) else b""
+
+
+@lru_cache(maxsize=16)
+def _lookup(table: str, column: str, key: tuple[str, ...]) -> str:
+    """Its last row is empty: Python closes a cursor as soon as it has given every row."""
+    where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
+    found = f"SELECT rowid, typeof({quote_name(column)}) FROM {quote_name(table)} WHERE {where}"
+    return f"{found} UNION ALL SELECT NULL, NULL"
 
 
 def _unreadable(error: sqlite3.Error) -> OSError:

@@ -65,7 +65,7 @@ class Diagnosis:
 def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -> Diagnosis:
     """Checks the store first, unless that is done. Raises `InspectorError`."""
     subject, engine = subject_for(bench.store.kind), None
-    if method.engine is not None:
+    if method.engine is not None and subject.HAS_ENGINE:
         engine = identify(method.engine, engine_hash, bench.history.site.state)
         method = replace(method, engine=engine.program)
     if not bench.is_checked:
@@ -74,7 +74,7 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
     real = _real_store(bench, writers)
     results = probe(subject, bench.store.path, method)
     found = reasons(results, real, engine)
-    gaps = list(untested(results, real, engine))
+    gaps = list(untested(results, real, engine_left_out=subject.HAS_ENGINE and not engine))
     gaps += filter(None, [writers.blind_spot])
     advice = _advice(bench, list(dict.fromkeys(reason.conclusion for reason in found)), real)
     return Diagnosis(tuple(found), tuple(advice), tuple(gaps), results, real, writers, engine)

@@ -78,7 +78,7 @@ def store(manner, database, data):
         # Two transactions around one shared slot: another process can come between them.
         database.execute("create table if not exists slot (n integer primary key, data blob)")
         database.execute("replace into slot values (1, ?)", [data])
-        time.sleep(0.03)
+        time.sleep(0.15)
         (data,) = database.execute("select data from slot").fetchone()
     put(database, data, handle)
     database.close()

@@ -5,19 +5,20 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import shutil
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
+from inspector.probes.roundtrip.databases import copy_database, database_size
 from inspector.probes.roundtrip.program import run_program
 from inspector.probes.roundtrip.subject import ProbeError
-from inspector.system.steady import SteadyReader, is_damage
 
 _Result = TypeVar("_Result")
+
+HAS_ENGINE = True
 
 _BUSY_SECONDS = 5.0
 _SCHEMA = """CREATE TABLE IF NOT EXISTS recoveries (
@@ -36,31 +37,12 @@ def isolated(folder: str) -> str:
 
 
 def size_of(store: str) -> int:
-    return sum(map(os.path.getsize, filter(os.path.exists, _files_of(store))))
+    return database_size(store)
 
 
 def scratch_copy(store: str, folder: str) -> str:
-    copy = isolated(folder)
-
-    def back_up(source: sqlite3.Connection) -> None:
-        with closing(sqlite3.connect(copy)) as target:
-            target.execute("PRAGMA synchronous = OFF")
-            source.backup(target)
-
-    try:
-        with closing(SteadyReader(store)) as reader:
-            reader.read(back_up)
-    except sqlite3.Error as error:
-        if not is_damage(error):
-            raise OSError(f"SQLite says: {error}") from error
-        for original, ending in zip(_files_of(store), ("", "-wal"), strict=True):
-            with suppress(FileNotFoundError):
-                shutil.copyfile(original, copy + ending)
-    return copy
-
-
-def _files_of(store: str) -> tuple[str, str]:
-    return store, os.path.realpath(store) + "-wal"
+    copy_database(store, isolated(folder))
+    return isolated(folder)
 
 
 def direct() -> Direct:
@@ -111,6 +93,8 @@ def _visit(place: str, work: Callable[[sqlite3.Connection], _Result]) -> _Result
                 database.execute("PRAGMA journal_mode = WAL")
                 database.execute(_SCHEMA)
                 return work(database)
+        except UnicodeDecodeError as error:  # its message quotes the damage
+            raise ProbeError("SQLite said that the schema is malformed") from error
         except sqlite3.Error as error:
             # Some locks are refused at once, whatever the time-out. The engine retries too.
             busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

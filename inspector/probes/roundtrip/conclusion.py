@@ -67,9 +67,9 @@ def reasons(results: Results, real: RealStore, engine: EngineFacts | None) -> li
     return found or list(_glitches(stages))
 
 
-def untested(results: Results, real: RealStore, engine: EngineFacts | None) -> Iterator[str]:
+def untested(results: Results, real: RealStore, *, engine_left_out: bool) -> Iterator[str]:
     driven = [stage for stage in results.stages if stage.through is Through.ENGINE]
-    if not engine:
+    if engine_left_out:
         yield "The engine: its version, and what it does to the bytes. Name it with --engine BIN."
     elif driven and not any(stage.stored for stage in driven):
         yield "The engine's storing and retrieving: it passed every probe through uncompressed."

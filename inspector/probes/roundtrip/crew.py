@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+import inspector
 from inspector.model.errors import InspectorError
 from inspector.probes.roundtrip.worker import READY, Task, Trip
 
@@ -23,13 +24,14 @@ _BOOT = (
 
 def run_together(tasks: Sequence[Task], folder: str, seconds: float) -> list[Trip]:
     """A worker that is not done after `seconds` counts as one lasting failure."""
-    command = [sys.executable, "-I", "-S", "-c", _BOOT, *map(os.path.abspath, sys.path)]
+    places = [*sys.path, os.path.dirname(inspector.__path__[0])]
+    command = [sys.executable, "-I", "-S", "-c", _BOOT, *map(os.path.abspath, places)]
     pipe = subprocess.PIPE
     with ExitStack() as stack:
         workers = []
         for _ in tasks:
             worker = subprocess.Popen(
-                command, 0, None, pipe, pipe, pipe, cwd=folder, start_new_session=True
+                command, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True
             )
             stack.callback(_end, worker)
             workers.append(worker)

@@ -89,7 +89,7 @@ class _Experiment:
         self._subject, self._method, self._results = subject, method, results
         self._folder, self._room = results.scratch, free_bytes(results.scratch)
         self._drivers: dict[Through, Driver] = {Through.DIRECT: subject.direct()}
-        if method.engine:
+        if method.engine is not None:
             home = self._new_folder(self._folder)
             self._drivers[Through.ENGINE] = subject.engine(method.engine, home, method.timeout)
 

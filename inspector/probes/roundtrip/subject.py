@@ -9,6 +9,7 @@ from inspector.model.errors import UsageError
 
 _KINDS = {
     "caveman": "inspector.probes.roundtrip.caveman",
+    "verified": "inspector.probes.roundtrip.verified",
 }
 
 
@@ -33,7 +34,9 @@ class Driver(Protocol):
 
 
 class Subject(Protocol):
-    """A module with these functions."""
+    """A module with these names."""
+
+    HAS_ENGINE: bool
 
     def isolated(self, folder: str) -> str:
         """The place of a new store in this empty folder."""

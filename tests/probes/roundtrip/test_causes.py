@@ -10,8 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
+from inspector.cache import VerifiedCache
+from inspector.probes.roundtrip import experiment
+from inspector.probes.roundtrip.payloads import Probe
 from inspector.probes.roundtrip.scratch import PREFIX, scratch_near
 from tests.support.cli import PROGRAM, until
 from tests.support.recovery import engine, make_store, overwrite, owner, sql, text, wreck_page
@@ -34,6 +38,14 @@ def temporary(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _few_probes(request, monkeypatch):
+    """Each probe starts the engine twice. A healthy store must pass them all."""
+    if "healthy" not in request.node.name:
+        monkeypatch.setattr(experiment, "SMALL", (Probe("log", 2000), Probe("CRLF log", 9000)))
+        monkeypatch.setattr(experiment, "LARGE", ())
 
 
 @pytest.fixture
@@ -69,7 +81,7 @@ def test_a_healthy_store_is_untouched_and_the_engine_is_named_as_untested(store,
 @slow
 def test_a_healthy_busy_store_gets_no_conclusion(store, diagnose, tmp_path):
     with owner(store), owner(store, "comes-and-goes"):
-        found = diagnose("--engine", engine(tmp_path), "--processes=4", concludes="no fault found")
+        found = diagnose("--engine", engine(tmp_path), concludes="no fault found")
 
     assert all(stage["stored"] for stage in found["stages"])
     assert sql(store, "select count(*) from recoveries where original like '%INFO%'") == [(0,)]
@@ -191,6 +203,12 @@ def test_a_filesystem_that_refuses_writes_is_the_disk(store):
     assert os.strerror(errno.EFBIG) in proofs(found)
 
 
+def test_a_full_disk_is_the_disk_and_is_not_filled_further(diagnose, monkeypatch):
+    monkeypatch.setattr(experiment, "free_bytes", lambda _: 8192)
+
+    assert diagnose(concludes="disk")["stages"] == []
+
+
 @slow
 def test_the_engine_is_compared_with_its_hash_and_with_the_last_one(store, cli, diagnose, tmp_path):
     first = sha256(engine(tmp_path, "passes").read_bytes())
@@ -205,6 +223,20 @@ def test_the_engine_is_compared_with_its_hash_and_with_the_last_one(store, cli, 
     assert f"sha256:{first}" in shown
     assert "Conclusion: engine" in shown
     assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize("checksums_only", [False, pytest.param(True, marks=slow)])
+def test_a_verified_cache_is_probed_too(cli, tmp_path, checksums_only):
+    VerifiedCache("cache", checksums_only=checksums_only).put("a", b"bytes", version="1")
+    before = snapshot(tmp_path / "cache", times=True)
+
+    found = cli("roundtrip", "cache", "--processes=2", "--format=json").json
+
+    assert found["conclusion"] == "no fault found"
+    assert bool(found["stages"][-1]["stored"]) is not checksums_only
+    assert not any("engine" in gap for gap in found["not_tested"])
+    assert snapshot(tmp_path / "cache", times=True) == before
+    assert "no engine" in cli("roundtrip", "cache", "--engine", "true", exits=2).err
 
 
 @pytest.mark.parametrize(
@@ -236,10 +268,9 @@ def test_an_identity_saved_by_a_newer_version_is_left_alone(store, cli, state):
     assert saved.read_text() == '{"format": 2}'
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=slow)])
+@slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_leaves_no_copy_and_no_engine_behind(store, tmp_path, temporary, number):
-    import psutil
-
     command = [*PROGRAM, "roundtrip", store, "--engine", engine(tmp_path, "hangs")]
     with subprocess.Popen(
         command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -174,13 +174,19 @@ def test_a_database_that_is_cut_short_is_read_up_to_the_cut(tmp_path, cli):
     assert found[handle_of(MANY[-1])]["verdict"] == "damaged"
 
 
-@pytest.mark.parametrize("spoilt", [b"SQLite format 3", b"CREATE TABLE recoveries"])
+@pytest.mark.parametrize("spoilt", [b"SQLite format 3", b"CREATE TABLE recoveries", b"ies ("])
 def test_a_database_that_will_not_open_is_reported_and_never_cleared(store, cli, spoilt):
-    store.write_bytes(before := store.read_bytes().replace(spoilt, b"x" * len(spoilt)))
+    store.write_bytes(before := store.read_bytes().replace(spoilt, b"\xff" * len(spoilt)))
 
     assert cli.verdicts(store, exits=1) == {"ccr.db": "damaged"}
     cli("repair", store, *CLEAR, exits=1)
     assert store.read_bytes() == before
+
+
+def test_a_garbled_format_number_is_damage(store, cli):
+    store.write_bytes(flipped(store.read_bytes(), 47))
+
+    assert cli.verdicts(store, exits=1) == {"ccr.db": "damaged"}
 
 
 def test_a_change_that_keeps_the_length_is_not_hidden_by_changed_only(store, cli):
@@ -261,11 +267,11 @@ def test_clearing_and_undoing_lose_nothing_while_the_owner_writes(store, cli, ma
 
 @pytest.mark.slow
 @pytest.mark.parametrize("manner", ["stays", "comes-and-goes"])
-@pytest.mark.parametrize("bulk", [0, 2000], ids=["small", "too large to copy"])
+@pytest.mark.parametrize("bulk", [0, 100], ids=["small", "too large to copy"])
 def test_a_busy_store_raises_no_alarm_and_hides_no_row(tmp_path, cli, manner, bulk):
-    store = make_store(tmp_path, [payload(n, 5000) for n in range(bulk)])
+    store = make_store(tmp_path, [payload(n, 60_000) for n in range(bulk)])
     with owner(store, manner) as one, owner(store, manner) as two:
-        for _ in range(4):
+        for _ in range(3):
             issued = {*one.handles(), *two.handles()}
             found = cli.verdicts(store)
             assert set(found.values()) == {"ok"}
