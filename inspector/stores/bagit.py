@@ -108,9 +108,9 @@ class BagStore(Store):
         return {label: value for label, value in facts.items() if value}
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
-        if entry.recorded:
+        if entry.path and not os.path.lexists(entry.path):
             raise RepairError(
-                "Without this file the bag would be no more valid, and nothing would refetch it.",
+                "It is not there, and a bag's manifests are never changed.",
                 hint="Name a good copy of the bag with --origin.",
             )
         return super().steps_to_evict(entry)

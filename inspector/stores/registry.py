@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
@@ -58,7 +58,7 @@ _OF_LISTS = {
     "manifest": _Kind("manifest:ManifestStore", takes_files=True),
     "index": _Kind("index:IndexStore", takes_files=True),
 }
-_CATCH_ALL = {"folder": _Kind("folder:FolderStore", takes_files=True)}
+_CATCH_ALL = {"folder": _Kind("folder:FolderStore")}
 _BUILT_IN = _OF_TOOLS | _OF_LISTS | _CATCH_ALL
 
 
@@ -93,7 +93,7 @@ def standard_caches() -> Iterator[tuple[str, str]]:
 
     seen = set()
     plug_ins = PlugIns(skip=_BUILT_IN)
-    for candidate in (*_classes(_OF_TOOLS), *plug_ins.classes):
+    for candidate in (*map(store_class, _OF_TOOLS), *plug_ins.classes):
         with plug_ins.guard(candidate), suppress(OSError, InspectorError):
             for place in map(os.path.abspath, candidate.standard_places()):
                 real = os.path.realpath(place)
@@ -102,19 +102,10 @@ def standard_caches() -> Iterator[tuple[str, str]]:
                     yield candidate.kind, place
 
 
-def _classes(names: Iterable[str]) -> Iterator[type[Store]]:
-    for name in names:
-        try:
-            found = store_class(name)
-        except (ImportError, AttributeError, SyntaxError):  # not written yet
-            continue
-        yield found
-
-
 def _recognising(table: dict[str, _Kind], path: str) -> Iterator[type[Store]]:
     is_folder = os.path.isdir(path)
     names = (name for name, kind in table.items() if kind.may_fit(path, is_folder=is_folder))
-    return (candidate for candidate in _classes(names) if candidate.recognises(path))
+    return (candidate for candidate in map(store_class, names) if candidate.recognises(path))
 
 
 def _tool_at(folder: str) -> type[Store] | None:

@@ -12,8 +12,9 @@ from inspector.stores.listed_files import remains_in
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.naming import maybe_a_manifest
 
+_VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 # The checksum files in these belong to another kind of store, not to the folder around them.
-_OF_OTHER_TOOLS = frozenset({".git", ".hg", ".svn", ".m2", "archive-v0", "node_modules"})
+_OF_OTHER_TOOLS = frozenset({".m2", "archive-v0", "node_modules"})
 _ENVIRONMENT = "pyvenv.cfg"
 
 
@@ -49,7 +50,7 @@ class Walk:
             if _ENVIRONMENT in self.siblings and folder != self._top:
                 continue
             for name, is_folder in items:
-                if is_folder and not is_passed_over(name):
+                if is_folder and not (is_passed_over(name) or name in _OF_OTHER_TOOLS):
                     waiting.append(os.path.join(folder, name))
                 elif not is_folder and maybe_a_manifest(name):
                     yield os.path.join(folder, name)
@@ -59,13 +60,14 @@ class Walk:
 def is_passed_over(folder_name: str) -> bool:
     """Our own quarantine may lie beside a store, and holds the sidecars that were evicted."""
     ours = "cache-inspector-quarantine" in folder_name
-    return ours or folder_name in _OF_OTHER_TOOLS or folder_name == "lost+found"
+    return ours or folder_name in _VERSION_CONTROL or folder_name == "lost+found"
 
 
-def is_in_an_environment(top: str, part: str) -> bool:
+def is_another_tools(top: str, part: str) -> bool:
     names = part.split("/")
     folders = (os.path.join(top, *names[:depth]) for depth in range(1, len(names)))
-    return any(os.path.lexists(f"{folder}/{_ENVIRONMENT}") for folder in folders)
+    in_environment = any(os.path.lexists(f"{folder}/{_ENVIRONMENT}") for folder in folders)
+    return in_environment or not _OF_OTHER_TOOLS.isdisjoint(names)
 
 
 def remains_of(root: str, folders: Iterable[str], listed: Ledger) -> Iterator[Entry]:

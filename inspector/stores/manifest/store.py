@@ -15,7 +15,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
 from inspector.stores.manifest import naming
-from inspector.stores.manifest.folders import Walk, is_in_an_environment, is_passed_over, remains_of
+from inspector.stores.manifest.folders import Walk, is_another_tools, is_passed_over, remains_of
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.opening import Opened, open_manifest
 from inspector.stores.manifest.reader import NoRecordsError, Reading
@@ -89,7 +89,7 @@ class ManifestStore(Store):
         part = os.path.relpath(path, self.path)
         if not is_inside(path, self.path) or any(map(is_passed_over, part.split("/"))):
             return None
-        if is_in_an_environment(self.path, part):
+        if is_another_tools(self.path, part):
             return None
         if os.path.isdir(path) != (path in self._walked):
             return WHOLE_STORE  # a folder came or went, with whatever it holds

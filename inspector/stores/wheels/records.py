@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from glob import escape, glob
 
-from msgspec.structs import replace
-
+from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.model.verdict import Cause
 from inspector.stores.backup_folders import read_start, unreadable
+from inspector.stores.listed_files import path_under
 from inspector.stores.walking import list_folder
 
 DIST_INFO = ".dist-info"
@@ -41,25 +42,41 @@ def site_packages_of(environment: str) -> list[str]:
 
 def package_entries(root: str, dist_info: str, traits: int) -> Iterator[Entry]:
     """Ids are paths from `root`, and `locator` is that of `dist_info`. No `part` is set."""
-    from inspector.stores.manifest import manifest_entries
-
     package, locator = package_of(dist_info), dist_info[len(root) + 1 :]
     record, inside = f"{dist_info}/RECORD", f"{root}/"
+    traits |= Trait.GIVEN
     flaws = []
     try:
-        for entry in manifest_entries(record, os.path.dirname(dist_info), traits):
-            if not (path := entry.path):
-                # A RECORD cannot hold its own hash, though some tools write one there.
-                flaws += [entry.flaw] if entry.flaw and entry.flaw.cause else []
-            elif not _is_rewritten(path):
-                name = path.removeprefix(inside)
-                key = f"{package}/{entry.key.rpartition('../')[2]}"
-                yield replace(entry, id=name, key=key, name=name, locator=locator)
+        for row in _rows(record, os.path.dirname(dist_info)):
+            if isinstance(row, Flaw):
+                flaws.append(row)
+                continue
+            listed, path, digest, size, raw = row
+            # A RECORD cannot hold its own hash, though some tools write one there.
+            if path != record and not _is_rewritten(path):
+                name, key = path.removeprefix(inside), f"{package}/{listed.rpartition('../')[2]}"
+                yield Entry(name, key, digest, path, traits, raw, size, name=name, locator=locator)
     except StoreError as error:
         flaws.append(_why_unread(record, error))
     for flaw in flaws[:1]:
         key = f"{package}/RECORD"
         yield Entry(f"{locator}/RECORD", key, None, record, traits, locator=locator, flaw=flaw)
+
+
+def _rows(record: str, base: str) -> Iterator[tuple[str, str, Digest, int | None, str] | Flaw]:
+    """Each file's name, path, hash, size and row; and what is wrong with the RECORD itself."""
+    from inspector.stores.manifest import manifest_entries
+    from inspector.stores.manifest.wheel_rows import plain_wheel_rows
+
+    if plain := plain_wheel_rows(record):
+        for name, digest, size, raw in plain:
+            yield name, path_under(base, name) or base, digest, size, raw
+        return
+    for entry in manifest_entries(record, base):
+        if entry.path and entry.recorded:
+            yield entry.key, entry.path, entry.recorded, entry.size, entry.raw
+        elif entry.flaw and entry.flaw.cause:
+            yield entry.flaw
 
 
 def _is_rewritten(path: str) -> bool:
@@ -77,7 +94,7 @@ def _why_unread(record: str, error: StoreError) -> Flaw:
     if error.refusal.cause:
         return Flaw(f"The package's RECORD {error.refusal.reason}", error.refusal.cause)
     with suppress(OSError):
-        if not read_start(record).rstrip().endswith(b",") and b",\n" not in read_start(record):
+        if not re.search(rb"(?m),\d*\r?$", read_start(record)):
             return Flaw("The package's RECORD has no whole row.", Cause.TRUNCATED)
     return Flaw("The package's RECORD holds no hashes, so its files cannot be checked.")
 
@@ -106,13 +123,21 @@ def _installed_in(root: str, site: str, traits: int) -> Iterator[Entry]:
         path = f"{site}/{name}"
         if not name.endswith(DIST_INFO):
             reason = "It was installed as an egg, which records no hashes."
-        elif (installer := installer_of(path).lower()) in _PATCHING_INSTALLERS:
+        elif installer := _patching_installer(path):
             reason = f"It was installed by {installer}, which changes files after they are hashed."
         else:
             yield from package_entries(root, path, traits | Trait.VERBATIM)
             continue
         locator = path[len(root) + 1 :]
         yield Entry(locator, package_of(path), locator=locator, flaw=Flaw(reason))
+
+
+def _patching_installer(dist_info: str) -> str:
+    """They strip libraries and move files, and leave RECORD as it was."""
+    installer = installer_of(dist_info).lower()
+    if not installer and re.search(r"/usr/lib(?:64)?/python", dist_info):
+        return "the system's package manager"
+    return installer if installer in _PATCHING_INSTALLERS else ""
 
 
 def _last_installed(claims: list[Entry]) -> Entry:
