@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import quote
 
 from inspector.model.errors import UsageError
 from inspector.origins.base import (
@@ -85,5 +86,6 @@ def _url_of(address: str) -> str:
     if url is None:
         raise OriginError("The object's address is not that of a REST server.")
     if not url.userinfo and (user := os.environ.get("RESTIC_REST_USERNAME")):
-        url = url.copy_with(username=user, password=os.environ.get("RESTIC_REST_PASSWORD", ""))
+        login = (user, os.environ.get("RESTIC_REST_PASSWORD", ""))
+        url = url.copy_with(userinfo=":".join(quote(part, safe="") for part in login).encode())
     return str(url)

@@ -32,7 +32,11 @@ class S3Server:
         self.url = until(lambda: re.search(r"http://127\.0\.0\.1:\d+", self._log.read_text()), 90)[
             0
         ]
-        self.client = boto3.session.Session().client("s3", endpoint_url=self.url)
+        # So that a test can read back an object that it made corrupt.
+        config = pytest.importorskip("botocore.config").Config(
+            response_checksum_validation="when_required"
+        )
+        self.client = boto3.session.Session().client("s3", endpoint_url=self.url, config=config)
 
     def new_bucket(self):
         return Bucket(self, f"b{os.urandom(6).hex()}")
@@ -93,3 +97,13 @@ class Bucket:
 @cache
 def shared_s3():
     return S3Server()
+
+
+@cache
+def _service_models():
+    return pytest.importorskip("botocore.loaders").create_loader()
+
+
+def load_models_once(monkeypatch):
+    """Each new boto3 session would spend a third of a second reading S3's description again."""
+    monkeypatch.setattr("botocore.session.create_loader", lambda *_: _service_models())

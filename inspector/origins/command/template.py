@@ -24,10 +24,10 @@ _PLAIN = re.compile(r"[\w@%+=:,./-]+")
 class Template:
     def __init__(self, command: str) -> None:
         words = _split(command)
-        self.program = os.path.basename(words[0])
         self._path = _require_program(words[0])
+        self.program = os.path.basename(_program_in(words))
         self._words = words[1:] if any(KEY in word for word in words) else [*words[1:], KEY]
-        self._is_interpreted = _puts_key_in_code([self.program, *self._words])
+        self._is_interpreted = _puts_key_in_code([words[0], *self._words])
 
     def arguments(self, key: str) -> list[str]:
         if self._is_interpreted and not _PLAIN.fullmatch(key):
@@ -54,7 +54,7 @@ def _split(command: str) -> list[str]:
         ) from None
     if not words:
         raise UsageError("The origin cmd: names no command.", hint=_EXAMPLE)
-    if KEY in words[0]:
+    if KEY in _program_in(words):
         raise UsageError("A key cannot choose the program that is run.", hint=_EXAMPLE)
     if operators := _OPERATORS.intersection(words):
         raise UsageError(
@@ -64,13 +64,20 @@ def _split(command: str) -> list[str]:
     return words
 
 
+def _program_in(words: list[str]) -> str:
+    """The program that does the work, which `env` and its variables may come before."""
+    if os.path.basename(words[0]) != "env":
+        return words[0]
+    return next((word for word in words[1:] if "=" not in word and word[:1] != "-"), KEY)
+
+
 def _require_program(name: str) -> str:
     if found := shutil.which(os.path.expanduser(name)):
         return os.path.abspath(found)
     if re.match(r"\w+=", name):
         raise UsageError(
             "The origin's command is run with no shell, so it cannot begin with a variable.",
-            hint="Export the variable first.",
+            hint="Export the variable first, or begin with env.",
         )
     raise UsageError(
         f"The origin's program {name} was not found, or may not be run.",
