@@ -111,7 +111,7 @@ class LocalDir:
             return {}
         facts = {"Revision": entry.locator, "Recorded in": self._note(entry.key)}
         if entry.traits & Trait.ONLY_COPY and entry.recorded:
-            facts["Caution"] = "written after its download: it may be someone's edit"
+            facts["Caution"] = "newer than its record: a difference may be an edit"
         return facts
 
     def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:

@@ -254,7 +254,7 @@ class Repo:
         if etag and entry.path != self._blob(etag) and not entry.traits & Trait.TEMPORARY:
             facts["Shared"] = "other repositories may link to the same file"
         if entry.traits & Trait.ONLY_COPY and entry.recorded:
-            facts["Caution"] = "written after its download, or too long: it may be someone's edit"
+            facts["Caution"] = "newer than its link, or too long: a difference may be an edit"
         return {label: value for label, value in facts.items() if value}
 
     def _wanted_by(self, etag: str) -> str:
