@@ -28,6 +28,7 @@ NAMED_BY_HASH = Trait.ADDRESSED | Trait.GIVEN | Trait.FOUND_BY_FILE
 is_temporary = re.compile(r"(?:[0-9a-f]{64}-)?tmp-[0-9]+").fullmatch
 
 _VERSION = 1
+_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
 _CHECK_CACHE = "restic-check-cache-"
 
 
@@ -170,17 +171,24 @@ class ResticStore(Store):
 
 
 def _is_cache(path: str) -> bool:
-    if not all(os.path.isdir(f"{path}/{kind}") for kind in KINDS):
-        return False
-    if os.path.lexists(f"{path}/keys") or os.path.lexists(f"{path}/config"):
-        return False  # a repository
-    return os.path.isfile(f"{path}/version") or bool(is_id(os.path.basename(path)))
+    signs = os.path.isfile(f"{path}/version") + bool(is_id(os.path.basename(path)))
+    if not signs or os.path.lexists(f"{path}/keys") or os.path.lexists(f"{path}/config"):
+        return False  # with those it is a repository
+    held = [os.path.isdir(f"{path}/{kind}") for kind in KINDS]
+    return any(held) if signs == 2 else all(held)
 
 
 def _is_root(path: str) -> bool:
-    if any(map(_is_cache, some_id_folders(path))):
+    folders = list(some_id_folders(path))
+    if any(map(_is_cache, folders)):
         return True
-    return os.path.basename(path) == "restic" and os.path.isfile(f"{path}/CACHEDIR.TAG")
+    # It may be empty, or its caches another user's. restic's tag is the bare signature.
+    try:
+        is_tagged = read_start(f"{path}/CACHEDIR.TAG", 64).rstrip() == _TAG
+    except OSError:
+        return False
+    is_closed = any(not os.access(folder, os.X_OK) for folder in folders)
+    return is_tagged and (is_closed or os.path.basename(path) == "restic")
 
 
 def _unknown_version(folder: str) -> str:

@@ -99,3 +99,11 @@ def test_a_project_with_folders_of_the_same_names_is_not_recognised(tmp_path):
 
     for kind in ("restic", "restic-repository", "borg", "borg-repository"):
         assert not store_class(kind).recognises(str(tmp_path))
+
+
+def test_a_cache_is_still_known_after_someone_removed_a_part_of_it(laid, cli):
+    shutil.rmtree(laid[0] / "index")
+
+    ran = cli("check", laid[0], "--format", "json").json
+
+    assert (ran["store"]["kind"], ran["counts"]) == ("restic", {"ok": 4})
