@@ -16,6 +16,7 @@ from inspector.content.formats import (
     names,
     tar,
     tensors,
+    xml_text,
     zips,
 )
 from inspector.content.formats.subject import (
@@ -100,6 +101,8 @@ def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | Non
     if promise:
         subject.promised = True
         return _by_name(subject, head, promise)
+    if subject.ending == ".xml" and xml_text.is_declared(head):
+        return xml_text.check(subject)
     return json_text.check_unnamed(subject, head)
 
 
@@ -110,6 +113,8 @@ def _by_name(subject: Subject, head: bytes, promise: str) -> Shape | None:
         return Shape(f"it holds zeros where {promise} data should be", Cause.ZERO_FILLED)
     if promise == "JSON":
         return json_text.check(subject)
+    if promise == "XML":
+        return xml_text.check(subject)
     if known := _FORMATS.get(promise):
         if len(head) < len(known.magic) and known.magic.startswith(head):
             return truncated(f"it ends inside the {promise} header")

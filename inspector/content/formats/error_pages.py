@@ -23,7 +23,7 @@ _NEVER_TEXT = (frozenset(names.FORMAT_OF) - _JSON) | _endings(
 )
 # These may rightly hold markup, or anything at all, so a page must itself say that it is an error.
 _NEVER_AN_ERROR = _endings(
-    "bin img pth so csv tsv sql js mjs css yaml yml toml sh py pom sig asc pem sha256 sha512 md5"
+    "bin img pth so csv tsv sql js mjs css yaml yml toml sh py sig asc pem sha256 sha512 md5"
 )
 _MARKUP = _endings("html htm xhtml shtml xml php asp aspx jsp svg txt md")
 

@@ -15,6 +15,7 @@ _ENDINGS = {
     "safetensors": "safetensors",
     "Parquet": "parquet",
     "JSON": "json geojson ipynb jsonl ndjson",
+    "XML": "pom nuspec",
     "GGUF": "gguf",
     "PNG": "png",
     "PDF": "pdf",

@@ -1,0 +1,41 @@
+"""XML is whole when its root element closes. No parser: real POMs hold undeclared entities."""
+
+from __future__ import annotations
+
+import re
+
+from inspector.content.formats.subject import CHEAP_BYTES, Subject, truncated
+from inspector.model.shape import Shape
+from inspector.model.verdict import Cause
+
+_REACH = 1 << 16
+_ASIDE = rb"\s+|<!--.*?-->|<\?.*?\?>"
+_PROLOGUE = rb"(?s)(?:\xef\xbb\xbf)?(?:%b|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+" % _ASIDE
+_ROOT = rb"""<([A-Za-z_][\w:.-]*)(?:\s+[^\s=<>]+\s*=\s*(?:"[^"]*"|'[^']*'))*\s*(/?)>"""
+
+
+def is_declared(head: bytes) -> bool:
+    return head.removeprefix(b"\xef\xbb\xbf").startswith(b"<?xml ")
+
+
+def check(subject: Subject) -> Shape | None:
+    head = subject.read(0, _REACH)
+    prologue = re.match(_PROLOGUE, head)
+    start = prologue.end() if prologue else 0
+    if head[start : start + 1] not in (b"<", b"") or head[1:2] == b"\0":
+        return None  # other text, or UTF-16
+    if any(b"\0" in chunk for chunk in subject.chunks(0, None if subject.deep else CHEAP_BYTES)):
+        return Shape("the XML holds zeros in place of text", Cause.ZERO_FILLED)
+    if not (root := re.match(_ROOT, head[start:])):
+        begun = head.startswith(b"<!", start) or b">" not in head[start:]
+        cut = begun and subject.size <= _REACH
+        return truncated("the XML ends before its first element") if cut else None
+    if root[2]:
+        return Shape("the XML is one element, which closes")
+    *before, after = re.split(
+        rb"</%b\s*>" % re.escape(root[1]), subject.before(subject.size, _REACH)
+    )
+    if not before:
+        return truncated("the XML ends before its root element closes")
+    closes = re.fullmatch(rb"(?s)(?:%b)*+" % _ASIDE, after)
+    return Shape("the XML closes its root element") if closes else None
