@@ -67,8 +67,9 @@ def _checked(found: Found) -> records.Record:
             headline = bench.headline(summary)
             code, text = summary.exit_code, headline.text
             command = next_command(bench, headline) if code else ""
-    except (InspectorError, OSError) as error:
-        code, text, command = EXIT_USAGE, str(error), ""
+    except Exception as error:  # a plug-in may raise anything, and must not hide the other caches
+        name = "" if isinstance(error, InspectorError) else f"{type(error).__name__}: "
+        code, text, command = EXIT_USAGE, f"{name}{error}", ""
     values = _RESULTS[code].lower(), code, records.text(text), command or None
     return dict(zip(_CHECK_COLUMNS, values, strict=True))
 

@@ -27,7 +27,7 @@ _BOOKKEEPING = (*_TRACKING, *_ATTEMPTS, "lastUpdated.properties", ".lock", "-loc
 _TEMPORARY = (".part", ".tmp", "-in-progress")
 _METADATA = "maven-metadata"
 _CENTRAL = "https://repo.maven.apache.org/maven2/"
-_GLANCED_FOLDERS, _GLANCED_NAMES, _GLANCED_POMS = 40, 64, 4
+_GLANCED_FOLDERS, _GLANCED_NAMES, _GLANCED_MARKS = 40, 64, 8
 
 
 class MavenStore(Store):
@@ -35,7 +35,8 @@ class MavenStore(Store):
 
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
-        if not self.recognises(path):
+        # With a family it is being read again, and a repair may have emptied it.
+        if not (options.family or self.recognises(path)):
             raise NotThisKindError(
                 f"{path} is not the top of a Maven repository.",
                 hint="Give the folder in which the groups begin, such as ~/.m2/repository.",
@@ -54,7 +55,12 @@ class MavenStore(Store):
     def recognises(cls, path: str) -> bool:
         if path.endswith("/.m2/repository"):
             return os.path.isdir(path)
-        return any(_names_its_group(path, pom) for pom in islice(_some_poms(path), _GLANCED_POMS))
+        marks = list(islice(_some_marks(path), _GLANCED_MARKS))
+        groups = {mark: _group_in(f"{path}/{mark}") for mark in marks if mark.endswith(".pom")}
+        if not any(groups.values()):  # the POMs may be what is broken
+            return len(groups) < len(marks)
+        # Only from the very top of a repository do the folders spell the groups.
+        return any(group == ".".join(mark.split("/")[:-3]) for mark, group in groups.items())
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -246,8 +252,8 @@ def _coordinates(relative: str) -> str:
     return ":".join(filter(None, [".".join(group), artifact, version, found[2], found[1]]))
 
 
-def _some_poms(root: str) -> Iterator[str]:
-    """The first that a short descent finds where a repository would have them."""
+def _some_marks(root: str) -> Iterator[str]:
+    """The first POMs and tracking files that a short descent finds where artifacts would lie."""
     waiting = [""]
     for _ in range(_GLANCED_FOLDERS):
         if not waiting:
@@ -257,16 +263,19 @@ def _some_poms(root: str) -> Iterator[str]:
         start = f"{above[-1]}-{version.removesuffix('SNAPSHOT')}" if len(above) > 1 else None
         with suppress(OSError), os.scandir(f"{root}/{folder}") as items:
             for item in islice(items, _GLANCED_NAMES):
-                if item.name[0] != "." and item.is_dir(follow_symlinks=False):
-                    waiting.append(f"{folder}{item.name}/")
-                elif start and item.name.startswith(start) and item.name.endswith(".pom"):
-                    yield folder + item.name
+                name = item.name
+                if name[0] != "." and item.is_dir(follow_symlinks=False):
+                    waiting.append(f"{folder}{name}/")
+                elif start and (
+                    name in _TRACKING or (name.startswith(start) and name[-4:] == ".pom")
+                ):
+                    yield folder + name
 
 
-def _names_its_group(root: str, pom: str) -> bool:
-    """Only from the very top of a repository do the folders spell the group."""
-    group = re.escape(".".join(pom.split("/")[:-3]))
-    head = re.split(r"<(?:dependenc|build|profiles)", _text(f"{root}/{pom}"), maxsplit=1)[0]
-    without_parent = re.sub(r"(?s)<parent>.*?</parent>", "", head)
-    own = without_parent if "<groupId>" in without_parent else head
-    return re.search(rf"<groupId>\s*{group}\s*</groupId>", own) is not None
+def _group_in(pom: str) -> str | None:
+    head = re.split(r"<(?:dependenc|build|profiles|distribution)", _text(pom), maxsplit=1)[0]
+    group = r"<groupId>\s*([\w.-]+)\s*</groupId>"
+    found = re.search(group, re.sub(r"(?s)<parent>.*?</parent>", "", head)) or re.search(
+        group, head
+    )
+    return found[1] if found else None

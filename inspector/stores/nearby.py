@@ -77,14 +77,14 @@ def _is_bookkeeping(store: Store, path: str) -> bool:
     return not others or any(store.part_touched_by(file) is not None for file in others)
 
 
-def caches_below(top: str, recognise: Recogniser) -> list[Cache]:
-    """Those under `top`. None if it has files of its own, which are then what is meant."""
+def caches_below(top: str, recognise: Recogniser, *, anyhow: bool) -> list[Cache]:
+    """Those under `top`. None if it has files of its own, which are then meant, unless `anyhow`."""
     is_tools = re.fullmatch(_TOOL_FOLDERS, os.path.basename(top)) or os.path.isfile(f"{top}/HEAD")
     children = [f"{top}/{child}" for child in _USUAL_CHILDREN[: None if is_tools else 1]]
     if usual := [(kind, child) for child in children if (kind := recognise(child))]:
         return usual
     homes = (os.path.expanduser("~"), os.path.expanduser("~/.cache"), os.getenv("XDG_CACHE_HOME"))
-    anyhow = top in homes
+    anyhow = anyhow or top in homes
     found: list[Cache] = []
     waiting = deque([(top, 0)])
     for _ in range(_FOLDERS):

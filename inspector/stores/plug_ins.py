@@ -25,15 +25,23 @@ def load(kind: str) -> type[Store]:
 
 
 def _loaded(point: EntryPoint) -> type[Store]:
-    try:
+    with blamed_on(point.name):
         found = point.load()
         if not (isinstance(found, type) and issubclass(found, Store)):
             raise TypeError(f"{point.value} is no subclass of Store")
         if getattr(found, "kind", None) != point.name:
             raise TypeError(f"the kind of {point.value} must be its entry point's name")
-    except (Exception, SystemExit) as error:
-        raise StoreError(_broken(point.name, error), hint="Upgrade or uninstall it.") from None
     return found
+
+
+@contextmanager
+def blamed_on(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InspectorError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise StoreError(_broken(kind, error), hint="Upgrade or uninstall it.") from None
 
 
 def _broken(kind: str, error: BaseException) -> str:
@@ -47,7 +55,7 @@ class PlugIns:
         for kind, point in installed().items():
             try:
                 self.classes += [] if kind in skip else [_loaded(point)]
-            except StoreError as error:
+            except InspectorError as error:
                 self._troubles[kind] = error.message
 
     def troubles(self) -> list[str]:

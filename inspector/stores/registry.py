@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.model.errors import InspectorError, NotThisKindError, StoreError, UsageError
 from inspector.stores.base import Store, StoreOptions
 
-Recogniser = Callable[[str], type[Store] | None]
+if TYPE_CHECKING:
+    from inspector.stores.nearby import Cache, Recogniser
 
 _ENTRIES_COMPARED = 1000
 _CACHES_LISTED = 10
@@ -119,12 +120,23 @@ class _Search:
 
     def named(self, kind: str) -> Store:
         wanted = store_class(kind)
+        if kind in _BUILT_IN:
+            return self._as(wanted)
+        from inspector.stores.plug_ins import blamed_on
+
+        with blamed_on(kind):
+            return self._as(wanted)
+
+    def _as(self, wanted: type[Store]) -> Store:
         try:
             return wanted(self._path, self._options)
         except NotThisKindError:
-            if kind in _OF_LISTS or kind in _CATCH_ALL:
+            if wanted.kind in _OF_LISTS | _CATCH_ALL:
                 raise
-            if store := self._nearby(lambda path: wanted if wanted.recognises(path) else None):
+            near = self._caches_near(
+                lambda at: wanted if wanted.recognises(at) else None, anyhow=True
+            )
+            if store := self._one_of(near):
                 return store
             raise
 
@@ -142,7 +154,7 @@ class _Search:
         plug_ins = PlugIns(skip=_BUILT_IN)
         store = plug_ins.open(self._path, self._options) or self._one_of(near)
         if not store and plug_ins.classes:
-            store = self._nearby(plug_ins.recognise)
+            store = self._one_of(self._caches_near(plug_ins.recognise))
         if store := store or self._first(_CATCH_ALL):
             return _noted(store, *plug_ins.troubles())
         raise self._refusal or StoreError(
@@ -180,17 +192,16 @@ class _Search:
             return _noted(store, f"The index {index.identity} is not read: say --kind index.")
         return store
 
-    def _nearby(self, recognise: Recogniser) -> Store | None:
-        return self._one_of(self._caches_near(recognise))
-
-    def _caches_near(self, recognise: Recogniser) -> list[tuple[type[Store], str]]:
+    def _caches_near(self, recognise: Recogniser, *, anyhow: bool = False) -> list[Cache]:
         from inspector.stores.nearby import cache_around, caches_below
 
         if around := cache_around(self._path, recognise):
             return [around]
-        return caches_below(self._path, recognise) if os.path.isdir(self._path) else []
+        return (
+            caches_below(self._path, recognise, anyhow=anyhow) if os.path.isdir(self._path) else []
+        )
 
-    def _one_of(self, caches: list[tuple[type[Store], str]]) -> Store | None:
+    def _one_of(self, caches: list[Cache]) -> Store | None:
         if len(caches) > 1:
             named = [f"{path} ({kind.kind})" for kind, path in caches[:_CACHES_LISTED]]
             more = f" and {len(caches) - len(named)} more" if len(caches) > len(named) else ""

@@ -15,7 +15,7 @@ _OCI_ALGORITHM = r"(?P<algorithm>[a-z0-9+._-]+)"
 class Layout:
     title: str
     marks: tuple[str, ...]
-    """Globs, each of which must find something in the store's folder."""
+    """Globs, each of which must find something in the store's folder. `|` parts alternatives."""
     folders: tuple[str, ...]
     """Those that hold blobs or temporary files. An empty name is the store's own."""
     blob: str
@@ -99,7 +99,7 @@ LAYOUTS = {
     ),
     "ollama": Layout(
         "Ollama models",
-        marks=("manifests", "blobs/sha256[-:]*"),
+        marks=("manifests", "blobs", "blobs/sha256[-:]*|manifests/*.*/*/*/*"),
         folders=("blobs",),
         blob=r"blobs/sha256[-:](?P<hex>[0-9a-f]{64})",
         algorithm="sha256",

@@ -23,6 +23,10 @@ from inspector.stores.places import fill_in
 from inspector.stores.walking import Listing, folders_under, list_folder, require_folder
 
 
+def _finds(mark: str, folder: str) -> bool:
+    return any(any(iglob(each, root_dir=folder)) for each in mark.split("|"))
+
+
 class NamedByHashStore(Store):
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
@@ -54,7 +58,7 @@ class NamedByHashStore(Store):
         return (
             os.path.isdir(path)
             and bool(re.fullmatch(layout.folder_name, version_in_name(path), re.DOTALL))
-            and all(any(iglob(mark, root_dir=path)) for mark in layout.marks)
+            and all(_finds(mark, path) for mark in layout.marks)
         )
 
     @classmethod

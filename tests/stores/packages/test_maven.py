@@ -1,0 +1,61 @@
+import hashlib
+
+import pytest
+
+from tests.stores.staged.maven import artifact, jar, pom
+from tests.support.scenes import INCIDENT, put, rot
+
+PAGE = b"<!DOCTYPE html><html><title>Welcome to the hotel</title></html>"
+KEY = "org.example:a:1.0/a-1.0"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{0}\n", "{1}  /build/a-1.0.jar\r\n", "SHA1(a-1.0.jar)= {0}\n", "\ufeff{0} *-", "a.jar: {0}"],
+)
+def test_a_sidecar_is_read_however_the_server_spells_it(tmp_path, cli, line):
+    digits = hashlib.sha1(jar("a")).hexdigest()
+    put(f"{artifact(tmp_path / 'repo', 'a')}.sha1", line.format(digits, digits.upper()))
+
+    assert cli.check("repo")[f"{KEY}.jar"]["recorded"] == f"sha1:{digits}"
+
+
+def test_an_error_page_is_found_in_a_file_or_in_its_sidecar(tmp_path, cli, not_ok):
+    good = artifact(tmp_path / "repo", "a")
+    put(f"{good}.sha1", PAGE)
+    put(good.with_suffix(".pom"), PAGE)
+
+    assert not_ok("repo") == dict.fromkeys([f"{KEY}.jar.sha1", f"{KEY}.pom"], "damaged error-page")
+    assert "-Dartifact=org.example:a:1.0:pom" in cli("repair", "repo", "--yes").out
+    assert sorted(path.name for path in good.parent.iterdir()) == [
+        "_remote.repositories",
+        good.name,
+    ]
+
+
+def test_an_installed_artifact_is_judged_by_its_format_and_is_an_only_copy(tmp_path, cli, not_ok):
+    artifact(tmp_path / "repo", "a")
+    installed = artifact(tmp_path / "repo", "a", came_from="")
+    put(installed, jar("built here"))
+    put(installed.parent.parent / "maven-metadata-local.xml", "<metadata/>")
+    assert not_ok("repo", exits=0) == {}, "the sidecar of the old download does not count"
+
+    rot(installed, lambda data: data[:9000])
+    put(installed.with_suffix(".pom"), pom("a")[:90])
+    assert not_ok("repo") == dict.fromkeys([f"{KEY}.jar", f"{KEY}.pom"], "damaged truncated")
+    assert "only copy" in cli("repair", "repo", "--yes", exits=1).out
+    assert installed.exists()
+
+
+def test_a_failed_download_opens_a_window_and_an_absent_file_does_not(tmp_path, cli):
+    folder = artifact(tmp_path / "repo", "a").parent
+    url, moment = r"https\://repo.example/", int(INCIDENT * 1000)
+    put(folder / "a-1.0-sources.jar.lastUpdated", f"{url}.error=\n{url}.lastUpdated={moment}\n")
+    assert cli("check", "repo", "--format", "json").json["windows"] == []
+
+    failure = f"{url}.error=Connection reset\ndefault-central-{url}.lastUpdated={moment}\n"
+    put(folder / "a-1.0-tests.jar.lastUpdated", failure)
+    put(folder / "a-1.0-tests.jar.part", b"PK", INCIDENT)
+    report = cli("check", "repo", "--format", "json").json
+    assert report["counts"] == {"ok": 2, "partial": 1}
+    assert "Maven failed to download a-1.0-tests.jar" in report["windows"][0]["reason"]

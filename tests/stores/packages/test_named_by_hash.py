@@ -1,0 +1,187 @@
+import base64
+import hashlib
+import io
+import json
+import shutil
+import sqlite3
+import tarfile
+
+import pytest
+
+from inspector.stores.named_by_hash.packed_records import unpack
+from tests.stores.staged.named_by_hash import blob, oci_layout, ollama_models, pnpm_store
+from tests.support.cli import require_tool
+from tests.support.http_origin import Reply, ScriptedOrigin
+from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot
+
+# As pnpm 11 wrote a row, with fewer fields: a record, one nested, and one of a known shape.
+PACKED = (
+    b"\xd4r@\x92\xa8manifest\xa5files\xd4rA\x92\xa4name\xa7version\xa3pkg\xa52.0.0"
+    b"\x82\xa4a.js\xd4rB\x93\xa9checkedAt\xa6digest\xa4size\xcbBz*\xbd&\x1f\x80\x00\xd9\x80%b\xcdN "
+    b"\xa4b.jsB\x01\xd9\x80%b\xcdN "
+) % tuple(hashlib.sha512(payload(name)).hexdigest().encode() for name in ("a.js", "lib/b.js"))
+
+
+def test_a_layout_version_that_is_not_known_is_unverifiable(tmp_path, not_ok):
+    pnpm_store(tmp_path / "v99")
+    oci_layout(tmp_path / "oci")
+    put_json(tmp_path / "oci/oci-layout", {"imageLayoutVersion": "2.0.0"})
+
+    assert not_ok("v99", exits=3) == {"v99": "unverifiable"}
+    assert not_ok("oci", exits=3) == {"oci": "unverifiable"}
+
+
+def test_pnpm_11_is_named_from_its_database(tmp_path, cli):
+    pnpm_store(tmp_path / "v11")
+    shutil.rmtree(tmp_path / "v11/index")
+    with sqlite3.connect(tmp_path / "v11/index.db") as database:
+        database.execute("CREATE TABLE package_index (key TEXT PRIMARY KEY, data BLOB)")
+        database.executemany("INSERT INTO package_index VALUES (?, ?)", [("a", PACKED), ("b", b"")])
+    database.close()
+
+    assert cli.verdicts("v11") == {"pkg@2.0.0/a.js": "ok", "pkg@2.0.0/b.js": "ok"}
+    for length in range(len(PACKED)):
+        with pytest.raises(ValueError, match=r"cut short|not MessagePack"):
+            unpack(PACKED[:length])
+
+
+def test_pnpm_minds_a_cut_index_and_remains_but_not_a_pruned_file(tmp_path, cli, not_ok):
+    (pruned := pnpm_store(root := tmp_path / "v10")).unlink()
+    assert not_ok("v10", exits=0) == {}
+
+    put(f"{pruned}x41231", b"half")
+    rot(index := next(root.glob("index/*/*")), lambda data: data[:50])
+    assert sorted(not_ok("v10").values()) == ["damaged truncated", "partial"]
+    cli("repair", "v10", "--yes")
+    assert not index.exists()
+
+
+def test_an_image_misses_its_layer_but_not_another_platform_or_a_foreign_layer(tmp_path, not_ok):
+    layer = oci_layout(root := tmp_path / "oci")
+    elsewhere = tmp_path / "elsewhere"
+    windows = {"layers": [blob(root, b"own"), blob(elsewhere, b"base", urls=["https://a.example"])]}
+    platforms = [
+        blob(root, windows, platform={"os": "windows", "architecture": "amd64"}),
+        blob(elsewhere, {"layers": []}),
+        blob(root, {"layers": [blob(elsewhere, b"never pulled")]}),
+    ]
+    index = json.loads((root / "index.json").read_text())
+    index["manifests"].append(blob(root, {"manifests": platforms}))
+    put_json(root / "index.json", index)
+    assert not_ok("oci", exits=0) == {}
+
+    layer.unlink()
+    put(root / f"blobs/tiger/{'a' * 48}", b"")
+    assert not_ok("oci") == {"app:1/layer-2": "missing", f"blobs/tiger/{'a' * 48}": "unverifiable"}
+
+
+def test_a_torn_listing_of_only_copies_is_reported_and_never_moved(tmp_path, cli, not_ok):
+    oci_layout(tmp_path / "oci")
+    rot(tmp_path / "oci/index.json", lambda data: data[:30])
+    before = snapshot(tmp_path)
+
+    assert not_ok("oci") == {"index.json": "damaged truncated"}
+    cli("repair", "oci", "--yes", "--only-copies", exits=1)
+    assert snapshot(tmp_path) == before
+
+
+def test_ollama_keeps_what_it_can_resume_and_names_the_pull(tmp_path, cli, not_ok):
+    weights = ollama_models(root := tmp_path / "models")
+    rot(weights, lambda data: data[:100])
+    put(partial := root / f"blobs/sha256-{'0' * 64}-partial", bytes(100))
+
+    assert not_ok("models") == {
+        "tiny:1b/model": "damaged truncated",
+        f"blobs/{partial.name}": "partial",
+    }
+    cli("repair", "models", "--yes", exits=1)
+    assert weights.exists(), "a model made here is an only copy"
+    assert "ollama pull tiny:1b" in cli("repair", "models", "--only-copies", "--yes", exits=1).out
+    assert partial.exists()
+    assert not_ok("models")["tiny:1b/model"] == "missing"
+
+
+@pytest.mark.slow
+def test_the_real_git_lfs_checks_out_good_files_after_a_repair(tmp_path, cli, run, not_ok):
+    require_tool("git-lfs")
+    work, remote = tmp_path / "work", tmp_path / "remote.git"
+    run("git", "lfs", "install", "--skip-repo")
+    run("git", "init", "--bare", "-b", "main", remote)
+    run("git", "init", "-b", "main", work)
+
+    def git(*words):
+        return run("git", "-c", "user.name=t", "-c", "user.email=t@example.org", *words, cwd=work)
+
+    git("lfs", "install")
+    git("lfs", "track", "*.bin")
+    git("remote", "add", "origin", remote.as_uri())
+    for version in ("old", "new"):
+        put(work / "art/a b.bin", payload(version), mtime=1e9 + len(git("rev-list", "--all")))
+        git("add", ".")
+        git("commit", "-m", version)
+    git("push", "origin", "main")
+    old, new = sha256(payload("old")), sha256(payload("new"))
+    before = snapshot(work, times=True)
+    assert cli.verdicts(work) == {"art/a b.bin": "ok", f"art/a b.bin@{old[:10]}": "ok"}
+    assert snapshot(work, times=True) == before
+
+    for digits in (old, new):
+        # A file:// remote shares inodes with the cache, so the damage goes in a new file.
+        (cached := work / f".git/lfs/objects/{digits[:2]}/{digits[2:4]}/{digits}").unlink()
+        put(cached, bytes(20_000))
+    assert list(not_ok(work).values()) == ["damaged zero-filled"] * 2
+    assert "only copy" in cli("repair", work, "--yes", exits=1).out
+    cli("repair", work, "--match", "*.bin", "--online", "--yes", exits=None)
+    assert list(not_ok(work)) == [f"art/a b.bin@{old[:10]}"]
+    cli("repair", work, "--origin", remote.as_uri(), "--yes")
+
+    shutil.rmtree(remote)
+    git("checkout", "HEAD~")
+    assert (work / "art/a b.bin").read_bytes() == payload("old")
+    git("checkout", "main")
+    assert (work / "art/a b.bin").read_bytes() == payload("new")
+
+
+@pytest.mark.slow
+def test_the_real_pnpm_installs_good_files_again_after_a_repair(tmp_path, cli, run, not_ok):
+    pnpm, store = require_tool("pnpm"), tmp_path / "store"
+    require_tool("node")
+    package = {"name": "pkg", "version": "1.0.0"}
+    files = {"package.json": json.dumps(package).encode(), "a.bin": payload("a"), "run": b"#!/a\n"}
+    with tarfile.open(fileobj=(tarball := io.BytesIO()), mode="w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(f"package/{name}")
+            member.size, member.mode = len(data), 0o755 if name == "run" else 0o644
+            archive.addfile(member, io.BytesIO(data))
+    integrity = "sha512-" + base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
+
+    with ScriptedOrigin({"pkg.tgz": tarball.getvalue()}) as registry:
+        version = package | {
+            "dist": {"tarball": registry.url_of("pkg.tgz"), "integrity": integrity}
+        }
+        document = {"name": "pkg", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
+        registry.always("pkg", Reply(200, json.dumps(document).encode()))
+
+        def install(name):
+            put_json(tmp_path / name / "package.json", {"dependencies": {"pkg": "1.0.0"}})
+            options = ("--registry", registry.url, "--config.update-notifier=false")
+            run(pnpm, "install", "--store-dir", store, *options, cwd=tmp_path / name)
+            return (tmp_path / name / "node_modules/pkg/a.bin").read_bytes()
+
+        install("first")
+        assert cli.verdicts(store) == {f"pkg@1.0.0/{name}": "ok" for name in files}
+
+        rot(cli.check(store)["pkg@1.0.0/a.bin"]["path"], lambda d: bytes(len(d)))
+        assert install("second") == bytes(20_000), "pnpm hands the zeroed file out"
+        assert not_ok(store) == {"pkg@1.0.0/a.bin": "damaged zero-filled"}
+
+        cli("repair", store, "--yes")
+        assert install("third") == payload("a")
+        assert not_ok(store, exits=0) == {}
+
+
+def test_a_model_that_has_lost_every_blob_is_still_found(tmp_path, not_ok):
+    for path in ollama_models(tmp_path / "models").parent.iterdir():
+        path.unlink()
+
+    assert list(not_ok("models").values()) == ["missing"] * 3
