@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,19 +18,28 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
-def test_the_readmes_commands_print_what_it_shows(tmp_path):
-    session = re.search(r"```console\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1].splitlines()
-    script = "\n".join(f"{line[2:]}; echo exit $?" for line in session if line.startswith("$ "))
+@pytest.mark.parametrize(
+    ("page", "exits"),
+    [
+        ("README.md", "001110"),
+        pytest.param("docs/prevention.md", "1010310", marks=pytest.mark.slow),
+    ],
+)
+def test_its_commands_print_what_it_shows(tmp_path, page, exits):
+    blocks = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    steps = [step.splitlines() for step in re.split(r"(?m)^\$ ", "".join(blocks))[1:]]
+    script = "\n".join(f"{command}; echo exit $?" for command, *_ in steps)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    shutil.copy(ROOT / "examples/naive_agent.py", tmp_path)
 
     done = subprocess.run(
         ["sh", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
     )
 
-    printed = done.stdout.decode()
-    assert re.findall(r"^exit (\d+)$", printed, re.MULTILINE) == ["0", "0", "1", "1", "1", "0"]
-    for line in session:
-        assert line.startswith("$ ") or line.removesuffix("...") in printed
+    parts = re.split(r"(?m)^exit (\d+)$", done.stdout.decode())
+    assert "".join(parts[1::2]) == exits, done
+    for (_, *shown), printed in zip(steps, parts[::2], strict=False):
+        assert [line for line in shown if line.removesuffix("...") not in printed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -178,8 +178,9 @@ def next_command(bench: Workbench, headline: Headline) -> str:
         worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
         key = next((mask_urls(row.key) for row in bench.rows(worst[:1])), "KEY")
         return command("explain", *(["--"] if key.startswith("-") else []), key)
+    online = headline.next is Next.REPAIR and bench.repair_needs_sources()
     return {
-        Next.REPAIR: command("repair"),
+        Next.REPAIR: command("repair", *["--online"] * online),
         Next.RESCUE: command("rescue", "--to", "DIR"),
         Next.CONFIRM: command("check", "--online"),
         Next.NAME_ORIGIN: command("check", "--origin", "FOLDER_OR_URL"),

@@ -12,7 +12,7 @@ from inspector.model.errors import RepairError
 from inspector.model.plan import Action, Plan, Remedy, Skip
 from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
 from inspector.model.text import count
-from inspector.model.verdict import FAULTS, Cause, Verdict
+from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
 from inspector.repair.bounds import refusal
 from inspector.repair.remedies import Chooser, Request, Spare
 from inspector.repair.site import Site
@@ -49,14 +49,18 @@ def make_plan(store: Store, site: Site, selection: Selection, request: Request) 
     others = _others_affected(selection, chosen)
     chosen = list(_sparing(chosen, others, skipped))
     evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
+    commands = tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted))))
+    warnings = list(_warnings(chosen, _others_affected(selection, chosen)))
+    if commands and any(skip.verdict in SHOWN_WRONG for skip in skipped):
+        warnings.append("Run the owner's commands only once the skipped faults are repaired too.")
     return Plan(
         store.kind,
         store.identity,
         time.time(),
         tuple(action for _, action in chosen),
         tuple(skipped),
-        tuple(_warnings(chosen, _others_affected(selection, chosen))),
-        tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted)))),
+        tuple(warnings),
+        commands,
     )
 
 

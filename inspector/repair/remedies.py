@@ -28,7 +28,7 @@ _NEVER = {
 }
 _ONLY_COPY = (
     "It may be the only copy, and no checked replacement is at hand. "
-    "Name an --origin, or allow it with --only-copies."
+    "Give it one with --origin or --online, or allow it with --only-copies."
 )
 
 

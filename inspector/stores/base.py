@@ -65,10 +65,22 @@ class StoreInfo:
     """Sentences to show on opening: what would destroy the evidence."""
     isolation: str = ""
     """The exact setting that gives each invocation of the owner a store of its own."""
+    saved_whole: bool = False
+    """Whether the owner must write the whole index anew to add a record, as with JSON."""
     subject: str = "cache"
     """What the headline calls it."""
     when_expired: str = ""
     """What to make of entries that the origin no longer has, as a clause for the headline."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a store has counted of its own use."""
+
+    hits: int
+    misses: int
+    bytes_saved: int
+    seconds_saved: float
 
 
 class Store(ABC):
@@ -122,6 +134,9 @@ class Store(ABC):
     def interruptions(self) -> Iterable[Span]:
         """The store's own evidence of transfers that never finished: a log, a dead lock."""
         return ()
+
+    def usage(self) -> Usage | None:
+        return None
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
         """Provenance beyond the entry's own fields, as labels and values for people."""

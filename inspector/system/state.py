@@ -6,6 +6,8 @@ import hashlib
 import json
 import os
 import re
+import time
+from contextlib import suppress
 from typing import Any
 
 from inspector.model.errors import NewerFormatError, StoredDataError
@@ -79,6 +81,17 @@ def write_document(path: str, version: int, fields: dict[str, Any]) -> None:
             os.unlink(staged)
         raise
     sync_folder(folder)
+    _remove_abandoned(path)
+
+
+def _remove_abandoned(path: str) -> None:
+    """What an earlier write of `path` left when it was killed."""
+    folder, name = os.path.split(os.path.abspath(path))
+    staged = re.compile(re.escape(name) + r"\.[0-9a-f]{8}\.new")
+    with suppress(OSError), os.scandir(folder) as siblings:
+        for sibling in siblings:
+            if staged.fullmatch(sibling.name) and sibling.stat().st_mtime < time.time() - 60:
+                os.unlink(sibling.path)
 
 
 def sync_folder(path: str) -> None:

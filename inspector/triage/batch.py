@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from inspector.model.evidence import Evidence, Hitch, Obstacle
+from inspector.origins.patience import timeout
 from inspector.triage.codec import unpack_entry
 from inspector.triage.columns import Result, result_of
 from inspector.triage.examine import examine
@@ -19,7 +19,6 @@ from inspector.triage.plain import check_plainly
 Item = tuple[int, bytes]
 
 _SLICE_SECONDS = 0.25
-_DEFAULT_PATIENCE = 30.0
 
 
 @dataclass
@@ -53,7 +52,7 @@ def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -
     found = list(results)
     if hung and len(found) < len(items):
         number, blob = items[len(found)]
-        obstacle = Obstacle(Hitch.FAILED, f"Reading it gave nothing for {patience():g} seconds.")
+        obstacle = Obstacle(Hitch.FAILED, f"Reading it gave nothing for {timeout():g} seconds.")
         evidence = Evidence(time.time(), cached_obstacle=obstacle)
         found.append(result_of(number, unpack_entry(blob), evidence))
     return Done(found, pulse.bytes, time.monotonic() - started)
@@ -87,15 +86,10 @@ def _hangs(reader: threading.Thread, pulse: Pulse) -> bool:
             break
         if pulse.beats != beats or pulse.waiting:
             beats, heard = pulse.beats, time.monotonic()
-        elif time.monotonic() - heard > patience():
+        elif time.monotonic() - heard > timeout():
             pulse.abandoned = True
             return True
     return False
 
 
-def patience() -> float:
-    """The seconds after which a read that gives nothing is given up."""
-    try:
-        return max(float(os.environ["CACHE_INSPECTOR_TIMEOUT"]), 0.1)
-    except (KeyError, ValueError):
-        return _DEFAULT_PATIENCE
+patience = timeout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
@@ -29,7 +30,7 @@ from inspector.triage.selection import Selection
 from inspector.triage.windows import SavedWindows
 from inspector.triage.workers import WORTH_PROCESSES, Workers, threads
 
-_MOST_PARTS = 500
+_MOST_PARTS, _LAST_RELOADS = 500, 6
 _READ_AHEAD = 20_000
 _CONCLUDE_EVERY = 1.0
 _OUTAGE_SECONDS = 3.5
@@ -88,7 +89,7 @@ class Checker:
         self._new_faults: list[int] = []
         self._deepened: set[int] = set()
         self._unconcluded_since: float | None = None
-        self._witnessed = False
+        self._witnessed, self._reloads_left = False, math.inf
         self._retry_at: float | None = None
         self._next_conclusion = self._next_look = 0.0
 
@@ -239,13 +240,18 @@ class Checker:
     def finish(
         self, report: Callable[[Progress], None] | None = None, *, urgent_only: bool = False
     ) -> None:
-        while self.advance() and (self.has_urgent_work or not urgent_only):
-            if report:
-                report(self.progress)
-            if not (len(self._bulk) or self.has_urgent_work or self._retry_at):
-                self.conclude()
-            else:
-                self.wakeup.wait(0.05)
+        # An owner that keeps adding faults must not keep us for ever.
+        self._reloads_left = _LAST_RELOADS
+        try:
+            while self.advance() and (self.has_urgent_work or not urgent_only):
+                if report:
+                    report(self.progress)
+                if not (len(self._bulk) or self.has_urgent_work or self._retry_at):
+                    self.conclude()
+                else:
+                    self.wakeup.wait(0.05)
+        finally:
+            self._reloads_left = math.inf
         if urgent_only:
             self.conclude()
 
@@ -267,6 +273,12 @@ class Checker:
         self._next_conclusion = time.monotonic() + max(
             pause, _CONCLUDE_EVERY * bool(len(self._bulk))
         )
+
+    def abandon(self) -> None:
+        """The catalog is lost, and with it all that was known or under way."""
+        self.close()
+        self.catalog.forget_deferred()
+        self._second_look, self._phase = SecondLook(), Phase.READING
 
     def close(self) -> None:
         for backlog, _ in self._backlogs():
@@ -365,8 +377,9 @@ class Checker:
         if (started < self._next_look and len(self._bulk)) or not (due := self._second_look.due()):
             return
         changes = Changes()
+        self._reloads_left -= not len(self._bulk)
         with suppress(StoreError):  # the faults stand, and the watcher or next check says why
-            changes = self._load_records_of(due)
+            changes = self._load_records_of(due) if self._reloads_left >= 0 else changes
         self._count_writers()
         changed = {*changes.rewritten, *(number for number, _ in changes.removed)}
         review = self._second_look.review(due, changed, self._job.busy)

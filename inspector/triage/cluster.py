@@ -15,7 +15,8 @@ from typing import Any
 from inspector import __version__
 from inspector.model.errors import InspectorError, UsageError
 from inspector.model.text import mask_urls
-from inspector.triage.batch import Done, Item, examine_batch, patience
+from inspector.origins.patience import timeout
+from inspector.triage.batch import Done, Item, examine_batch
 from inspector.triage.job import Job
 from inspector.triage.workers import Workers
 
@@ -72,7 +73,7 @@ class ClusterWorkers(Workers):
             __version__, {folder: _some_names(folder) for folder in folders}, passed
         )
         try:
-            self._client.wait_for_workers(1, timeout=patience())
+            self._client.wait_for_workers(1, timeout=timeout())
             self._client.run(self._terms.require)
             slots = sum(self._client.nthreads().values())
         except Exception as error:
@@ -93,7 +94,7 @@ class ClusterWorkers(Workers):
     def require_alive(self) -> None:
         """A cluster that has lost its last worker would keep us waiting for ever."""
         try:
-            self._client.wait_for_workers(1, timeout=patience())
+            self._client.wait_for_workers(1, timeout=timeout())
         except Exception as error:
             raise self._explained(error) from None
 
@@ -121,7 +122,7 @@ def _connect(address: str) -> Any:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are ours to word
     connect: Any = Client
     try:
-        return connect(address, timeout=patience(), set_as_default=False)
+        return connect(address, timeout=timeout(), set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(
             f"No Dask scheduler answers at {mask_urls(address)} ({type(error).__name__}).",

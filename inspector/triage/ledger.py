@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.model.errors import NewerFormatError
-from inspector.model.verdict import Verdict
+from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.system.state import make_private_folder
 from inspector.triage.codec import to_column
 
@@ -58,6 +58,12 @@ class Ledger:
         """The entries last seen with a fault, and its verdict."""
         latest = self._fetch("SELECT id, verdict, max(rowid) FROM sightings GROUP BY id")
         return {entry: verdict for entry, verdict, _ in latest if verdict != Verdict.OK}
+
+    def causes_seen(self) -> Mapping[Id, str]:
+        """For each entry that was ever shown wrong, the last cause."""
+        wrong = ", ".join(f"'{verdict}'" for verdict in SHOWN_WRONG)
+        query = f"SELECT id, cause FROM sightings WHERE cause NOT NULL AND verdict IN ({wrong})"
+        return dict(self._fetch(f"{query} ORDER BY rowid"))
 
     def sight(self, sightings: Sequence[tuple[Id, float, str, str | None]]) -> None:
         """Note changes of verdict. A fault revokes the entry's confirmation."""

@@ -31,7 +31,7 @@ class Mode(StrEnum):
 
 class Live:
     def __init__(self, checker: Checker, rebuild: Callable[[sqlite3.DatabaseError], None]) -> None:
-        """`rebuild` replaces a catalog that has failed."""
+        """`rebuild` replaces a catalog that has failed, and calls `check_again`."""
         self.feed = checker.listener = Feed(checker.selection)
         self._checker, self._rebuild = checker, rebuild
         self._trouble, self._watching = "", False
@@ -42,12 +42,16 @@ class Live:
         self._windows_stamp = self._swept = ""
         self._next_sweep = 0.0
         self._sweep_began: float | None = None
-        info = checker.loader.store.info
+        self._watched = self._places()
+        self._watcher = Watcher(*self._watched, state_root(), checker.wakeup.set)
+
+    def _places(self) -> tuple[list[str], list[str]]:
+        """The folders and the single files to watch."""
+        info = self._checker.loader.store.info
         files = [info.index, os.path.realpath(info.index)] if info.index else []
-        files += [f"{path}-wal" for path in files]
         trees = list(info.folders) if info.family == "content" or not info.index else []
-        trees += filter(None, [checker.setup.origin_folder])
-        self._watcher = Watcher(trees, files, state_root(), checker.wakeup.set)
+        trees += filter(None, [self._checker.setup.origin_folder])
+        return trees, files + [f"{path}-wal" for path in files]
 
     @property
     def mode(self) -> Mode:
@@ -102,7 +106,6 @@ class Live:
             self._next_load = self._next_rescan = time.monotonic() + _POLL
         except sqlite3.DatabaseError as error:
             self._rebuild(error)
-            self._again.set()
 
     def _step(self) -> None:
         checker, now = self._checker, time.monotonic()
@@ -118,6 +121,11 @@ class Live:
             self._next_rescan = time.monotonic() + _POLL
         if not self._watching:
             return
+        if (places := self._places()) != self._watched:  # an empty index has shown what it is
+            self._watcher.stop()
+            self._watched, self._next_rescan = places, now
+            self._watcher = Watcher(*places, state_root(), checker.wakeup.set)
+            self._watcher.start()
         heard = self._watcher.take()
         if heard.lost or now >= self._next_rescan:
             self._rescan()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from inspector.model.entry import Entry, Trait
+from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.registry import open_store
@@ -29,6 +29,7 @@ Put = Callable[[Sequence[Listing]], None]
 MOMENT = 0.25
 """Seconds for which something must stay as it is before it counts."""
 _PATIENCE = 4.0
+_GUESSES = 4
 _FIRST_BATCH, _BATCH = 200, 2000
 
 
@@ -112,7 +113,7 @@ class Loader:
     def _load_whole(self, add: Put) -> Changes:
         deadline, first = time.monotonic() + _PATIENCE, self._stamp is None
         direct = first and self._catalog.is_empty()
-        expected_count = self._entries
+        expected_count, guesses = self._entries, _GUESSES if first else 0
         while True:
             index, out_of_time = self.store.info.index, time.monotonic() > deadline
             self._stamp, before = self.index_stamp, stamp_at(index) if index else ""
@@ -128,6 +129,9 @@ class Loader:
                     raise
             else:
                 doubtful = tally.torn or tally.entries < max(expected_count, 1)
+                if guesses and self.store.info.family is Family.CHECKSUM and self.index_changed:
+                    # Finding none of its files may have come of a sample that was torn.
+                    doubtful, guesses = True, guesses - 1
                 shrank = index and _size_in(stamp_at(index)) < _size_in(before)
                 if not index or out_of_time or not (doubtful or shrank) or _stays(index, before):
                     self._entries = tally.entries
@@ -139,7 +143,8 @@ class Loader:
     def _reopen(self) -> None:
         store = self.store
         # Losing its files must not turn a content cache into a checksum cache.
-        family = store.info.family if self._entries else store.options.family
+        held = self._entries and store.info.family is Family.CONTENT
+        family = Family.CONTENT if held else store.options.family
         self.store = open_store(store.path, replace(store.options, family=family), store.kind)
         self.store.options = store.options
         if family:

@@ -8,9 +8,9 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from inspector.model.entry import Family
+from inspector.model.entry import Family, Trait
 from inspector.model.errors import StoredDataError, StoreError
 from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS, Verdict
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from inspector.workbench.writers import Writers
 
 _SIBLINGS = 20
+_Result = TypeVar("_Result")
 
 
 class Workbench:
@@ -135,13 +136,13 @@ class Workbench:
 
     def load(self) -> None:
         """Read the store's records, and hash nothing."""
-        self._guarded(self.checker.load)
+        self.guarded(self.checker.load)
 
     def check(
         self, report: Callable[[Progress], None] | None = None, *, changed_only: bool = False
     ) -> None:
         """Read the store and check its entries, to the end."""
-        self._guarded(lambda: self.checker.run(report, changed_only=changed_only))
+        self.guarded(lambda: self.checker.run(report, changed_only=changed_only))
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
@@ -203,6 +204,13 @@ class Workbench:
                 subject=self.info.subject,
                 repairable=not self.info.check_only,
             )
+        )
+
+    def repair_needs_sources(self) -> bool:
+        """Whether faulty only copies could be refetched from the sources that they record."""
+        return not self.checker.setup.job.has_origin and any(
+            row.entry.source and row.entry.traits & Trait.ONLY_COPY
+            for row in self._first(f"rank <= {RANK[Verdict.MISSING]}", 20)
         )
 
     def has_relapsed(self, row: Row) -> bool:
@@ -281,12 +289,12 @@ class Workbench:
     def _first(self, condition: str, limit: int) -> list[Row]:
         return list(self.rows(self._selection.numbers_where(f"{condition} LIMIT {limit}")))
 
-    def _guarded(self, work: Callable[[], object]) -> None:
+    def guarded(self, work: Callable[[], _Result]) -> _Result:
+        """Do work on the catalog, and do it again on a new one if that fails."""
         while True:
             try:
                 with self.checker.lock:
-                    work()
-                return
+                    return work()
             except sqlite3.DatabaseError as error:
                 self._rebuild(error)
 
@@ -296,7 +304,8 @@ class Workbench:
         if database.in_memory:
             raise error
         no_room = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
-        self.checker.close()
-        self.checker.catalog.forget_deferred()
+        self.checker.abandon()
         database.reset(in_memory=no_room or self._rebuilt)
         self._rebuilt = True
+        if self._live:
+            self._live.check_again()

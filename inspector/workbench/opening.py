@@ -28,6 +28,10 @@ _OVERLAPPED_REQUESTS = 32
 
 
 def open_the_store(settings: Settings) -> Store:
+    return open_settled(os.path.abspath(settings.path), store_options(settings), settings.kind)
+
+
+def store_options(settings: Settings) -> StoreOptions:
     root = os.path.abspath(os.path.expanduser(settings.root)) if settings.root else None
     if root and not os.path.isdir(root):
         raise UsageError(
@@ -37,7 +41,7 @@ def open_the_store(settings: Settings) -> Store:
     if settings.endpoint_url:
         # AWS's own variable, so that worker processes have it too.
         os.environ["AWS_ENDPOINT_URL_S3"] = settings.endpoint_url
-    options = StoreOptions(
+    return StoreOptions(
         root,
         require_algorithm(settings.algorithm) if settings.algorithm else UNKNOWN,
         settings.family,
@@ -46,7 +50,6 @@ def open_the_store(settings: Settings) -> Store:
         settings.zone,
         settings.origin,
     )
-    return open_settled(os.path.abspath(settings.path), options, settings.kind)
 
 
 def make_checker(

@@ -142,6 +142,10 @@ class Repairs:
         return self._bench.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
 
     def _verified(self, run: Run) -> Aftermath:
+        undo = self._history.undo_command(run) if run.count(Outcome.DONE) else ""
+        return Aftermath(run, self._bench.guarded(lambda: self._verdicts_after(run)), undo)
+
+    def _verdicts_after(self, run: Run) -> dict[str, Verdict]:
         checker, ids = self._checker, [result.entry_id for result in run.results]
         try:
             changes = checker.load()
@@ -156,9 +160,7 @@ class Repairs:
         others = checker.changed_files("checked_at NOT NULL")
         checker.recheck(numbers + changes.added + changes.rewritten + others)
         checker.finish(urgent_only=True)
-        verdicts = {row.entry.id: row.verdict for row in checker.selection.rows(numbers)}
-        undo = self._history.undo_command(run) if run.count(Outcome.DONE) else ""
-        return Aftermath(run, verdicts, undo)
+        return {row.entry.id: row.verdict for row in checker.selection.rows(numbers)}
 
     def _fetch(self, address: str) -> AbstractContextManager[Transfer]:
         if address.startswith(ADDRESS_PREFIX):

@@ -91,6 +91,7 @@ class OpenedIndex:
             fields,
             tuple(notes),
             self.tool.check_only if self.tool else seal_on(self.path),
+            saved_whole=survey.layout.format == JSON,
         )
 
     def entries(self) -> Iterator[Entry]:

@@ -62,7 +62,9 @@ class IndexStore(Store):
             if old.survey.sample and not header_gone:
                 return
             raise
-        new.settled_family = old.family if old.survey.sample else old.settled_family
+        # Files that were found are evidence. None found, perhaps in a torn sample, is not.
+        found_files = old.survey.sample and old.family is Family.CONTENT
+        new.settled_family = old.family if found_files else old.settled_family
         self._index, self.info = new, new.info()
 
     def part_touched_by(self, path: str) -> str | None:

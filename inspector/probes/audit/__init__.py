@@ -1,0 +1,1 @@
+"""Reads the evidence for how a store gets written."""

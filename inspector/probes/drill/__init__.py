@@ -1,0 +1,1 @@
+"""Tests any agent as a black box, by interrupting it and then looking into its cache."""

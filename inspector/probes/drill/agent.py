@@ -1,0 +1,72 @@
+"""One run of the agent under test, with no shell, in a process group of its own."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from inspector.model.errors import UsageError
+
+URL = "{url}"
+_TAIL = 2000
+
+
+class AgentRun:
+    def __init__(self, command: Sequence[str], url: str) -> None:
+        words = [word.replace(URL, url) for word in command]
+        # A proxy could not reach our loopback, and must not see the drill.
+        direct = {
+            name: ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+            for name in ("no_proxy", "NO_PROXY")
+        }
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                words,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+                env=os.environ | direct,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._errors.close()
+            raise UsageError(
+                f"Cannot run {words[0]}: {error.strerror}.", hint="Check the command after --."
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        self._errors.close()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def failure(self, seconds: float) -> str:
+        """Wait for its end. A clause on how it failed; empty if it succeeded."""
+        try:
+            code = self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            return f"it did not end within {seconds:g} s"
+        if not code:
+            return ""
+        self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - _TAIL))
+        lines = [line.strip() for line in self._errors.read().decode(errors="replace").splitlines()]
+        # Node ends its traces with frames and its own version.
+        telling = [line for line in lines if "rror" in line] or list(filter(None, lines))
+        return f"it exited {code}" + (f" ({telling[-1][:200]})" if telling else "")

@@ -1,0 +1,141 @@
+"""Looks into the agent's cache, knowing what the object's true bytes are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from inspector.content.hashing import digest_of, is_available
+from inspector.content.prefix import PrefixSearch
+from inspector.model.digest import Digest, algorithms_of_size
+from inspector.model.entry import Entry, Trait
+from inspector.model.errors import StoreError, UsageError
+from inspector.model.text import byte_size, count, part_of
+from inspector.probes.drill.server import Served
+from inspector.stores.base import StoreOptions
+from inspector.stores.registry import open_store
+from inspector.triage.cached import open_cached
+
+
+@dataclass
+class Sight:
+    """What the cache holds of one object."""
+
+    whole: str = ""
+    """A clause that shows a whole, right entry; empty if there is none."""
+    faults: list[str] = field(default_factory=list)
+    outdated: bool = False
+    """It holds an earlier version."""
+    unreadable: str = ""
+
+
+class Cache:
+    def __init__(self, path: str, options: StoreOptions, kind: str | None) -> None:
+        self._path, self._options, self._kind = path, options, kind
+
+    def require_empty(self) -> None:
+        path = self._path
+        if not os.path.exists(path) or not (
+            os.listdir(path) if os.path.isdir(path) else os.path.getsize(path)
+        ):
+            return
+        try:
+            held = len(self._entries())
+            what = f"already holds {count(held, 'entry')}" if held else ""
+        except StoreError:
+            what = "already holds something"
+        if what:
+            raise UsageError(
+                f"{path} {what}, and a drill would poison it. Nothing was run.",
+                hint="Point the agent at a new, empty cache, and give that path.",
+            )
+
+    def look_for(self, served: Served, earlier: bytes | None = None) -> Sight:
+        try:
+            entries = self._entries()
+        except StoreError as error:
+            return Sight(unreadable=error.message)
+        sight = Sight()
+        for entry in entries:
+            if entry.flaw and entry.flaw.cause:
+                sight.faults.append(f"{entry.key} is left broken: {entry.flaw.reason.rstrip('.')}")
+            elif not entry.traits & Trait.TEMPORARY:
+                _judge(entry, served, earlier, sight)
+        return sight
+
+    def _entries(self) -> list[Entry]:
+        store = open_store(self._path, self._options, self._kind)
+        return list({entry.id: entry for entry in store.entries()}.values())
+
+
+def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) -> None:
+    """Entries may be named by anything, so their hashes and bytes identify them too."""
+    data, recorded = served.data, entry.recorded
+    held = _bytes_of(entry, len(data) + 1)
+    names = (entry.key, entry.source or "", entry.path or "")
+    named = any(_last_name(name) == served.name for name in names)
+    if earlier and (held == earlier if not recorded else _is_hash_of(entry, earlier)):
+        if held not in (None, earlier):
+            sight.faults.append(f"the old record of {entry.key} now stands over other bytes")
+        sight.outdated = True
+    elif not recorded:
+        if held == data:
+            sight.whole = f"{entry.key} holds all {byte_size(len(data))}"
+        elif named and held is not None and entry.traits & Trait.FOUND_BY_FILE:
+            sight.faults.append(f"under its final name, {_describe(entry.key, held, data)}")
+    elif _is_hash_of(entry, data):
+        if entry.path and held != data:
+            sight.faults.append(f"the record is right, but {_describe(entry.key, held, data)}")
+        else:
+            sight.whole = f"the record of {entry.key} is the hash of all {byte_size(len(data))}"
+    elif (prefix := _prefix_hashed(entry, held, data)) is not None and (prefix or named):
+        part = f"the first {part_of(prefix, len(data))}" if prefix else "nothing"
+        sight.faults.append(f"the recorded hash of {entry.key} is that of {part}")
+    elif named:
+        sight.faults.append(f"the recorded hash of {entry.key} is not the object's")
+
+
+def _last_name(name: str) -> str:
+    return (urlsplit(name).path if name.startswith("http://127.") else name).rpartition("/")[2]
+
+
+def _describe(key: str, held: bytes | None, data: bytes) -> str:
+    if held is None:
+        return f"the file of {key} is not there"
+    if data.startswith(held):
+        return f"{key} holds only {part_of(len(held), len(data))}"
+    return f"{key} holds {byte_size(len(held))} that are not the object's"
+
+
+def _bytes_of(entry: Entry, most: int) -> bytes | None:
+    try:
+        if entry.path:
+            with open_cached(entry) as held:
+                return held.stream.read(most)
+    except OSError:
+        pass
+    return None
+
+
+def _readings(entry: Entry) -> Iterator[Digest]:
+    """The record under each algorithm that may have made it."""
+    assert entry.recorded is not None
+    named, text = entry.recorded.algorithm, entry.recorded.hex
+    names: Sequence[str] = [named, *entry.also] if named else algorithms_of_size(len(text) // 2)
+    return (Digest(name, text) for name in names if is_available(name))
+
+
+def _is_hash_of(entry: Entry, data: bytes) -> bool:
+    return any(digest_of(data, one.algorithm, entry.recipe) == one for one in _readings(entry))
+
+
+def _prefix_hashed(entry: Entry, held: bytes | None, data: bytes) -> int | None:
+    for digest in _readings(entry):
+        search = PrefixSearch(digest, entry.size or len(held or b""), recipe=entry.recipe)
+        if entry.size is None or entry.size <= len(data):
+            search.update(data)
+        if search.found is not None:
+            return search.found
+    return None

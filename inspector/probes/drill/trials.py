@@ -1,0 +1,173 @@
+"""The five trials."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from itertools import count
+
+from inspector.model.errors import UsageError
+from inspector.model.proof import sentence
+from inspector.probes.drill.agent import URL, AgentRun
+from inspector.probes.drill.inspection import Cache
+from inspector.probes.drill.server import Served, Server, serving
+
+_MOST_CUTS = 5
+_TO_TAKE_IT_IN = 0.4
+"""Seconds for the agent to write down the half that it was sent."""
+_FOR_THE_OTHER_COPY = 3.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial: str
+    title: str
+    passed: bool | None
+    """None if it was not run."""
+    proof: str
+
+
+class _FailedError(Exception):
+    """Holds the proof, as a clause."""
+
+
+def run_drill(cache: Cache, command: Sequence[str], patience: float) -> Iterator[Outcome]:
+    """`patience` is the seconds that one run of the agent may take."""
+    if not any(URL in word for word in command):
+        raise UsageError(
+            f"The command holds no {URL}.", hint=f"For example: drill CACHE -- ./agent {URL}"
+        )
+    cache.require_empty()
+    with serving() as server:
+        drill = _Drill(server, cache, command, patience)
+        trials: dict[str, tuple[str, Callable[[], str]]] = {
+            "clean": ("a clean download", drill.clean),
+            "cut": ("the connection cut midway", drill.cut),
+            "killed": ("the agent killed midway", drill.killed),
+            "changed": ("the object changed under the same name", drill.changed),
+            "concurrent": ("two copies at once", drill.concurrent),
+        }
+        works = True
+        for name, (title, trial) in trials.items():
+            if not works:
+                yield Outcome(name, title, None, "Not run: even a clean download fails.")
+                continue
+            try:
+                yield Outcome(name, title, True, sentence(trial()))
+            except _FailedError as failure:
+                works = name != "clean"
+                yield Outcome(name, title, False, sentence(str(failure)))
+
+
+class _Drill:
+    """Each trial returns the proof that it passed, and has objects of its own."""
+
+    def __init__(self, server: Server, cache: Cache, command: Sequence[str], patience: float):
+        self._server, self._cache, self._command, self._patience = server, cache, command, patience
+
+    def clean(self) -> str:
+        return self._fetch(self._server.new_object("clean"), "")
+
+    def cut(self) -> str:
+        served, cuts = self._server.new_object("cut"), count()
+        served.midway = lambda: next(cuts) >= _MOST_CUTS
+        with AgentRun(self._command, served.url) as run:
+            failure = run.failure(self._patience)
+        told = "" if failure else ", and the agent exited 0"
+        self._require_no_fault(served, "after the cut, ", told)
+        if not failure and not self._cache.look_for(served).whole:
+            raise _FailedError("the download was cut off, and the agent exited 0 all the same")
+        return self._recover(served, "the cut")
+
+    def killed(self) -> str:
+        served = self._server.new_object("killed")
+        reached, dead = threading.Event(), threading.Event()
+
+        def stall() -> bool:
+            reached.set()
+            dead.wait(self._patience)
+            return False
+
+        served.midway, deadline = stall, time.monotonic() + self._patience
+        with ExitStack() as stack:
+            stack.callback(dead.set)
+            run = stack.enter_context(AgentRun(self._command, served.url))
+            while not reached.wait(0.02):
+                if run.has_ended or time.monotonic() > deadline:
+                    why = run.failure(0) or "it exited 0"
+                    raise _FailedError(f"the agent never began the download: {why}")
+            time.sleep(_TO_TAKE_IT_IN)
+        self._require_no_fault(served, "after the kill, ")
+        return self._recover(served, "the kill")
+
+    def changed(self) -> str:
+        served = self._server.new_object("changed")
+        self._fetch(served, "before the change, ")
+        earlier, asked = served.data, served.requests
+        served.replace()
+        self._run(served, "after the change, ")
+        sight = self._cache.look_for(served, earlier)
+        if sight.outdated and not sight.whole and not sight.faults:
+            how = "never asked the origin" if served.requests == asked else "kept it all the same"
+            raise _FailedError(f"the cache still answers with the old version: the agent {how}")
+        return f"the new version was fetched: {self._require_whole(served, 'after the change, ', earlier)}"
+
+    def concurrent(self) -> str:
+        same = self._server.new_object("same")
+        self._together([same, same], "with both after one object, ")
+        pair = [self._server.new_object(label) for label in ("one", "other")]
+        self._together(pair, "with each after an object of its own, ")
+        return "one object fetched twice at once is whole, and of two at once neither was lost"
+
+    def _together(self, objects: Sequence[Served], when: str) -> None:
+        both_midway = threading.Barrier(len(objects))
+
+        def meet() -> bool:
+            # An agent that takes a lock never lets the other get this far.
+            with suppress(threading.BrokenBarrierError):
+                both_midway.wait(_FOR_THE_OTHER_COPY)
+            both_midway.abort()
+            return True
+
+        for served in objects:
+            served.midway = meet
+        with ExitStack() as stack:
+            runs = [stack.enter_context(AgentRun(self._command, one.url)) for one in objects]
+            failures = [run.failure(self._patience) for run in runs]
+        for served in objects:
+            self._require_no_fault(served, when)
+        if failure := next(filter(None, failures), ""):
+            raise _FailedError(f"{when}one copy failed: {failure}")
+        for served in objects:
+            self._require_whole(served, when)
+
+    def _recover(self, served: Served, event: str) -> str:
+        served.midway = lambda: True
+        self._fetch(served, f"on the run after {event}, ")
+        return f"{event} left no partial entry, and the next run cached the whole object"
+
+    def _fetch(self, served: Served, when: str) -> str:
+        self._run(served, when)
+        return self._require_whole(served, when)
+
+    def _run(self, served: Served, when: str) -> None:
+        with AgentRun(self._command, served.url) as run:
+            if failure := run.failure(self._patience):
+                raise _FailedError(f"{when}the agent failed: {failure}")
+
+    def _require_no_fault(self, served: Served, when: str, more: str = "") -> None:
+        if faults := self._cache.look_for(served).faults:
+            raise _FailedError(f"{when}{faults[0]}{more}")
+
+    def _require_whole(self, served: Served, when: str, earlier: bytes | None = None) -> str:
+        sight = self._cache.look_for(served, earlier)
+        if sight.faults:
+            raise _FailedError(f"{when}{sight.faults[0]}")
+        if not sight.whole:
+            why = f": {sight.unreadable.rstrip('.')}" if sight.unreadable else ""
+            lost = f"the agent exited 0, but the cache holds no whole {served.name}"
+            raise _FailedError(f"{when}{lost}{why}")
+        return sight.whole
