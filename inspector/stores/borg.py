@@ -235,7 +235,7 @@ def _warnings_on(folder: CacheFolder) -> Iterator[str]:
 
 
 def _is_cache(path: str) -> bool:
-    if starts_with(f"{path}/README", b"This is a Borg cache"):
+    if starts_with(f"{path}/README", b"This is a Borg Backup cache"):
         return True
     if starts_with(f"{path}/chunks", b"BORG_IDX") and os.path.lexists(f"{path}/config"):
         return True

@@ -11,6 +11,7 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.verdict import Cause
 from inspector.stores.backup_folders import names_in, read_start, starts_with, unreadable
 from inspector.stores.borg_integrity import (
+    Sections,
     UnknownAlgorithmError,
     parse_config,
     recorded_entry,
@@ -44,6 +45,8 @@ def read_config(folder: str) -> Config:
     version, manifest = settings.get("version", ""), settings.get("manifest")
     if version.isdecimal() and version != "1":
         return Config(settings, unknown=f"a Borg cache of version {version[:9]}")
+    if _is_borg_2(folder, sections):
+        return Config(settings, unknown="a cache of Borg 2")
     is_cut = not content.endswith(b"\n")
     if not (version == "1" and "repository" in settings and manifest is not None):
         return Config(settings, flaw=_bad_config(content))
@@ -53,8 +56,6 @@ def read_config(folder: str) -> Config:
         return Config(settings, flaw=_bad_config(content))
     if records.pop("manifest", None) != manifest:
         records = {}
-    if _is_borg_2(folder, settings, records):
-        return Config(settings, unknown="a cache of Borg 2")
     return Config(settings, records)
 
 
@@ -68,11 +69,15 @@ def _bad_config(content: bytes) -> Flaw:
     return Flaw("It is garbled, so Borg cannot open this cache.", Cause.ALTERED)
 
 
-def _is_borg_2(folder: str, settings: dict[str, str], records: dict[str, str]) -> bool:
-    """Its config says `version = 1` too."""
+def _is_borg_2(folder: str, sections: Sections) -> bool:
+    """Its config says `version = 1` too, but it keeps the chunk index in the repository."""
     if os.path.lexists(f"{folder}/chunks"):
         return starts_with(f"{folder}/chunks", _BORG_2_MAGIC)
-    return bool(settings["manifest"]) and "chunks" not in records and "key_type" not in settings
+    if any(os.path.lexists(f"{folder}/{name}") for name in (ARCHIVES, "pre12-meta")):
+        return False
+    settings, records = sections.get("cache", {}), sections.get("integrity", {})
+    is_being_made = settings.get("manifest") == ""  # Borg 1 writes the config, then the index
+    return bool(settings) and not (is_being_made or "key_type" in settings or "chunks" in records)
 
 
 class CacheFolder:

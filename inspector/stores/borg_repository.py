@@ -21,6 +21,7 @@ from inspector.stores.backup_folders import (
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 
 _README = b"This is a Borg Backup repository"
+_OF_BORG_2 = ("config/config", "packs", "index")
 _is_number = re.compile(r"[0-9]{1,10}").fullmatch
 _OF_TRANSACTION = re.compile(r"(?:index|hints|integrity)\.([0-9]{1,10})")
 _LARGEST_HINTS = 1 << 28
@@ -58,11 +59,13 @@ class BorgRepository(Store):
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        if not (os.path.isdir(f"{path}/data") or os.path.isdir(f"{path}/config")):
+        if os.path.isdir(f"{path}/config"):  # Borg 2, so that it is refused by name
+            has_readme = starts_with(f"{path}/config/readme", _README)
+            return has_readme or all(os.path.exists(f"{path}/{name}") for name in _OF_BORG_2)
+        if not os.path.isdir(f"{path}/data"):
             return False
-        if any(starts_with(f"{path}/{name}", _README) for name in ("README", "config/readme")):
-            return True
-        return starts_with(f"{path}/config", b"[repository]")
+        has_readme = starts_with(f"{path}/README", _README)
+        return has_readme or starts_with(f"{path}/config", b"[repository]")
 
     def entries(self) -> Iterator[Entry]:
         from inspector.stores.borg_lock import Holding, lock_in

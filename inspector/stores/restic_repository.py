@@ -43,6 +43,8 @@ class ResticRepository(Store):
         # A copy of a bucket has no empty folders, and a damaged repository may lack any one part.
         if not (os.path.isdir(f"{path}/keys") or os.path.isfile(f"{path}/config")):
             return False
+        if os.path.isdir(f"{path}/config"):
+            return False  # Borg 2 has keys and indexes named by ids too
         held = [kind for kind in _KINDS if os.path.isdir(f"{path}/{kind}")]
         if len(held) + os.path.isfile(f"{path}/config") < 2:
             return False

@@ -144,12 +144,21 @@ def test_the_cache_of_another_repository_is_the_wrong_source(cache, cli, tmp_pat
     assert "not used" in cli("check", cache, "--origin", "unmounted").out
 
 
+def test_the_layout_of_borg_2_is_refused_and_not_taken_for_damage(cli, tmp_path):
+    """As Borg 2.0.0b25 writes it."""
+    record = f'files.{ID} = {{"algorithm": "SHA256", "digests": {{"final": "{ID}"}}}}'
+    config = f"[cache]\nversion = 1\nrepository = {ID}\n\n[integrity]\n{record}\n\n"
+    put(tmp_path / f"cache/{ID}/config", config)
+    for name in ("config/config", f"packs/{ID[:2]}/{ID}", f"index/{ID}", f"keys/{ID}"):
+        put(tmp_path / "repo" / name, "not hashed with SHA-256")
+
+    for store in ("cache", f"cache/{ID}", "repo"):
+        assert "Borg 2" in cli("repair", store, "--yes", exits=2).err
+
+
 def test_versions_that_are_not_known_are_refused_by_name(cache, repository, cli):
     rot(cache / "chunks", lambda data: b"BORG2IDX" + data[8:])
     assert "Borg 2" in cli("repair", cache.parent, "--yes", exits=2).err
-    (cache / "chunks").unlink()
-    put(cache / "config", f"[cache]\nversion = 1\nrepository = {ID}\nmanifest = {MANIFEST}\n\n")
-    assert "Borg 2" in cli("check", cache, exits=2).err
     edit(cache / "config", "version = 1", "version = 7")
     assert "version 7" in cli("check", cache, exits=2).err
     edit(repository / "config", "version = 1", "version = 2")

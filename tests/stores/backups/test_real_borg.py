@@ -49,6 +49,13 @@ def test_a_healthy_cache_and_repository_raise_no_alarm(borg, cli):
     assert all(entry["confirmed"] for entry in cli.check(borg.repository).values())
 
 
+def test_a_cache_that_lost_both_its_config_and_its_index_is_still_known(borg, cli):
+    for name in ("config", "chunks"):
+        rot(borg.cache / name, DAMAGES["empty"])
+
+    assert cli.verdicts(borg.cache, exits=1)["config"] == "damaged"
+
+
 @pytest.mark.parametrize(
     ("name", "cause"), [*(("chunks", cause) for cause in DAMAGES), ("config", "empty")]
 )

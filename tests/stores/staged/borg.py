@@ -34,7 +34,7 @@ def put_recorded(path, data):
 def lay_out_cache(root, location="/backups/borg", repository=ID):
     cache = root / repository
     put(root / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n# created by Borg.\n")
-    put(cache / "README", "This is a Borg cache\n")
+    put(cache / "README", "This is a Borg Backup cache.\n")
     put(cache / f"{COMPACT}.integrity", put_recorded(cache / COMPACT, hash_index("archive")))
     put(
         cache / "config",
