@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAGIC = b"SQLite format 3\0"
 
 _CHEAP_TO_COPY = 4 << 20
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS, _AT_WORK_SECONDS = 2.0, 0.25
 _PATIENCE_SECONDS = 5.0
 _WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
 _READERS_BYTES = (0x40000002, 510)
@@ -73,8 +73,11 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
             pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
             shared = unlocked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
             in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
-            # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher.
             cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
+            # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
+            # an owner at work wakes them anyway, and would tear one copy after another.
+            if shared and _is_being_written(f"{path}-wal"):
+                cheap = False
             if (in_use and cheap) or (not shared and (pending or private)):
                 copy = _copy(path, attempt)
                 if copy:
@@ -143,6 +146,13 @@ def _address(path: str, query: str) -> str:
     from urllib.parse import quote
 
     return f"file:{quote(os.fsencode(path))}?{query}"
+
+
+def _is_being_written(path: str) -> bool:
+    try:
+        return 0 <= time.time() - os.stat(path).st_mtime < _AT_WORK_SECONDS
+    except OSError:
+        return False
 
 
 def _size(path: str) -> int:

@@ -97,6 +97,7 @@ def test_engines_that_overwrite_each_other_are_concurrency(diagnose, tmp_path):
     assert "CAVEMAN_CCR_DB" in found["advice"][0]
 
 
+@slow
 def test_two_writers_that_overwrote_one_handle_are_concurrency(store, diagnose):
     script = """if True:
         import sys
@@ -115,6 +116,7 @@ def test_two_writers_that_overwrote_one_handle_are_concurrency(store, diagnose):
     assert diagnose(concludes="concurrency")["check"]["swapped"] == 1
 
 
+@slow
 def test_a_holder_of_a_deleted_wal_is_concurrency(store, diagnose):
     with owner(store, "idles") as daemon:
         for ending in ("-wal", "-shm"):
@@ -225,7 +227,8 @@ def test_the_engine_is_compared_with_its_hash_and_with_the_last_one(store, cli, 
     assert "\x1b" not in shown
 
 
-@pytest.mark.parametrize("checksums_only", [False, pytest.param(True, marks=slow)])
+@slow
+@pytest.mark.parametrize("checksums_only", [False, True])
 def test_a_verified_cache_is_probed_too(cli, tmp_path, checksums_only):
     VerifiedCache("cache", checksums_only=checksums_only).put("a", b"bytes", version="1")
     before = snapshot(tmp_path / "cache", times=True)

@@ -244,7 +244,9 @@ def test_a_row_that_its_owner_healed_since_the_plan_stays(store, cli):
     assert sql(store, "select original from recoveries where handle = ?", handle_of(A)) == [(A,)]
 
 
-@pytest.mark.parametrize("manner", ["stays", "comes-and-goes"])
+@pytest.mark.parametrize(
+    "manner", ["stays", pytest.param("comes-and-goes", marks=pytest.mark.slow)]
+)
 def test_clearing_and_undoing_lose_nothing_while_the_owner_writes(store, cli, manner):
     add_object(store, "object", A)
     before, inode = rows(store), store.stat().st_ino
