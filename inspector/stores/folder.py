@@ -63,6 +63,7 @@ class FolderStore(Store):
             notes=(
                 "No hashes are recorded here, so each file is judged by its own format. "
                 "--origin or --expected checks every byte.",
+                "Virtual environments, node_modules and .git inside it are left out.",
             ),
             warnings=("Downloading a file again overwrites the evidence.",),
             subject="folder",
@@ -79,10 +80,11 @@ class FolderStore(Store):
     def part_touched_by(self, path: str) -> str | None:
         if not path.startswith(self._prefix) or path == self.path:
             return WHOLE_STORE if path == self.path else None
-        key = path[len(self._prefix) :]
-        if is_inside(path, self._state) or any(map(is_passed_over, key.split("/")[:-1])):
-            return None
-        return _part_of(key)
+        folder = path
+        while len(folder := os.path.dirname(folder)) > len(self._prefix):
+            if self._is_left_out(folder):
+                return None
+        return _part_of(path[len(self._prefix) :])
 
     def entries_of(self, part: str) -> Iterator[Entry]:
         """For a folder that was moved in, also the entries below it, which raise no events."""
@@ -129,7 +131,10 @@ class FolderStore(Store):
                 yield from unreadable([(folder, error)], self.path, part)
 
     def _is_left_out(self, folder: str) -> bool:
-        return folder == self._state or is_passed_over(os.path.basename(folder))
+        name = os.path.basename(folder)
+        # Installed packages are no downloads, and hold test files that are broken on purpose.
+        installed = name == "node_modules" or os.path.lexists(f"{folder}/pyvenv.cfg")
+        return installed or folder == self._state or is_passed_over(name)
 
     def _file(self, path: str, is_marked: Callable[[str], bool] | None) -> Entry:
         key = path[len(self._prefix) :]

@@ -97,6 +97,16 @@ def test_our_own_folders_inside_it_are_left_out(folder, cli, monkeypatch):
     assert cli.verdicts(folder) == {"whole.gz": "ok"}
 
 
+def test_installed_packages_are_left_out(folder):
+    fixtures = [folder / "env/lib/cut.gz", folder / "app/node_modules/x/cut.gz"]
+    for path in (*fixtures, folder / "env/pyvenv.cfg"):
+        put(path, ARCHIVE[:9000])
+    store = FolderStore(str(folder), StoreOptions())
+
+    assert [entry.key for entry in store.entries()] == ["whole.gz"]
+    assert [store.part_touched_by(str(path)) for path in fixtures] == [None, None]
+
+
 def test_an_empty_folder_is_refused(tmp_path, cli):
     (tmp_path / "mount/point").mkdir(parents=True)
 

@@ -1,4 +1,4 @@
-"""JSON that closes: its brackets and quotes are followed, in constant memory, and no more."""
+"""JSON that closes: its brackets and quotes are followed, in bounded memory, and no more."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import codecs
 import re
 from collections.abc import Iterator
 from itertools import accumulate
+
+import msgspec
 
 from inspector.content.formats.subject import (
     CHEAP_BYTES,
@@ -22,11 +24,14 @@ _DEPTH_CHANGE = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
 _OPENS_LIKE_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _LINES = (".jsonl", ".ndjson")
 _HOLE = bytes(16)
+_PARSED_AT_ONCE = 32 << 20
 
 
 def check(subject: Subject) -> Shape | None:
     if subject.size > CHEAP_BYTES and not subject.deep:
         return None  # a closing bracket at the end may be any value's
+    if subject.size <= _PARSED_AT_ONCE and subject.ending not in _LINES and _is_valid(subject):
+        return Shape("the JSON closes")
     scanner = _Scanner()
     for chunk in _as_utf8(subject):
         text, hole, _ = chunk.partition(_HOLE)
@@ -49,6 +54,16 @@ def check_unnamed(subject: Subject, head: bytes) -> Shape | None:
         return None
     shape = check(subject)
     return None if shape and shape.cause else shape
+
+
+def _is_valid(subject: Subject) -> bool:
+    """Many times faster than the scanner, which is left to say what is wrong with the rest."""
+    data = subject.read(0, subject.size)
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return data[:64].lstrip(_SPACE)[:1] in (b"{", b"[")  # a cut number is a number too
 
 
 def _as_utf8(subject: Subject) -> Iterator[bytes]:

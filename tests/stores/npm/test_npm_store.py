@@ -75,13 +75,22 @@ def test_what_npm_leaves_in_a_healthy_cache_is_no_fault(cache, cli):
     ("url", "accept", "data", "cause"),
     [
         (LEFT, FULL, packument("left")[:90], "truncated"),
+        (LEFT, FULL, b'{"versions": {"' + b"1" * (2 << 20) + b'": {}}', "truncated"),
         (LEFT, SHORT, PAGE, "error-page"),
         (LEFT, FULL, b"", "empty"),
         (REGISTRY + "x.tgz", None, tarball("x")[:9000], "truncated"),
         (REGISTRY + "org/x/tar.gz/main", None, PAGE, "error-page"),
         (REGISTRY + tarball_path("x"), None, tarball("x")[:9000], "truncated"),
     ],
-    ids=["cut packument", "page", "empty", "cut URL", "page for a URL", "cut release"],
+    ids=[
+        "cut packument",
+        "large, cut at a brace",
+        "page",
+        "empty",
+        "cut URL",
+        "page for a URL",
+        "cut release",
+    ],
 )
 def test_poison_under_its_own_hash_is_found(cache, cli, url, accept, data, cause):
     cache.fetched(REGISTRY + "x", packument("x"), FULL)
