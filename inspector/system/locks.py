@@ -8,7 +8,7 @@ import signal
 import time
 from contextlib import closing, suppress
 
-from inspector.model.text import mask_urls, printable
+from inspector.model.text import printable
 from inspector.system.processes import user_name
 
 _LONGEST_COMMAND = 100
@@ -49,8 +49,7 @@ def describe_process(pid: int) -> str:
             words = os.fsdecode(file.read()).split("\0")
     except OSError:
         return f"pid {pid}"
-    shown = map(mask_urls, [os.path.basename(words[0]), *words[1:]])
-    command = printable(" ".join(shown).strip())
+    command = printable(" ".join([os.path.basename(words[0]), *words[1:]]).strip())
     return f"pid {pid} (user {user}: {command[:_LONGEST_COMMAND]})"
 
 

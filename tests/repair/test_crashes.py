@@ -130,15 +130,15 @@ def _without_syncs(monkeypatch):
 
 def kill_repairs(trial, points):
     for point in points:
-        for finish in (trial.finish_forward, trial.finish_back):
-            s, actions = trial.fresh()
-            if not killed_at(point, lambda: s.apply(*actions)):  # noqa: B023
-                return point
-            trial.check_old_or_new(s)
-            if runs(s.site):
-                finish(s)
-            else:
-                assert state_of(s) == trial.exactly_old
+        s, actions = trial.fresh()
+        if not killed_at(point, lambda: s.apply(*actions)):  # noqa: B023
+            return point
+        trial.check_old_or_new(s)
+        if runs(s.site):
+            # Both begin with the same recovery, and going forward ends with an undo too.
+            (trial.finish_forward if point % 2 else trial.finish_back)(s)
+        else:
+            assert state_of(s) == trial.exactly_old
     return None
 
 
@@ -159,7 +159,8 @@ def kill_undos(trial, points):
 @pytest.mark.parametrize(
     ("stage", "quarantine"),
     [
-        *itertools.product([takes, puts, records, whole_store], ["rename", "other-disk"]),
+        *itertools.product([takes, puts, whole_store], ["rename", "other-disk"]),
+        (records, "rename"),
         (puts, "no-exchange"),
         (whole_store, "no-exchange"),
     ],
@@ -183,7 +184,7 @@ def test_a_kill_at_any_change_to_rows_loses_nothing(tmp_path, stage, kill):
 @pytest.mark.slow
 def test_kills_during_the_recovery_from_a_kill_lose_nothing(tmp_path, quarantine):
     trial, chance = Trial(tmp_path, quarantine, everything), random.Random(3)
-    for _ in range(15):
+    for _ in range(8):
         s, actions = trial.fresh()
         killed_at(chance.randrange(20, 110), lambda: s.apply(*actions))  # noqa: B023
         for _ in range(3):

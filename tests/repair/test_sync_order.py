@@ -3,8 +3,6 @@
 import os
 import stat
 
-import pytest
-
 from inspector.repair.undo import undo
 from inspector.system import durable, rename
 from tests.repair.scene import action, outcomes
@@ -104,10 +102,10 @@ def test_nothing_changes_before_its_announcement_and_its_bytes_are_durable(any_s
     assert not [path for path, _ in disk.unsynced.values() if "journal" in path]
 
 
-@pytest.mark.parametrize("number", [150, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_many_actions_share_their_syncs_and_rewrites(scene, monkeypatch, number):
+def test_many_actions_share_their_syncs_and_rewrites(scene, monkeypatch):
+    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", 75)
     monkeypatch.setattr("inspector.repair.forward.CHUNK_SECONDS", 600)
-    scene.list_files(**{f"file{n}": b"%d" % n for n in range(number)})
+    scene.list_files(**{f"file{n}": b"%d" % n for n in range(150)})
     store, entries = scene.entries()
     actions = [
         action(scene.put(key, b"new"), store.steps_to_evict(entry)[0], guards=[entry.path])

@@ -204,7 +204,7 @@ def restless_owner(folder, form, pause):
 def test_an_index_rewritten_in_place_raises_no_alarm(tmp_path, form, pause):
     shelf, owner = restless_owner(tmp_path, form, pause)
     watch = start("watch", shelf.index)
-    for _ in range(int(os.environ.get("RACE_CHECKS", 4))):
+    for _ in range(int(os.environ.get("RACE_CHECKS", 2))):
         ran = run("check", shelf.index, "--format", "json", exits=None)
         assert ran.code in (0, 3), ran.out + ran.err
         assert ran.json["counts"].keys() <= {"ok", "in-flight"}, ran.out

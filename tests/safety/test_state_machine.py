@@ -21,7 +21,7 @@ from tests.safety.shelves import EVICT, FAULTY, SOUND, Shelf, hashes_under, temp
 from tests.support.scenes import payload, put, rot, sha256, snapshot
 
 KEYS = st.sampled_from((SOUND[0], *FAULTY))
-KILLS = st.none() | st.integers(1, 12)
+KILLS = st.sampled_from(["before settled", None, "after announced"]) | st.integers(1, 12)
 
 
 class Life(RuleBasedStateMachine):

@@ -167,6 +167,7 @@ def test_the_printed_undo_command_works_as_printed(request, tmp_path, sudo):
     shelf, system = Shelf(tmp_path / "it's a $tore; é"), os.defpath
     before = shelf.exactly()
     during = {"PATH": f"{program.parent}:{system}", "HOME": str(tmp_path / "home")}
+    during["PYTHONPATH"] = str(Path(__file__).parents[2])
     after = dict(during)
     if sudo:
         request.getfixturevalue("as_root")
