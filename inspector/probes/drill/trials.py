@@ -113,7 +113,8 @@ class _Drill:
         if sight.outdated and not sight.whole and not sight.faults:
             how = "never asked the origin" if served.requests == asked else "kept it all the same"
             raise _FailedError(f"the cache still answers with the old version: the agent {how}")
-        return f"the new version was fetched: {self._require_whole(served, 'after the change, ', earlier)}"
+        whole = self._require_whole(served, "after the change, ", earlier)
+        return f"the new version was fetched: {whole}"
 
     def concurrent(self) -> str:
         same = self._server.new_object("same")

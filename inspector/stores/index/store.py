@@ -63,7 +63,7 @@ class IndexStore(Store):
                 return
             raise
         # Files that were found are evidence. None found, perhaps in a torn sample, is not.
-        found_files = old.survey.sample and old.family is Family.CONTENT
+        found_files = old.survey.sample and old.family[0] is Family.CONTENT
         new.settled_family = old.family if found_files else old.settled_family
         self._index, self.info = new, new.info()
 
