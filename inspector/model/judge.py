@@ -178,7 +178,7 @@ def _damaged(case: _Case) -> Finding | None:
     if case.entry.traits & Trait.OBSERVED and case.expected:
         witness = "Its owner takes the file for the recorded hash, which it lacks"
     elif case.expected:
-        witness = "The cached bytes lack the expected hash"
+        witness = "Its bytes lack the expected hash"
     elif case.recorded and case.origin and case.origin.has(case.recorded):
         witness = "The origin agrees with the record, and the cached file does not"
     elif case.recorded and case.entry.traits & Trait.ADDRESSED:

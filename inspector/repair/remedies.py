@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from inspector.model.digest import Digest
@@ -11,7 +13,7 @@ from inspector.model.errors import RepairError
 from inspector.model.evidence import Evidence, Reading
 from inspector.model.plan import Action, Guard, Remedy
 from inspector.model.query import Query
-from inspector.model.step import DropRecord, Step
+from inspector.model.step import DropRecord, QuarantineFile, Step
 from inspector.model.verdict import Cause, Verdict
 from inspector.stores.base import Store
 from inspector.triage.rows import Row
@@ -203,6 +205,18 @@ class Chooser:
             tuple(steps),
             tuple(guards),
             tuple(self._store.locks_for(entry)),
-            cached.size if cached and moves else 0,
+            (cached.size if cached and moves else 0) + _moved_beside(entry.path, steps),
             only_copy,
         )
+
+
+def _moved_beside(own: str | None, steps: Sequence[Step]) -> int:
+    """The bytes of the other files that are evicted with an entry's own, as one unit."""
+    size = 0
+    for top in (step.path for step in steps if isinstance(step, QuarantineFile)):
+        is_folder = os.path.isdir(top) and not os.path.islink(top)
+        walk = os.walk(top) if is_folder else [("", [], [top])]
+        for path in (os.path.join(folder, name) for folder, _, names in walk for name in names):
+            with suppress(OSError):
+                size += os.lstat(path).st_size if path != own else 0
+    return size

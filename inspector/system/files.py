@@ -44,3 +44,9 @@ def stamp_at(path: str) -> str:
         return stamp_of(os.stat(path))
     except (OSError, ValueError):
         return ""
+
+
+def database_stamp(path: str) -> str:
+    """The stamp of a file together with that of its SQLite WAL, if it has one."""
+    # Not the WAL's ctime: root's SQLite moves that even when it only reads.
+    return f"{stamp_at(path)} {stamp_at(os.path.realpath(path) + '-wal').rpartition(':')[0]}"

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from inspector.model.evidence import Evidence, Hitch, Obstacle
 from inspector.origins.patience import timeout
+from inspector.triage.cached import read_cached
 from inspector.triage.codec import unpack_entry
 from inspector.triage.columns import Result, result_of
 from inspector.triage.examine import examine
@@ -27,6 +28,7 @@ class Done:
     """Those of the first items. The rest were not reached, and must be handed out again."""
     bytes: int
     seconds: float
+    """Less what it took to open a database, which a larger batch would pay only once too."""
 
 
 def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -> Done:
@@ -34,10 +36,13 @@ def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -
     started, pulse = time.monotonic(), pulse or Pulse(job.rate)
     results: list[Result] = []
     errors: list[BaseException] = []
+    opening: list[float] = []
 
     def work() -> None:
         try:
-            _examine_each(items, job, pulse, results, started + _SLICE_SECONDS)
+            with ExitStack() as stack:
+                opening.append(_open_database(items, stack, pulse))
+                _examine_each(items, job, pulse, results)
         except AbandonedError:
             pass
         except BaseException as error:
@@ -55,27 +60,33 @@ def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -
         obstacle = Obstacle(Hitch.FAILED, f"Reading it gave nothing for {timeout():g} seconds.")
         evidence = Evidence(time.time(), cached_obstacle=obstacle)
         found.append(result_of(number, unpack_entry(blob), evidence))
-    return Done(found, pulse.bytes, time.monotonic() - started)
+    return Done(found, pulse.bytes, time.monotonic() - started - sum(opening))
 
 
-def _examine_each(
-    items: Sequence[Item], job: Job, pulse: Pulse, results: list[Result], deadline: float
-) -> None:
-    with ExitStack() as stack:
-        sharing, plain = False, not (job.has_origin or job.deep)
-        for number, blob in items:
-            entry = unpack_entry(blob)
-            if entry.cell and not sharing:
-                from inspector.triage.cells import sharing_connections
+def _open_database(items: Sequence[Item], stack: ExitStack, pulse: Pulse) -> float:
+    """Where the batch's bytes lie in a database, open it once for all. The seconds that took."""
+    started = time.monotonic()
+    for entry in (unpack_entry(blob) for _, blob in (items[0], items[-1])):
+        if entry.cell:
+            from inspector.triage.cells import sharing_connections
 
-                stack.enter_context(sharing_connections())
-                sharing = True
-            if not (result := check_plainly(number, entry, job, pulse) if plain else None):
-                result = result_of(number, entry, examine(entry, job, pulse))
-                pulse.beat()
-            results.append(result)
-            if time.monotonic() > deadline:
-                return
+            stack.enter_context(sharing_connections())
+            with suppress(OSError):  # examining the entry will say what is wrong
+                read_cached(entry, (), pulse)
+            break
+    return time.monotonic() - started
+
+
+def _examine_each(items: Sequence[Item], job: Job, pulse: Pulse, results: list[Result]) -> None:
+    plain, deadline = not (job.has_origin or job.deep), time.monotonic() + _SLICE_SECONDS
+    for number, blob in items:
+        entry = unpack_entry(blob)
+        if not (result := check_plainly(number, entry, job, pulse) if plain else None):
+            result = result_of(number, entry, examine(entry, job, pulse))
+            pulse.beat()
+        results.append(result)
+        if time.monotonic() > deadline:
+            return
 
 
 def _hangs(reader: threading.Thread, pulse: Pulse) -> bool:

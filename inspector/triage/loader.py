@@ -15,7 +15,7 @@ from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.registry import open_store
-from inspector.system.files import stamp_at
+from inspector.system.files import database_stamp, stamp_at
 from inspector.system.processes import writers_of
 from inspector.triage.catalog import Catalog, Changes
 from inspector.triage.columns import Listing, listing_of
@@ -91,8 +91,7 @@ class Loader:
 
     @property
     def index_stamp(self) -> str:
-        index = self.store.info.index
-        return f"{stamp_at(index)} {stamp_at(os.path.realpath(index) + '-wal')}" if index else ""
+        return database_stamp(index) if (index := self.store.info.index) else ""
 
     @property
     def index_changed(self) -> bool:

@@ -13,7 +13,7 @@ from inspector.model.errors import StoreError
 from inspector.model.text import byte_size, part_of
 from inspector.stores.base import Store
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES
-from inspector.system.files import open_regular, stamp_at
+from inspector.system.files import database_stamp, open_regular
 
 _FOLLOWED_SECONDS = 3600
 
@@ -101,7 +101,7 @@ class WriterObserver:
 
     def _index_stamp(self) -> str:
         index = self._store.info.index
-        return stamp_at(index) + stamp_at(f"{index}-wal") if index else ""
+        return database_stamp(index) if index else ""
 
     def _hold_index(self) -> None:
         """While we hold the old index open, no replacement can get its inode number."""
