@@ -22,7 +22,7 @@ from tests.support.cli import until
 from tests.support.http_origin import Reply, ScriptedOrigin
 from tests.support.scenes import sha256
 
-pytestmark = pytest.mark.usefixtures("no_waiting")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_waiting")]
 
 FOUND = dict.fromkeys(SOUND, "ok") | {ROTTEN: "damaged", HALF: "poisoned", LOST: "missing"}
 APPLY = ("--yes", "--format", "json")
@@ -126,7 +126,7 @@ def server(shelf, monkeypatch):
         Reply(cut_at=5000, framing="none"),
         Reply(stall_at=5000),
         Reply(body=right("another object")),
-        pytest.param(Reply(cut_at=5000), marks=pytest.mark.slow),
+        Reply(cut_at=5000),
     ],
     ids=["ends-early", "stalls", "other-bytes", "drops"],
 )
@@ -167,7 +167,7 @@ def test_a_read_that_hangs_is_unverifiable_and_the_check_ends(shelf, tmp_path, m
 
 
 @needs_fuse
-@pytest.mark.parametrize("where", ["store", pytest.param("origin", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("where", ["store", "origin"])
 @with_own_mounts
 def test_a_read_that_hangs_in_a_repair_fails_that_entry_alone(shelf, tmp_path, monkeypatch, where):
     old, file = shelf.entries(), HangingFile(getattr(shelf, where) / ROTTEN, tmp_path)

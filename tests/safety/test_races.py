@@ -41,6 +41,7 @@ def test_a_second_repair_is_refused_and_told_who_holds_the_store(shelf):
     assert shelf.entries() == shelf.repaired()
 
 
+@pytest.mark.slow
 def test_a_second_user_is_refused_and_told_who_holds_the_store(open_folder, monkeypatch):
     shelf = Shelf(open_folder / "shared", "json")
     for path in (shelf.store, *shelf.store.rglob("*")):
@@ -56,6 +57,7 @@ def test_a_second_user_is_refused_and_told_who_holds_the_store(open_folder, monk
 
 
 @quick
+@pytest.mark.slow
 def test_the_holders_password_is_not_shown(shelf):
     def hold():
         lock = os.open(shelf.store, os.O_RDONLY)
