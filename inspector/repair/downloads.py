@@ -12,6 +12,7 @@ from inspector.content.hashing import OWN_ALGORITHM, is_available, new_hasher
 from inspector.model.errors import RepairError
 from inspector.model.step import PutBlob, PutFile
 from inspector.origins.base import OriginError, OriginUnreachableError
+from inspector.origins.patience import timeout
 from inspector.origins.retry import with_retries
 from inspector.repair import trees
 from inspector.repair.session import Session
@@ -19,7 +20,6 @@ from inspector.repair.site import Fetch
 from inspector.repair.stalls import Chunks, chunks_of, relayed
 from inspector.system.durable import write_all
 from inspector.system.pinned import Spot
-from inspector.triage.batch import patience
 
 _TRIES_PER_HOST = 3
 
@@ -70,7 +70,7 @@ class Downloader:
             with self._fetch(source) as transfer:
                 yield from transfer.chunks
 
-        limit = patience() if os.path.isabs(source) else None  # other origins have their own
+        limit = timeout() if os.path.isabs(source) else None  # other origins have their own
         try:
             yield from relayed(transferred(), limit, self._heed_stop)
         except TimeoutError as error:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from queue import Empty, Full, Queue
 
 from inspector.content.hashing import CHUNK
-from inspector.triage.batch import patience
+from inspector.origins.patience import timeout
 
 _GLANCE = 0.1
 _AHEAD = 4
@@ -35,7 +35,7 @@ def chunks_of(descriptor: int) -> Iterator[bytes]:
             return
         offset += size
         yield bytes(buffer[:size])
-    yield from relayed(_read_from(descriptor, offset), patience())
+    yield from relayed(_read_from(descriptor, offset), timeout())
 
 
 def _read_from(descriptor: int, offset: int) -> Chunks:
