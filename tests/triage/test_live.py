@@ -1,16 +1,20 @@
 """The watcher, on real files."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
 
 from inspector.model.query import Query
+from inspector.triage.catalog import Catalog
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import PROGRAM, until
@@ -141,3 +145,45 @@ def test_watch_prints_a_line_for_each_change_of_verdict(tmp_path):
 
     assert (line["key"], line["previous"], line["verdict"]) == ("b", "ok", "mismatch")
     assert watch.returncode == 0
+
+
+def test_a_check_ends_though_the_owner_keeps_adding_faults(tmp_path, cli):
+    def line(name):
+        return json.dumps({"path": name, "sha256": sha256(payload("a"))}) + "\n"
+
+    put(tmp_path / "a", payload("a"))
+    put(tmp_path / "log.jsonl", line("a") + line("absent"))
+    stop = threading.Event()
+
+    def owner():
+        for number in itertools.takewhile(lambda _: not stop.wait(0.02), itertools.count()):
+            with open(tmp_path / "log.jsonl", "a") as log:
+                log.write(line(f"absent-{number}"))
+
+    threading.Thread(target=owner, daemon=True).start()
+    try:
+        assert cli.verdicts("log.jsonl", exits=1)["absent"] == "missing"
+    finally:
+        stop.set()
+
+
+def test_a_repair_is_reported_though_the_catalog_then_finds_the_disk_full(
+    tmp_path, cli, monkeypatch
+):
+    put(tmp_path / "backups/a", payload("a"))
+    put_json(tmp_path / "agent/i.json", {"a": sha256(payload("a")[:4096])})
+    real = Catalog.begin_reading
+
+    def on_a_full_disk(catalog):
+        if not catalog.database.in_memory:
+            full = sqlite3.OperationalError("database or disk is full")
+            full.sqlite_errorname = "SQLITE_FULL"
+            raise full
+        real(catalog)
+
+    monkeypatch.setattr(Catalog, "begin_reading", on_a_full_disk)
+
+    ran = cli("repair", "agent/i.json", "--origin", "backups", "--yes")
+
+    assert ". 1 ok" in ran.out
+    assert "To undo" in ran.out
