@@ -1,8 +1,10 @@
 """Which store a path means."""
 
+import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -111,3 +113,9 @@ def test_opening_a_manifest_imports_neither_plug_ins_nor_the_stores_of_folders(t
     stores = {name.split(".")[2] for name in modules if name.startswith("inspector.stores.")}
     assert stores <= {"base", "registry", "listed_files", "manifest", "caveman", "verified"}
     assert "importlib.metadata" not in modules
+
+
+def test_the_table_of_stores_has_a_row_for_every_kind():
+    page = (Path(__file__).parents[2] / "docs/stores.md").read_text()
+
+    assert sorted(re.findall(r"(?m)^\| \[`([\w-]+)`\]", page)) == sorted(kinds())
