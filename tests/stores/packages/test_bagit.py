@@ -86,6 +86,6 @@ def test_a_bag_of_an_unknown_version_or_encoding_is_unverifiable(tmp_path, not_o
 
 def test_mending_a_cut_file_settles_the_oxum_too(tmp_path, cli, not_ok):
     rot(make_bag(tmp_path / "bag") / "data/a.bin", lambda data: data[:500])
-    assert not_ok("bag") == {"data/a.bin": "damaged truncated", "Payload-Oxum": "unverifiable"}
+    assert not_ok("bag") == {"data/a.bin": "damaged altered", "Payload-Oxum": "unverifiable"}
 
     cli("repair", "bag", "--origin", make_bag(tmp_path / "copy"), "--yes")
