@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,8 +16,6 @@ from inspector.origins.base import ObjectInfo, OriginError
 from inspector.origins.names import path_in_url, scheme_of
 from inspector.origins.registry import origin_for_source
 from inspector.origins.retry import with_retries
-
-_GIVE_A_HASH = "Nothing was stored. Give the hash to expect."
 
 
 class Download:
@@ -34,6 +33,7 @@ class Download:
 
     def into(self, intake: Intake) -> Record:
         """One attempt. The pin comes from the answer that brought the bytes, not an earlier one."""
+        asked_at = time.time()
         with intake:
             with self._origin.open(self._url) as transfer:
                 info = transfer.info
@@ -41,14 +41,15 @@ class Download:
                 if not (transfer.framed or hashes):
                     raise TransferError(
                         "The origin states no length, so a cut download would look whole.",
-                        hint=_GIVE_A_HASH,
+                        hint="Nothing was stored. Give the hash to expect.",
                     )
                 intake.receive(transfer.chunks, info.size, hashes)
             if self._expected:
                 pin = names.given_pin(self._expected, None)
             else:
                 self._refuse_error_page(intake.head)
-                pin = names.validator_pin(info, intake.size) or names.UNPINNED + intake.blake3
+                validated = names.validator_pin(info, intake.size, asked_at)
+                pin = validated or names.UNPINNED + intake.blake3
             source = names.public_source(self._url)
             return intake.commit(pin, self._proof(info), next(iter(hashes), None), info, source)
 

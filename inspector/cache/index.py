@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from operator import methodcaller
-from urllib.parse import quote
 
 from inspector.cache import layout, schema
 from inspector.cache.errors import MismatchError
@@ -20,21 +19,25 @@ _PATIENCE = 60.0
 _NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}
 
 
-def prepare(root: str, checksums_only: bool | None) -> schema.Traits:
-    """Make the cache if it is not there. Any number of processes may do so at once."""
+@contextmanager
+def opened(root: str, checksums_only: bool | None) -> Iterator[Index]:
+    """Connect, and make the cache if it is not there. Many processes may do so at once.
+
+    A connection lasts for one call, so that threads and forked children never share one, and a
+    cache that is deleted under a running agent is simply made again.
+    """
+    path = layout.index_path(root)
     try:
-        _claim_folder(root)
-        with connect(root, create=True) as index:
-            traits = index.traits() or index.create(bool(checksums_only))
+        if not os.path.isfile(path):
+            _claim_folder(root)
     except OSError as error:
         raise schema.unusable(root, error) from None
-    if checksums_only not in (None, traits.checksums_only):
-        holds = "only checksums" if traits.checksums_only else "bytes, not only checksums"
-        raise UsageError(
-            f"The cache at {root} holds {holds}.",
-            hint="Use it the way it was made, or name another folder.",
-        )
-    return traits
+    try:
+        with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as database:
+            database.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
+            yield Index(root, database, checksums_only)
+    except sqlite3.Error as error:
+        raise schema.unusable(path, error) from error
 
 
 def _claim_folder(root: str) -> None:
@@ -50,31 +53,26 @@ def _claim_folder(root: str) -> None:
         )
 
 
-@contextmanager
-def connect(root: str, *, create: bool = False) -> Iterator[Index]:
-    """A connection lasts for one call, so that threads and forked children never share one."""
-    path = layout.index_path(root)
-    address = f"file:{quote(os.fsencode(path))}?mode={'rwc' if create else 'rw'}"
-    try:
-        database = sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)
-        with closing(database):
-            database.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
-            yield Index(root, database)
-    except sqlite3.Error as error:
-        raise schema.unusable(path, error) from error
-
-
 class Index:
-    def __init__(self, root: str, database: sqlite3.Connection) -> None:
+    def __init__(
+        self, root: str, database: sqlite3.Connection, checksums_only: bool | None
+    ) -> None:
         self.root, self.database = root, database
+        self.checksums_only, self.salt = self._traits() or self._create(bool(checksums_only))
+        if checksums_only not in (None, self.checksums_only):
+            holds = "only checksums" if self.checksums_only else "bytes, not only checksums"
+            raise UsageError(
+                f"The cache at {root} holds {holds}.",
+                hint="Use it the way it was made, or name another folder.",
+            )
 
-    def traits(self) -> schema.Traits | None:
+    def _traits(self) -> schema.Traits | None:
         return schema.traits_of(self.database, layout.index_path(self.root))
 
-    def create(self, checksums_only: bool) -> schema.Traits:
+    def _create(self, checksums_only: bool) -> schema.Traits:
         self._switch_to_wal()
         with self.writing() as database:
-            if traits := self.traits():
+            if traits := self._traits():
                 return traits
             traits = schema.Traits(checksums_only, os.urandom(16).hex())
             for statement in schema.TABLES:
@@ -85,7 +83,8 @@ class Index:
                 "INSERT INTO cache (holds, salt) VALUES (?, ?)",
                 ("checksums" if checksums_only else "bytes", traits.salt),
             )
-        sync_folder(self.root)
+        with suppress(OSError):
+            sync_folder(self.root)
         return traits
 
     def _switch_to_wal(self) -> None:

@@ -12,7 +12,7 @@ from typing import Self
 
 from inspector import __version__
 from inspector.cache import files, layout, log, names, owners
-from inspector.cache.errors import MismatchError, TransferError, writing_to
+from inspector.cache.errors import MismatchError, writing_to
 from inspector.cache.index import Index
 from inspector.cache.records import Proof, Record
 from inspector.content.hashing import OWN_ALGORITHM, new_hasher
@@ -28,9 +28,9 @@ _HEAD = 4096
 class Intake:
     """Left without `commit`, it logs why and leaves nothing else behind."""
 
-    def __init__(self, index: Index, object_id: str, *, keep_bytes: bool) -> None:
+    def __init__(self, index: Index, object_id: str) -> None:
         self._index, self._root, self._object_id = index, index.root, object_id
-        self._keep_bytes = keep_bytes
+        self._keep_bytes = not index.checksums_only
         self._outcome = "failed"
         self._descriptor: int | None = None
         self.size, self.blake3, self.head = 0, "", b""
@@ -117,8 +117,7 @@ class Intake:
         return record
 
     def _read_back(self) -> None:
-        if self._descriptor is None or not self.blake3:
-            raise TransferError(f"Nothing of {self._object_id} was received.")
+        assert self._descriptor is not None
         with writing_to(self._root):
             files.sync_and_forget(self._descriptor)
             # Closed before it has its name: a file that is open for writing counts as in flight.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hmac
 import re
-import time
 
 from inspector.content.hashing import is_available, needs_size
 from inspector.model.digest import Digest, parse_digest
@@ -73,10 +72,10 @@ def given_pin(expected: Digest | None, version: str | None) -> str:
     return f"version:{version}"
 
 
-def validator_pin(info: ObjectInfo, size: int | None) -> str | None:
+def validator_pin(info: ObjectInfo, size: int | None, asked_at: float) -> str | None:
     """The pin for what the origin says of its object; None if other bytes could get the same."""
     etag, second = info.etag or "", None if info.mtime is None else int(info.mtime)
-    settled = _is_settled(info)
+    settled = _is_settled(info, asked_at)
     if etag and not etag.startswith("W/"):
         # nginx and others make the ETag from the size and the second of the last change.
         from_clock = second is not None and (f"{second:x}" in etag.lower() or str(second) in etag)
@@ -84,8 +83,10 @@ def validator_pin(info: ObjectInfo, size: int | None) -> str | None:
     return f"modified:{second}:{size}:{etag}" if settled and size is not None else None
 
 
-def _is_settled(info: ObjectInfo) -> bool:
+def _is_settled(info: ObjectInfo, asked_at: float) -> bool:
     """Whether the second of the last change is over, so that another change would show."""
     if info.mtime is None:
         return False
-    return time.time() - info.mtime >= _SETTLED_BY_OUR_CLOCK
+    if info.answered_at is None:
+        return asked_at - info.mtime >= _SETTLED_BY_OUR_CLOCK
+    return info.answered_at - info.mtime >= _SETTLED

@@ -34,6 +34,12 @@ class Record(NamedTuple):
     writer: str
     seal: str = ""
 
+    @property
+    def seconds(self) -> float:
+        """How long its transfer took."""
+        start, finish = self.started_at, self.finished_at
+        return finish - start if isinstance(start, float) and isinstance(finish, float) else 0.0
+
     def sealed(self) -> Record:
         return self._replace(seal=self._seal())
 

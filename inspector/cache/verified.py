@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,7 @@ from inspector.cache.cached import Cached
 from inspector.cache.download import Download, origin_errors
 from inspector.cache.errors import MismatchError
 from inspector.cache.files import blake3_of
-from inspector.cache.index import Index, connect, prepare
+from inspector.cache.index import Index, opened
 from inspector.cache.intake import Intake
 from inspector.cache.payload import Data, Payload
 from inspector.cache.records import Proof, Record, Stats
@@ -36,7 +36,8 @@ class VerifiedCache:
             raise UsageError("The cache's path is empty.", hint="Name a new or empty folder.")
         self._root = os.path.abspath(path)
         self.path = Path(self._root)
-        self.checksums_only, self._salt = prepare(self._root, checksums_only)
+        with opened(self._root, checksums_only) as index:
+            self.checksums_only = index.checksums_only
 
     @classmethod
     @contextmanager
@@ -56,8 +57,8 @@ class VerifiedCache:
         each time whether its object is still the same.
         """
         began, expected = time.monotonic(), names.expected_digest(expect)
-        object_id = self._id(url)
         with self._connected() as index, origin_errors():
+            object_id = names.object_id_of(url, index.salt)
             if expected:
                 record = index.find(object_id, "pin = ?", names.given_pin(expected, None))
             else:
@@ -66,7 +67,7 @@ class VerifiedCache:
                 return hit
             download = Download(url, expected)
             return self._stored(
-                lambda: with_retries(lambda: download.into(self._intake(index, object_id)))
+                lambda: with_retries(lambda: download.into(Intake(index, object_id)))
             )
 
     def get(
@@ -74,10 +75,11 @@ class VerifiedCache:
     ) -> Cached | None:
         """The entry with this hash, or else this version. None if it is absent or damaged."""
         began, expected = time.monotonic(), names.expected_digest(expect)
-        pin, object_id = names.given_pin(expected, version), self._id(object_id)
+        pin = names.given_pin(expected, version)
         query = ("pin = ?", pin) if expected else ("version = ?", version or "")
         with self._connected() as index:
-            return self._answer(index, index.find(object_id, *query), began)
+            record = index.find(names.object_id_of(object_id, index.salt), *query)
+            return self._answer(index, record, began)
 
     def put(
         self,
@@ -95,7 +97,7 @@ class VerifiedCache:
         An iterator can be tried only once: give a function that makes it, for the retry.
         """
         expected, payload = names.expected_digest(expect), Payload(data)
-        pin, object_id = names.given_pin(expected, version), self._id(object_id)
+        pin = names.given_pin(expected, version)
         proof: Proof = "expected-hash" if expected else "none" if size is None else "size"
         if proof == "none" and not payload.in_memory:
             raise UsageError(
@@ -104,7 +106,7 @@ class VerifiedCache:
         public = None if source is None else names.public_source(source)
 
         def attempt() -> Record:
-            with self._intake(index, object_id) as intake:
+            with Intake(index, names.object_id_of(object_id, index.salt)) as intake:
                 intake.receive(payload.chunks(), size, [expected] if expected else [])
                 info = ObjectInfo(size=size, version=version)
                 return intake.commit(pin, proof, expected, info, public)
@@ -116,24 +118,14 @@ class VerifiedCache:
         with self._connected() as index:
             return schema.stats(index.database)
 
-    @contextmanager
-    def _connected(self) -> Iterator[Index]:
-        if not os.path.exists(layout.index_path(self._root)):
-            prepare(self._root, self.checksums_only)  # people delete caches under running agents
-        with connect(self._root) as index:
-            yield index
-
-    def _id(self, name: str) -> str:
-        return names.object_id_of(name, self._salt)
-
-    def _intake(self, index: Index, object_id: str) -> Intake:
-        return Intake(index, object_id, keep_bytes=not self.checksums_only)
+    def _connected(self) -> AbstractContextManager[Index]:
+        return opened(self._root, self.checksums_only)
 
     def _revalidated(self, index: Index, object_id: str, url: str) -> Record | None:
         if not index.find(object_id, names.REVALIDATED):
             return None
-        info = Download(url, None).current()
-        pin = names.validator_pin(info, info.size)
+        asked_at, info = time.time(), Download(url, None).current()
+        pin = names.validator_pin(info, info.size, asked_at)
         record = index.find(object_id, "pin = ?", pin) if pin else None
         if record is None or info.size not in (None, record.size):
             return None
@@ -144,7 +136,7 @@ class VerifiedCache:
         if record is None or not self._is_sound(record):
             index.count(misses=1, damaged=record is not None)
             return None
-        saved = record.finished_at - record.started_at - (time.monotonic() - began)
+        saved = record.seconds - (time.monotonic() - began)
         index.count(hits=1, bytes_saved=record.size, seconds_saved=saved)
         return self._cached(record, hit=True)
 

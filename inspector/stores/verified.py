@@ -172,7 +172,9 @@ def _can_be_asked_for(record: Record) -> bool:
     """Not if its query was not kept, or if a new version could not be told from damage."""
     from inspector.cache.names import UNPINNED
 
-    return not (str(record.pin).startswith(UNPINNED) or "?" in (_text(record.source) or ""))
+    address = _text(record.source) or str(record.object_id)
+    lost_query = "://" in address and ("?" in address or "#" in address)
+    return not (lost_query or str(record.pin).startswith(UNPINNED))
 
 
 def _text(value: object) -> str | None:
