@@ -12,6 +12,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from inspector.system.files import open_regular, stamp_at
+from inspector.system.turns import turn_to_read
 
 if TYPE_CHECKING:
     import sqlite3
@@ -27,7 +28,8 @@ _READERS_BYTES = (0x40000002, 510)
 
 
 def is_database(path: str) -> bool:
-    return _head(path, len(MAGIC)) == MAGIC
+    with turn_to_read():
+        return _head(path, len(MAGIC)) == MAGIC
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
     import sqlite3
 
     path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
-    with ExitStack() as stack:
+    with turn_to_read(), ExitStack() as stack:
         before = stamp_at(path)
         address = _address_to_read(path, private, stack)
         connection = stack.enter_context(

@@ -1,12 +1,16 @@
 import json
 import os
+import threading
 from contextlib import closing
 
 import pytest
 
 from inspector.model.query import Query
 from inspector.model.verdict import FAULTS
+from inspector.repair.remedies import Request
 from inspector.stores.caveman import CavemanStore
+from inspector.system.sqlite import read_only
+from inspector.system.turns import turn_to_write
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import until
@@ -205,9 +209,41 @@ def test_watching_follows_the_commits_of_another_process(store):
         until(lambda: bench.find(later))
         assert bench.summary().faults == 0
 
-        overwrite(store, handle_of(A), flipped(A))
+        with turn_to_write():  # as a repair in the console's own process would
+            overwrite(store, handle_of(A), flipped(A))
 
         until(lambda: bench.count(Query(verdicts=FAULTS)) == 1)
+
+
+def test_a_repair_succeeds_while_another_thread_reads_the_database(store):
+    overwrite(store, handle_of(A), flipped(A))
+    reading, stop = threading.Event(), threading.Event()
+
+    def read():
+        while not stop.is_set():
+            with read_only(str(store)) as database:
+                database.execute("select count(*) from recoveries").fetchall()
+                reading.set()
+                stop.wait(0.2)
+
+    with (
+        owner(store),
+        Workbench(Settings(str(store))) as bench,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(
+            "inspector.system.sqlite._CHEAP_TO_COPY", 0
+        )  # read in place, as a large one is
+        bench.check()
+        plan = bench.repairs.plan(Request(only_copies=True))
+        threading.Thread(target=read, daemon=True).start()
+        reading.wait()
+        try:
+            (result,) = bench.repairs.apply(plan).run.results
+        finally:
+            stop.set()
+
+    assert (result.outcome, result.detail) == ("done", "")
 
 
 def test_two_rows_that_changed_places_are_put_back(store, cli):
