@@ -40,6 +40,7 @@ TOUR = (
     ("times", "e", "Until"),
     ("help", "escape escape ?", "The headline says"),
     ("about", "escape i", "How it is read"),
+    ("audit", "escape A", "cut off"),
     ("activity", "escape l", "found"),
     ("palette", "escape :", "Clear the store"),
     ("filter", "escape space space / d b", "2 shown"),
@@ -64,6 +65,7 @@ def save_picture(app, path):
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
     svg = svg.replace("Fira Code", "DejaVu Sans Mono").replace("size: 20px", "size: 20.264px")
     svg = svg.replace("font-family: arial", "font-family: DejaVu Sans Mono")
+    svg = svg.replace("<text ", '<text xml:space="preserve" ')
     subprocess.run(["rsvg-convert", "-o", path], input=svg.encode(), check=True)
     if shutil.which("pngquant"):
         subprocess.run(["pngquant", "--nofs", "--force", "--output", path, path], check=True)

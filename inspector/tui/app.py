@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
+from rich.text import Text
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter, Monochrome, NoColor
@@ -50,6 +52,11 @@ class Console(App[None]):
         usual = [one for one in super().get_line_filters() if not isinstance(one, Monochrome)]
         return usual + self._filters_for_terminal
 
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, secrets and payloads among them."""
+        lines = traceback.format_exc().splitlines()
+        self.panic(*(Text(plain(line)) for line in lines))
+
     def on_mount(self) -> None:
         self.set_interval(0.1, self._heed_signals)
         if self.session.bench:
@@ -83,8 +90,9 @@ class Console(App[None]):
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, MainScreen):
             for command in screen.commands():
-                keys = f"  ({command.label})" if command.keys else ""
-                yield SystemCommand(command.title + keys, "", partial(screen.perform, command))
+                title = command.title + f"  ({command.label})" * bool(command.keys)
+                if command.action != "app.command_palette":
+                    yield SystemCommand(title, "", partial(screen.perform, command))
         for name in self.own_themes:
             yield SystemCommand(f"Theme: {plain(name)}", "", partial(self.choose_theme, name))
 

@@ -31,9 +31,11 @@ GROUPS = {
     "Look": (
         Command("enter", "explain", "Explain this entry: proof and provenance"),
         Command("o", "compare", "Compare with the origin"),
+        Command("b", "payload", "Show this entry's bytes, which may hold secrets"),
         Command("t w", "timeline", "Timeline and windows"),
         Command("l", "activity", "Live activity"),
-        Command("i", "about", "About this store: fields, notes, warnings"),
+        Command("i", "about", "About this store: fields, writers, warnings"),
+        Command("A", "audit", "Audit how the store gets written"),
         Command("R", "check_again", "Check every entry again"),
         Command("p", "pause", "Pause or resume the view"),
     ),

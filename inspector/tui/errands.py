@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from inspector.model.errors import UsageError
+from inspector.model.query import Query
 from inspector.model.text import count, mask_urls, printable
-from inspector.model.verdict import Verdict
+from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.when import local_time
 from inspector.triage.rows import Row
 from inspector.tui.access import console_of, jobs_of
@@ -35,8 +36,14 @@ class Errands:
 
     async def compare(self, row: Row | None = None) -> None:
         """With no `row`: the marked entries, or else a choice."""
-        if not (numbers := [row.number] if row else await self._to_compare()):
-            return
+        if numbers := [row.number] if row else await self._to_compare():
+            await self._compare(numbers, "")
+
+    async def compare_faults(self) -> None:
+        numbers = await self._jobs.run(lambda: self._bench.select(Query(verdicts=FAULTS)))
+        await self._compare(numbers, "A repair needs the right bytes, which only the source has. ")
+
+    async def _compare(self, numbers: Sequence[int], why: str) -> None:
         settings, entries = self._bench.settings, count(len(numbers), "entry")
         online = not settings.origin
         if online and not settings.online:
@@ -47,7 +54,7 @@ class Errands:
                 )
             more = ", and others" * (len(hosts) > _HOSTS_NAMED)
             text = [
-                say(f"This reads {entries} from the recorded source. It changes nothing."),
+                say(f"{why}This reads {entries} from the recorded source. It changes nothing."),
                 labelled("reads from", ", ".join(hosts[:_HOSTS_NAMED]) + more, 12),
             ]
             if not await self._app.push_screen_wait(Confirm("Compare?", text, "compare")):
@@ -76,11 +83,8 @@ class Errands:
         return sorted({_host_of(source) for source in sources if source})
 
     def _compared(self, numbers: Sequence[int], online: bool) -> str:
-        self._bench.recheck(numbers, online=online)
-        while self._bench.checker.has_urgent_work and not self._jobs.stopping.wait(0.05):
-            pass
-        with self._bench.checker.lock:  # the last results may be on their way to the catalog
-            verdicts = Counter(row.verdict for row in self._bench.rows(numbers))
+        self._bench.recheck(numbers, online=online, wait=True)
+        verdicts = Counter(row.verdict for row in self._bench.rows(numbers))
         if len(numbers) == 1 and (row := next(self._bench.rows(numbers), None)):
             return f"Compared: {row.verdict}. {row.finding.detail}"
         counts = (f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])

@@ -11,6 +11,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+from textual.dom import NoScreen
+
 from inspector.model.errors import InspectorError
 from inspector.triage.selection import CancelledError
 
@@ -78,6 +80,11 @@ class Follower(Generic[_Result]):
         self._hurried.set()
 
     async def follow(self) -> None:
+        # A closing screen loses its widgets a moment before its workers are cancelled.
+        with suppress(NoScreen):
+            await self._follow()
+
+    async def _follow(self) -> None:
         seen: object = self
         while not self._jobs.stopping.is_set():
             started, state = time.monotonic(), self._state()

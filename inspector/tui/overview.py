@@ -10,7 +10,7 @@ from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
 from inspector.triage.selection import CancelledError
 from inspector.workbench.bench import Workbench
-from inspector.workbench.headline import Headline
+from inspector.workbench.headline import Headline, large_download
 from inspector.workbench.summary import Summary
 from inspector.workbench.timeline import Timeline
 
@@ -39,13 +39,14 @@ def take_overview(bench: Workbench, slices: int) -> Overview:
     faults = bench.select(Query(verdicts=FAULTS)) if runs and summary.faults else ()
     # An interrupted repair gets its own notice, with keys in place of commands.
     about_runs = set(bench.history.warnings())
+    warnings = [*bench.warnings(), "" if finished else large_download(bench.checker.download_bytes)]
     return Overview(
         summary,
         headline,
         finished,
         tuple(bench.windows()),
         bench.timeline(*span, max(slices, 1)) if span else None,
-        tuple(warning for warning in bench.warnings() if warning not in about_runs),
+        tuple(warning for warning in warnings if warning and warning not in about_runs),
         frozenset(r.number for r in bench.rows(faults[:_RELAPSES_SOUGHT]) if bench.has_relapsed(r)),
         next((run for run in runs if run.state is RunState.INTERRUPTED), None),
     )

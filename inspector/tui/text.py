@@ -24,6 +24,11 @@ def plain(text: str) -> str:
     return text.encode("ascii", "backslashreplace").decode() if terminal.is_ascii() else text
 
 
+def key_name(key: str) -> str:
+    """Where arrows cannot be drawn, the letters that do the same."""
+    return {"↑↓": "j k", "←→": "h l"}.get(key, key) if terminal.is_ascii() else key
+
+
 def say(text: str, style: str = "") -> Content:
     return Content.styled(plain(text), style) if style else Content(plain(text))
 

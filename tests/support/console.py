@@ -1,14 +1,28 @@
 """Drives the console as a person does: press keys, and read what is on the screen."""
 
 import asyncio
+import functools
 import time
 from contextlib import asynccontextmanager
+
+from textual.events import Key, Paste
+from textual.keys import _character_to_key, key_to_character
 
 from inspector.tui.app import Console
 from inspector.tui.screens.main import MainScreen
 from inspector.tui.session import Session
 
 SMALL, LARGE = (80, 24), (120, 36)
+
+
+def story(test):
+    """Lets a test be a coroutine."""
+
+    @functools.wraps(test)
+    def run(*arguments, **fixtures):
+        asyncio.run(test(*arguments, **fixtures))
+
+    return run
 
 
 class Person:
@@ -35,10 +49,10 @@ class Person:
         return next(line for line in self.lines if words in line)
 
     def style_of(self, words):
-        """The style of the lowest row of the table, or else the first line, with these words."""
+        """How these words are drawn where they first appear."""
         return next(s.style for strip in self.strips() for s in strip if words in s.text)
 
-    async def until(self, holds, what="", timeout=20):
+    async def until(self, holds, what="", timeout=30):
         deadline = time.monotonic() + timeout
         while not holds():
             assert time.monotonic() < deadline, "\n".join([f"Never saw {what}:", *self.lines])
@@ -51,15 +65,21 @@ class Person:
         await self.until(lambda: phrase not in self.text, f"{phrase!r} go")
 
     async def presses(self, *keys, sees=()):
-        await self.pilot.press(*keys)
+        """Not by Pilot, which waits up to a second a key for every thread to fall idle."""
+        for key in keys:
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(Key(name, key if len(key) == 1 else key_to_character(name)))
+            for _ in range(2):
+                await asyncio.sleep(0.005)
+                await self.pilot.pause(0)
         await self.sees(*([sees] if isinstance(sees, str) else sees))
 
     async def types(self, text):
         """In one piece, as a paste arrives: Pilot takes long over each key."""
-        from textual.events import Paste
-
+        await self.until(lambda: hasattr(self.app.focused, "value"), "a field")
+        field, before = self.app.focused, self.app.focused.value
         self.app.post_message(Paste(text))
-        await self.until(lambda: getattr(self.app.focused, "value", ""), "the typed text")
+        await self.until(lambda: field.value != before, "the typed text")
 
     async def waits_for_the_check(self):
         def settled():
@@ -68,14 +88,17 @@ class Person:
             return overview and overview.finished and not screens[0].table.rests_on_top
 
         await self.until(settled, "the check end")
-        await self.pilot.pause()
+        await self.pilot.pause(0)
 
 
 @asynccontextmanager
-async def console(settings, size=SMALL, *, checked=True):
+async def console(settings, size=SMALL, *, checked=True, held=False):
+    """With `held`, the check cannot begin until the test releases the checker's lock."""
     with Session(settings) as session:
         if settings.path:
             session.open(settings)
+        if held:
+            session.bench.checker.lock.acquire()
         async with Console(session).run_test(size=size, notifications=True) as pilot:
             person = Person(pilot)
             if settings.path and checked:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from inspector.tui.screens.page import TextPage
-from inspector.tui.text import KEY, badge, from_home, say
+from inspector.tui.text import FAULT, KEY, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.workbench.headline import Next
 
@@ -51,6 +51,10 @@ def _about(main: MainScreen) -> Iterator[Paragraph]:
     }
     yield from (labelled(name, from_home(fact), 12) for name, fact in facts.items() if fact)
     yield from (labelled("note", from_home(note), 12) for note in bench.notes())
+    writers = bench.writers(fresh=True)
+    yield from heading("Writers")
+    lines = writers.lines() or ["No process is seen writing it.", writers.blind_spot]
+    yield from (say(line, FAULT if writers.alarming else "") for line in lines if line)
     if overview and overview.summary.total:
         yield from heading("Verdicts")
         for verdict, number in overview.summary.counts.items():

@@ -28,7 +28,7 @@ class Choose(Dialog[tuple[Scope, Request]]):
         hints = ("↑↓", "choose"), ("enter", "see the plan"), ("e a o", "switch"), ("esc", "cancel")
         super().__init__("What do you want to repair?", *hints, step="step 1 of 3")
         self._scopes, self._switches = scopes, switches
-        self._menu = Menu(*(say(f" {scope.title}") for scope in scopes))
+        self._menu = Menu(*(say(scope.title) for scope in scopes))
         self._first = scopes.index(chosen)
         self._about, self._ticks = Prose(id="about"), Prose(switch_lines(switches))
 

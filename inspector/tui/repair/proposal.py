@@ -64,8 +64,12 @@ class Proposal:
     def text(self) -> Iterator[Paragraph]:
         plan = self.plan
         if plan.actions:
-            left = f" {len(plan.skipped):,} left alone." if plan.skipped else ""
-            yield Content.assemble(self.outline(), left, (" Nothing is changed yet.", MUTED))
+            left = f" {len(plan.skipped):,} will be left alone." if plan.skipped else ""
+            yield Content.assemble(self.outline(), left)
+            sizes = byte_size(plan.download_bytes), byte_size(plan.quarantine_bytes)
+            yield say(
+                "{} to download, {} to quarantine. Nothing is changed yet.".format(*sizes), MUTED
+            )
         else:
             why = "Nothing here can be repaired as it stands." if plan.skipped else ""
             yield say(why or "There is nothing to repair.", "bold")
@@ -116,7 +120,7 @@ class Proposal:
 
 
 def propose(bench: Workbench, scope: Scope) -> Proposal:
-    request, warnings = scope.resolved(bench), []
+    request, warnings = scope.request, []
     if not bench.is_checked:
         warnings.append("The check has not finished, so this plan may leave faults out.")
     plan, query = bench.repairs.plan(request), request.query

@@ -40,7 +40,7 @@ def result_line(
     """With `verdicts`, also what the entry is now."""
     outcome = cell(result.outcome, 9, _STYLES.get(result.outcome, DOUBT))
     if verdicts is None:
-        ending = Content.assemble(cell(result.remedy, 11, MUTED), badge(result.verdict, 14))
+        ending = Content.assemble(cell(result.remedy, 11), cell(f"was {result.verdict}", 18, MUTED))
     else:
         now = verdicts.get(result.entry_id)
         after = badge(now, 14) if now else cell("evicted", 14, MUTED)
@@ -84,7 +84,7 @@ class Result(Dialog[Then]):
         yield self._reader
 
     def on_mount(self) -> None:
-        self._reader.show(self._text(min(self.app.size.width - 9, 87)))
+        self._reader.show(self._text(min(self.app.size.width - 10, 86)))
 
     def _text(self, width: int) -> Iterator[Paragraph]:
         aftermath = self._aftermath

@@ -76,6 +76,8 @@ class ReviewPlan(Dialog[Proposal]):
         word, risk = proposal.risk
         text: list[Paragraph] = [proposal.outline()]
         text += [say(risk, FAULT)] if risk else []
+        if hosts := proposal.review.hosts:
+            text.append(say(f"It downloads from {', '.join(hosts)}."))
         text += [BLANK, say("What is removed or rewritten is kept, so the repair can be undone.")]
         question = Confirm("Apply this repair?", text, "repair", word=word, step="step 3 of 3")
         self.app.push_screen(question, lambda agreed: self.answer(proposal) if agreed else None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from inspector.model.errors import UsageError
@@ -17,7 +17,6 @@ from inspector.repair.remedies import Request
 from inspector.triage.rows import Row
 from inspector.tui.screens.form import Form, Question
 from inspector.tui.text import clock
-from inspector.workbench.bench import Workbench
 
 _WHOLE_SPAN = (
     "Every entry written then, with a fault or not, unless the origin has just confirmed it."
@@ -29,23 +28,8 @@ class Scope:
     title: str
     about: str
     request: Request = field(default_factory=Request)
-    prefixes: tuple[str, ...] = ()
     word: str = ""
     """What must be typed to apply it, whatever the plan holds."""
-
-    def resolved(self, bench: Workbench) -> Request:
-        """The request with `prefixes` worked in. It reads the catalog."""
-        if not self.prefixes:
-            return self.request
-        query = replace(
-            self.request.query, globs=tuple(f"{glob.escape(p)}*" for p in self.prefixes)
-        )
-        if not all("/" in prefix for prefix in self.prefixes):
-            # A glob with no slash matches a name in any folder, and a prefix must not.
-            rows = bench.rows(bench.select(Query(globs=query.globs)))
-            keys = (r.number for r in rows if r.key.removeprefix("./").startswith(self.prefixes))
-            query = replace(query, numbers=frozenset(keys))
-        return replace(self.request, query=query)
 
 
 EVERY_FAULT = Scope(
@@ -106,11 +90,13 @@ def range_form(zone: tzinfo | None, given: tuple[float, float] | None) -> Form[t
 def fix_form(zone: tzinfo | None) -> Form[Scope]:
     def read(fixed: str, prefixes: str) -> Scope:
         until = _moment(fixed, zone)
+        starts = filter(None, (prefix.strip().removeprefix("./") for prefix in prefixes.split(",")))
+        # With `./` a glob keeps to the start of the key.
+        globs = tuple(f"./{glob.escape(start)}*" for start in starts)
         return Scope(
             f"Everything written before {local_time(until, zone)}",
             BEFORE_THE_FIX.about,
-            Request(Query(until=until), evict_only=True),
-            tuple(filter(None, (prefix.strip() for prefix in prefixes.split(",")))),
+            Request(Query(until=until, globs=globs), evict_only=True),
         )
 
     questions = [

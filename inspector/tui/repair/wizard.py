@@ -43,6 +43,8 @@ class Wizard:
     async def repair(self, *, entry: Row | None = None, scope: Scope | None = None) -> None:
         """It starts on `scope`, or else on `entry`, the marked entries or every fault."""
         self._require_writable()
+        if not scope and await self._jobs.run(self._bench.repair_needs_sources):
+            await self._main.errands.compare_faults()
         offered = self._scopes(entry or self._main.table.current)
         chosen = scope or (scopes.of_entry(entry) if entry else offered[0])
         offered = offered if chosen in offered else [chosen, *offered]
@@ -184,9 +186,6 @@ class Wizard:
 
     def _checked_again(self, ids: list[str]) -> frozenset[int]:
         """What made them fail, an origin that was down perhaps, may have passed."""
-        checker = self._bench.checker
-        with checker.lock:
-            numbers = checker.selection.having("id", ids)
-            checker.recheck(numbers)
-            checker.finish(urgent_only=True)
+        numbers = self._bench.numbers_of(ids)
+        self._bench.recheck(numbers, wait=True)
         return frozenset(numbers)

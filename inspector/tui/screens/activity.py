@@ -15,7 +15,7 @@ from inspector.tui.widgets.reader import Reader
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen
 
-_MARGINS = 7
+_MARGINS = 6
 
 
 class ActivityScreen(Page):

@@ -38,7 +38,7 @@ from inspector.tui.widgets.tally import Tally
 from inspector.tui.widgets.timeline_strip import TimelineStrip
 from inspector.workbench.bench import Workbench
 
-_TICK = 0.15
+_TICK, _WRITERS_EVERY = 0.15, 10
 
 
 class Board(Screen[None]):
@@ -70,6 +70,13 @@ class Board(Screen[None]):
             self._show_overview,
             self._fail,
         )
+        self._watching_writers = Follower(
+            jobs,
+            lambda: bench.is_checked and time.monotonic() // _WRITERS_EVERY,
+            self._alarm_about_writers,
+            lambda alarm: setattr(self.status, "writers_alarm", alarm),
+            self._fail,
+        )
 
     def compose(self) -> ComposeResult:
         yield Header(self.status)
@@ -81,6 +88,7 @@ class Board(Screen[None]):
     def on_mount(self) -> None:
         self.run_worker(self._listing.follow())
         self.run_worker(self._surveying.follow())
+        self.run_worker(self._watching_writers.follow())
         self.set_interval(_TICK, self._tick)
         self.show_standing()
         self.call_after_refresh(self._go_live)
@@ -159,6 +167,10 @@ class Board(Screen[None]):
         )
         return view, numbers, checked
 
+    def _alarm_about_writers(self) -> str:
+        writers = self.bench.writers(fresh=True) if self.bench.is_checked else None
+        return " ".join(writers.lines()) if writers and writers.alarming else ""
+
     def _show_listing(self, listing: tuple[View, array[int], bool]) -> None:
         view, numbers, checked = listing
         self.table.show(view, numbers)
@@ -185,10 +197,10 @@ class Board(Screen[None]):
     def _earlier_than(self) -> float:
         """While results of an earlier check are on screen: when this check began. Else 0."""
         overview = self.overview
-        if overview and (overview.finished or not overview.summary.oldest_check):
-            return 0
-        oldest = overview.summary.oldest_check if overview else None
-        return self.checking_since if oldest is None or oldest < self.checking_since else 0
+        if not overview:
+            return self.checking_since
+        oldest = overview.summary.oldest_check or self.checking_since
+        return self.checking_since if oldest < self.checking_since and not overview.finished else 0
 
     def _tick(self) -> None:
         live, overview = self.status.live, self.overview
@@ -228,7 +240,9 @@ class Board(Screen[None]):
         if view.is_filtered:
             facts.append(say(f"{shown:,} shown" if self.table.view == view else "looking", MUTED))
         facts += [say(f"* {marked:,} marked", KEY)] * bool(marked)
-        self.filter_bar.show(Content("  ").join(facts))
+        self.filter_bar.show(
+            Content("  ").join(facts), editing=self.focused is self.filter_bar.field
+        )
         self.notices.show(list(self._noteworthy()))
         self._keys.show(*self._hints())
 
@@ -245,6 +259,8 @@ class Board(Screen[None]):
         if overview and overview.relapsed:
             entries = count(len(overview.relapsed), "repaired entry")
             yield f"{entries} went bad again: the writer is still broken.", FAULT
+        if self.status.writers_alarm:
+            yield self.status.writers_alarm, FAULT
         for warning in overview.warnings if overview else ():
             yield warning, DOUBT
         if live and live.mode is Mode.POLLING:

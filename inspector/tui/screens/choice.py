@@ -26,7 +26,7 @@ class Choice(Dialog[_Answer]):
     def body(self) -> ComposeResult:
         if self._text:
             yield Prose(self._text, id="lead")
-        yield Menu(*(say(f" {label}") for label, _ in self._choices))
+        yield Menu(*(say(label) for label, _ in self._choices))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.answer(self._choices[event.option_index][1])

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 
 from inspector.triage.rows import Row
 from inspector.tui.access import why_no_repair
+from inspector.tui.pages.payload import payload_page
 from inspector.tui.pages.provenance import provenance_text
 from inspector.tui.screens.page import TextPage
 from inspector.tui.text import MUTED, say
@@ -23,11 +24,13 @@ class EntryScreen(TextPage):
         Binding("o", "compare"),
         Binding("c", "copy"),
         Binding("r", "repair"),
+        Binding("b", "payload"),
     ]
 
     def __init__(self, main: MainScreen, row: Row) -> None:
         hints = [("r", "repair")] * (not why_no_repair(main.bench))
-        hints += [("o", "compare with origin"), ("c", "copy")]
+        hints += [("o", "compare to origin"), ("c", "copy")]
+        hints += [("b", "bytes")] * bool(row.entry.path)
         super().__init__(main, row.key, self._write, *hints, state=lambda: main.bench.revision)
         self._row = row
 
@@ -41,6 +44,9 @@ class EntryScreen(TextPage):
 
     def action_copy(self) -> None:
         self.main.attempt(self.main.errands.copy_proof(self._row))
+
+    def action_payload(self) -> None:
+        self.app.push_screen(payload_page(self.main, self._row))
 
     def action_repair(self) -> None:
         self.action_leave()

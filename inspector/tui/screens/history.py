@@ -70,7 +70,7 @@ class HistoryScreen(Page):
         elif runs[::-1] != self._runs:
             self._runs = runs[::-1]
             titles = "".join(title.ljust(width) for title, width in _COLUMNS)
-            self._titles.show([say(f"{titles}BY", f"bold {MUTED}")])
+            self._titles.show([say(f"  {titles}BY", f"bold {MUTED}")])
             self._menu.show(map(self._line, self._runs), choose=self._menu.highlighted or 0)
             self._menu.focus()
             held = byte_size(sum(run.quarantine_bytes for run in runs))
@@ -95,7 +95,7 @@ class HistoryScreen(Page):
             self.keys.show(("↑↓", "choose"), *self._offers(run), ("tab", "scroll"), ("esc", "back"))
 
     def _account(self, run: Run) -> Iterator[Paragraph]:
-        yield from result_lines(run.results, None, self.app.size.width - 7)
+        yield from result_lines(run.results, None, self.app.size.width - 6)
         if run.quarantine_bytes:
             yield Content("")
             yield labelled("quarantine", from_home(run.quarantine), 12)

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 class MainScreen(Board):
     # With priority each key acts before the next is routed, as a slow link sends them in a bunch.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(key, one.action, priority=True) for one in COMMANDS for key in one.keys.split()
+        Binding(key, command.action, priority=not command.action.startswith("app."))
+        for command in COMMANDS
+        for key in command.keys.split()
     ]
     _last_marked: int | None = None
 
@@ -33,7 +35,11 @@ class MainScreen(Board):
         writable = not why_no_repair(self.bench)
         return (command for command in COMMANDS if writable or not command.writes)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.focused is not self.filter_bar.field or action in ("explain", "back")
+
     async def perform(self, command: Command) -> None:
+        self.set_focus(self.table)
         await self.app.run_action(command.action, self)
 
     def attempt(self, errand: Coroutine[Any, Any, object]) -> None:
@@ -105,6 +111,17 @@ class MainScreen(Board):
         from inspector.tui.pages.about import about_page
 
         self.app.push_screen(about_page(self))
+
+    def action_payload(self) -> None:
+        from inspector.tui.pages.payload import payload_page
+
+        if row := self.table.current:
+            self.app.push_screen(payload_page(self, row))
+
+    def action_audit(self) -> None:
+        from inspector.tui.pages.audit import audit_page
+
+        self.app.push_screen(audit_page(self))
 
     def action_help(self) -> None:
         from inspector.tui.pages.help import help_page

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
@@ -14,15 +15,19 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input, Label, OptionList
 
+from inspector.model.text import byte_size
+from inspector.model.when import age
 from inspector.tui.access import console_of, jobs_of
 from inspector.tui.jobs import FAILURES
-from inspector.tui.text import FAULT, MUTED, say
+from inspector.tui.text import FAULT, MUTED, cell, from_home, say
 from inspector.tui.widgets.filter_bar import Field
 from inspector.tui.widgets.key_bar import KeyBar
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import BLANK, Prose
 from inspector.workbench.bench import Workbench
+from inspector.workbench.discovery import Found, discover
 
+_WIDEST = 120
 _DEMO = Content.assemble(
     ("Try the demo  ", "bold"), ("a staged incident in a scratch folder, safe to repair", MUTED)
 )
@@ -60,6 +65,23 @@ class StartScreen(Screen[Workbench]):
             yield self._note
         yield KeyBar()
 
+    def on_mount(self) -> None:
+        self.run_worker(self._discover())
+
+    async def _discover(self) -> None:
+        looking = [say("Looking for the caches on this machine.", MUTED)]
+        self._note.show(looking)
+        caches, ending = discover(), say("No cache was found in the usual places.", MUTED)
+        try:
+            while found := await jobs_of(self).run(lambda: next(caches, None)):
+                self._paths.append(found.path)
+                self._menu.add(_line(found, min(self.app.size.width, _WIDEST) - 10))
+                ending = BLANK
+        except FAILURES as error:
+            ending = say(f"The search for caches stopped: {error}", FAULT)
+        if self._note.paragraphs == looking:
+            self._note.show([ending])
+
     def on_descendant_focus(self) -> None:
         listing = (("↑↓", "choose"), ("enter", "open"), ("tab", "type a path"), ("q", "quit"))
         typing = (("enter", "open"), ("tab", "back to the list"), ("ctrl+c", "quit"))
@@ -91,3 +113,11 @@ class StartScreen(Screen[Workbench]):
         except FAILURES as error:
             self._note.show([say(str(error), FAULT)])
             self._opening = False
+
+
+def _line(found: Found, width: int) -> Content:
+    size = "" if found.size is None else byte_size(found.size)
+    written = "" if found.last_write is None else f"written {age(time.time() - found.last_write)}"
+    facts = say(f"{size:>10}  {written:<22}", MUTED)
+    path = cell(from_home(found.path), width - 14 - facts.cell_length)
+    return Content.assemble(cell(found.kind, 13, "bold"), " ", path, facts)

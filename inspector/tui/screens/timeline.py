@@ -23,7 +23,7 @@ from inspector.tui.overview import whole_span
 from inspector.tui.repair.scopes import of_range, of_window, range_form, span_text
 from inspector.tui.screens.confirm import Confirm
 from inspector.tui.screens.page import Page
-from inspector.tui.text import FAULT, HEADING, KEY, MUTED, cell, say
+from inspector.tui.text import FAULT, HEADING, KEY, MUTED, cell, key_name, say
 from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
@@ -121,7 +121,10 @@ class TimelineScreen(Page):
         self._whole = picture.whole
         picker.show(picture.timeline, saved)
         if picture.windows != self._windows:
-            self._windows = picture.windows
+            chosen, self._windows = self._window, picture.windows
+            for window in saved:
+                if chosen and window.id == chosen.id:  # it may have grown
+                    picker.pick(*_range(window))
             with self.prevent(OptionList.OptionHighlighted):
                 self._menu.show(map(self._line, self._windows))
                 self._menu.highlighted = self._place()
@@ -158,7 +161,7 @@ class TimelineScreen(Page):
 
     def _show_keys(self) -> None:
         drawing = "end the range" if self.picker.anchor_at else "start a range"
-        guide = ("←→", "move"), ("space", drawing), ("+ - 0", "zoom"), ("e", "type times")
+        guide = (key_name("←→"), "move"), ("space", drawing), ("+ - 0", "zoom"), ("e", "type times")
         parts = (Content.assemble((key, KEY), (f" {does}  ", MUTED)) for key, does in guide)
         self._guide.show([Content.assemble(*parts, ("or drag", MUTED))])
         self.keys.show(*self._hints())

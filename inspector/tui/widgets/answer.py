@@ -47,17 +47,20 @@ class Answer(Widget):
 
     def _lines(self, width: int) -> list[Content]:
         """The advice is never cut: later sentences give way, and `i` shows them."""
+        first, *rest = self._sentences
         more = Content.assemble(("More: ", MUTED), ("i", KEY))
-        for kept in range(len(self._sentences), 0, -1):
-            first, *rest = self._sentences[:kept]
-            ending = [self._advice, more] if kept < len(self._sentences) else [self._advice]
-            text = Content(" ").join(filter(None, [first, *rest, *ending]))
-            if len(lines := wrapped([text], width)) <= _MOST_LINES:
-                return lines
-        return [
-            *wrapped([first], width)[: _MOST_LINES - 1],
-            Content(" ").join([self._advice, more]),
-        ]
+        for kept in range(len(rest), -1, -1):
+            others = [*rest[:kept], *[more] * (kept < len(rest))]
+            # With a fault the advice answers the first sentence; without, the last.
+            at_once = self.has_class("fault")
+            above = [first] if at_once else [first, *others]
+            below = [self._advice, *others] if at_once else [self._advice]
+            for layout in ([above, below], [above + below]):
+                paragraphs = (Content(" ").join(filter(None, parts)) for parts in layout)
+                if len(lines := wrapped(filter(None, paragraphs), width)) <= _MOST_LINES:
+                    return lines
+        ending = Content(" ").join(filter(None, [self._advice, more]))
+        return [*wrapped([first], width)[: _MOST_LINES - 1], ending]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._lines(width))

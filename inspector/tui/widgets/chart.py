@@ -29,15 +29,18 @@ def bars(timeline: Timeline, windows: Sequence[Window], height: int) -> list[Con
     """Top line first. A single write always shows."""
     most, shaded = max(*timeline.writes, 1), _shaded(timeline, windows)
     levels = [math.ceil(writes / most * height * 8) for writes in timeline.writes]
-    styles = [
-        (f"${role_of(worst)}" if worst in FAULTS else "$primary") + " on $window" * (x in shaded)
-        for x, worst in enumerate(timeline.worst)
-    ]
+
+    def style(x: int, floor: int) -> str:
+        # Only its foot: a red bar would say that all of its writes are bad.
+        worst = timeline.worst[x]
+        colour = role_of(worst) if worst in FAULTS and not floor else "primary"
+        return f"${colour}" + " on $window" * (x in shaded)
+
     return [
         Content.assemble(
             *(
-                (_BLOCKS[max(0, min(level - floor * 8, 8))], style)
-                for level, style in zip(levels, styles, strict=True)
+                (_BLOCKS[max(0, min(level - floor * 8, 8))], style(x, floor))
+                for x, level in enumerate(levels)
             )
         ).simplify()
         for floor in reversed(range(height))

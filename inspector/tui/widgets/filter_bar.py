@@ -43,8 +43,8 @@ class FilterBar(Horizontal):
         self.display = self.field.can_focus = True
         self.screen.set_focus(self.field)
 
-    def show(self, standing: Content) -> None:
-        self.field.can_focus = editing = self.screen.focused is self.field
+    def show(self, standing: Content, *, editing: bool) -> None:
+        self.field.can_focus = editing
         self.display = bool(editing or standing)
         self._slash.display = bool(editing or self.field.value)
         self.field.placeholder = _EXAMPLES if editing else ""

@@ -20,6 +20,7 @@ class Status:
         self.bench = bench
         self.live: Live | None = None
         self.paused = False
+        self.writers_alarm = ""
 
     @property
     def mode(self) -> Mode:
@@ -29,6 +30,7 @@ class Status:
         shown = (
             (self.bench.settings.read_only, " READ-ONLY ", f"bold reverse {DOUBT}"),
             (self.bench.info.check_only, " CHECK-ONLY ", f"bold reverse {DOUBT}"),
+            (self.writers_alarm, " WRITERS ", f"bold reverse {FAULT}"),
             (self.paused, " PAUSED ", f"bold reverse {DOUBT}"),
             (True, f"● {self.mode}", f"bold {_MODES[self.mode]}"),
         )

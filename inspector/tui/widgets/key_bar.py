@@ -6,7 +6,7 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
-from inspector.tui.text import KEY
+from inspector.tui.text import KEY, key_name
 
 Hint = tuple[str, str]
 """A key as it is shown, and what it does."""
@@ -29,7 +29,7 @@ class KeyBar(Widget):
             self.refresh()
 
     def _fitting(self) -> list[Hint]:
-        hints = list(self._hints)
+        hints = [(key_name(key), does) for key, does in self._hints]
         while len(hints) > self._pinned and sum(map(_width, hints)) - _GAP > self.size.width:
             del hints[-self._pinned - 1]
         return hints

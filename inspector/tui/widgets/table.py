@@ -186,6 +186,7 @@ class EntryTable(ScrollView, can_focus=True):
         zone, relapsed = self._bench.settings.zone, row.number in self._relapsed
         cells = cells_of(row, self._columns, zone, relapsed=relapsed, since=self._since)
         gutter = (">" if is_cursor else " ") + ("* " if marked else "  ")
+        cells = [(text, "" if is_cursor and role == "muted" else role) for text, role in cells]
         padded = [(gutter, "mark"), *((text + " " * GAP, role) for text, role in cells)]
         return self._strip(padded, "cursor" if is_cursor else "window" if row.window else "")
 

@@ -46,7 +46,10 @@ class Tally(Widget):
     def _accounts(self) -> Iterator[Content]:
         """The longest first."""
         progress = self._progress
-        if progress.phase is Phase.DONE:
+        if progress.phase is Phase.DONE and (new := self._counts.get(Verdict.UNCHECKED)):
+            yield say(f"checking {count(new, 'change')}", MUTED)
+            yield Content("")
+        elif progress.phase is Phase.DONE:
             yield say(f"{count(sum(self._counts.values()), 'entry')}, check complete", MUTED)
             yield Content("")
         elif progress.phase is Phase.READING:
@@ -54,7 +57,7 @@ class Tally(Widget):
             yield say(f"reading: {progress.total:,}", MUTED)
         else:
             left = progress.seconds_left
-            facts = [f"{progress.fraction:.0%}", f"{byte_size(progress.rate)}/s"]
+            facts = [f"{min(progress.fraction, 0.99):.0%}", f"{byte_size(progress.rate)}/s"]
             facts += [] if left is None else [age(left + 1).replace("ago", "left")]
             brief = say("  ".join(facts))
             gauge = Content.assemble(bar(progress.fraction, _BAR), " ", brief)

@@ -1,0 +1,32 @@
+"""How the store gets written, from its own evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from inspector.tui.screens.page import TextPage
+from inspector.tui.text import DOUBT, from_home, say
+from inspector.tui.widgets.prose import Paragraph, heading
+from inspector.workbench.audit import audit_lines
+from inspector.workbench.bench import Workbench
+
+if TYPE_CHECKING:
+    from inspector.tui.screens.main import MainScreen
+
+
+def audit_page(main: MainScreen) -> TextPage:
+    bench, title = main.bench, "Audit: how this store gets written"
+    return TextPage(
+        main, title, lambda: islice(_audit(bench), 1, None), state=lambda: bench.is_checked
+    )
+
+
+def _audit(bench: Workbench) -> Iterator[Paragraph]:
+    """It begins with a blank line."""
+    if not bench.is_checked:
+        yield from (say(""), say("The check has not finished, so this may change.", DOUBT))
+    for title, lines in audit_lines(bench):
+        yield from heading(title)
+        yield from ((say("  "), say(from_home(line))) for line in lines)
