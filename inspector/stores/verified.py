@@ -14,7 +14,7 @@ from inspector.model.step import SQLITE, Book, DropRecord, QuarantineFile, Step
 from inspector.model.text import byte_size
 from inspector.model.verdict import Cause
 from inspector.model.window import Span
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions, Usage
 from inspector.system.rows import decode_row, encode_row
 
 if TYPE_CHECKING:
@@ -84,6 +84,12 @@ class VerifiedStore(Store):
             far = f" after {byte_size(each.received)}" if each.received else ""
             end = max(each.started_at, each.ended_at or 0)
             yield Span(each.started_at, end, f"the transfer of {each.object_id} {how}{far}")
+
+    def usage(self) -> Usage:
+        from inspector.cache import read_stats
+
+        stats = read_stats(self.path)
+        return Usage(stats.hits, stats.misses, stats.bytes_saved, stats.seconds_saved)
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
         if entry.traits & Trait.TEMPORARY:

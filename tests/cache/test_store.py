@@ -188,3 +188,14 @@ def test_an_unsealed_column_that_is_mangled_does_not_stop_a_hit(fetch, cli, orig
 
     assert fetch.read(*asked) == DATA
     assert verdicts(cli, root) == ["ok"]
+
+
+def test_the_store_reports_the_use_that_the_cache_counted(root):
+    cache = VerifiedCache(root)
+    cache.put("a", DATA, version="1")
+    for version in "112":
+        cache.get("a", version=version)
+
+    usage = VerifiedStore(str(root), StoreOptions()).usage()
+
+    assert (usage.hits, usage.misses, usage.bytes_saved) == (2, 1, 2 * len(DATA))
