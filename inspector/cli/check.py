@@ -42,6 +42,7 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
     """Verify a cache, and list what is not ok."""
     settings = shared.settings_of(path, options)
     query = shared.query_of(options, settings)
+    selected = query != Query()
     if not (everything or query.verdicts):
         query = replace(query, verdicts=frozenset(Verdict) - {Verdict.OK})
     with Workbench(settings, reuse=changed_only) as bench:
@@ -54,6 +55,8 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
         if output == "table":
             _print_store(bench)
             print_rows(bench, numbers)
+            if selected and not numbers:
+                say("", "The selection lists no entry. What follows is of the whole store.")
             print_ending(bench, summary)
         else:
             print_entries(bench, summary, numbers, output)
@@ -153,7 +156,7 @@ def _proof(bench: Workbench, row: Row) -> Iterator[str]:
         yield RELAPSE
 
 
-def print_ending(bench: Workbench, summary: Summary) -> None:
+def print_ending(bench: Workbench, summary: Summary, *, repaired: bool = False) -> None:
     headline = bench.headline(summary)
     say()
     if windows := bench.windows():
@@ -168,7 +171,9 @@ def print_ending(bench: Workbench, summary: Summary) -> None:
     if summary.total:
         say("  ".join(f"{v.mark} {number:,} {v}" for v, number in summary.counts.items()))
     say(headline.text)
-    if command := next_command(bench, headline):
+    # After a repair, each skipped entry has said what it needs. The same repair would not help.
+    in_vain = repaired and headline.next is Next.REPAIR and not bench.repair_needs_sources()
+    if not in_vain and (command := next_command(bench, headline)):
         print(f"Next: {command}")
 
 

@@ -168,7 +168,7 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
         if aftermath:
             say()
             print_results(aftermath.run, aftermath.verdicts)
-        print_ending(bench, summary)
+        print_ending(bench, summary, repaired=True)
     else:
         counts = {verdict.value: number for verdict, number in summary.counts.items()}
         _print_result_records(plan, aftermath, counts, output)

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Hitch, Reading
-from inspector.model.proof import change_after_record, flaw_in_bytes, prefix_proof, sentence
-from inspector.model.text import byte_size
+from inspector.model.proof import (
+    DIFFERS,
+    change_after_record,
+    flaw_in_bytes,
+    prefix_proof,
+    sentence,
+)
+from inspector.model.text import byte_size, part_of
 from inspector.model.verdict import FAULTS, Cause, Finding, Verdict
 
 QUIET_SECONDS = 600
@@ -157,9 +163,10 @@ def _origin_corrupt(case: _Case) -> Finding | None:
     if not (origin := case.origin) or case.superseded:
         return None
     shape = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
+    judged_by_format = case.evidence.deep or case.cached_is_origins
     if case.contradicts_expected(origin):
         clause = "two complete reads of the origin agree, and differ from the expected hash"
-    elif case.evidence.deep and not case.expected and shape and shape.cause in _BROKEN_ARCHIVE:
+    elif judged_by_format and not case.expected and shape and shape.cause in _BROKEN_ARCHIVE:
         clause = f"the origin's own object is broken: {shape.reason}"
     else:
         return None
@@ -237,6 +244,10 @@ def _poisoned(case: _Case) -> Finding | None:
     if zeroed_copy or (case.origin and case.origin.zero_filled):
         clause = "the recorded hash is that of a copy with zeros in place of the origin's data"
         return _fault(Verdict.POISONED, clause, Cause.ZERO_FILLED)
+    size, claimed = case.cached.size if case.cached else 0, case.entry.size or 0
+    if holds_record and size < claimed and not _confirmation(case):
+        clause = f"by the record's own size, its hash is that of only {part_of(size, claimed)}"
+        return _fault(Verdict.POISONED, clause, Cause.PARTIAL_DOWNLOAD, size)
     if not (expected := case.expected) or case.is_expected:
         return None
     if case.fresh and case.fresh.has(expected):
@@ -255,12 +266,16 @@ def _mismatch(case: _Case) -> Finding | None:
     if case.fresh and case.contradicts_record(case.fresh):
         cause, clause = flaw_in_bytes(case.entry, case.evidence, case.fresh)
         what = "file" if case.cached else "object"
-        because = f" ({clause})" if cause else ""
+        because = f" ({clause})" if clause != DIFFERS else ""
         detail = f"The record and the {what} differ{because}, and {unsettled}."
         if case.cached_is_origins:
             detail = f"The file equals the origin's, both differ from the record, and {unsettled}."
         cut_off = cause in _CUT_OFF and (case.cached is not None or cause is Cause.SWAPPED)
         return Finding(Verdict.MISMATCH, detail, cause, interrupted=cut_off)
+    if case.cached and case.origin and case.evidence.difference is Cause.OVERLONG:
+        part = part_of(case.origin.size, case.cached.size)
+        detail = f"The origin's object is only the first {part} of the cached copy."
+        return Finding(Verdict.MISMATCH, detail, Cause.OVERLONG)
     if case.contradicts_record(case.origin):
         return Finding(Verdict.MISMATCH, f"The cached copy and the origin differ, and {unsettled}.")
     return None

@@ -8,6 +8,8 @@ from inspector.model.evidence import Evidence, Reading
 from inspector.model.text import byte_size, part_of
 from inspector.model.verdict import Cause
 
+DIFFERS = "its content differs"
+
 _ROUNDING = 2.0  # whole seconds were rounded, on some filesystems to two
 _JITTER = 0.01
 
@@ -32,11 +34,13 @@ def flaw_in_bytes(entry: Entry, evidence: Evidence, held: Reading) -> tuple[Caus
         return Cause.OVERLONG, f"{byte_size(held.size - held.prefix_bytes)} follow the right bytes"
     if right_size is not None and held.size < right_size:
         return Cause.TRUNCATED, f"it holds only {part_of(held.size, right_size)}"
-    if right_size is not None and held.size > right_size:
-        return Cause.OVERLONG, f"it is {byte_size(held.size - right_size)} too long"
+    if right_size is not None and cause is Cause.OVERLONG:
+        return cause, f"it is {byte_size(held.size - right_size)} too long"
     if held.shape and held.shape.cause:
         return held.shape.cause, held.shape.reason
-    return None, "its content differs"
+    if right_size is not None and held.size > right_size:
+        return None, f"it has {byte_size(held.size)}, and the record says {byte_size(right_size)}"
+    return None, DIFFERS
 
 
 def _first(reading: Reading) -> Digest | None:

@@ -18,7 +18,9 @@ from inspector.repair.remedies import Chooser, Request, Spare
 from inspector.repair.site import Site
 from inspector.stores.base import Store
 from inspector.triage.catalog import AMONG, as_json
+from inspector.triage.codec import to_column
 from inspector.triage.columns import HASH_DIGITS, OK
+from inspector.triage.ledger import Ledger
 from inspector.triage.rows import Row
 from inspector.triage.selection import Selection
 
@@ -26,17 +28,20 @@ _UNTIMED = "It has no write time, so no span of time selects it."
 _NAMED = 3
 
 
-def make_plan(store: Store, site: Site, selection: Selection, request: Request) -> Plan:
+def make_plan(
+    store: Store, site: Site, selection: Selection, ledger: Ledger, request: Request
+) -> Plan:
     query = request.query
     if not request.deliberate and not query.verdicts:
         query = replace(query, verdicts=FAULTS | {Verdict.PARTIAL})
     rows = list(selection.rows(selection.numbers(query)))
-    spares = _spares(selection, rows)
+    spares, open_faults = _spares(selection, rows), ledger.open_faults()
     chosen: list[tuple[Row, Action]] = []
     skipped: list[Skip] = []
     for row in rows:
         try:
-            action = Chooser(store, request, row, spares.get(row.number)).choose()
+            last_fault = open_faults.get(to_column(row.entry.id))
+            action = Chooser(store, request, row, spares.get(row.number), last_fault).choose()
             if reason := next(filter(None, (refusal(step, site) for step in action.steps)), None):
                 raise RepairError(reason)
             chosen.append((row, action))

@@ -14,7 +14,7 @@ from inspector.model.evidence import Evidence, Reading
 from inspector.model.plan import Action, Guard, Remedy
 from inspector.model.query import Query
 from inspector.model.step import DropRecord, QuarantineFile, Step
-from inspector.model.verdict import Cause, Verdict
+from inspector.model.verdict import NEEDS_A_PERSON, SHOWN_WRONG, Cause, Verdict
 from inspector.stores.base import Store
 from inspector.triage.rows import Row
 
@@ -52,7 +52,8 @@ class Request:
         return bool(self.everything or query.selects_time or query.numbers is not None or named)
 
     def names(self, verdict: Verdict) -> bool:
-        return self.everything or verdict in self.accept or verdict in self.query.verdicts
+        clears_the_store = self.everything and self.evict_only and self.only_copies
+        return clears_the_store or verdict in self.accept or verdict in self.query.verdicts
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,11 @@ class Spare:
 class Chooser:
     """Chooses one entry's action. Where there is none, `RepairError` says why."""
 
-    def __init__(self, store: Store, request: Request, row: Row, spare: Spare | None) -> None:
+    def __init__(
+        self, store: Store, request: Request, row: Row, spare: Spare | None, last_fault: str | None
+    ) -> None:
+        """`last_fault` is the verdict of an earlier check, if that was a fault."""
+        self._last_fault = Verdict(last_fault) if last_fault else None
         self._store, self._request, self._row, self._spare = store, request, row, spare
         self._entry, self._recorded = row.entry, row.recorded
         evidence = row.evidence or Evidence(0)
@@ -88,9 +93,10 @@ class Chooser:
         if verdict is Verdict.UNVERIFIABLE:
             return self._for_unverifiable()
         if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
+            what = "origin's object" if self._origin else "object"
             raise RepairError(
                 "Repairing it could hide a rotten, overwritten or lost object for good. "
-                f"If the object is as it should be, say --verdict {verdict}."
+                f"If the {what} is as it should be, say --verdict {verdict}."
             )
         if self._request.evict_only:
             return self._evict()
@@ -109,6 +115,12 @@ class Chooser:
     def _for_unverifiable(self) -> Action:
         if not self._request.evict_only:
             raise RepairError("It could not be checked. --evict-only drops its record.")
+        earlier = self._last_fault
+        if earlier in NEEDS_A_PERSON | ASKS and not self._request.names(self._row.verdict):
+            raise RepairError(
+                f"An earlier check found it {earlier}, and its record may be the only evidence. "
+                f"--verdict {self._row.verdict} evicts it all the same."
+            )
         if not self._is_only_copy or self._request.only_copies:
             return self._evict()
         steps = self._store.steps_to_evict(self._entry)
@@ -120,7 +132,12 @@ class Chooser:
     def _mend(self, verdict: Verdict) -> Action | None:
         """Put the right bytes or the right hash in place, if they are known."""
         origin, fresh, recorded = self._origin, self._fresh, self._recorded
-        if origin and origin.shape and origin.shape.cause:
+        if origin and origin.shape and origin.shape.cause is not Cause.ERROR_PAGE:
+            raise RepairError(
+                f"The origin's own object is broken ({origin.shape.reason}), so it cannot be "
+                "taken for the right one. Restore it first."
+            )
+        if origin and origin.shape:
             origin = None
         if (
             origin
@@ -171,9 +188,12 @@ class Chooser:
     def _is_only_copy(self) -> bool:
         if not self._entry.traits & Trait.ONLY_COPY or not self._holds_bytes:
             return False
-        there = self._row.unwindowed is not Verdict.MISSING
-        origin = self._origin
-        return there and not (origin and not origin.shape and not origin.stated)
+        if self._row.unwindowed is Verdict.MISSING:
+            return False
+        if not (origin := self._origin) or origin.shape or origin.stated:
+            return True
+        # Other bytes at the origin replace these only if these are shown to be wrong.
+        return not (origin.same_bytes(self._cached) or self._row.unwindowed in SHOWN_WRONG)
 
     def _evict(self) -> Action:
         if self._is_only_copy and not self._request.only_copies:

@@ -34,7 +34,12 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
         job.settled(RECORDED, entry.recorded),
         job.settled(EXPECTED, entry.expected),
     )
-    if obstacle := _unusable(recorded, "recorded") or _unusable(expected, "expected"):
+    if expected and recorded and not expected.algorithm and len(expected.hex) == len(recorded.hex):
+        expected = Digest(recorded.algorithm, expected.hex)  # every listed object may be bad
+    if obstacle := _unusable(expected, "expected"):
+        # The other evidence still counts, but the entry cannot be `ok`.
+        evidence, expected = replace(evidence, cached_obstacle=obstacle), None
+    if obstacle := _unusable(recorded, "recorded"):
         if entry.path:
             read_cached(entry, (), pulse)  # a file that is not there is missing all the same
         return replace(evidence, cached_obstacle=obstacle)
@@ -119,7 +124,9 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
     elif job.deep:
         thorough = True
     elif evidence.origin and cached.same_bytes(evidence.origin):
-        return replace(evidence, cached=replace(cached, shape=evidence.origin.shape))
+        if evidence.origin.shape or not is_download(entry):
+            return replace(evidence, cached=replace(cached, shape=evidence.origin.shape))
+        thorough = False
     elif job.in_window(write_time(entry, evidence)[0]):
         thorough = True
     elif is_download(entry):

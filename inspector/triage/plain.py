@@ -39,7 +39,7 @@ def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result |
         hasher, status = constructor(recorded.algorithm)(), os.stat(path)
         size, mtime = status.st_size, status.st_mtime
         written = mtime if entry.written_at is None else entry.written_at
-        if size > CHUNK or not stat.S_ISREG(status.st_mode):
+        if size > CHUNK or size < (entry.size or 0) or not stat.S_ISREG(status.st_mode):
             return None
         if job.windows and not given and job.in_window(written):
             return None

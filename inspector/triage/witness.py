@@ -6,6 +6,8 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO, BinaryIO, cast
 
 from msgspec.structs import replace
 
@@ -34,6 +36,7 @@ from inspector.triage.job import Job, Pulse
 from inspector.triage.stated import stated_reading
 
 _HEAD = 4096
+_MOST_IN_MEMORY, _MOST_KEPT = 4 << 20, 256 << 20
 _SAME_FILE = (
     "The origin's object is the very same file as the cached one, so it proves nothing. "
     "If the cache holds only hashes, say --family checksum."
@@ -137,7 +140,8 @@ class Witness:
         if agrees and (expected is None or reading.has(expected)):
             return Testimony(self._with_shape(reading), None, stated, first.difference)
         self._compare, self._search = cached is not None, not agrees
-        second = with_retries(self._read)
+        doubtful = not (reading.has(expected) or self._entry.traits & Trait.VERBATIM)
+        second = with_retries(lambda: self._read(look_into=doubtful))
         if second.reading.digests != reading.digests:
             if _validators(second.info) != _validators(first.info):
                 raise ObjectChangingError("The origin's object changed while it was being read.")
@@ -155,7 +159,10 @@ class Witness:
             self._entry, self._cached, wanted, self._origin, self._address, info, self._pulse
         )
 
-    def _read(self, on_its_word: bool = False, expected: Digest | None = None) -> _Read:
+    def _read(
+        self, on_its_word: bool = False, expected: Digest | None = None, *, look_into: bool = False
+    ) -> _Read:
+        """`look_into`: check its format too, since a repair may take it for the right object."""
         entry, recorded = self._entry, self._recorded
         stamp = "" if self._origin.remote else stamp_at(self._address)
         with self._origin.open(self._address) as transfer, ExitStack() as stack:
@@ -179,6 +186,10 @@ class Witness:
                 )
                 zeros = new_hasher(recorded.algorithm, size, entry.recipe)
                 sinks += [search.update, lambda chunk: zeros.update(bytes(len(chunk)))]
+            kept = None
+            if look_into and self._origin.remote and (info.size or 0) <= _MOST_KEPT:
+                kept = stack.enter_context(SpooledTemporaryFile(_MOST_IN_MEMORY))
+                sinks.append(kept.write)
             head, total = b"", 0
             for chunk in transfer.chunks:
                 head += chunk[: _HEAD - len(head)]
@@ -186,17 +197,21 @@ class Witness:
                 for sink in sinks:
                     sink(chunk)
                 self._pulse.beat(len(chunk))
+            shape = _broken(_shape_in(kept, entry, total)) if kept else None
         reading = Reading(
             tuple(map(Digest, names, [hasher.hexdigest() for hasher in hashers])),
             total,
             info.mtime,
             stamp,
             address=self._address,
+            shape=shape,
             prefix_bytes=search.found if search else None,
             zero_filled=bool(zeros and recorded and zeros.hexdigest() == recorded.hex),
             etag=info.etag,
             version=info.version,
         )
+        if look_into and not self._origin.remote:
+            reading = self._looked_into(reading)
         return _Read(reading, info, transfer.framed, head, comparison.cause if comparison else None)
 
     def _size_for(self, algorithms: Sequence[str], info: ObjectInfo) -> int:
@@ -222,8 +237,12 @@ class Witness:
         """With no cached copy to look into, --deep looks into a folder's own file."""
         if not self._job.deep or self._cached or self._origin.remote:
             return reading
+        return self._looked_into(reading)
+
+    def _looked_into(self, reading: Reading) -> Reading:
         there = replace(self._entry, path=self._address, cell=None)
-        return replace(reading, shape=shape_of(there, reading, self._pulse, decompress=True))
+        shape = shape_of(there, reading, self._pulse, decompress=True)
+        return replace(reading, shape=_broken(shape))
 
     def _hindered(self, hitch: Hitch, reason: str) -> Testimony:
         return Testimony(obstacle=Obstacle(hitch, reason, self._address))
@@ -236,6 +255,17 @@ class _Read:
     framed: bool
     head: bytes
     difference: Cause | None
+
+
+def _shape_in(kept: IO[bytes], entry: Entry, size: int) -> Shape | None:
+    from inspector.content.formats import inspect_format
+
+    kept.seek(0)
+    return inspect_format(cast(BinaryIO, kept), format_name(entry), size, decompress=True)
+
+
+def _broken(shape: Shape | None) -> Shape | None:
+    return shape if shape and shape.cause else None
 
 
 def _validators(info: ObjectInfo) -> object:

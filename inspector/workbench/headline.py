@@ -192,8 +192,7 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
         yield f"{what} never finished and left a temporary file.", Next.REPAIR
     if alone := summary.unconfirmed:
         what = _said(alone, "agrees only with itself", "agree only with themselves")
-        offer = situation.has_sources and not situation.has_origin
-        yield f"{what}.", Next.CONFIRM if offer else Next.NOTHING
+        yield f"{what}.", Next.NOTHING if situation.has_origin else confirm
 
 
 def _said(number: int, one: str, many: str) -> str:

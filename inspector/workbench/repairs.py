@@ -72,8 +72,8 @@ class Repairs:
         """Writes nothing."""
         for window in request.query.windows:
             self._checker.windows.get(window)
-        plan = make_plan(self._bench.store, self.site, self._checker.selection, request)
-        job = self._checker.setup.job
+        checker, job = self._checker, self._checker.setup.job
+        plan = make_plan(self._bench.store, self.site, checker.selection, checker.ledger, request)
         return structs.replace(
             plan, origin=job.origin, online=job.online, any_source=job.any_source
         )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from inspector.model.entry import Family
-from inspector.model.text import mask_urls
+from inspector.model.text import MASK, mask_urls
 from inspector.model.window import DEFAULT_MARGIN
 from inspector.system.state import STATE_VARIABLE
 
@@ -59,7 +59,9 @@ class Settings:
         ):
             words += [option, value] if value else []
         flags = {"--online": self.online, "--any-source": self.any_source, "--deep": self.deep}
-        return shell_words([PROGRAM, *words, *(flag for flag in flags if flags[flag]), *more])
+        line = shell_words([PROGRAM, *words, *(flag for flag in flags if flags[flag]), *more])
+        hidden = self.origin and mask_urls(self.origin) != self.origin
+        return f"{line}  # with the origin's secret in place of {MASK}" if hidden else line
 
     def lasting_command(self, verb: str, *more: str) -> str:
         """A command on our own data that works from any folder, and from the shell before sudo."""

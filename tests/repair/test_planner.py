@@ -1,5 +1,6 @@
 """What a repair takes, and what it leaves to a person."""
 
+import gzip
 import json
 import os
 from pathlib import Path
@@ -168,3 +169,42 @@ def test_an_entry_that_goes_bad_after_its_repair_is_flagged(cli):
     put_json("agent/cache.json", {"a": sha256(A[:8192])})
 
     assert "the writer is still broken" in cli("check", *AGENT, exits=1).out
+
+
+@pytest.mark.parametrize("remote", [False, True], ids=["folder", "http"])
+def test_a_broken_object_at_the_origin_is_never_taken_for_the_right_one(cli, remote):
+    cut = put("backups/a.gz", gzip.compress(A)[:12_000])
+    put_json("agent/cache.json", {"a.gz": {"sha256": sha256(cut[:4096])}})
+    with ScriptedOrigin({"a.gz": cut}) as origin:
+        planned = plan(cli, "agent/cache.json", "--origin", origin.url if remote else "backups")
+
+    assert "origin's own object is broken" in planned["a.gz"]
+
+
+def test_all_does_not_decide_what_a_person_must(cli):
+    put("backups/rotten", flipped(A))
+    put_json("agent/cache.json", dict.fromkeys(("rotten", "lost"), sha256(A)))
+
+    assert all("--verdict" in reason for reason in plan(cli, *AGENT, "--all").values())
+
+
+def test_other_bytes_at_the_origin_do_not_free_an_only_copy(cli):
+    put("copy/a", A)
+    put("mirror/a", flipped(A))
+    put("copy/SHA256SUMS", f"{sha256(A)}  a\n", LATER)
+
+    planned = plan(cli, "copy", "--origin", "mirror", "--verdict", "mismatch", "--evict-only")
+
+    assert "only copy" in planned["a"]
+
+
+def test_with_the_origin_down_an_earlier_mismatch_keeps_its_record(cli):
+    put("backups/rotten", flipped(A))
+    put("backups/fine", A)
+    record = {"sha256": sha256(A), "cached_at": iso_utc(INCIDENT)}
+    put_json("agent/cache.json", {"rotten": record, "fine": record})
+    cli("check", *AGENT, exits=1)
+
+    cli("repair", "agent/cache.json", *SPAN, "--evict-only", "--yes", exits=3)
+
+    assert set(records()) == {"rotten"}

@@ -365,3 +365,43 @@ def test_check_rehashes_unless_told_that_only_changes_matter(cli, monkeypatch):
 
     assert read_by("--changed-only") == {"b"}
     assert read_by() == {"a", "b"}
+
+
+def test_an_origin_with_the_same_broken_archive_is_no_comfort(cli):
+    download_cache("a.zip", put("mirror/a.zip", zipped(GOOD)[:20_000]))
+
+    assert cli.verdicts("cache", "--origin", "mirror", exits=1) == {"a.zip": "origin-corrupt"}
+
+
+def test_a_size_from_the_header_shows_up_a_hash_from_the_stream(cli):
+    download_cache("a.bin", GOOD[:9000], contentLength=len(GOOD))
+    assert found(cli.check("cache", exits=1)["a.bin"]) == ("poisoned", "partial-download")
+
+    download_cache("a.gz", gzip.compress(bytes(99_999)), size=99_999)  # the size once unpacked
+    assert cli.verdicts("cache") == {"a.gz": "ok"}
+
+
+def test_a_record_of_other_and_fewer_bytes_does_not_make_the_object_overlong(cli):
+    put("backups/a", GOOD)
+    put_json("agent/cache.json", {"a": {"sha256": sha256(PAGE), "size": len(PAGE)}})
+
+    assert found(cli.check(*AGENT, exits=1)["a"]) == ("mismatch", None)
+
+
+def test_an_origin_that_is_cut_short_is_called_so(cli):
+    put("copy/a", GOOD)
+    put("mirror/a", GOOD[:8192])
+    manifest(a=GOOD)
+
+    assert "object is only the first 8 KiB of 293 KiB" in cli.check(*COPY, exits=1)["a"]["detail"]
+
+
+def test_bare_expected_hashes_count_though_every_object_is_rotten(cli):
+    for name in "abcd":
+        put(f"backups/{name}", flipped(payload(name)))
+    put_json("agent/cache.json", {name: {"sha256": sha256(name.encode())} for name in "abcd"})
+    put("trusted", "".join(f"{sha256(payload(name))}  {name}\n" for name in "abcd"))
+
+    verdicts = cli.verdicts(*AGENT, "--expected", "trusted", exits=1)
+
+    assert set(verdicts.values()) == {"origin-corrupt"}
