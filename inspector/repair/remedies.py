@@ -76,6 +76,7 @@ class Chooser:
         self._entry, self._recorded = row.entry, row.recorded
         evidence = row.evidence or Evidence(0)
         self._origin, self._expected = evidence.origin, row.expected
+        self._no_origin = evidence.origin_obstacle.reason if evidence.origin_obstacle else ""
         self._fresh = evidence.fresh_of(row.entry)
         self._holds_bytes = bool(row.entry.path) and not row.entry.traits & Trait.OBSERVED
         self._cached = evidence.cached if self._holds_bytes else None
@@ -158,8 +159,8 @@ class Chooser:
         whole = fresh.shape and not fresh.shape.cause
         if not (vouched or whole or self._request.names(verdict)):
             raise RepairError(
-                "The record is wrong, but nothing shows the file to be whole. "
-                f"Name an --origin, or accept the file with --verdict {verdict}."
+                "The record is wrong, but nothing shows the file to be whole.",
+                hint=f"{self._no_origin or 'Name an --origin.'} --verdict {verdict} accepts the file.",
             )
         steps = self._record_steps(fresh)
         return self._action(Remedy.RECOMPUTE, steps) if steps else None
@@ -177,6 +178,8 @@ class Chooser:
         return self._action(Remedy.REFETCH, [*steps, *then], moves=True) if steps else None
 
     def _record_steps(self, reading: Reading) -> Sequence[Step]:
+        if self._recorded and self._recorded.hex[-16:] in (self._entry.path or ""):
+            return ()  # its file is named by the old hash, so only its owner can put it right
         try:
             return self._store.steps_to_record(self._entry, reading.digests[0], reading.size)
         except RepairError:
@@ -197,7 +200,7 @@ class Chooser:
 
     def _evict(self) -> Action:
         if self._is_only_copy and not self._request.only_copies:
-            raise RepairError(_ONLY_COPY)
+            raise RepairError(_ONLY_COPY, hint=self._no_origin)
         if not (steps := self._store.steps_to_evict(self._entry)):
             raise RepairError("There is nothing of it to evict.")
         return self._action(Remedy.EVICT, steps, moves=True, only_copy=self._is_only_copy)

@@ -16,6 +16,7 @@ from inspector.triage.columns import HASH_DIGITS, LAST_FAULT, OK, VERDICTS, Flag
 from inspector.triage.ledger import Ledger
 from inspector.triage.selection import Selection
 
+_ABSURD_TIME = 1e11
 _WHAT_HAPPENED = {
     None: "{} is what remains of a transfer",
     Cause.PARTIAL_DOWNLOAD: "the download of {} was cut off",
@@ -62,7 +63,7 @@ def _alike(one: str, other: str) -> bool:
 def interruptions(selection: Selection) -> Iterator[Span]:
     for written, cause, key in selection.fetch(
         f"""SELECT written, cause, key FROM entries
-            WHERE flags & {Flag.INTERRUPTED} AND written IS NOT NULL ORDER BY written"""
+            WHERE flags & {Flag.INTERRUPTED} AND written < {_ABSURD_TIME} ORDER BY written"""
     ):
         what = _WHAT_HAPPENED[Cause(cause) if cause else None]
         yield Span(written, written, what.format(as_utf8(mask_urls(key))))

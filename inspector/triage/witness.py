@@ -72,8 +72,9 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
         return Obstacle(Hitch.FAILED, "Its key names nothing inside the origin.")
     if source:
         return Obstacle(Hitch.FAILED, "Its recorded source cannot be read: name an --origin.")
-    # --online asks for the source that each entry records, and this one records none.
-    return None
+    if entry.traits & (Trait.ADDRESSED | Trait.GIVEN):
+        return None  # a tool's cache rightly holds some things that were made here
+    return Obstacle(Hitch.FAILED, "It records no source for --online to ask: name an --origin.")
 
 
 def _foreign(source: str | None) -> Obstacle:

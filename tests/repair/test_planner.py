@@ -208,3 +208,22 @@ def test_with_the_origin_down_an_earlier_mismatch_keeps_its_record(cli):
     cli("repair", "agent/cache.json", *SPAN, "--evict-only", "--yes", exits=3)
 
     assert set(records()) == {"rotten"}
+
+
+def test_a_file_that_is_named_by_its_wrong_hash_is_evicted_and_not_refetched(cli):
+    half = sha256(A[:4096])
+    put(f"cache/blobs/{half}", A[:4096])
+    with ScriptedOrigin({"a": A}) as origin:
+        record = {"path": f"blobs/{half}", "sha256": half, "url": origin.url_of("a")}
+        put_json("cache/index.json", [record])
+
+        assert list(plan(cli, "cache/index.json", "--online").values()) == ["evict"]
+
+
+def test_an_index_inside_its_own_origin_is_told_the_way_out(cli):
+    put("backups/a", A)
+    put_json("backups/cache.json", {"a": sha256(A[:4096])})
+    args = ("backups/cache.json", "--origin", "backups")
+
+    assert "--family checksum" in plan(cli, *args)["a"]
+    cli("repair", *args, "--family", "checksum", "--yes")

@@ -405,3 +405,10 @@ def test_bare_expected_hashes_count_though_every_object_is_rotten(cli):
     verdicts = cli.verdicts(*AGENT, "--expected", "trusted", exits=1)
 
     assert set(verdicts.values()) == {"origin-corrupt"}
+
+
+def test_online_with_no_source_to_ask_is_no_comfort(cli):
+    put("copy/a", GOOD)
+    manifest(a=GOOD)
+
+    assert cli.verdicts("copy", "--online", exits=3) == {"a": "unverifiable"}
