@@ -160,7 +160,7 @@ class Chooser:
         if not (vouched or whole or self._request.names(verdict)):
             raise RepairError(
                 "The record is wrong, but nothing shows the file to be whole.",
-                hint=f"{self._no_origin or 'Name an --origin.'} --verdict {verdict} accepts the file.",
+                hint=f"{self._no_origin or 'Name an --origin.'} --verdict {verdict} accepts it.",
             )
         steps = self._record_steps(fresh)
         return self._action(Remedy.RECOMPUTE, steps) if steps else None
