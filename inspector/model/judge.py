@@ -170,9 +170,11 @@ def _origin_corrupt(case: _Case) -> Finding | None:
         clause = f"the origin's own object is broken: {shape.reason}"
     else:
         return None
-    if case.is_expected and not case.contradicts_record(case.cached):
-        clause += "; the cache is right"
-    return Finding(Verdict.ORIGIN_CORRUPT, sentence(clause))
+    lost = case.entry.path is not None and case.cached is None
+    cleared = case.is_expected and not lost and not case.contradicts_record(case.cached)
+    if case.expected:
+        clause += "; the cache is right" if cleared else "; the cache differs from it too"
+    return Finding(Verdict.ORIGIN_CORRUPT, sentence(clause), confirmed=cleared)
 
 
 _BROKEN_ARCHIVE = {Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.ALTERED}
@@ -247,7 +249,9 @@ def _poisoned(case: _Case) -> Finding | None:
     size, claimed = case.cached.size if case.cached else 0, case.entry.size or 0
     if holds_record and size < claimed and not _confirmation(case):
         clause = f"by the record's own size, its hash is that of only {part_of(size, claimed)}"
-        return _fault(Verdict.POISONED, clause, Cause.PARTIAL_DOWNLOAD, size)
+        return _fault(
+            Verdict.POISONED, clause, Cause.PARTIAL_DOWNLOAD if size else Cause.EMPTY, size
+        )
     if not (expected := case.expected) or case.is_expected:
         return None
     if case.fresh and case.fresh.has(expected):

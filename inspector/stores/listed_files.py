@@ -39,10 +39,10 @@ def choose_family(
     )
     if found * 2 > len(paths) or (found and not options.has_origin):
         return Family.CONTENT, f"A content cache: its files are under {root}."
-    return (
-        Family.CHECKSUM,
-        f"A checksum cache: {'few' if found else 'none'} of its files are under {root}.",
-    )
+    if found:
+        unread = "Those are not checked, unless you say --family content."
+        return Family.CHECKSUM, f"A checksum cache: few of its files are under {root}. {unread}"
+    return Family.CHECKSUM, f"A checksum cache: none of its files are under {root}."
 
 
 def _may_exist(path: str) -> bool:

@@ -14,11 +14,11 @@ from itertools import chain
 
 from inspector.model.errors import StoreError
 from inspector.model.window import DEFAULT_MARGIN
-from inspector.system.files import stamp_at
 from inspector.system.processes import Census, writers_under
 from inspector.triage import conclusions
 from inspector.triage.backlog import Backlog
 from inspector.triage.catalog import AMONG, Catalog, Changes, as_json
+from inspector.triage.changed_files import changed_files
 from inspector.triage.codec import from_column
 from inspector.triage.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result
 from inspector.triage.job import Job
@@ -181,14 +181,8 @@ class Checker:
 
     def changed_files(self, condition: str, values: Sequence[object] = ()) -> array[int]:
         """The entries whose files are no longer as they were when they were checked."""
-        changed, after = array("q"), 0
-        # Bytes in a database have no stamp of their own: see `sweep_cells`.
-        page = f"""SELECT n, path, stamp FROM entries WHERE {condition} AND n > ?
-                   AND path NOT NULL AND NOT flags & {Flag.CELL} ORDER BY n LIMIT 20000"""
-        while rows := self.selection.fetch(page, [*values, after]):
-            after = rows[-1][0]
-            changed.extend(row[0] for row in rows if stamp_at(from_column(row[1])) != row[2])
-        return changed
+        at_origin = self.setup.origin_folder is not None
+        return changed_files(self.selection, condition, values, at_origin=at_origin)
 
     def sweep_cells(self) -> None:
         """Hash all bytes that lie in a database again, behind everything else."""

@@ -86,7 +86,9 @@ def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: b
     )
     if not witnessed:
         return
-    numbers = selection.numbers_where(f"flags & {Flag.WITNESSED} AND checked_at >= ?", [since])
+    numbers = selection.numbers_where(
+        f"flags & {Flag.WITNESSED} AND base = {OK} AND checked_at >= ?", [since]
+    )
     query = f"SELECT id, recorded, checked_at FROM entries WHERE recorded NOT NULL AND n {AMONG}"
     for start in range(0, len(numbers), 50_000):
         ledger.confirm(selection.fetch(query, [as_json(numbers[start : start + 50_000])]))

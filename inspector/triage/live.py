@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 from inspector.model.errors import InspectorError
+from inspector.stores.listed_files import is_inside
 from inspector.system.files import stamp_at
 from inspector.system.state import state_root
 from inspector.triage.catalog import AMONG, as_json
@@ -154,6 +155,12 @@ class Live:
         checker = self._checker
         touched = map(checker.loader.store.part_touched_by, heard.files | heard.folders)
         self._parts.update(part for part in touched if part is not None)
+        origin = (
+            checker.setup.origin_folder if checker.loader.store.info.family == "content" else None
+        )
+        if origin and any(is_inside(path, origin) for path in heard.files | heard.folders):
+            # The catalog knows entries by their cached files, not by their objects.
+            self._next_rescan = min(self._next_rescan, time.monotonic() + _POLL / 2)
         numbers = checker.selection.having("path", heard.files)
         numbers += checker.selection.under(*heard.folders)
         self._recheck(checker.changed_files(f"n {AMONG}", [as_json(numbers)]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ from inspector.triage.job import Job, Pulse
 from inspector.triage.stated import stated_reading
 
 _HEAD = 4096
+_HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
+_PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".php", "/")
 _MOST_IN_MEMORY, _MOST_KEPT = 4 << 20, 256 << 20
 _SAME_FILE = (
     "The origin's object is the very same file as the cached one, so it proves nothing. "
@@ -61,8 +64,9 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
     source = entry.source
     if job.origin is not None:
         origin = open_origin(job.origin)
-        if source and not job.any_source and origin.is_foreign(source):
-            return _foreign(source)
+        whence = source or _local_key(entry)
+        if whence and not job.any_source and origin.is_foreign(whence):
+            return _foreign(whence)
         if address := origin.locate(entry.origin_name, source):
             return origin, address
     own = origin_for_record(source) if source and job.online else None
@@ -75,6 +79,13 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
     if entry.traits & (Trait.ADDRESSED | Trait.GIVEN):
         return None  # a tool's cache rightly holds some things that were made here
     return Obstacle(Hitch.FAILED, "It records no source for --online to ask: name an --origin.")
+
+
+def _local_key(entry: Entry) -> str | None:
+    """In a checksum cache, a key that is a place on this machine says where it was recorded."""
+    key = entry.key
+    here = entry.path is None and key.startswith("/") and key.count("/") > 1
+    return key if here and os.path.isdir(os.path.dirname(key)) else None
 
 
 def _foreign(source: str | None) -> Obstacle:
@@ -147,7 +158,21 @@ class Witness:
             if _validators(second.info) != _validators(first.info):
                 raise ObjectChangingError("The origin's object changed while it was being read.")
             raise OriginError("The origin gives different bytes each time.")
+        if doubtful and not second.reading.prefix_bytes and self._is_a_stray_page(first.head):
+            raise OriginError(
+                "The origin gives a web page for it, such as one that asks to log in."
+            )
         return Testimony(second.reading, None, stated, second.difference)
+
+    def _is_a_stray_page(self, head: bytes) -> bool:
+        """Whether a server answers with HTML, though nothing suggests that the object is HTML."""
+        named = format_name(self._entry).lower().endswith(_PAGE_ENDINGS)
+        if named or not self._origin.remote or not _HTML.match(head):
+            return False
+        if not self._cached:
+            return True
+        with open_cached(self._entry) as held:
+            return not _HTML.match(held.stream.read(_HEAD))
 
     def _may_be_settled(self) -> bool:
         """Whether the origin's word may stand for a download. A fault is always downloaded."""

@@ -104,13 +104,16 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
         )
     if summary.causes:
         yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", Next.REPAIR
-    if corrupt := counts[Verdict.ORIGIN_CORRUPT]:
+    if corrupt := summary.cleared:
         step = Next.RESCUE if situation.holds_bytes else Next.DECIDE
         if summary.causes:
             yield f"For {count(corrupt, 'entry')} the origin is corrupt, not the cache.", step
         else:
             objects = count(corrupt, "object")
             yield f"The cache is right; the origin is corrupt ({objects}). Do not evict.", step
+    if both := counts[Verdict.ORIGIN_CORRUPT] - summary.cleared:
+        what = f"For {count(both, 'entry')} the origin is corrupt, and the cache has no good copy"
+        yield f"{what}: restore from elsewhere.", Next.DECIDE
     if foreign:
         what = _said(foreign, "entry was", "entries were")
         yield f"{what} recorded from another origin: fix the configuration.", Next.DECIDE
@@ -168,6 +171,12 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
     suspect, unverifiable = counts[Verdict.SUSPECT], counts[Verdict.UNVERIFIABLE]
     if not (situation.holds_bytes or situation.has_origin) and summary.unverifiable:
         yield "This cache holds only hashes, so checking them needs an origin.", confirm
+        return
+    if not (situation.holds_bytes or situation.has_origin or after_faults):
+        yield (
+            "The records are as expected. The objects were not read: that needs an origin.",
+            confirm,
+        )
         return
     if not after_faults:
         if counts[Verdict.OK] == summary.total:

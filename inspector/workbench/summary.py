@@ -33,6 +33,8 @@ class Summary:
     oldest_check: float | None = None
     newest_check: float | None = None
     exit_code: int = EXIT_OK
+    cleared: int = 0
+    """Entries whose origin is corrupt, while the cache is shown to be right."""
     unverifiable: int = 0
     """Entries that could not be checked, inside windows or not."""
 
@@ -77,6 +79,7 @@ def summarise(selection: Selection) -> Summary:
         verdict = VERDICTS[rank]
         summary.counts[verdict] += number
         summary.unconfirmed += number * (verdict is Verdict.OK and not sure)
+        summary.cleared += number * bool(verdict is Verdict.ORIGIN_CORRUPT and sure)
         summary.unverifiable += number * (VERDICTS[base] is Verdict.UNVERIFIABLE)
         codes.add(exit_code(verdict, temporary=bool(temporary)))
         times += filter(None, span)

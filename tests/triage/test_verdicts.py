@@ -412,3 +412,50 @@ def test_online_with_no_source_to_ask_is_no_comfort(cli):
     manifest(a=GOOD)
 
     assert cli.verdicts("copy", "--online", exits=3) == {"a": "unverifiable"}
+
+
+def test_the_restore_is_read_though_the_record_names_production_on_the_same_host(cli):
+    with ScriptedOrigin({"prod/a": GOOD, "restore/a": flipped(GOOD)}) as origin:
+        put_json(
+            "agent/cache.json", {"a": {"sha256": sha256(GOOD), "url": origin.url_of("prod/a")}}
+        )
+        args = ("agent/cache.json", "--origin", origin.url_of("restore/"))
+
+        assert cli.verdicts(*args, exits=1) == {"a": "mismatch"}
+
+
+def test_an_absolute_key_in_another_folder_is_another_source(cli, tmp_path):
+    put("backups/a", GOOD)
+    put_json(
+        "agent/cache.json", {str(tmp_path / "production/a"): sha256(put("production/a", GOOD))}
+    )
+
+    assert list(cli.verdicts(*AGENT, exits=1).values()) == ["wrong-source"]
+    cli("check", *AGENT, "--any-source")
+
+
+def test_a_login_page_is_not_the_object_whatever_the_name(cli):
+    put_json("agent/cache.json", {name: {"sha256": sha256(b"")} for name in ("dump", "page.html")})
+    page = b"<html><body><form>Who are you?</form></body></html>"
+    with ScriptedOrigin({"dump": page, "page.html": page}) as origin:
+        verdicts = cli.verdicts("agent/cache.json", "--origin", origin.url, exits=1)
+
+    assert verdicts == {"dump": "unverifiable", "page.html": "poisoned"}
+
+
+def test_changed_only_notices_a_change_at_a_folder_origin(cli):
+    manifest(a=put("copy/a", put("mirror/a", GOOD)))
+    cli("check", *COPY)
+    put("mirror/a", flipped(GOOD))
+
+    assert cli.verdicts(*COPY, "--changed-only", exits=1) == {"a": "mismatch"}
+
+
+def test_the_headline_claims_no_more_than_was_shown(cli):
+    put("backups/a", flipped(GOOD))
+    put("trusted.sha256", f"{sha256(GOOD)}  a\n")
+    put_json("agent/cache.json", {"a": sha256(GOOD)})
+    assert "objects were not read" in cli("check", AGENT[0], "--expected", "trusted.sha256").out
+
+    put_json("agent/cache.json", {"a": sha256(GOOD[:4096])})
+    assert "no good copy" in cli("check", *AGENT, "--expected", "trusted.sha256", exits=1).out

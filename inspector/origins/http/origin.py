@@ -28,7 +28,8 @@ class HttpOrigin(Origin):
             url = _url_in(text)
             if url and base is None:
                 return text
-            if url and base and same_host(url, base):
+            # A source elsewhere on the host would be production, where the restore was asked for.
+            if url and base and same_host(url, base) and url.path.startswith(_folder_of(base)):
                 return str(_with_access(url, base))
         return None if base is None else _under(base, name)
 
@@ -107,3 +108,7 @@ def _under(base: httpx.URL, name: str) -> str | None:
         return None
     address, mark, query = str(base).partition("#")[0].partition("?")
     return f"{address.rstrip('/')}/{quote(os.fsencode('/'.join(names)), safe='/@')}{mark}{query}"
+
+
+def _folder_of(base: httpx.URL) -> str:
+    return base.path.rstrip("/") + "/"
