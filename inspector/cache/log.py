@@ -10,6 +10,7 @@ from contextlib import suppress
 from inspector.cache import layout, owners, schema
 from inspector.cache.index import Index
 from inspector.cache.records import LoggedTransfer
+from inspector.system.process_marks import own_mark
 
 OPEN = "outcome IS NULL"
 INTERRUPTED = "outcome IN ('cut', 'killed')"
@@ -22,7 +23,7 @@ def start(index: Index, object_id: str, at: float) -> int:
         cursor = database.execute(
             "INSERT INTO transfers (object_id, started_at, host, pid, process)"
             " VALUES (?, ?, ?, ?, ?)",
-            (object_id, at, owners.host_name(), os.getpid(), owners.own_mark()),
+            (object_id, at, owners.host_name(), os.getpid(), own_mark()),
         )
         number = cursor.lastrowid or 0
         database.execute(

@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from inspector.model.entry import Entry, Flaw
 from inspector.model.errors import StoreError
-from inspector.system.files import open_regular
+from inspector.stores.reading import read_small
 
 is_id = re.compile(r"[0-9a-f]{64}").fullmatch
 
 _GLANCE = 64
-_SMALL = 1 << 20
 
 
 def names_in(folder: str) -> list[str]:
@@ -41,25 +39,11 @@ def some_id_folders(root: str) -> Iterator[str]:
         yield from [item.path for item in islice(found, _GLANCE) if is_id(item.name)]
 
 
-def read_start(path: str, most: int = _SMALL) -> bytes:
-    """Raises `OSError`."""
-    with open(open_regular(path)[0], "rb") as file:
-        return file.read(most)
-
-
 def starts_with(path: str, start: bytes) -> bool:
     try:
-        return read_start(path, len(start)) == start
+        return read_small(path, len(start)) == start
     except OSError:
         return False
-
-
-def unreadable(key: str, error: OSError, part: str) -> Entry:
-    """Stands for whatever a folder or file that cannot be read would have listed."""
-    reason = f"It cannot be read: {error.strerror}."
-    if isinstance(error, PermissionError):
-        reason = "No permission to read it: run as its owner, or with sudo."
-    return Entry(key, key, part=part, flaw=Flaw(reason))
 
 
 def user_cache_folder(tool: str) -> str:

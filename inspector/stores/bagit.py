@@ -19,12 +19,12 @@ from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import Step
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import is_inside, path_under
 from inspector.stores.manifest import manifest_entries
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.reader import NoRecordsError
+from inspector.stores.reading import read_small, unreadable
 from inspector.stores.walking import folders_under, list_folder, require_folder
 
 _DECLARATION, _INFO, _FETCH = "bagit.txt", "bag-info.txt", "fetch.txt"
@@ -202,8 +202,7 @@ class BagStore(Store):
 
     def _lines(self, name: str) -> list[str]:
         try:
-            content = read_start(path := f"{self.path}/{name}", 1 << 16)
-            content = read_start(path, _LARGEST_TAG_FILE) if len(content) == 1 << 16 else content
+            content = read_small(f"{self.path}/{name}", _LARGEST_TAG_FILE)
         except OSError:
             return []  # if a tag manifest lists it, its own entry says why
         seen = sniff_encoding(content)

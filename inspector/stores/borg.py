@@ -16,12 +16,12 @@ from inspector.model.window import Span
 from inspector.stores.backup_folders import (
     is_id,
     names_in_store,
-    read_start,
     some_id_folders,
     starts_with,
     user_cache_folder,
 )
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.reading import read_small
 
 if TYPE_CHECKING:
     from inspector.stores.borg_folder import CacheFolder
@@ -244,6 +244,6 @@ def _is_cache(path: str) -> bool:
 
 def _is_root(path: str) -> bool:
     with suppress(OSError):
-        if b"created by Borg" in read_start(f"{path}/CACHEDIR.TAG", 256):
+        if b"created by Borg" in read_small(f"{path}/CACHEDIR.TAG", 256):
             return True
     return any(map(_is_cache, some_id_folders(path)))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import names_in, read_start, starts_with, unreadable
+from inspector.stores.backup_folders import names_in, starts_with
 from inspector.stores.borg_integrity import (
     Sections,
     UnknownAlgorithmError,
@@ -17,6 +17,7 @@ from inspector.stores.borg_integrity import (
     recorded_entry,
 )
 from inspector.stores.borg_lock import Holding, lock_in
+from inspector.stores.reading import read_small, unreadable
 
 TRANSACTION, ARCHIVES, INTEGRITY = "txn.active", "chunks.archive.d", ".integrity"
 
@@ -37,7 +38,7 @@ class Config:
 
 def read_config(folder: str) -> Config:
     try:
-        content = read_start(f"{folder}/config")
+        content = read_small(f"{folder}/config")
     except OSError as error:
         return Config(error=error)
     sections = parse_config(content) or {}
@@ -173,7 +174,7 @@ class CacheFolder:
                 yield self._bare(f"{ARCHIVES}/{name}", Trait.TEMPORARY)
             elif name + INTEGRITY in present:
                 try:
-                    record = read_start(f"{self.path}/{ARCHIVES}/{name}{INTEGRITY}")
+                    record = read_small(f"{self.path}/{ARCHIVES}/{name}{INTEGRITY}")
                 except FileNotFoundError:
                     continue
                 except OSError as error:

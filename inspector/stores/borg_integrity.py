@@ -8,7 +8,7 @@ import struct
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Recipe, Trait
-from inspector.stores.backup_folders import read_start
+from inspector.stores.reading import read_small
 
 CHECKED_BY_BORG = Trait.ADDRESSED | Trait.GIVEN | Trait.MUTABLE
 """Borg hashes what it writes and records that last, so a match also shows the file whole."""
@@ -88,7 +88,7 @@ def _size_by_header(path: str, recipe: Recipe, header_digest: str) -> int | None
     from inspector.content.hashing import digest_of
 
     try:
-        header = read_start(path, _INDEX_HEADER.size)
+        header = read_small(path, _INDEX_HEADER.size)
         _, _, buckets, key_size, value_size = _INDEX_HEADER.unpack(header)
     except (OSError, struct.error):
         return None

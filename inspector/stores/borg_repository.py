@@ -10,15 +10,9 @@ from contextlib import suppress
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import (
-    is_id,
-    names_in,
-    names_in_store,
-    read_start,
-    starts_with,
-    unreadable,
-)
+from inspector.stores.backup_folders import is_id, names_in, names_in_store, starts_with
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.reading import read_small, unreadable
 
 _README = b"This is a Borg Backup repository"
 _OF_BORG_2 = ("config/config", "packs", "index")
@@ -122,7 +116,7 @@ class BorgRepository(Store):
         """The config has no hash, and may hold the key: nothing of it goes into an entry."""
         path = f"{self.path}/config"
         try:
-            is_empty = not read_start(path, 1)
+            is_empty = not read_small(path, 1)
         except OSError:
             yield Entry("config", "config", path=path, traits=traits)
             return
@@ -139,7 +133,7 @@ class BorgRepository(Store):
 
         key = f"integrity.{number}"
         try:
-            records = _unpacked(read_start(f"{self.path}/{key}"))
+            records = _unpacked(read_small(f"{self.path}/{key}"))
             for what in ("index", "hints"):
                 name, record = f"{what}.{number}", msgspec.msgpack.decode(records[what])
                 text = record.decode() if isinstance(record, bytes) else str(record)
@@ -165,7 +159,7 @@ def _settings(repository: str) -> dict[str, str] | None:
     from inspector.stores.borg_integrity import parse_config
 
     try:
-        return (parse_config(read_start(f"{repository}/config")) or {}).get("repository")
+        return (parse_config(read_small(f"{repository}/config")) or {}).get("repository")
     except OSError:
         return None
 
@@ -206,7 +200,7 @@ def _segments_in_use(recorded: list[Entry]) -> list[int]:
     for entry in recorded:
         if entry.key.startswith("hints.") and entry.path and is_intact(entry):
             with suppress(OSError, ValueError, KeyError):
-                held = _unpacked(read_start(entry.path, _LARGEST_HINTS))["segments"]
+                held = _unpacked(read_small(entry.path, _LARGEST_HINTS))["segments"]
                 counts = msgspec.msgpack.decode(held, type=dict[int, int])
                 return [number for number, objects in counts.items() if objects]
     return []

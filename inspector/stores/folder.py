@@ -12,7 +12,7 @@ from inspector.model.errors import NotThisKindError, StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.manifest.folders import is_passed_over
-from inspector.stores.reading import GONE, unreadable
+from inspector.stores.reading import GONE, all_unreadable
 from inspector.stores.walking import require_folder
 from inspector.system.state import state_root
 
@@ -128,7 +128,7 @@ class FolderStore(Store):
                 continue
             except OSError as error:
                 part = _part_of(folder[len(self._prefix) :])
-                yield from unreadable([(folder, error)], self.path, part)
+                yield from all_unreadable([(folder, error)], self.path, part)
 
     def _is_left_out(self, folder: str) -> bool:
         name = os.path.basename(folder)

@@ -16,8 +16,8 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import QuarantineFile, Step
 from inspector.model.verdict import Cause
 from inspector.model.window import Span
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.reading import read_small, unreadable
 from inspector.stores.walking import Listing, folders_under, list_folder, require_folder
 
 _SIDECARS = (".sha512", ".sha256", ".sha1", ".md5")
@@ -188,7 +188,7 @@ class MavenStore(Store):
 
 def _read_sidecar(path: str) -> tuple[Digest | Flaw, str]:
     """Servers write the bare hash, or a line of sha1sum or of OpenSSL."""
-    content, algorithm = read_start(path, 4096), path.rpartition(".")[2]
+    content, algorithm = read_small(path, 4096), path.rpartition(".")[2]
     encoding = sniff_encoding(content)
     text = content.removeprefix(encoding.bom).decode(encoding.codec, "replace").strip()
     if text.startswith(("<", "{")):
@@ -208,7 +208,7 @@ def _read_sidecar(path: str) -> tuple[Digest | Flaw, str]:
 
 def _text(path: str) -> str:
     try:
-        return os.fsdecode(read_start(path))
+        return os.fsdecode(read_small(path))
     except OSError:
         return ""
 

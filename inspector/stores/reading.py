@@ -10,6 +10,7 @@ from inspector.model.verdict import Cause
 from inspector.system.files import open_regular
 
 GONE = (FileNotFoundError, NotADirectoryError)
+LARGEST_RECORDS = 1 << 28
 Failures = list[tuple[str, OSError]]
 
 
@@ -36,23 +37,25 @@ def files_under(top: str, failures: Failures) -> Iterator[os.DirEntry[str]]:
                 waiting.append(item.path)
 
 
-def read_small(path: str, limit: int = 1 << 28) -> bytes:
-    """The first `limit` bytes of a file of records. Raises `OSError`."""
+def read_small(path: str, limit: int = 1 << 20) -> bytes:
+    """The first `limit` bytes of a file. Raises `OSError`."""
     descriptor, status = open_regular(path)
-    try:
-        return os.read(descriptor, min(status.st_size, limit))
-    finally:
-        os.close(descriptor)
+    with open(descriptor, "rb") as file:
+        return file.read(min(status.st_size, limit))
 
 
-def unreadable(failures: Failures, root: str, part: str) -> Iterator[Entry]:
+def unreadable(key: str, error: OSError, part: str, id_prefix: str = "") -> Entry:
+    """Stands for whatever a folder or file that cannot be read would have listed."""
+    reason = f"It cannot be read: {error.strerror or error}."
+    if isinstance(error, PermissionError):
+        reason = "No permission to read it: run as its owner, or with sudo."
+    return Entry(id_prefix + key, key, part=part, flaw=Flaw(reason))
+
+
+def all_unreadable(failures: Failures, root: str, part: str) -> Iterator[Entry]:
     """An entry for each thing that could not be read, so that it does not pass for healthy."""
     for path, error in dict(failures).items():
-        key = os.path.relpath(path, root)
-        reason = f"It cannot be read: {error.strerror or error}."
-        if isinstance(error, PermissionError):
-            reason = "No permission to read it: run as the cache's owner, or with sudo."
-        yield Entry(f"unreadable:{key}", key, part=part, flaw=Flaw(reason))
+        yield unreadable(os.path.relpath(path, root), error, part, "unreadable:")
 
 
 def cause_of_torn(text: bytes, *, cut: bool) -> Cause:

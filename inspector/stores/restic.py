@@ -15,12 +15,11 @@ from inspector.stores.backup_folders import (
     is_id,
     names_in,
     names_in_store,
-    read_start,
     some_id_folders,
-    unreadable,
     user_cache_folder,
 )
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.reading import read_small, unreadable
 
 KINDS = {"snapshots": "a snapshot", "index": "an index", "data": "a pack"}
 """The folders of a cache, and what a file in each is."""
@@ -144,7 +143,7 @@ class ResticStore(Store):
         key = f"{cache}version"
         path = f"{self.path}/{key}"
         try:
-            text = read_start(path, 32)
+            text = read_small(path, 32)
         except OSError:
             return  # restic writes a missing one anew
         if not text.isdigit():
@@ -184,7 +183,7 @@ def _is_root(path: str) -> bool:
         return True
     # It may be empty, or its caches another user's. restic's tag is the bare signature.
     try:
-        is_tagged = read_start(f"{path}/CACHEDIR.TAG", 64).rstrip() == _TAG
+        is_tagged = read_small(f"{path}/CACHEDIR.TAG", 64).rstrip() == _TAG
     except OSError:
         return False
     is_closed = any(not os.access(folder, os.X_OK) for folder in folders)
@@ -193,7 +192,7 @@ def _is_root(path: str) -> bool:
 
 def _unknown_version(folder: str) -> str:
     try:
-        text = read_start(os.path.join(folder, "version"), 32)
+        text = read_small(os.path.join(folder, "version"), 32)
     except OSError:
         return ""
     if not text.isdigit() or int(text) <= _VERSION:

@@ -10,8 +10,9 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import is_id, names_in, unreadable
+from inspector.stores.backup_folders import is_id, names_in
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.reading import unreadable
 from inspector.stores.restic import KINDS, NAMED_BY_HASH, is_temporary
 
 _KINDS = KINDS | {"keys": "a key"}

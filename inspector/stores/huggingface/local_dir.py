@@ -15,11 +15,11 @@ from inspector.stores.huggingface.records import NAMED_BY_HUB, OBJECT_ID, Known
 from inspector.stores.reading import (
     GONE,
     Failures,
+    all_unreadable,
     cause_of_torn,
     files_under,
     mtime_of,
     read_small,
-    unreadable,
 )
 
 NOTES = ".cache/huggingface/download"
@@ -40,7 +40,7 @@ class LocalDir:
         for item in files_under(self._notes, failures):
             if item.name.endswith((_NOTE, _INCOMPLETE)):
                 yield from self.entries_of(self.part_touched_by(item.path) or "")
-        yield from unreadable(failures, self._folder, "")
+        yield from all_unreadable(failures, self._folder, "")
 
     def part_touched_by(self, path: str) -> str | None:
         if not path.startswith(f"{self._notes}/") or path.endswith(_INCOMPLETE):
@@ -59,7 +59,7 @@ class LocalDir:
         except GONE:
             return
         except OSError as error:
-            yield from unreadable([(note, error)], self._folder, name)
+            yield from all_unreadable([(note, error)], self._folder, name)
             return
         if not os.path.realpath(path).startswith(f"{os.path.realpath(self._folder)}/"):
             yield records.not_followed(name, name, name)

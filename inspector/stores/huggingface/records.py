@@ -9,7 +9,7 @@ import msgspec
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
-from inspector.stores.reading import read_small
+from inspector.stores.reading import LARGEST_RECORDS, read_small
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 NAMED_BY_HUB = Trait.ADDRESSED | Trait.GIVEN
@@ -50,7 +50,7 @@ def by_etag(etag: str) -> Known:
 def read_tree(path: str) -> dict[str, Known]:
     """Empty if it is absent, of another version, or, as its mode is 0600, someone else's."""
     try:
-        content = read_small(path)
+        content = read_small(path, LARGEST_RECORDS)
         files = (tree := msgspec.json.decode(content, type=_Tree)).files
     except (OSError, msgspec.ValidationError):
         return {}

@@ -18,12 +18,12 @@ from inspector.stores.huggingface.records import NAMED_BY_HUB, OBJECT_ID, Known
 from inspector.stores.reading import (
     GONE,
     Failures,
+    all_unreadable,
     cause_of_torn,
     files_under,
     listing,
     mtime_of,
     read_small,
-    unreadable,
 )
 
 REMAINS = "/remains"
@@ -77,7 +77,7 @@ class Repo:
             if item.name not in survey.links and OBJECT_ID.fullmatch(item.name):
                 yield self._unlinked(item.name)
         yield from survey.flawed
-        yield from unreadable(survey.failures, self._hub, self._part)
+        yield from all_unreadable(survey.failures, self._hub, self._part)
 
     def remains(self) -> Iterator[Entry]:
         for item in listing(self._blobs, []):

@@ -10,8 +10,8 @@ from typing import Any
 
 from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.named_by_hash.names import Named, Reader, json_object, mapping, size_in
+from inspector.stores.reading import read_small, unreadable
 from inspector.stores.walking import folders_under
 
 _DIGEST = re.compile(r"([a-z0-9]+):([0-9a-f]{32,128})")
@@ -30,7 +30,7 @@ def _descriptors(value: object) -> Iterator[tuple[dict[str, Any], str, str]]:
 class OciIndex(Reader):
     def version(self) -> str:
         with suppress(OSError):
-            marker = json_object(read_start(f"{self.root}/oci-layout")) or {}
+            marker = json_object(read_small(f"{self.root}/oci-layout")) or {}
             return str(marker.get("imageLayoutVersion", "1.0.0"))
         return "1.0.0"
 
@@ -55,7 +55,7 @@ class OciIndex(Reader):
             return
         self._followed.add(blob)
         try:
-            manifest = json_object(read_start(f"{self.root}/{blob}", _LARGEST_MANIFEST)) or {}
+            manifest = json_object(read_small(f"{self.root}/{blob}", _LARGEST_MANIFEST)) or {}
         except OSError:
             return  # its own entry says why
         # A copy of one platform's image keeps the list of them all.

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.base import StoreOptions
 from inspector.stores.named_by_hash.layouts import version_in_name
+from inspector.stores.reading import read_small, unreadable
 
 _LARGEST_LISTING = 64 << 20
 
@@ -60,7 +60,7 @@ class Reader:
     def document(self, relative: str) -> dict[str, Any] | None:
         """The JSON object in a listing. One that cannot be had is noted in `flawed`."""
         try:
-            content = read_start(os.path.join(self.root, relative), _LARGEST_LISTING)
+            content = read_small(os.path.join(self.root, relative), _LARGEST_LISTING)
         except FileNotFoundError:
             return None
         except OSError as error:

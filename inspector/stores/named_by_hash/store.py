@@ -15,11 +15,11 @@ from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, RepairError
 from inspector.model.step import Step
 from inspector.model.text import count
-from inspector.stores.backup_folders import unreadable
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.named_by_hash.layouts import LAYOUTS, unknown_version, version_in_name
 from inspector.stores.named_by_hash.names import Reader
 from inspector.stores.places import fill_in
+from inspector.stores.reading import unreadable
 from inspector.stores.walking import Listing, folders_under, list_folder, require_folder
 
 

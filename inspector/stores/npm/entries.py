@@ -12,7 +12,7 @@ from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.stores.npm import buckets, names
 from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
-from inspector.stores.reading import cause_of_torn, mtime_of, read_small
+from inspector.stores.reading import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
 from inspector.system.files import open_regular
 
 _PACKED = "pacote:tarball:"
@@ -30,7 +30,7 @@ class _Kind(NamedTuple):
 
 def in_bucket(root: str, path: str, part: str) -> Iterator[Entry]:
     """Raises `OSError`."""
-    live, torn = buckets.parse(read_small(path))
+    live, torn = buckets.parse(read_small(path, LARGEST_RECORDS))
     bucket = path[len(root) + 1 :]
     for variant, line in live.items():
         if line.record.integrity:
@@ -135,7 +135,9 @@ def _is_published(root: str, url: str, release: names.Release, integrity: str) -
         return False
     key = REQUEST + registry + release.name.replace("/", "%2f")
     try:
-        for line in buckets.parse(read_small(buckets.bucket_path(root, key))).live.values():
+        for line in buckets.parse(
+            read_small(buckets.bucket_path(root, key), LARGEST_RECORDS)
+        ).live.values():
             digest = buckets.digest_in(line.record.integrity or "")
             if digest and _holds(buckets.content_path(root, digest), integrity.encode()):
                 return True

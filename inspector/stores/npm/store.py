@@ -12,7 +12,14 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, Step
 from inspector.model.text import mask_urls
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.reading import GONE, Failures, files_under, listing, read_small, unreadable
+from inspector.stores.reading import (
+    GONE,
+    Failures,
+    all_unreadable,
+    files_under,
+    listing,
+    read_small,
+)
 from inspector.stores.walking import require_folder
 
 _INDEX, _CONTENT, _TMP = "index-v5", "content-v2", "tmp"
@@ -76,7 +83,7 @@ class NpmStore(Store):
         for algorithm in listing(f"{self.path}/{_CONTENT}", failures):
             for shard in listing(algorithm.path, failures):
                 yield from self._unnamed(f"{algorithm.name}/{shard.name}", [named])
-        yield from unreadable(failures, self.path, WHOLE_STORE)
+        yield from all_unreadable(failures, self.path, WHOLE_STORE)
         yield from self._remains()
 
     def part_touched_by(self, path: str) -> str | None:
@@ -111,7 +118,7 @@ class NpmStore(Store):
         if self._named is not None:
             self._named[shard] = {entry.path for entry in found}
         yield from found
-        yield from unreadable(failures, self.path, part)
+        yield from all_unreadable(failures, self.path, part)
 
     def _unnamed(self, shard: str, named: Sequence[set[str | None]]) -> Iterator[Entry]:
         from inspector.stores.npm.entries import unnamed
@@ -122,7 +129,7 @@ class NpmStore(Store):
                 entry := unnamed(file.path, part)
             ):
                 yield entry
-        yield from unreadable(failures, self.path, part)
+        yield from all_unreadable(failures, self.path, part)
 
     def _remains(self) -> Iterator[Entry]:
         failures: Failures = []
@@ -130,7 +137,7 @@ class NpmStore(Store):
             if item.is_file(follow_symlinks=False):
                 key = f"{_TMP}/{item.name}"
                 yield Entry(f"remains:{key}", key, None, item.path, Trait.TEMPORARY, part=_TMP)
-        yield from unreadable(failures, self.path, _TMP)
+        yield from all_unreadable(failures, self.path, _TMP)
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
         from inspector.stores.npm.buckets import record_in

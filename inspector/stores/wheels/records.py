@@ -12,8 +12,8 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.listed_files import path_under
+from inspector.stores.reading import read_small, unreadable
 from inspector.stores.walking import list_folder
 
 DIST_INFO = ".dist-info"
@@ -30,7 +30,7 @@ def package_of(dist_info: str) -> str:
 
 def installer_of(dist_info: str) -> str:
     with suppress(OSError):
-        return os.fsdecode(read_start(f"{dist_info}/INSTALLER", 100)).strip()
+        return os.fsdecode(read_small(f"{dist_info}/INSTALLER", 100)).strip()
     return ""
 
 
@@ -94,7 +94,7 @@ def _why_unread(record: str, error: StoreError) -> Flaw:
     if error.refusal.cause:
         return Flaw(f"The package's RECORD {error.refusal.reason}", error.refusal.cause)
     with suppress(OSError):
-        if not re.search(rb"(?m),\d*\r?$", read_start(record)):
+        if not re.search(rb"(?m),\d*\r?$", read_small(record)):
             return Flaw("The package's RECORD has no whole row.", Cause.TRUNCATED)
     return Flaw("The package's RECORD holds no hashes, so its files cannot be checked.")
 

@@ -16,9 +16,9 @@ from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.verdict import Cause
-from inspector.stores.backup_folders import read_start, unreadable
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.places import fill_in
+from inspector.stores.reading import read_small, unreadable
 from inspector.stores.walking import folders_under, list_folder, require_folder
 from inspector.stores.wheels import records
 
@@ -191,7 +191,7 @@ class UvStore(Store):
     def _url_of(self, link: str) -> str:
         with suppress(OSError):
             if found := re.search(
-                rb"https?://[!-~]+?\.whl", read_start(f"{self.path}/{link}.http")
+                rb"https?://[!-~]+?\.whl", read_small(f"{self.path}/{link}.http")
             ):
                 return found[0].decode()
         return ""
