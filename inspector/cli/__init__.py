@@ -15,7 +15,7 @@ from inspector import __version__
 from inspector.model.errors import InspectorError
 from inspector.model.text import printable
 from inspector.model.verdict import EXIT_USAGE
-from inspector.system.memory import calm_the_collector
+from inspector.system.memory import calm_the_collector, fit_the_address_space
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -89,6 +89,7 @@ def program() -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     calm_the_collector()
+    fit_the_address_space()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

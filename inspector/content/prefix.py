@@ -16,14 +16,21 @@ class PrefixSearch:
     """Fed all the bytes in order, it tries the claimed size and every likely cut in one pass."""
 
     def __init__(
-        self, target: Digest, claimed: int | None, *, deep: bool = False, recipe: Recipe = ()
+        self,
+        target: Digest,
+        claimed: int | None,
+        *,
+        deep: bool = False,
+        every_byte: bool = True,
+        recipe: Recipe = (),
     ) -> None:
         self.found: int | None = None
         self._target, self._claimed, self._offset = target.hex, claimed or 0, 0
         self._hasher = new_hasher(target.algorithm, self._claimed, recipe)
         # Among so many tries a CRC would match by chance.
         self._only_claimed = target.weak or needs_size(target.algorithm, recipe)
-        self._every_byte = 0 if self._only_claimed else sys.maxsize if deep else EVERY_BYTE_UP_TO
+        reach = sys.maxsize if deep else EVERY_BYTE_UP_TO
+        self._every_byte = reach if every_byte and not self._only_claimed else 0
         if digest_of(b"", target.algorithm, recipe) == target:
             self.found = 0
 

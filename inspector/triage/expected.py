@@ -83,6 +83,7 @@ class Expectations:
                 count += 1
                 name = _plain(entry.key)
                 self._by_name[name] = entry.recorded
+                self._by_name.setdefault(name.strip(), entry.recorded)
                 self._by_path[os.path.normpath(os.path.join(folder, name))] = entry.recorded
         return count
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -34,6 +35,12 @@ class Sight:
 class Cache:
     def __init__(self, path: str, options: StoreOptions, kind: str | None) -> None:
         self._path, self._options, self._kind = path, options, kind
+        self._settled: set[Digest] = set()
+
+    def settle(self) -> None:
+        """The records that are there now belong to earlier trials, and need no more searching."""
+        with suppress(StoreError):
+            self._settled = {entry.recorded for entry in self._entries() if entry.recorded}
 
     def require_empty(self) -> None:
         path = self._path
@@ -61,9 +68,12 @@ class Cache:
         for entry in entries:
             if entry.flaw and entry.flaw.cause:
                 sight.faults.append(f"{entry.key} is left broken: {entry.flaw.reason.rstrip('.')}")
-            elif not entry.traits & Trait.TEMPORARY:
+            elif not entry.traits & Trait.TEMPORARY and not self._is_settled(entry, served):
                 _judge(entry, served, earlier, sight)
         return sight
+
+    def _is_settled(self, entry: Entry, served: Served) -> bool:
+        return entry.recorded in self._settled and not _is_named(entry, served)
 
     def _entries(self) -> list[Entry]:
         store = open_store(self._path, self._options, self._kind)
@@ -74,8 +84,7 @@ def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) ->
     """Entries may be named by anything, so their hashes and bytes identify them too."""
     data, recorded = served.data, entry.recorded
     held = _bytes_of(entry, len(data) + 1)
-    names = (entry.key, entry.source or "", entry.path or "")
-    named = any(_last_name(name) == served.name for name in names)
+    named = _is_named(entry, served)
     if earlier and (held == earlier if not recorded else _is_hash_of(entry, earlier)):
         if held not in (None, earlier):
             sight.faults.append(f"the old record of {entry.key} now stands over other bytes")
@@ -95,6 +104,11 @@ def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) ->
         sight.faults.append(f"the recorded hash of {entry.key} is that of {part}")
     elif named:
         sight.faults.append(f"the recorded hash of {entry.key} is not the object's")
+
+
+def _is_named(entry: Entry, served: Served) -> bool:
+    names = (entry.key, entry.source or "", entry.path or "")
+    return any(_last_name(name) == served.name for name in names)
 
 
 def _last_name(name: str) -> str:
@@ -132,10 +146,11 @@ def _is_hash_of(entry: Entry, data: bytes) -> bool:
 
 
 def _prefix_hashed(entry: Entry, held: bytes | None, data: bytes) -> int | None:
+    """An agent stops where the link did, where its file ends, or after a whole buffer."""
     for digest in _readings(entry):
-        search = PrefixSearch(digest, entry.size or len(held or b""), recipe=entry.recipe)
-        if entry.size is None or entry.size <= len(data):
-            search.update(data)
+        claimed = entry.size or len(held or b"")
+        search = PrefixSearch(digest, claimed, recipe=entry.recipe, every_byte=False)
+        search.update(data[:-1])
         if search.found is not None:
             return search.found
     return None

@@ -56,6 +56,7 @@ def run_drill(cache: Cache, command: Sequence[str], patience: float) -> Iterator
                 yield Outcome(name, title, None, "Not run: even a clean download fails.")
                 continue
             try:
+                cache.settle()
                 yield Outcome(name, title, True, sentence(trial()))
             except _FailedError as failure:
                 works = name != "clean"
