@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import sys
 from dataclasses import dataclass
+
+from inspector.model.text import as_utf8
 
 _SNIFFED = 4096
 # UTF-32LE first: its mark begins with that of UTF-16LE.
@@ -66,6 +69,16 @@ def sniff_encoding(head: bytes) -> TextEncoding:
             if _is_wide(head, width, low):
                 return TextEncoding(codec)
     return TextEncoding()
+
+
+def as_file_name(name: str) -> str:
+    """`name`; or its UTF-8 bytes, where the locale (as C or Latin-1) cannot spell it."""
+    codec = sys.getfilesystemencoding()
+    try:
+        name.encode(codec, "surrogateescape")
+    except UnicodeEncodeError:
+        return as_utf8(name).encode().decode(codec, "surrogateescape")
+    return name
 
 
 def _is_wide(head: bytes, width: int, low: int) -> bool:

@@ -21,6 +21,8 @@ _ENCODED = re.compile(r"(?:[a-z0-9]{2,8}[-:=])?[A-Za-z0-9+/_-]{22,}={0,2}")
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]*)?)\s*([kmgtp]?)(i?b?)", re.IGNORECASE)
 _SIZE_BOUND = re.compile(r"size([<>])(=?)(.*)")
 _WHOLE_HASH = 32
+_LARGEST_SIZE = 1 << 62
+"""Beyond any file, and within SQLite's integers."""
 
 
 class Order(StrEnum):
@@ -70,7 +72,8 @@ def parse_size(text: str) -> int:
     """ "40k", "1.5 GiB" and "10MB" all count in powers of 1024, as sizes are shown."""
     if not (match := _SIZE.fullmatch(text.strip())):
         raise UsageError(f"Cannot read the size {text!r}.", hint="Write it as 500, 40k or 1.5G.")
-    return int(float(match[1]) * 1024 ** " kmgtp".index(match[2].lower() or " "))
+    size = float(match[1]) * 1024 ** " kmgtp".index(match[2].lower() or " ")
+    return int(min(size, _LARGEST_SIZE))
 
 
 def parse_filter(text: str, *, now: float, zone: tzinfo | None) -> Query:

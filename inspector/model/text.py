@@ -6,16 +6,21 @@ import re
 
 MASK = "***"
 
-# JSON may write a URL's slashes as `\/`. A password may hold `@`, so take the last one.
-_URL = re.compile(r"(?<![A-Za-z0-9+.-])([A-Za-z][A-Za-z0-9+.-]{0,30}:\\?/\\?/)([^\s\"<>]*)")
-_USER_INFO = re.compile(r"^(?:[^/?#]*|[^/?#:@]*:(?![0-9]+(?:\\?/|$))[^?#@]*)@")
+_SLASHES = r":\\?/\\?/"  # JSON may write them as `\/`
+_URL = re.compile(rf'({_SLASHES})([^\s"<>]*)')
+# A password may hold `@`, so take the last one. Typed unescaped, it may also hold `/`, `?` or `#`;
+# but digits before one of those are a port.
+_USER_INFO = re.compile(
+    rf'({_SLASHES})([^\s"<>/?#]*'
+    rf'|[^\s"<>/?#:@[]*:(?!//|[0-9]+(?:\\?/|[?#]))(?:(?!{_SLASHES})[^\s"<>@])*)@'
+)
 _SECRET_FIELD = re.compile(
     r"""(?ix)
     ( "[^"\n]{0,40}
       (?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key
         |authorization|cookie|credential|signature)
       [^"\n./]{0,20}" \s*:\s* )
-    "(?:[^"\\]|\\.)*"
+    "(?:[^"\\]|\\.)*+"?
     """
 )
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#$!])")
@@ -23,18 +28,23 @@ _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#$!])")
 
 def mask_urls(text: str) -> str:
     """Hide the credentials and the query string of every URL in `text`."""
-    return _URL.sub(_mask_url, text) if ":" in text else text
+    if ":" not in text:
+        return text
+    # Apart from the query, since one URL may hold another, as a proxy's does.
+    return _URL.sub(_mask_query, _USER_INFO.sub(_mask_user, text) if "@" in text else text)
 
 
-def _mask_url(match: re.Match[str]) -> str:
-    scheme, rest = match.groups()
-    if found := _USER_INFO.match(rest):
-        user, colon, _ = found.group().partition(":")
-        # With no password, the user name is itself the token.
-        rest = (f"{user}:{MASK}@" if colon else f"{MASK}@") + rest[found.end() :]
+def _mask_user(match: re.Match[str]) -> str:
+    user, colon, _ = match[2].partition(":")
+    # With no password, the user name is itself the token.
+    return match[1] + (f"{user}:{MASK}@" if colon else f"{MASK}@")
+
+
+def _mask_query(match: re.Match[str]) -> str:
+    slashes, rest = match.groups()
     address, mark, query = rest.partition("?")
     ending = query[len(query.rstrip(".,:;)'")) :]
-    return scheme + address + (f"?{MASK}{ending}" if mark else "")
+    return slashes + address + (f"?{MASK}{ending}" if mark else "")
 
 
 def mask_record(raw: str) -> str:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+import re
 
 import msgspec
 
+from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import NewerFormatError, StoredDataError
 from inspector.model.plan import Plan
 from inspector.system.state import write_document
 
 FORMAT = 1
+_HEAD = 4096
 
 
 def save_plan(plan: Plan, path: str) -> None:
@@ -33,7 +36,12 @@ def load_plan(path: str) -> Plan:
     """Checks only the form: `preflight` and `apply_plan` hold every step to the store's bounds."""
     try:
         with open(path, "rb") as file:
-            document = json.loads(file.read())
+            head = file.read(_HEAD)
+            encoding = sniff_encoding(head)
+            # A plan may be of any size, so what is none must be told before it is read.
+            if not re.search(r'"(?:format|plan)"\s*:', head.decode(encoding.codec, "replace")):
+                raise ValueError(path)
+            document = json.loads(encoding.decode(head + file.read()))
         found = document["format"]
         if found > FORMAT:
             raise NewerFormatError(path, found, FORMAT)
@@ -41,6 +49,11 @@ def load_plan(path: str) -> Plan:
     except OSError as error:
         raise StoredDataError(
             f"Cannot read the plan {path}: {error.strerror}.", hint="Check the path."
+        ) from None
+    except MemoryError:
+        raise StoredDataError(
+            f"The plan {path} is too large for the memory that there is.",
+            hint="Repair a part at a time, with --match or --window.",
         ) from None
     except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
         raise StoredDataError(

@@ -13,12 +13,14 @@ from inspector.model.digest import Digest, parse_digest
 from inspector.model.encoding import sniff_encoding
 from inspector.model.entry import Entry
 from inspector.model.errors import StoreError
+from inspector.model.toml_text import DEEPEST, parse_toml
 from inspector.stores.npm.names import path_of, release_at
 from inspector.stores.reading import read_small
 
 _NPM_NAMES = ("package-lock.json", "npm-shrinkwrap.json")
 _NPM_START = re.compile(r'\s*\{.*?"lockfileVersion"\s*:', re.DOTALL)
-_UV_START = re.compile(r"(?m)\A(?:\s*#.*\n)*\s*version = \d+\s*\n(?:revision|requires-python) = ")
+_UV_START = re.compile(r"(?:\s*#[^\r\n]*+)*+\s*version *= *\d+\s+(?:revision|requires-python) *=")
+_LARGEST = 64 << 20
 _ARCHIVES = (".tgz", ".whl", ".zip", ".tar", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 
 
@@ -41,19 +43,23 @@ def read_lock_file(path: str) -> list[Pin] | None:
     is_npm = name.endswith(_NPM_NAMES) or _NPM_START.match(start)
     if not (is_npm or name == "uv.lock" or _UV_START.match(start)):
         return None
+    hint = "Get a whole copy of it, with no merge conflict."
     try:
-        text = encoding.decode(read_small(path))
+        if os.path.getsize(path) > _LARGEST:
+            raise StoreError(
+                f"The lock file {path} is larger than {_LARGEST >> 20} MiB, the limit.", hint=hint
+            )
+        text = encoding.decode(read_small(path, _LARGEST))
         return list(_npm_pins(json.loads(text)) if is_npm else _uv_pins(text))
     except OSError as error:
         why = str(error.strerror)
     except ValueError as error:
         why = f"it is not valid {'JSON' if is_npm else 'TOML'} ({error})"
-    except (AttributeError, TypeError, RecursionError):
+    except RecursionError:
+        why = f"it is nested too deeply (the limit is about {1000 if is_npm else DEEPEST:,} levels)"
+    except (AttributeError, TypeError):
         why = f"it is not laid out as {'npm' if is_npm else 'uv'} writes it"
-    raise StoreError(
-        f"The lock file {path} cannot be read: {why}.",
-        hint="Get a whole copy of it, with no merge conflict.",
-    )
+    raise StoreError(f"The lock file {path} cannot be read: {why}.", hint=hint)
 
 
 def _npm_pins(lock: dict[str, Any]) -> Iterator[Pin]:
@@ -89,9 +95,7 @@ def _nested(package: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _uv_pins(text: str) -> Iterator[Pin]:
-    import tomllib
-
-    lock = tomllib.loads(text)
+    lock = parse_toml(text)
     for package in lock.get("package") or lock.get("distribution", []):
         source = package.get("source")
         for file in (package.get("sdist", {}), *package.get("wheels", [])):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import tzinfo
+from typing import IO
 
 from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import UsageError
@@ -13,8 +16,12 @@ from inspector.model.when import parse_when
 from inspector.model.window import Span
 from inspector.system.files import open_regular
 
-_LONGEST_LINE = 1 << 16
-_TARGET = r"""\W+(?:(?:of|for|file|url|key|name|object)\W+)*(?P<key>[^\s"',]*[^\s"',.:;)}])"""
+_SEARCHED = 1 << 16
+"""How much of a line is searched, in characters."""
+_LONGEST_LINE = 16 << 20
+_LEAST_UNPACKED, _UNPACKED_RATIO = 64 << 20, 250
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_TARGET = r"""\W++(?:(?:of|for|file|url|key|name|object)\W++)*(?P<key>[^\s"',]*[^\s"',.:;)}])"""
 _TRANSFER = r"(?:download|transfer|fetch)\w*"
 _BEGUN = rf"(?:start|begin)\w*(?:\W+{_TRANSFER})?|{_TRANSFER}\W+start\w*|downloading|fetching"
 DEFAULT_START = rf"(?i)\b(?:{_BEGUN}){_TARGET}"
@@ -68,7 +75,7 @@ def _span(key: str, moment: float) -> Span:
 def _compiled(pattern: str, option: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(
             f"{option} is no regular expression: {error}.", hint="Escape ( [ * and ? with \\."
         ) from None
@@ -83,19 +90,51 @@ def _key(match: re.Match[str]) -> str:
 def _lines(path: str) -> Iterator[tuple[str, float]]:
     import gzip
     import io
+    import zlib
 
     try:
         descriptor, status = open_regular(path)
+        # Rotating a log by copy and truncate leaves a hole of any size before the next line.
+        with suppress(OSError, AttributeError):
+            os.lseek(descriptor, 0, os.SEEK_DATA)
         with open(descriptor, "rb") as file:
             raw = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            if raw is not file:
+                _require_no_bomb(path, raw.read, status.st_size)
+                raw.seek(0)
             encoding = sniff_encoding(raw.peek(4096)[:4096])
             raw.read(len(encoding.bom))
             with io.TextIOWrapper(raw, encoding.codec, "replace") as text:
-                for line in iter(lambda: text.readline(_LONGEST_LINE), ""):
-                    yield line.rstrip("\n"), status.st_mtime
-    except (OSError, EOFError) as error:
+                for line in _beginnings(path, text):
+                    yield _COLOUR.sub("", line), status.st_mtime
+    except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"Cannot read {path}: {reason}.", hint="Give the agent's log.") from None
+
+
+def _beginnings(path: str, text: IO[str]) -> Iterator[str]:
+    length, begun = 0, False
+    for piece in iter(lambda: text.readline(_SEARCHED), ""):
+        if not begun and (start := piece.lstrip("\0")):
+            begun = True
+            yield start.rstrip("\n")
+        length, begun = (0, False) if piece.endswith("\n") else (length + len(piece), begun)
+        if length > _LONGEST_LINE:
+            raise UsageError(
+                f"{path} has a line of more than {_LONGEST_LINE >> 20} MiB, the limit.",
+                hint="Give the agent's log.",
+            )
+
+
+def _require_no_bomb(path: str, read: Callable[[int], bytes], size: int) -> None:
+    room = max(_LEAST_UNPACKED, size * _UNPACKED_RATIO)
+    while block := read(1 << 20):
+        room -= len(block)
+        if room < 0:
+            raise UsageError(
+                f"{path} unpacks to more than {_UNPACKED_RATIO} times its size, the limit.",
+                hint="If it is the agent's log, unpack it and give that file.",
+            )
 
 
 def _moment(line: str, saved_at: float, zone: tzinfo | None) -> float | None:

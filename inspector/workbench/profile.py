@@ -66,28 +66,44 @@ def save_profile(settings: Settings) -> str:
 
 
 def _read(path: str) -> dict[str, Any]:
-    import tomllib
-
     from inspector.model.encoding import sniff_encoding
+    from inspector.model.toml_text import DEEPEST, parse_toml
 
     try:
         with open(path, "rb") as file:
-            raw = file.read(_LARGEST)
+            raw = file.read(_LARGEST + 1)
+        if len(raw) > _LARGEST:
+            raise UsageError(
+                f"The profile {path} is larger than {_LARGEST >> 20} MiB, the limit.",
+                hint="Check its path: a profile has only a few lines.",
+            )
         encoding = sniff_encoding(raw)
         body = raw[len(encoding.bom) :]
         try:
             text = body.decode(encoding.codec)
         except UnicodeDecodeError:
             text = body.decode("cp1252", "replace")
-        profile = tomllib.loads("\n".join(text.rstrip("\x1a\0").splitlines()))
+        profile = parse_toml(text)
     except OSError as error:
         raise UsageError(
             f"Cannot read the profile {path}: {error.strerror}.", hint="Check its path."
         ) from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError(
+            f"The profile {path} is nested too deeply: the limit is about {DEEPEST} levels.",
+            hint="Check its path: a profile has only a few lines.",
+        ) from None
+    except ValueError as error:
         raise UsageError(f"The profile {path} is not TOML: {error}.", hint="Correct it.") from None
+    if isinstance(family := profile.get("family"), str):
+        profile["family"] = family.strip().lower()
+    profile = {name: value for name, value in profile.items() if value != ""}
     _validate(profile, path)
     return profile
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and "\0" not in value
 
 
 def _validate(profile: dict[str, Any], path: str) -> None:
@@ -96,13 +112,13 @@ def _validate(profile: dict[str, Any], path: str) -> None:
         raise NewerFormatError(path, version, FORMAT)
     fields = profile.get("fields", {})
     wrong = [name for name in profile if name not in (*_NAMES, "format", "fields")]
-    wrong += [name for name in _NAMES if not isinstance(profile.get(name, ""), str)]
+    wrong += [name for name in _NAMES if not _is_text(profile.get(name, ""))]
     if not isinstance(fields, dict) or not all(isinstance(name, str) for name in fields.values()):
         wrong.append("fields")
     if profile.get("family", Family.CONTENT) not in tuple(Family):
-        wrong.append("family")
+        wrong.append(f"family (it is {' or '.join(Family)})")
     if wrong or not isinstance(version, int):
         raise UsageError(
-            f"The profile {path} has a wrong setting: {', '.join(wrong or ['format'])}.",
+            f"The profile {path} has a wrong setting: {', '.join(wrong or ['format (a number)'])}.",
             hint=f'It may set {", ".join(_NAMES)}, and under [fields] lines such as hash = "NAME".',
         )

@@ -12,7 +12,7 @@ from itertools import islice
 from inspector.stores.index import names
 from inspector.stores.index.fields import SAMPLE_SIZE
 from inspector.stores.index.layout import CSV, Layout
-from inspector.stores.index.text import Damage, lines_in
+from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in
 from inspector.stores.index.values import read_digest
 
 DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
@@ -89,7 +89,10 @@ def _rows(
         cells = split_row(line.rstrip("\r\n"), delimiter, padded)
         extra = 0
         if cells is None:
-            ahead.extend(islice(source, _MOST_LINES_IN_A_ROW - len(ahead)))
+            room = LONGEST_RECORD - sum(map(len, ahead))
+            while room > 0 and len(ahead) < _MOST_LINES_IN_A_ROW and (more := next(source, "")):
+                ahead.append(more)
+                room -= len(more)
             joined = line
             for taken, following in enumerate(ahead, 1):
                 joined += following
@@ -239,7 +242,14 @@ def _is_torn(
     return len(cells) < width or (ends_in_digest and bool(cells[-1]) and not _is_digest(cells[-1]))
 
 
-def has_header(text: str, layout: Layout) -> bool:
-    """Whether the layout's header still stands above the records."""
+def has_columns(text: str, layout: Layout) -> bool:
+    """Whether the layout's header still stands, or with none, its rows still have their width."""
     rows = islice(_rows(lines_in(text), layout.delimiter, True, layout.width), SAMPLE_SIZE)
-    return any(tuple(cells or ()) == layout.columns for cells, *_ in rows)
+    if layout.columns:
+        return any(tuple(cells or ()) == layout.columns for cells, *_ in rows)
+    found = sniff(text[: 1 << 18])
+    if found is None or found.delimiter != layout.delimiter:
+        return found is None
+    # Where rows differ in width, the commonest may change with any edit.
+    widths = (len(cells) for cells, *_ in rows if cells and _holds_digest(cells))
+    return found.width == layout.width or layout.width in widths

@@ -12,6 +12,7 @@ from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome
 from inspector.stores.index import csv_rows, json_document, json_lines
+from inspector.stores.index.json_comments import blanked, without_comma
 from inspector.stores.index.json_document import BrokenJsonError, RecordsGoneError, Scanner
 from inspector.stores.index.layout import CSV, JSON, Layout, Route, identifier, leaves, value_at
 from inspector.stores.index.log_events import is_mere_use
@@ -25,8 +26,9 @@ def parse_record(raw: str, layout: Layout) -> Any:
     if layout.format == CSV:
         return csv_rows.split_row(raw, layout.delimiter, layout.padded)
     if layout.format == JSON:
-        return json_lines.as_member(json.loads(f"{{{raw}}}")) if layout.keyed else json.loads(raw)
-    value = json_lines.parse_line(raw)
+        value = json.loads(blanked(f"{{{raw}}}" if layout.keyed else raw))
+    else:
+        value = json_lines.parse_line(raw)
     return json_lines.as_member(value) if layout.keyed else value
 
 
@@ -126,13 +128,22 @@ class _Editor:
 
 class _DocumentEditor(_Editor):
     def read(self, wanted: set[str]) -> None:
+        try:
+            self._scan(Scanner(self.text), wanted)
+        except BrokenJsonError as error:
+            if not error.may_be_by_hand:
+                raise
+            self.slots.clear()
+            self._scan(Scanner(blanked(self.text)), wanted)
+
+    def _scan(self, scanner: Scanner, wanted: set[str]) -> None:
         identify = identifier(self.layout)
-        scanner = Scanner(self.text)
         scanner.descend(self.layout.trail)
         self.opened = scanner.at + 1
         self.every: list[_Slot] = []
         for record, raw in scanner.records(self.layout.keyed):
-            self.every.append(_Slot(scanner.at - len(raw), scanner.at, raw))
+            start, end = scanner.at - len(raw), scanner.at
+            self.every.append(_Slot(start, end, self.text[start:end]))
             if (identity := identify(record)) in wanted:
                 self.slots.setdefault(identity, []).append(self.every[-1])
         self.closed = scanner.at - 1
@@ -142,14 +153,21 @@ class _DocumentEditor(_Editor):
         text, every = self.text, self.every
         lead = text[self.opened : every[0].start] if every else ""
         close = text[every[-1].end if every else self.opened : self.closed]
-        pieces: list[str] = []
+        pieces, any_kept = [lead], False
         for place, slot in enumerate(every):
-            if slot.text is not None:
-                pieces += (text[every[place - 1].end : slot.start] if pieces else lead, slot.text)
+            gap = text[every[place - 1].end : slot.start] if place else ""
+            if slot.text is None or not any_kept:
+                gap = without_comma(gap) if "/" in gap else ""  # comments stay
+            pieces += (gap, slot.text or "")
+            any_kept = any_kept or slot.text is not None
         gap = text[every[-2].end : every[-1].start] if len(every) > 1 else f",{lead}"
+        if "/" in gap:
+            gap = "," + re.sub(r"(?s).*?([\r\n]{0,2}[ \t]*)\Z", r"\1", gap[-80:], count=1)
         for addition in self._additions():
-            pieces += (gap if pieces else lead, addition)
-        inside = "".join(pieces) + close if pieces or not every else ""
+            pieces += (gap if any_kept else "", addition)
+            any_kept = True
+        inside = "".join(pieces) + (close if any_kept else without_comma(close))
+        inside = "" if every and inside.isspace() else inside
         return text[: self.opened] + inside + text[self.closed :]
 
 
@@ -158,7 +176,7 @@ class _LinesEditor(_Editor):
         layout, damage = self.layout, Damage()
         identify = identifier(layout)
         if layout.format == CSV:
-            self._require_same_columns()
+            self._require_same_columns(self.text)
             records = csv_rows.read_records(lines_in(self.text), layout, damage)
         else:
             records = json_lines.read_records(lines_in(self.text), layout.keyed, damage)
@@ -170,20 +188,17 @@ class _LinesEditor(_Editor):
         if damage.cause:
             raise BrokenJsonError(damage.cause, damage.clause)
 
-    def _require_same_columns(self) -> None:
-        layout = self.layout
-        if layout.columns:
-            same = csv_rows.has_header(self.text, layout)
-        else:
-            found = csv_rows.sniff(self.text[: 1 << 18])
-            same = found is None or (found.delimiter, found.width) == (
-                layout.delimiter,
-                layout.width,
-            )
-        if not same:
+    def _require_same_columns(self, text: str) -> None:
+        if not csv_rows.has_columns(text, self.layout):
             raise RecordsGoneError
 
     def result(self) -> str:
+        text = self._edited()
+        if self.layout.format == CSV and not self.added:
+            self._require_same_columns(text)  # or the edit could not be undone
+        return text
+
+    def _edited(self) -> str:
         text, at = self.text, 0
         pieces: list[str] = []
         for slot in self.touched:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, Digest, algorithm_named
+from inspector.model.encoding import as_file_name
 from inspector.model.entry import Entry, Flaw
 from inspector.model.step import SQLITE
 from inspector.model.times import parse_time
@@ -48,7 +49,7 @@ class Placement:
         name = self.name_of(spelled)
         if name.isascii():
             return path_under(self.root, name)
-        paths = [path_under(self.root, each) for each in _spellings(name)]
+        paths = [path_under(self.root, as_file_name(each)) for each in _spellings(name)]
         return next((path for path in paths if path and os.path.lexists(path)), paths[0])
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import islice
+from typing import Any, TextIO
 
 from inspector.model.verdict import Cause
+from inspector.stores.index.json_comments import blanked, blanking
 from inspector.stores.index.layout import Route
 from inspector.stores.index.text import LONGEST_RECORD, Damage, too_deep, too_long
 
@@ -21,9 +23,11 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class BrokenJsonError(ValueError):
-    def __init__(self, cause: Cause, clause: str) -> None:
+    def __init__(self, cause: Cause, clause: str, found: str = "") -> None:
         super().__init__(clause)
         self.cause, self.clause = cause, clause
+        self.may_be_by_hand = found in ("/", ",", "]", "}")
+        """Whether a comment or a trailing comma would stop the reading at that character."""
 
 
 class RecordsGoneError(LookupError):
@@ -119,9 +123,8 @@ class Scanner:
         if rest := self.peek():
             if rest == "\0":
                 raise self._broken(self.at)
-            raise BrokenJsonError(
-                Cause.OVERLONG, f"has stray text after its end, at line {self._line(self.at):,}"
-            )
+            clause = f"has stray text after its end, at line {self._line(self.at):,}"
+            raise BrokenJsonError(Cause.OVERLONG, clause, rest)
 
     def _take(self, allowed: str) -> str:
         found = self.peek()
@@ -164,13 +167,13 @@ class Scanner:
         return self._lines_passed + self.text.count("\n", 0, where) + 1
 
     def _broken(self, where: int, *, cut: bool = False) -> BrokenJsonError:
-        line = f"line {self._line(where):,}"
+        line, found = f"line {self._line(where):,}", self.text[where : where + 1]
         if "\0" in self.text[where : where + _LONGEST_TOKEN]:
             return BrokenJsonError(Cause.ZERO_FILLED, f"is filled with zeros from {line}")
-        if cut and (self.text[where : where + 1] == '"' or not _CLOSER.search(self.text, where)):
-            return BrokenJsonError(Cause.TRUNCATED, f"is cut off in {line}")
+        if cut and (found == '"' or not _CLOSER.search(self.text, where)):
+            return BrokenJsonError(Cause.TRUNCATED, f"is cut off in {line}", found)
         return BrokenJsonError(
-            Cause.ALTERED, f"is not valid JSON at {line}, so no later record was read"
+            Cause.ALTERED, f"is not valid JSON at {line}, so no later record was read", found
         )
 
 
@@ -193,20 +196,34 @@ def _decode_member(text: str, at: int) -> tuple[list[Any], int]:
 
 
 def read_records(
-    read: Callable[[int], str], trail: Route, keyed: bool, damage: Damage
+    file: TextIO, trail: Route, keyed: bool, damage: Damage
 ) -> Iterator[tuple[Any, str, None]]:
-    scanner = Scanner(read=read)
-    try:
-        scanner.descend(trail)
-        for record, raw in scanner.records(keyed):
-            yield record, raw, None
-        scanner.finish()
-    except BrokenJsonError as error:
-        damage.note(error.cause, error.clause)
+    start, given = file.tell(), 0
+    for by_hand in (False, True):
+        file.seek(start)
+        scanner = Scanner(read=blanking(file.read) if by_hand else file.read)
+        try:
+            scanner.descend(trail)
+            for record, raw in islice(scanner.records(keyed), given, None):
+                given += 1
+                yield record, raw, None
+            scanner.finish()
+        except BrokenJsonError as error:
+            if error.may_be_by_hand and not by_hand:
+                continue
+            damage.note(error.cause, error.clause)
+        return
 
 
-def salvage(text: str) -> tuple[Any, BrokenJsonError | None]:
-    """As much of the document as can be read, and what stopped the reading."""
+def salvage(text: str) -> tuple[Any, BrokenJsonError | None, bool]:
+    """As much of the document as can be read, what stopped that, and whether it is hand-edited."""
+    document, broken = _salvage(text)
+    if broken and broken.may_be_by_hand and (plain := blanked(text)) != text:
+        return *_salvage(plain), True
+    return document, broken, False
+
+
+def _salvage(text: str) -> tuple[Any, BrokenJsonError | None]:
     scanner = Scanner(text)
     holder: dict[str | int, Any] = {}
     try:
@@ -240,7 +257,7 @@ def _put(parent: Any, name: str | int, value: Any) -> None:
 
 def with_value(text: str, route: Route, value: Any) -> str:
     """The JSON `text` with the value at `route` replaced, and every other character kept."""
-    scanner = Scanner(text)
+    scanner = Scanner(blanked(text))
     start = end = 0
     for step in route:
         scanner.at = start

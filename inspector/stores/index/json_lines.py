@@ -8,11 +8,13 @@ from typing import Any
 
 import msgspec
 
+from inspector.stores.index.json_comments import blanked
 from inspector.stores.index.text import Damage, too_deep
 
 _decode = msgspec.json.Decoder().decode
 _decode_leniently = json.JSONDecoder().raw_decode
 _LONGEST_SALVAGE = 1 << 16
+REMARKS = ("#", "//", "```")
 
 
 def parse_line(line: str) -> Any:
@@ -22,7 +24,8 @@ def parse_line(line: str) -> Any:
             value = _decode(line)
         except (ValueError, msgspec.MsgspecError):
             # Python writes NaN and lone surrogates, which only its own reader takes.
-            value = json.loads(line.lstrip("\ufeff"))
+            text = line.lstrip("\ufeff")
+            value = json.loads(blanked(text) if text.lstrip()[:1] in ("{", "[") else text)
     except RecursionError:
         raise too_deep() from None
     except ValueError:
@@ -44,7 +47,7 @@ def read_records(
         start, end = end, end + len(line)
         value = parse_line(line)
         if value is None:
-            if not line.strip(" \t\r\n\x1a") or line.lstrip().startswith(("#", "//")):
+            if not line.strip(" \t\r\n\x1a") or line.lstrip().startswith(REMARKS):
                 continue
             damage.note_line(number, line)
             value, cut = _appended_to_torn(line)

@@ -42,7 +42,7 @@ def may_be_index(path: str) -> bool:
         return True
     encoding = sniff_encoding(head)
     text = head.removeprefix(encoding.bom).decode(encoding.codec, "replace")
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith(("{", "[", "// ", "/*")):
         return True
     if not text.strip("\0"):
         return is_named_as_index(path)

@@ -47,7 +47,8 @@ def _may_have_any(path: str) -> bool:
         overlap = ""
         while chunk := file.read(_CHUNK):
             chunk, overlap = overlap + chunk, chunk[-16:]
-            if any(stem in chunk for stem in _STEMS):
+            # The reading of lines knows when to give up on zeros, which may go on for gigabytes.
+            if chunk[-1] == "\0" or any(stem in chunk for stem in _STEMS):
                 return True
     return False
 

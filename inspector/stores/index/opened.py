@@ -140,7 +140,7 @@ class OpenedIndex:
             return
         with open_text(self.path) as (file, _):
             if layout.format == JSON:
-                yield from json_document.read_records(file.read, layout.trail, layout.keyed, damage)
+                yield from json_document.read_records(file, layout.trail, layout.keyed, damage)
             else:
                 yield from csv_rows.read_records(lines_from(file.readline), layout, damage)
 
@@ -174,6 +174,31 @@ def open_file(path: str, options: StoreOptions) -> OpenedIndex:
             f"{path} is a Python pickle. Loading one can run any code, so it is never opened.",
             hint="Have its owner export it as JSON, and check that file.",
         )
+    try:
+        return _surveyed(path, options, stamp, head)
+    except NotThisKindError:
+        may_have_etags = head.startswith(MAGIC) or b"etag" in head.lower().translate(None, b"\0_-")
+        if "hash" in options.fields or not may_have_etags:
+            raise
+        if index := _by_etags(path, options, stamp, head):
+            return index
+        raise
+
+
+def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> OpenedIndex | None:
+    from inspector.stores.index import etags
+
+    try:
+        index = _surveyed(path, etags.as_hashes(options), stamp, head)
+    except (StoreError, UsageError):
+        return None
+    if "hash" not in index.survey.roles.routes:
+        return None
+    index.survey = etags.proven(path, index.survey, options)
+    return index
+
+
+def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> OpenedIndex:
     try:
         if not head.startswith(MAGIC):
             return OpenedIndex(path, options, survey_text(path, options), stamp)

@@ -21,7 +21,7 @@ from inspector.stores.index.fields import (
     listing,
 )
 from inspector.stores.index.layout import MAP_KEY, Layout, Route, as_text
-from inspector.stores.index.values import is_url, read_digest, read_size
+from inspector.stores.index.values import is_url, read_digest, read_size, unpack
 from inspector.stores.listed_files import path_under
 
 ROLES = (
@@ -214,6 +214,10 @@ class _Chooser:
     def _size(self) -> Field | None:
         if named := self._named("size", _is_size):
             return named
+        hashes = self.chosen["hash"]
+        numbers = [int(packed[1]) for packed in map(unpack, hashes.values) if packed]
+        if numbers and not all(map(self._is_recent_time, numbers)):
+            return hashes
         found = [
             each
             for each in self._positions()

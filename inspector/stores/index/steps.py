@@ -43,10 +43,12 @@ class StepWriter:
     def rewrite(self, entry: Entry, digest: Digest, size: int) -> PutRecord:
         record = self._record_of(entry)
         route = self._hash_route(entry, record)
-        changes = [(route, spell_digest(value_at(record, route), digest))]
-        size_route = self.survey.roles.routes.get("size")
-        if size_route and read_size(old := value_at(record, size_route)) not in (None, size):
-            changes.append((size_route, spell_size(old, size)))
+        values = {route: spell_digest(value_at(record, route), digest)}
+        if size_route := self.survey.roles.routes.get("size"):
+            old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field
+            if read_size(old) not in (None, size):
+                values[size_route] = spell_size(old, size)
+        changes = list(values.items())
         if self.in_database:
             new = self._row_with(entry.raw, changes)
         else:

@@ -54,7 +54,7 @@ class IndexStore(Store):
         if stamp_of_index(old.path) == old.stamp:
             return
         try:
-            new = open_file(old.path, self.options)
+            new = open_file(old.path, self.options if old.tool else old.options)
         except (StoreError, UsageError) as error:
             # The fields that were chosen still serve, though the new sample would not show them.
             layout = old.survey.layout

@@ -16,7 +16,7 @@ from inspector.model.encoding import TextEncoding
 from inspector.model.errors import NotThisKindError, UsageError
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
-from inspector.stores.index import csv_rows, json_lines, json_shape, names
+from inspector.stores.index import csv_rows, json_comments, json_lines, json_shape, names
 from inspector.stores.index.fields import SAMPLE_SIZE, listing
 from inspector.stores.index.json_document import salvage
 from inspector.stores.index.layout import JSON, JSON_LINES, Layout, Route, value_at
@@ -99,7 +99,7 @@ def survey_text(path: str, options: StoreOptions) -> Survey:
 
 def _may_begin_later(head: str) -> bool:
     """Whether the records may lie beyond the head: after a long member, or on a long line."""
-    return head.lstrip().startswith("{") or head.count("\n") + head.count("\r") < 2
+    return head.lstrip().startswith(("{", "/*")) or head.count("\n") + head.count("\r") < 2
 
 
 def _survey_head(
@@ -146,7 +146,7 @@ def _unreadable(cause: Cause, clause: str) -> Survey:
 
 def _has_record_lines(text: str, at_least: int) -> bool:
     lines = [line for line in islice(lines_in(text), 20) if line.strip()]
-    lines = [line for line in lines if not line.startswith(("#", "//"))]
+    lines = [line for line in lines if not line.startswith(json_lines.REMARKS)]
     records = sum(json_lines.parse_line(line) is not None for line in lines)
     return records >= at_least and records * 2 >= len(lines)
 
@@ -185,10 +185,13 @@ def _as_csv(path: str, text: str, options: StoreOptions) -> Survey | None:
 def _as_document(
     path: str, head: str, whole: bool, encoding: TextEncoding, options: StoreOptions
 ) -> Survey | None:
-    if not head.lstrip().startswith(("{", "[")):
+    if not head.lstrip().startswith(("{", "[", "//", "/*")):
         return None
-    document, broken = salvage(head)
+    document, broken, by_hand = salvage(head)
+    if not isinstance(document, dict | list):
+        return None
     trail, notes = _trail_in(path, document, options)
+    notes += (json_comments.NOTE,) if by_hand else ()
     if trail is None:
         trail = None if broken else json_shape.empty_holder(document)
         if trail is None:

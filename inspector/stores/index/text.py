@@ -48,7 +48,8 @@ class Damage:
 
     def note_line(self, number: int, line: str) -> None:
         if "\0" in line:
-            self.note(Cause.ZERO_FILLED, f"is filled with zeros at line {number:,}")
+            rest = ", so no later record was read" * (len(line) > LONGEST_RECORD)
+            self.note(Cause.ZERO_FILLED, f"is filled with zeros at line {number:,}{rest}")
         elif line.endswith(("\n", "\r")):
             self.note(Cause.TRUNCATED, f"has a torn record at line {number:,}")
         else:
@@ -74,11 +75,13 @@ def open_text(path: str) -> Iterator[tuple[io.TextIOWrapper, TextEncoding]]:
 
 
 def lines_from(readline: Callable[[int], str]) -> Iterator[str]:
-    """Lines with their ends. A run of zeros may be longer than the limit, and comes in pieces."""
+    """Lines with their ends. A run of zeros past the limit is damage, and the last line given."""
     for line in iter(partial(readline, LONGEST_RECORD + 1), ""):
         if len(line) > LONGEST_RECORD and "\0" not in line:
             raise too_long()
         yield line
+        if len(line) > LONGEST_RECORD:
+            return
 
 
 def lines_in(text: str) -> Iterator[str]:

@@ -16,6 +16,7 @@ _SIZE = re.compile(
     r"\s*'?(?P<digits>[0-9]{1,19}|[0-9]{1,3}(?P<gap>[,. '\u2019_\xa0\u202f])[0-9]{3}"
     r"(?:(?P=gap)[0-9]{3}){0,5})(?:[.,]00?)?(?: ?(?:B|bytes?))?\s*"
 )
+_PACKED = re.compile(r"(.{22,200}):([0-9]{1,19})")
 
 
 def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
@@ -39,14 +40,24 @@ def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
 def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
     if isinstance(value, bytes):
         return parse_digest(value.decode("ascii"), algorithm) if value.isascii() else None
+    if packed := unpack(value):
+        return parse_digest(packed[0], algorithm)
     if algorithm == "blake2b" and (bare := parse_digest(value)):
         shorter = f"blake2b-{len(bare.hex) * 4}"
         return Digest(shorter, bare.hex) if shorter in SIZES else None
     return None
 
 
+def unpack(value: Any) -> tuple[str, str] | None:
+    """The two halves of `HASH:SIZE`."""
+    found = _PACKED.fullmatch(value) if type(value) is str and ":" in value[-20:] else None
+    return (found[1], found[2]) if found and parse_digest(found[1]) else None
+
+
 def spell_digest(old: Any, new: Digest) -> Any:
     """`new`, of the type and in the spelling of `old`."""
+    if packed := unpack(old):
+        return f"{respell(packed[0], new)!s}:{packed[1]}"
     if is_buffer(old):
         return old | {"data": list(bytes.fromhex(new.hex))}
     if type(old) is int:
@@ -64,7 +75,8 @@ def read_size(value: Any) -> int | None:
             return int(value)
         found = _SIZE.fullmatch(value)
         if not found:
-            return _from_exponent(value)
+            packed = unpack(value)
+            return read_size(packed[1]) if packed else _from_exponent(value)
         value = int(re.sub("[^0-9]", "", found["digits"]))
     elif kind is float and value.is_integer():
         value = int(value)
@@ -84,6 +96,8 @@ def _from_exponent(text: str) -> int | None:
 def spell_size(old: Any, new: int) -> Any:
     if not isinstance(old, str):
         return type(old)(new)
+    if packed := unpack(old):
+        return f"{packed[0]}:{new}"
     found = _SIZE.fullmatch(old)
     if not found:
         return str(new)

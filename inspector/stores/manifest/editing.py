@@ -60,6 +60,8 @@ class _Text:
             raise self._refused("it is cut off inside a character.") from None
         emptied_of_nuls = not text and NUL_SEPARATED in self._layout
         self._separator = "\0" if emptied_of_nuls else self._sample.separator
+        if "\0\0" in text:
+            raise self._refused("it holds zero bytes in place of text.")
         self._lines = text.split(self._separator)
         self._ended = not self._lines[-1]
         if self._ended:

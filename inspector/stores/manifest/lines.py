@@ -45,6 +45,12 @@ class Lines:
     def __iter__(self) -> Iterator[list[str]]:
         for text in self._texts:
             text = self.tail + text
+            if self._separator == "\0" and (zeros := f"\0{text}".find("\0\0")) >= 0:
+                # No writer doubles the NUL: a crash left these, and may have cut the last name.
+                *lines, last = text[: max(zeros - 1, 0)].split("\0")
+                self.tail = last + "\0\0"
+                yield lines
+                return
             lines = text.split(self._separator)
             self.tail = lines.pop()[: LONGEST_LINE + 2]
             if self._separator == "\n" and "\r" in text:

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from inspector.model.encoding import as_file_name
 from inspector.stores.listed_files import is_inside, path_under
 
 # Western first. One is believed only if it gives the name of a file that is there.
@@ -57,7 +58,7 @@ class Locator:
     def _path(self, name: str) -> str:
         if self.foreign_root and name.startswith(self.foreign_root):
             name = name[len(self.foreign_root) :]
-        return path_under(self.base, name) or self.base
+        return path_under(self.base, name if name.isascii() else as_file_name(name)) or self.base
 
     def _readings(self, name: str, exact: bool) -> Iterator[tuple[str, str, str]]:
         """The name to show, the name to look for, and the code page; the likeliest first."""

@@ -113,7 +113,7 @@ def test_a_wrong_option_is_told_what_exists(index, options, listed):
         [1, 2, 3],
         "name,age\nann,3\n",
         '// note\n[{"path": "a", "size": 1}]',
-        "// note\n" + json.dumps([{"path": "a", "sha256": A}, {"path": "b", "sha256": B}]),
+        "```\n" + json.dumps([{"path": "a", "sha256": A}, {"path": "b", "sha256": B}]),
     ],
 )
 def test_what_has_no_hash_is_refused(index, content):
