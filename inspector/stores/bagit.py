@@ -38,8 +38,8 @@ _SHOWN = ("Source-Organization", "External-Identifier", "Bagging-Date", "Bag-Sof
 class _Tally:
     listed: Ledger = field(default_factory=Ledger)
     payload_files: int = 0
-    whole: bool = False
-    """Whether a payload manifest was read to its end."""
+    lines: dict[str, int] = field(default_factory=dict)
+    """How many files a payload manifest lists, for each that was read to its end."""
 
 
 class BagStore(Store):
@@ -124,12 +124,13 @@ class BagStore(Store):
 
     def _listed_in(self, manifest: str, tally: _Tally, *, payload: bool) -> Iterator[Entry]:
         """Leaves out the files that a stronger manifest has listed."""
-        path, whole = f"{self.path}/{manifest}", True
+        path, whole, lines = f"{self.path}/{manifest}", True, 0
         algorithm = algorithm_named(manifest.partition("-")[2].removesuffix(".txt")) or ""
         try:
             for entry in manifest_entries(
                 path, self.path, _TRAITS, self._encoding, algorithm=algorithm
             ):
+                lines += 1
                 if entry.flaw or not entry.path:
                     whole = False
                     yield replace(entry, id=f"{manifest}:{entry.id}", locator=manifest)
@@ -151,13 +152,19 @@ class BagStore(Store):
         except StoreError as error:
             whole = False
             yield Entry(f"index:{manifest}", manifest, flaw=Flaw(error.message))
-        tally.whole = tally.whole or (payload and whole)
+        if payload and whole:
+            tally.lines[manifest] = lines
 
     def _has_payload(self) -> bool:
         return any(listing.files for listing in folders_under(self.path, "data"))
 
     def _completeness(self, tally: _Tally) -> Iterator[Entry]:
-        if tally.whole:
+        # Before 1.0, it was enough that one of the manifests listed a file.
+        for manifest, lines in tally.lines.items() if self._version == "1.0" else ():
+            if (lacking := tally.payload_files - lines) > 0:
+                reason = f"{manifest} lacks {count(lacking, 'file')} that another manifest lists."
+                yield _broken(f"{manifest} (incomplete)", reason)
+        if tally.lines:
             unlisted = Flaw("No manifest lists this payload file.", Cause.ALTERED)
         else:
             unlisted = Flaw("No manifest that can be read lists this payload file.")
@@ -173,7 +180,7 @@ class BagStore(Store):
                     strays += 1
                     yield Entry(f"unlisted:{key}", key, None, path, _TRAITS, flaw=unlisted)
         stated = self._tags(_INFO).get("payload-oxum", "")
-        if not tally.whole or not (oxum := re.fullmatch(r"(\d{1,30})\.(\d{1,30})", stated)):
+        if not tally.lines or not (oxum := re.fullmatch(r"(\d{1,30})\.(\d{1,30})", stated)):
             return
         # What missing and unlisted files explain has been said already.
         if not tally.payload_files <= int(oxum[2]) <= tally.payload_files + strays:

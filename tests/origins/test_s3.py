@@ -7,7 +7,12 @@ import sys
 import pytest
 
 from inspector.model.errors import UsageError
-from inspector.origins.base import ObjectChangingError, OriginError, OriginUnreachableError
+from inspector.origins.base import (
+    ObjectAbsentError,
+    ObjectChangingError,
+    OriginError,
+    OriginUnreachableError,
+)
 from inspector.origins.registry import open_origin, origin_for_record, origin_for_source
 from tests.support.http_origin import Reply
 from tests.support.s3_server import load_models_once
@@ -40,10 +45,9 @@ def downloads(server):
     return server.asked("GET").count("bucket/a.bin")
 
 
-def refusal(status, code):
-    return Reply(
-        status, f"<Error><Code>{code}</Code><Message>AKIASECRET</Message></Error>".encode()
-    )
+def refusal(status, code, message="", **more):
+    body = f"<Error><Code>{code}</Code><Message>{message} AKIASECRET</Message></Error>"
+    return Reply(status, body.encode(), **more)
 
 
 @pytest.fixture
@@ -159,6 +163,7 @@ def test_a_record_is_never_recomputed_from_a_stated_hash(server, check, cli, tmp
         (refusal(403, "InvalidAccessKeyId"), "credentials"),
         (refusal(404, "NoSuchBucket"), "no bucket"),
         (refusal(503, "SlowDown"), "throttling"),
+        (refusal(400, "InvalidRequest", "stored using a form of Server Side Encryption"), "SSE-C"),
         (Reply(404, b"<html>Not here</html>"), "not as S3 does"),
         (Reply(200, b"<html>Welcome</html>"), "not answer as S3 does"),
         (Reply(hang_up=True), "no valid answer"),
@@ -202,3 +207,36 @@ def test_the_client_cannot_write(server):
     with pytest.raises(OriginError):
         Client(server.url, 5).call("delete_object", Bucket="b", Key="x")
     assert server.requests == []
+
+
+def test_a_version_that_is_a_delete_marker_is_absent(server):
+    server.default = refusal(405, "MethodNotAllowed", headers={"x-amz-delete-marker": "true"})
+
+    with pytest.raises(ObjectAbsentError, match="delete marker"):
+        open_origin("s3://b").stat("s3://b/x?versionId=7")
+
+
+def test_a_bucket_in_another_region_is_asked_again_for_that_region(server):
+    moved = refusal(301, "PermanentRedirect", headers={"x-amz-bucket-region": "eu-west-3"})
+    server.script("b/x", moved, an_object())
+
+    assert open_origin("s3://b").stat("s3://b/x").size == len(DATA)
+    assert "/eu-west-3/" in server.requests[-1].headers["Authorization"]
+
+
+def test_a_directory_bucket_is_listed_by_folder_and_to_its_end(monkeypatch):
+    pages = {
+        None: {"Contents": [{"Key": "d/z", "Size": 100}], "NextContinuationToken": "empty"},
+        "empty": {"NextContinuationToken": "last"},
+        "last": {"Contents": [{"Key": "d/a2", "Size": 2}, {"Key": "d/a1", "Size": 1}]},
+    }
+
+    def call(_client, _operation, **asked):
+        assert asked["Prefix"] == "d/"
+        assert "StartAfter" not in asked
+        return pages[asked.get("ContinuationToken")]
+
+    monkeypatch.setattr("inspector.origins.s3.client.Client.call", call)
+    bucket = "s3://b--usw2-az1--x-s3"
+
+    assert open_origin(bucket).total_size([f"{bucket}/d/a1", f"{bucket}/d/a2"]) == 3

@@ -16,6 +16,10 @@ from inspector.origins.patience import WAIT_LONGER
 
 CHECK_ENDPOINT = "Check --endpoint-url, and that the server is up."
 _CHECK_LOGIN = "Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+_NEEDS = (
+    "It takes s3:GetObject, and kms:Decrypt under KMS; without s3:ListBucket an absent object is "
+    "denied too. Only its owner can check a Requester Pays bucket."
+)
 _THROTTLED = frozenset({"SlowDown", "Throttling", "ThrottlingException", "RequestLimitExceeded"})
 _BAD_LOGIN = frozenset({
     "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken",
@@ -55,6 +59,14 @@ def refusal(answer: dict[str, Any], server: str, bucket: str, *, signed: bool) -
     if code in ("NoSuchKey", "NoSuchVersion"):
         what = "object" if code == "NoSuchKey" else "version of the object"
         return ObjectAbsentError(f"The bucket {bucket} has no such {what}.")
+    headers = answer.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+    if status == 405 and headers.get("x-amz-delete-marker") == "true":
+        return ObjectAbsentError(f"In the bucket {bucket}, that version is a delete marker.")
+    if code == "InvalidRequest" and "Server Side Encryption" in str(answer["Error"].get("Message")):
+        return OriginError(
+            "The origin's object is encrypted with a customer's key (SSE-C), and cannot be read.",
+            hint="Download it with its key, and name that folder with --origin.",
+        )
     if code in ("NoSuchBucket", "InvalidBucketName"):
         return OriginUnreachableError(
             f"{server} has no bucket {bucket}.", hint="Check its name, and --endpoint-url."
@@ -75,8 +87,7 @@ def refusal(answer: dict[str, Any], server: str, bucket: str, *, signed: bool) -
             f"{server} turned down the credentials ({code}).", hint=_CHECK_LOGIN
         )
     if status in (401, 403):
-        needs = "It takes s3:GetObject; without s3:ListBucket an absent object is denied too."
-        hint = needs if signed else f"No AWS credentials were found. {_CHECK_LOGIN}"
+        hint = _NEEDS if signed else f"No AWS credentials were found. {_CHECK_LOGIN}"
         return OriginError(f"Access to the object in {bucket} is denied ({code}).", hint=hint)
     return OriginError(f"{server} answered {status} {code}.")
 

@@ -169,21 +169,24 @@ class S3Origin(Origin):
 
     def _listed_size(self, endpoint: str | None, bucket: str, keys: set[str]) -> int:
         first, last = min(keys), max(keys)
+        prefix = first[: _shared_length(first, last)]
+        # A directory bucket lists in no order, from no given key, and only whole folders.
+        ordered = not bucket.endswith("--x-s3")
         ask = partial(
             self._client(endpoint).call,
             "list_objects_v2",
             Bucket=bucket,
-            Prefix=first[: _shared_length(first, last)],
+            Prefix=prefix if ordered else prefix[: prefix.rfind("/") + 1],
             MaxKeys=PAGE,
         )
-        total, position = 0, {"StartAfter": first[:-1]} if first[:-1] else {}
+        total, position = 0, {"StartAfter": first[:-1]} if ordered and first[:-1] else {}
         # A few keys strewn over a vast bucket are not worth listing it all.
         for _ in range(_SPARE_PAGES + len(keys) // 10):
             page = with_retries(partial(ask, **position))
             objects = page.get("Contents", [])
             total += sum(each["Size"] for each in objects if each["Key"] in keys)
             token = page.get("NextContinuationToken")
-            if not token or (objects and objects[-1]["Key"] >= last):
+            if not token or (ordered and objects and objects[-1]["Key"] >= last):
                 return total
             position = {"ContinuationToken": token}
         raise OriginError("The bucket is too large to list.")

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.entry import Entry, Trait
 from inspector.stores.dvc.project import OBJECTS
+from inspector.stores.reading import unreadable
 
 if TYPE_CHECKING:
     from inspector.stores.dvc.tracked import Output
@@ -52,7 +53,7 @@ class Objects:
             try:
                 names = self._names_in(folder)
             except OSError as error:
-                yield _unlisted(folder or TOP, TOP, error)
+                yield unreadable(folder or TOP, error, TOP)
                 continue
             for name in names:
                 if _SHARD.fullmatch(name):
@@ -64,7 +65,7 @@ class Objects:
         try:
             names = self._names_in(part)
         except OSError as error:
-            yield _unlisted(part, part, error)
+            yield unreadable(part, error, part)
             return
         legacy = len(part) == 2
         for rest in names:
@@ -96,7 +97,3 @@ class Objects:
 
     def _temporary(self, name: str, part: str) -> Entry:
         return Entry(name, name, None, f"{self._cache}/{name}", _FOUND | Trait.TEMPORARY, part=part)
-
-
-def _unlisted(name: str, part: str, error: OSError) -> Entry:
-    return Entry(name, name, part=part, flaw=Flaw(f"The folder cannot be read: {error.strerror}."))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -36,6 +37,8 @@ class OciIndex(Reader):
 
     def read(self) -> None:
         self._followed: set[str] = set()
+        self._parts: list[tuple[list[str], bool]] = []
+        """Each manifest's blobs, and whether the index names that manifest itself."""
         self.document("oci-layout")
         if not os.path.lexists(f"{self.root}/index.json"):
             flaw = Flaw("The layout has no index.json, so no image can be found.", Cause.ALTERED)
@@ -46,6 +49,12 @@ class OciIndex(Reader):
             image = next((str(notes[n]) for n in _IMAGE_NAMES if notes.get(n)), digits[:12])
             self.needed[f"blobs/{algorithm}/{digits}"] = None
             self._follow(image, "", descriptor, f"blobs/{algorithm}/{digits}", 0)
+        # Platforms share layers, so only a blob of its own shows that a platform was copied.
+        uses = Counter(blob for blobs, _ in self._parts for blob in set(blobs))
+        for blobs, is_named in self._parts:
+            own = (blob for blob in blobs if uses[blob] == 1)
+            if is_named or any(os.path.lexists(f"{self.root}/{blob}") for blob in own):
+                self.needed |= dict.fromkeys(blobs)
 
     def _follow(
         self, image: str, prefix: str, descriptor: dict[str, Any], blob: str, depth: int
@@ -73,8 +82,7 @@ class OciIndex(Reader):
             self.add(digits, Named(image, prefix + name, size_in(inner)))
             if not (inner.get("urls") or inner.get("data")):
                 held.append(f"blobs/{algorithm}/{digits}")
-        if not depth or any(os.path.lexists(f"{self.root}/{each}") for each in held):
-            self.needed |= dict.fromkeys(held)
+        self._parts.append((held, not depth))
 
 
 class OllamaManifests(Reader):
@@ -94,7 +102,7 @@ class OllamaManifests(Reader):
         for field in ("config", "layers"):
             for layer, _, digits in _descriptors(manifest.get(field)):
                 role = str(layer.get("mediaType", "layer")).rpartition(".")[2]
-                name = "config" if field == "config" else role
+                name = "config" if field == "config" else str(layer.get("name") or role)
                 name += f"@{digits[:10]}" if name in names else ""
                 names.add(name)
                 self.add(digits, Named(model, name, size_in(layer)))

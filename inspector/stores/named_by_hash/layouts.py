@@ -105,8 +105,8 @@ LAYOUTS = {
         algorithm="sha256",
         traits=_ASKED_FOR_BY_HASH | Trait.ONLY_COPY,
         places=("$OLLAMA_MODELS", "~/.ollama/models", "/usr/share/ollama/.ollama/models"),
-        temporary=r"blobs/sha256[-:](?:[0-9a-f]{64}-partial(?:-\d+)?|\d{1,20})",
-        resumable=r".+-partial(?:-\d+)?",
+        temporary=r"blobs/sha256[-:](?:[0-9a-f]{64}(?:-partial(?:-\d+)?|\.tmp)|\d{1,20})",
+        resumable=r".+(?:-partial(?:-\d+)?|\.tmp)",
         listings=r"manifests(?:/.+)?",
         reader="images:OllamaManifests",
         refetch="ollama pull {owner}",
@@ -115,15 +115,16 @@ LAYOUTS = {
         "Gradle dependency cache",
         marks=(),
         folders=("",),
-        # Gradle leaves out leading zeros.
-        blob=r"(?P<group>[^/]+)/(?P<name>[^/]+)/(?P<version>[^/]+)/(?P<hex>[0-9a-f]{30,40})"
-        r"/(?P<file>[^/.][^/]*)",
+        # Gradle leaves out leading zeros, and the folder of an empty group.
+        blob=r"(?:(?P<group>[^/]+)/)?(?P<name>[^/]+)/(?P<version>[^/]+)/(?P<hex>[0-9a-f]{30,40})"
+        r"/(?P<file>[^/.][^/]*)(?<!\.fslck)",
         algorithm="sha1",
         traits=Trait.ADDRESSED | Trait.DOWNLOAD,
         places=("$GRADLE_USER_HOME/caches/modules-*/files-*", "~/.gradle/caches/modules-*/files-*"),
         folder_name=r"files-\d+\.\d+",
         versions=r"files-2\.1",
         key="{group}:{name}:{version}/{file}",
+        temporary=r".+/[0-9a-f]{30,40}/[^/]+\.fslck",  # marks a file that is being written
         refetch="gradle --refresh-dependencies",
         isolation='GRADLE_USER_HOME="$(mktemp -d)"',
     ),
@@ -131,12 +132,14 @@ LAYOUTS = {
         "Bazel repository cache",
         marks=("content_addressable",),
         folders=("content_addressable",),
-        blob=rf"content_addressable/{_OCI_ALGORITHM}/(?P<hex>[0-9a-f]{{32,128}})/file",
+        blob=rf"content_addressable/{_OCI_ALGORITHM}/(?P<hex>[0-9a-fA-F]{{32,128}})/file",
         algorithm="sha256",
         traits=Trait.ADDRESSED | Trait.DOWNLOAD,
         places=(
             "$XDG_CACHE_HOME/bazel/_bazel_*/cache/repos/v1",
             "~/.cache/bazel/_bazel_*/cache/repos/v1",
+            "~/Library/Caches/bazel/_bazel_*/cache/repos/v1",
+            "/private/var/tmp/_bazel_*/cache/repos/v1",
         ),
         temporary=r"content_addressable/[^/]+/[^/]+/tmp-[^/]+",
         refetch="bazel fetch //...",

@@ -8,10 +8,9 @@ from typing import Any
 from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw
-from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.named_by_hash.layouts import version_in_name
-from inspector.stores.reading import read_small, unreadable
+from inspector.stores.reading import cause_of_torn, read_small, unreadable
 
 _LARGEST_LISTING = 64 << 20
 
@@ -67,7 +66,8 @@ class Reader:
             self.flawed.append(unreadable(relative, error, ""))
             return None
         if (found := json_object(content)) is None:
-            flaw = Flaw("This listing is not whole JSON, so it names nothing.", _cause(content))
+            cause = cause_of_torn(content, cut=content.lstrip().startswith(b"{"))
+            flaw = Flaw("This listing is not whole JSON, so it names nothing.", cause)
             path = os.path.join(self.root, relative)
             self.flawed.append(Entry(relative, relative, path=path, flaw=flaw))
         return found
@@ -95,11 +95,3 @@ def size_in(record: dict[Any, Any]) -> int | None:
 def _short(digits: str) -> int:
     """Enough to tell blobs apart, in a fifth of the memory."""
     return int(digits[:22], 16)
-
-
-def _cause(content: bytes) -> Cause:
-    if not content:
-        return Cause.EMPTY
-    if b"\0\0" in content:
-        return Cause.ZERO_FILLED
-    return Cause.TRUNCATED if content.lstrip().startswith(b"{") else Cause.ALTERED

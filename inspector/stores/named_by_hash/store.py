@@ -153,7 +153,7 @@ class NamedByHashStore(Store):
         needed = (each for each in reader.needed if os.path.dirname(each) == folder)
         for relative in dict.fromkeys(chain((prefix + name for name in listing.files), needed)):
             if found := self._is_blob(relative):
-                yield self._blob(relative, folder, found.groupdict())
+                yield self._blob(relative, folder, found.groupdict(""))
             elif self._is_temporary(relative):
                 traits = Trait.TEMPORARY
                 traits |= Trait.RESUMABLE if re.fullmatch(self._layout.resumable, relative) else 0
@@ -165,7 +165,7 @@ class NamedByHashStore(Store):
         layout, reader = self._layout, self._reader
         algorithm = groups.get("algorithm", layout.algorithm)
         length = 2 * SIZES.get(algorithm, 0)
-        digits = (groups.get("fan", "") + groups["hex"]).zfill(length)
+        digits = (groups.get("fan", "") + groups["hex"]).lower().zfill(length)
         if len(digits) != length:
             flaw = Flaw(f"It is named by {algorithm}, which cache-inspector cannot compute.")
             return Entry(relative, relative, part=folder, flaw=flaw)

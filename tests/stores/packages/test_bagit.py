@@ -89,3 +89,16 @@ def test_mending_a_cut_file_settles_the_oxum_too(tmp_path, cli, not_ok):
     assert not_ok("bag") == {"data/a.bin": "damaged altered", "Payload-Oxum": "unverifiable"}
 
     cli("repair", "bag", "--origin", make_bag(tmp_path / "copy"), "--yes")
+
+
+@pytest.mark.parametrize(
+    ("version", "faults"),
+    [("1.0", {"manifest-md5.txt (incomplete)": "damaged altered"}), ("0.97", {})],
+)
+def test_since_version_1_every_manifest_must_list_every_file(tmp_path, not_ok, version, faults):
+    bag = make_bag(tmp_path / "bag", algorithms=("md5", "sha256"), version=version)
+    for tags in bag.glob("tagmanifest-*"):
+        tags.unlink()
+    rot(bag / "manifest-md5.txt", lambda data: data.split(b"\n", 1)[1])
+
+    assert not_ok("bag", exits=len(faults)) == faults

@@ -185,3 +185,50 @@ def test_a_model_that_has_lost_every_blob_is_still_found(tmp_path, not_ok):
         path.unlink()
 
     assert list(not_ok("models").values()) == ["missing"] * 3
+
+
+def test_a_layer_that_platforms_share_does_not_make_each_of_them_needed(tmp_path, not_ok):
+    oci_layout(root := tmp_path / "oci")
+    shared, elsewhere = blob(root, b"shared"), tmp_path / "elsewhere"
+    copied = {"config": blob(root, {"architecture": "amd64"}), "layers": [shared]}
+    other = {"config": blob(elsewhere, {"architecture": "arm64"}), "layers": [shared]}
+    image = blob(root, {"manifests": [blob(root, copied), blob(root, other)]})
+    put_json(root / "index.json", {"manifests": [image]})
+    assert not_ok("oci", exits=0) == {}
+
+    (root / f"blobs/sha256/{sha256(b'shared')}").unlink()
+    assert list(not_ok("oci").values()) == ["missing"]
+
+
+def test_ollama_names_a_tensor_and_keeps_its_unfinished_download(tmp_path, cli, not_ok):
+    ollama_models(root := tmp_path / "models")
+    tensor = blob(tmp_path, b"t", "application/vnd.ollama.image.tensor", "-", name="embed.weight")
+    put_json(root / "manifests/registry.ollama.ai/x/art/latest", {"layers": [tensor]})
+    put(partial := root / f"blobs/sha256-{'0' * 64}.tmp", b"half")
+
+    assert not_ok("models") == {
+        "x/art:latest/embed.weight": "missing",
+        f"blobs/{partial.name}": "partial",
+    }
+    cli("repair", "models", "--yes", exits=1)
+    assert partial.exists()
+
+
+def test_gradle_has_markers_that_are_no_artifacts_and_modules_with_no_group(tmp_path, cli):
+    folder = f"a/1/{hashlib.sha1(payload('a')).hexdigest()}"
+    put(tmp_path / f"modules-2/files-2.1/{folder}/a-1.bin", payload("a"), mtime=1e9)
+    put(tmp_path / f"modules-2/files-2.1/org/{folder}/a-1.bin.fslck", b"")
+
+    assert cli.verdicts("modules-2/files-2.1", exits=None) == {
+        ":a:1/a-1.bin": "ok",
+        f"org/{folder}/a-1.bin.fslck": "partial",
+    }
+
+
+def test_bazel_may_spell_a_hash_in_capitals(tmp_path, cli, not_ok):
+    key = f"content_addressable/sha256/{sha256(payload('a')).upper()}/file"
+    put(tmp_path / "v1" / key, payload("a"))
+    assert cli.verdicts("v1") == {key: "ok"}
+
+    rot(tmp_path / "v1" / key)
+    assert not_ok("v1")[key].startswith("damaged")
