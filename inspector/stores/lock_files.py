@@ -78,7 +78,7 @@ def _npm_pins(lock: dict[str, Any]) -> Iterator[Pin]:
         elif ":" in version:
             version, address = "", address or version
         # The hash of a Git dependency is that of one machine's own packing.
-        if not package.get("integrity") or address.startswith("git"):
+        if not package.get("integrity") or address.startswith(("git", "bitbucket:", "gist:")):
             continue
         if address:
             # A fork at a URL of its own may carry the name and version of a published release.
