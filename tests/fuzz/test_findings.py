@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from inspector.model.query import parse_filter
+from tests.fuzz import manifest
 from tests.support.cli import PROGRAM
 
 SUM = hashlib.sha256(b"a").hexdigest()
@@ -24,7 +25,7 @@ def index(tmp_path):
 
 @pytest.mark.parametrize("store", ["cache.json", "SHA256SUMS"])
 def test_an_accented_name_is_found_in_an_ascii_locale(tmp_path, index, store):
-    (tmp_path / "SHA256SUMS").write_bytes(f"{SUM}  é.tar\n".encode())
+    (tmp_path / "SHA256SUMS").write_bytes(f"{SUM}  é.tar\n".encode() * 40)
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [*PROGRAM, "check", store, "--format", "json"]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | locale, capture_output=True)
@@ -58,3 +59,16 @@ def test_zeros_at_the_end_of_a_nul_separated_manifest_are_damage(cli, tmp_path, 
     (tmp_path / "SUMS").write_bytes(f"{SUM}  é.tar\0{SUM}  b.t".encode() + bytes(99))
     found = {key: (e["verdict"], e["cause"]) for key, e in cli.check("SUMS", exits=1).items()}
     assert found == {"é.tar": ("ok", None), "SUMS": ("damaged", "zero-filled")}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"e702850ec3dbcd9e7bd6b1b102bbd8b102850ec3dbcd9e7bd6b1b10206b1b10r  db\0",
+        b'"Algorithm","Hash","Path"\n"MD5","e7b  02:14.00 2026-03-01 a.tar\na.tar e7bbd8b1\n'
+        b'c.sql 35034fbd8b102850ec3dbcd9ea4b283c1c3","a.tar"\n'
+        b'"MD5","35034fbb62d9bdc5ce8ef10b47c97923","c.sql"',
+    ],
+)
+def test_no_edit_of_a_manifest_is_made_that_could_not_be_undone(tmp_path, content):
+    manifest.exercise(content, tmp_path)

@@ -41,7 +41,13 @@ def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes,
     changes = [(edit, text.read(edit.old), text.read(edit.new)) for edit in edits]
     text.find({file_meant(each) for _, old, new in changes for each in (old, new) if each})
     outcomes = [text.apply(edit, old, new) for edit, old, new in changes]
-    return (text.content() if EditOutcome.APPLIED in outcomes else content), outcomes
+    if EditOutcome.APPLIED not in outcomes:
+        return content, outcomes
+    edited = text.content()
+    # The first lines decide how all are read. What could not be read again could not be undone.
+    if any(edit.old for edit in edits) and edited[:BLOCK] != content[:BLOCK]:
+        _Text(book, edited).find(set())
+    return edited, outcomes
 
 
 class _Text:

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from inspector.model.encoding import as_file_name
 from inspector.stores.manifest.record import Record, Spelling
 
 # In names joined by NUL: whatever may mean another path than it spells (see `Locator.find`).
@@ -62,6 +63,8 @@ def locate(names: Sequence[str], root: str, *, bag: bool) -> tuple[list[str], li
     if ("/." in text or "\0." in text) and any(odd in text for odd in _ODD_DOTS):
         return None
     if not text.isascii() and not (text.replace("\0", "").isprintable() and _is_composed(text)):
+        return None
+    if not text.isascii() and as_file_name(text) != text:
         return None
     if "\0/" in text:
         if text.count("\0/") != len(names):
