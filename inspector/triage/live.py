@@ -20,6 +20,7 @@ from inspector.triage.feed import Feed
 from inspector.triage.watch import Heard, Watcher
 
 _TICK = 0.05
+_MOST_FOLLOWED = 20_000
 _POLL, _SLOW_RESCAN, _IN_FLIGHT_AGAIN = 0.5, 60.0, 1.0
 
 
@@ -163,7 +164,10 @@ class Live:
             self._next_rescan = min(self._next_rescan, time.monotonic() + _POLL / 2)
         numbers = checker.selection.having("path", heard.files)
         numbers += checker.selection.under(*heard.folders)
-        self._recheck(checker.changed_files(f"n {AMONG}", [as_json(numbers)]))
+        if len(numbers) > _MOST_FOLLOWED:
+            self._rescan()
+        else:
+            self._recheck(checker.changed_files(f"n {AMONG}", [as_json(numbers)]))
 
     def _recheck(self, numbers: Sequence[int]) -> None:
         self.feed.touched(numbers)
