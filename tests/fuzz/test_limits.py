@@ -106,7 +106,7 @@ def test_a_decompression_bomb_is_left_undecided(folder):
     assert causes == {"bomb.gz": None, "cut.gz": "truncated"}
 
 
-@pytest.mark.parametrize("jobs", [1, 4])
+@pytest.mark.parametrize("jobs", [1, 32])
 def test_an_ordinary_check_works_under_the_cap(folder, jobs):
     for number in range(2000):
         (folder / f"{number}.bin").write_text("a")

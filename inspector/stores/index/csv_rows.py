@@ -185,7 +185,7 @@ def read_records(
 ) -> Iterator[Row]:
     width, header = layout.width, list(layout.columns)
     begun = False
-    ends_in_digest = False
+    shortest = 0  # the fewest digits of a digest that ends one of the first rows
     for cells, line, start, number in _rows(lines, layout.delimiter, layout.padded, width):
         text = line.rstrip("\r\n")
         if cells is None or "\0" in line:
@@ -199,14 +199,14 @@ def read_records(
         if not begun:
             if header or not (has_hash(cells) or _is_unhashed_record(cells, width)):
                 continue  # a title
-            begun, ends_in_digest = True, _is_digest(cells[-1])
-        elif number < _ROWS_TRIED and not ends_in_digest:
-            ends_in_digest = _is_digest(cells[-1])
+            begun = True
+        if number < _ROWS_TRIED and len(text) < len(line) and (digits := _digits_in(cells[-1])):
+            shortest = min(shortest or digits, digits)
         ordinary = len(cells) == width and cells[0] and cells[-1] and len(text) < len(line)
         if not ordinary or text[0] == "#" or "" in cells:
             if _is_remark(cells, width) and not has_hash(cells) and not _is_cut(cells, line, width):
                 continue
-            if _is_torn(cells, line, width, ends_in_digest, has_hash):
+            if _is_torn(cells, line, width, shortest, has_hash):
                 damage.note_line(number, line)
                 continue
         yield cells, text, start
@@ -232,14 +232,20 @@ def _is_torn(
     cells: list[str],
     line: str,
     width: int,
-    ends_in_digest: bool,
+    shortest: int,
     has_hash: Callable[[list[str]], object],
 ) -> bool:
     if len(cells) > width:
         return any(cell.strip() for cell in cells[width:])
     if line.endswith(("\n", "\r")):
         return len(cells) < width and not has_hash(cells)  # some writers drop blank last cells
-    return len(cells) < width or (ends_in_digest and bool(cells[-1]) and not _is_digest(cells[-1]))
+    # A hash cut at 32 or 40 digits would pass for one of another algorithm.
+    return len(cells) < width or (bool(cells[-1]) and _digits_in(cells[-1]) < shortest)
+
+
+def _digits_in(cell: str) -> int:
+    digest = read_digest(cell) if _is_digest(cell) else None
+    return len(digest.hex) if digest else 0
 
 
 def has_columns(text: str, layout: Layout) -> bool:

@@ -158,7 +158,7 @@ def survey_database(path: str, options: StoreOptions, *, private: bool = False) 
         if len(samples) == 1 and _is_empty_map(*next(iter(samples.items()))):
             return Survey(next(iter(samples)).layout, "SQLite")
         raise no_hash_in(path, f" in its tables ({listing([table.name for table in samples], 8)})")
-    chosen, notes = choose_holder(path, [table.name for table in found])
+    chosen, others = choose_holder(path, [table.name for table in found])
     table = found[chosen]
     if _is_empty_map(table, samples[table]):
         return Survey(table.layout, "SQLite")
@@ -168,7 +168,7 @@ def survey_database(path: str, options: StoreOptions, *, private: bool = False) 
         place = table.columns.index(body)
         layout = msgspec.structs.replace(layout, body=body)
         sample = [[*row[:place], None, *row[place + 1 :]] for row in sample]
-    return surveyed(path, layout, "SQLite", sample, options, declared, notes)
+    return surveyed(path, layout, "SQLite", sample, options, declared, others=others)
 
 
 def _body_column(table: Table, sample: list[Any], options: StoreOptions) -> str:

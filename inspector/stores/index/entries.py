@@ -17,6 +17,7 @@ from inspector.model.step import SQLITE
 from inspector.model.times import parse_time
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import names
+from inspector.stores.index.fields import is_unfilled
 from inspector.stores.index.layout import (
     Route,
     as_text,
@@ -172,7 +173,9 @@ def entry_maker(
             as_text(get_version(record)) if get_version else None,
             name,
             locator=locator if has_rows else "",
-            flaw=_flaw(record, recorded, survey, holds_files and not path)
+            flaw=_flaw(
+                record, recorded, survey, holds_files or bool(layout.body), path or layout.body
+            )
             if recorded is None or (holds_files and not path)
             else None,
         )
@@ -201,9 +204,15 @@ def _is_about_the_index(name: str, record: Any, survey: Survey) -> bool:
     return holds_trees and is_setting and not names.looks_like_file(name)
 
 
-def _flaw(record: Any, recorded: Digest | None, survey: Survey, pathless: bool) -> Flaw | None:
+def _flaw(
+    record: Any, recorded: Digest | None, survey: Survey, holds_files: bool, path: str | None
+) -> Flaw | None:
     route = survey.roles.routes.get("algorithm")
     stated = value_at(record, route) if route and recorded is None else None
     if stated and isinstance(stated, str) and not algorithm_named(stated):
         return Flaw(f"The record's algorithm, {stated[:40]}, is not one that can be computed.")
-    return Flaw("The record names no file of the cache.") if pathless else None
+    value = value_at(record, survey.roles.routes["hash"]) if recorded is None else None
+    # Cached bytes can still be judged by their format or their origin.
+    if not holds_files and value and isinstance(value, str) and not is_unfilled(value):
+        return Flaw(f"The record's hash, {value[:130]}, is malformed or cut short.")
+    return Flaw("The record names no file of the cache.") if holds_files and not path else None

@@ -63,7 +63,7 @@ class Field:
                 return None
             if self.digests and self.mostly(_has_no_spaces):
                 return QUALIFIED if qualifier else PLAIN
-            return UNFILLED if not qualifier and all(map(_is_unfilled, self.values)) else None
+            return UNFILLED if not qualifier and all(map(is_unfilled, self.values)) else None
         if not self.mostly(self._is_unmistakable):
             return None
         if self.route == MAP_KEY and self.label == "(key)":
@@ -93,7 +93,7 @@ def _has_no_spaces(value: Any) -> bool:
     return not isinstance(value, str) or " " not in value.strip() or bool(read_digest(value))
 
 
-def _is_unfilled(value: Any) -> bool:
+def is_unfilled(value: Any) -> bool:
     return isinstance(value, str) and value.lower() in _PLACEHOLDERS
 
 

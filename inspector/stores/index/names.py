@@ -177,6 +177,11 @@ def is_side_list(name: str) -> bool:
     return bool(_SIDE_LIST.fullmatch(squash(name)))
 
 
+def is_unfinished_list(name: str) -> bool:
+    """Whether a side list holds records that still count, as a history's do not."""
+    return bool(re.search(r"(?:failed|failures|errors|pending)$", squash(name)))
+
+
 def is_about_the_index(name: str) -> bool:
     if looks_like_file(name) and name != "//":
         return False

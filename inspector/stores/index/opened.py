@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from inspector.model.entry import Cell, Entry, Family, Trait
+from inspector.model.entry import Cell, Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError, UsageError
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo, StoreOptions
-from inspector.stores.index import csv_rows, json_document, locate
+from inspector.stores.index import csv_rows, json_document, locate, names
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.fields import listing
 from inspector.stores.index.json_shape import trail_label
@@ -22,7 +22,7 @@ from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.log_events import living_records
 from inspector.stores.index.roles import no_hash_in, require_known_roles
-from inspector.stores.index.survey import Survey, survey_text
+from inspector.stores.index.survey import Survey, not_checked, survey_text
 from inspector.stores.index.text import Damage, lines_from, open_text
 from inspector.stores.index.values import is_url
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
@@ -44,6 +44,8 @@ class OpenedIndex:
     tool: KnownTool | None = None
     settled_family: tuple[Family, str] | None = None
     """The family as an earlier reading chose it, which evicting files must not change."""
+    torn: bool = False
+    """Whether the last whole reading found it broken."""
 
     @property
     def root(self) -> str:
@@ -98,8 +100,11 @@ class OpenedIndex:
         damage = self.survey.damage or Damage()
         if self.survey.roles.routes:
             yield from self._listed(damage)
+        self.torn, name = damage.cause is not None, os.path.basename(self.path)
+        for label in filter(names.is_unfinished_list, self.survey.others):
+            key = f"{name}#{label}"
+            yield Entry(f"index:{key}", key, flaw=Flaw(not_checked([label])))
         if flaw := damage.flaw():
-            name = os.path.basename(self.path)
             yield Entry(f"index:{name}", name, flaw=flaw)
 
     def _listed(self, damage: Damage) -> Iterator[Entry]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from inspector.model.digest import SIZES, UNKNOWN, algorithm_named
+from inspector.model.digest import SIZES, UNKNOWN, algorithm_named, algorithms_of_size
 from inspector.model.errors import NotThisKindError, StoreError, UsageError
 from inspector.model.times import day_comes_first, lacks_zone, parse_time
 from inspector.stores.base import StoreOptions
@@ -176,7 +176,7 @@ class _Chooser:
                 raise UsageError(
                     f"The hashes in {self.path} have {len(hashes.digests[0].hex) // 2} bytes, "
                     f"and those of {asked} have {SIZES.get(asked)}.",
-                    hint="Leave out --algorithm, or name the right one.",
+                    hint=_algorithms_for(hashes),
                 )
             return asked
         around = (*map(str, self.layout.trail), *hashes.names)
@@ -185,6 +185,8 @@ class _Chooser:
                 not hashes.digests or any(read_digest(value, algorithm) for value in hashes.values)
             ):
                 return algorithm
+        if hashes.digests and (named := names.algorithm_in(hashes.names)):
+            self.notes.append(f"{hashes.label} holds no whole {named}. {_algorithms_for(hashes)}")
         return UNKNOWN
 
     def _is_time(self, value: Any) -> bool:
@@ -328,6 +330,11 @@ class _Chooser:
                         "first, and are not used."
                     )
                     break
+
+
+def _algorithms_for(hashes: Field) -> str:
+    fitting = ", ".join(algorithms_of_size(len(hashes.digests[0].hex) // 2))
+    return f"Their length fits --algorithm {fitting}. A shortened hash cannot be checked."
 
 
 def _strength(each: Field) -> tuple[int, int, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -40,6 +41,8 @@ class Survey:
     notes: tuple[str, ...] = ()
     damage: Damage | None = None
     """Set when the index is so broken that its layout cannot be told."""
+    others: tuple[str, ...] = ()
+    """The other lists or tables with hashes, which are not read."""
 
 
 def surveyed(
@@ -50,20 +53,25 @@ def surveyed(
     options: StoreOptions,
     declared: str = UNKNOWN,
     notes: tuple[str, ...] = (),
+    others: tuple[str, ...] = (),
 ) -> Survey:
     roles = choose_roles(path, layout, sample, options, declared)
-    return Survey(replace(layout, identity=roles.identity), label, roles, sample, notes)
+    notes += (not_checked(others),) if others else ()
+    layout = replace(layout, identity=roles.identity)
+    return Survey(layout, label, roles, sample, notes, others=others)
+
+
+def not_checked(labels: Sequence[str]) -> str:
+    return f"The hashes in {listing(labels)} are not checked; --field records=NAME chooses them."
 
 
 def choose_holder(path: str, labels: Sequence[str]) -> tuple[int, tuple[str, ...]]:
-    """Which of several lists or tables with hashes is the index, and a note on the others."""
+    """Which of several lists or tables with hashes is the index, and the others."""
     main = [label for label in labels if not any(map(names.is_side_list, label.split(".")))]
     if len(labels) > 1 and len(main) != 1:
         raise ambiguous(path, "records", labels)
     chosen = labels.index(main[0]) if main else 0
-    others = listing([label for label in labels if label != labels[chosen]])
-    note = f"The hashes in {others} are not checked; --field records=NAME chooses them."
-    return chosen, (note,) if others else ()
+    return chosen, tuple(label for label in labels if label != labels[chosen])
 
 
 def no_such_records(path: str, name: str, labels: Sequence[str]) -> UsageError:
@@ -93,8 +101,7 @@ def survey_text(path: str, options: StoreOptions) -> Survey:
                     break
     if encoding == TextEncoding():
         return found
-    label = f"{found.label}, {encoding.label}"
-    return Survey(found.layout, label, found.roles, found.sample, found.notes, found.damage)
+    return dataclasses.replace(found, label=f"{found.label}, {encoding.label}")
 
 
 def _may_begin_later(head: str) -> bool:
@@ -190,8 +197,8 @@ def _as_document(
     document, broken, by_hand = salvage(head)
     if not isinstance(document, dict | list):
         return None
-    trail, notes = _trail_in(path, document, options)
-    notes += (json_comments.NOTE,) if by_hand else ()
+    trail, others = _trail_in(path, document, options)
+    notes = (json_comments.NOTE,) if by_hand else ()
     if trail is None:
         trail = None if broken else json_shape.empty_holder(document)
         if trail is None:
@@ -203,7 +210,7 @@ def _as_document(
     if trail and not declared and not whole:
         declared = json_shape.algorithm_after_records(_tail(path, encoding))
     label = "JSON map" if layout.keyed else "JSON list"
-    return surveyed(path, layout, label, sample, options, declared, notes)
+    return surveyed(path, layout, label, sample, options, declared, notes, others)
 
 
 def _trail_in(
@@ -229,8 +236,8 @@ def _trail_in(
     aside = all(any(names.is_side_list(str(step)) for step in trail) for trail in trails)
     if aside and json_shape.empty_holder(document):
         return None, ()
-    chosen, notes = choose_holder(path, [json_shape.trail_label(trail) for trail in trails])
-    return trails[chosen], notes
+    chosen, others = choose_holder(path, [json_shape.trail_label(trail) for trail in trails])
+    return trails[chosen], others
 
 
 def _tail(path: str, encoding: TextEncoding) -> str:

@@ -135,3 +135,19 @@ def test_an_eviction_among_rows_of_uneven_width_can_be_reversed(tmp_path):
     undo = [Edit.of(step).reversed()]
     path.write_bytes(IndexStore.edit_text(step.book, path.read_bytes(), undo)[0])
     assert {key: hashes(path)[key] for key in before} == before
+
+
+@pytest.mark.parametrize(("group", "exits"), [("pending", 3), ("failed", 3), ("history", 0)])
+def test_records_that_are_left_out_and_still_count_keep_a_check_in_doubt(
+    cli, tmp_path, group, exits
+):
+    (tmp_path / "a.tar").write_text("a")
+    groups = {"files": [{"path": "a.tar", "sha256": A}], group: [{"path": "b.tar", "sha256": B}]}
+    (tmp_path / "cache.json").write_text(json.dumps(groups))
+    assert cli.verdicts("cache.json", exits=exits)["a.tar"] == "ok"
+
+
+def test_a_shortened_hash_is_said_to_be_beyond_checking(cli, tmp_path):
+    (path := tmp_path / "cache.json").write_text(json.dumps([{"path": "a.tar", "sha256": A[:16]}]))
+    assert any("shortened hash cannot" in note for note in opened(path).info.notes)
+    assert "shortened hash cannot" in cli("check", path, "--algorithm", "sha256", exits=2).err

@@ -107,3 +107,21 @@ def test_a_limit_is_named(tmp_path, name, make, limit):
     (tmp_path / name).write_text(make())
     with pytest.raises(StoreError, match=limit):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("digits", [8, 32, 40])
+def test_a_csv_hash_cut_to_the_length_of_another_is_damage(tmp_path, digits):
+    (path := tmp_path / "cache.csv").write_text(TEXTS["cache.csv"][: digits - 65])
+    assert read(path) == (Cause.TRUNCATED, {key: SUMS[key] for key in ("a.tar", "b.tar")})
+
+
+def test_no_step_is_planned_in_an_index_that_was_seen_torn(tmp_path):
+    (path := tmp_path / "cache.jsonl").write_text(TEXTS["cache.jsonl"] + '{"pa')
+    store = opened(path)
+    with pytest.raises(RepairError, match="itself broken"):
+        store.steps_to_evict(by_key(store)["a.tar"])
+
+
+def test_a_malformed_hash_is_named(tmp_path):
+    (path := tmp_path / "cache.json").write_text(json.dumps(SUMS | {"d.tar": "abc12"}))
+    assert "abc12, is malformed" in by_key(opened(path))["d.tar"].flaw.reason
