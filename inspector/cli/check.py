@@ -171,6 +171,8 @@ def print_ending(bench: Workbench, summary: Summary, *, repaired: bool = False) 
     if summary.total:
         say("  ".join(f"{v.mark} {number:,} {v}" for v, number in summary.counts.items()))
     say(headline.text)
+    if headline.rescue_first:
+        print(f"First: {bench.settings.command('rescue', '--to', 'DIR')}")
     # After a repair, each skipped entry has said what it needs. The same repair would not help.
     in_vain = repaired and headline.next is Next.REPAIR and not bench.repair_needs_sources()
     if not in_vain and (command := next_command(bench, headline)):

@@ -169,6 +169,8 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
             say()
             print_results(aftermath.run, aftermath.verdicts)
         print_ending(bench, summary, repaired=True)
+        for command in plan.commands[:_STEPS_SHOWN] if plan and aftermath else ():
+            say(f"To bring back what was evicted: {command}")
     else:
         counts = {verdict.value: number for verdict, number in summary.counts.items()}
         _print_result_records(plan, aftermath, counts, output)

@@ -270,6 +270,8 @@ def _mismatch(case: _Case) -> Finding | None:
     if case.fresh and case.contradicts_record(case.fresh):
         cause, clause = flaw_in_bytes(case.entry, case.evidence, case.fresh)
         what = "file" if case.cached else "object"
+        if case.fresh.shape and case.fresh.shape.cause:
+            unsettled = "nothing shows the record to be right"
         because = f" ({clause})" if clause != DIFFERS else ""
         detail = f"The record and the {what} differ{because}, and {unsettled}."
         if case.cached_is_origins:

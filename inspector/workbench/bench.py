@@ -16,7 +16,7 @@ from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Span, Window
 from inspector.stores.base import Store, StoreInfo
-from inspector.triage.columns import RANK
+from inspector.triage.columns import RANK, Flag
 from inspector.triage.progress import Phase, Progress
 from inspector.triage.rows import Row
 from inspector.workbench.headline import Headline, Situation, headline, large_download
@@ -189,6 +189,8 @@ class Workbench:
     def headline(self, summary: Summary) -> Headline:
         unverifiable = self._first(f"rank = {RANK[Verdict.UNVERIFIABLE]}", 3)
         reasons = {row.finding.detail for row in unverifiable}
+        has_origin = self.checker.setup.job.has_origin
+        uncompared = f"rank = {RANK[Verdict.OK]} AND NOT flags & {Flag.REACHED}"
         return headline(
             Situation(
                 summary,
@@ -196,12 +198,13 @@ class Workbench:
                 self.settings.zone,
                 time.time(),
                 holds_bytes=self.info.family is Family.CONTENT,
-                has_origin=self.checker.setup.job.has_origin,
+                has_origin=has_origin,
                 has_sources=any(row.entry.source for row in self._first("1", 20)),
                 finished=self.is_checked,
                 why_unverifiable=reasons.pop() if len(reasons) == 1 else "",
                 when_expired=self.info.when_expired,
                 subject=self.info.subject,
+                uncompared=len(self._selection.numbers_where(uncompared)) if has_origin else 0,
                 repairable=not self.info.check_only,
             )
         )

@@ -33,6 +33,8 @@ class Headline:
     sentences: tuple[str, ...]
     """The most important first. They hold no text from the store, except a reason's."""
     next: Next
+    rescue_first: bool = False
+    """The cache holds last good copies, which must be saved before whatever comes next."""
 
     @property
     def text(self) -> str:
@@ -54,6 +56,8 @@ class Situation:
     when_expired: str = ""
     subject: str = "cache"
     repairable: bool = True
+    uncompared: int = 0
+    """Entries that are `ok`, though the origin that was named was not asked about them."""
 
 
 _LARGE = 10 << 20
@@ -65,7 +69,7 @@ _WHAT = {
     Cause.ERROR_PAGE: ("error page was saved as data", "error pages were saved as data"),
     Cause.SWAPPED: ("entry holds another's bytes", "entries hold another's bytes"),
     Cause.OVERLONG: ("file has extra bytes", "files have extra bytes"),
-    Cause.ALTERED: ("entry was altered", "entries were altered"),
+    Cause.ALTERED: ("entry holds wrong bytes", "entries hold wrong bytes"),
     None: ("record is wrong", "records are wrong"),
 }
 
@@ -89,7 +93,7 @@ def headline(situation: Situation) -> Headline:
     step = steps[0] if steps else Next.NOTHING
     if step is Next.REPAIR and not situation.repairable:
         step = Next.DECIDE if situation.summary.faults else Next.NOTHING
-    return Headline(tuple(text for text, _ in found), step)
+    return Headline(tuple(text for text, _ in found), step, Next.RESCUE in set(steps) - {step})
 
 
 def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
@@ -135,8 +139,8 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
 def _what_happened(situation: Situation) -> str:
     summary = situation.summary
     causes = summary.causes.most_common()
-    parts = [_said(number, *_WHAT[cause]) for cause, number in causes[:2]]
-    if rest := sum(number for _, number in causes[2:]):
+    parts = [_said(number, *_WHAT[cause]) for cause, number in causes[:3]]
+    if rest := sum(number for _, number in causes[3:]):
         parts.append(_said(rest, "other is wrong", "others are wrong"))
     text = " and ".join(parts) if len(parts) < 3 else ", ".join(parts)
     windows = [window for window in situation.windows if summary.wrong_in_windows[window.id]]
@@ -194,6 +198,9 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
         yield f"{what} not at the origin, {situation.when_expired}.", Next.RESCUE
     if after_faults:
         return
+    if situation.uncompared:
+        what = _said(situation.uncompared, "entry has", "entries have")
+        yield f"{what} no fixed twin at the origin to compare with.", Next.NOTHING
     if busy := counts[Verdict.IN_FLIGHT]:
         yield f"{_said(busy, 'entry is', 'entries are')} being written.", Next.NOTHING
     if remains := counts[Verdict.PARTIAL]:

@@ -107,3 +107,30 @@ def test_what_cannot_be_drilled_is_refused_before_anything_runs(cli, args, cause
 
     assert cause in cli("drill", *args, exits=2).err
     assert not os.path.exists("ran")
+
+
+BY_HASH_OF_URL = """
+import hashlib, json, os, shutil, sys, urllib.request
+os.makedirs("c", exist_ok=True)
+name = "c/" + hashlib.sha256(sys.argv[2].encode()).hexdigest()
+with urllib.request.urlopen(sys.argv[2]) as response:
+    if sys.argv[1] == "in place":
+        with open(name, "wb", buffering=0) as file:
+            shutil.copyfileobj(response, file, 4096)
+        sys.exit(bool(response.length))
+    data = response.read()
+facts = {"url": sys.argv[2], "sha256": hashlib.sha256(data).hexdigest()}
+for ending, content in ((".body", data), (".json", json.dumps(facts).encode())):
+    with open(f"{name}.{os.getpid()}.tmp", "wb") as file:
+        file.write(content)
+    os.replace(file.name, name + ending)
+"""
+
+
+@pytest.mark.slow
+def test_files_count_under_any_name_and_in_a_layout_that_we_cannot_read(cli):
+    found = drill(cli, sys.executable, "-c", BY_HASH_OF_URL, "in place", exits=1)
+    assert all("under its final name" in found[trial] for trial in ("cut", "killed"))
+
+    os.rename("c", "first")
+    drill(cli, sys.executable, "-c", BY_HASH_OF_URL, "carefully", exits=0)

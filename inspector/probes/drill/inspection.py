@@ -16,8 +16,11 @@ from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import byte_size, count, part_of
 from inspector.probes.drill.server import Served
 from inspector.stores.base import StoreOptions
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES
 from inspector.stores.registry import open_store
 from inspector.triage.cached import open_cached
+
+_TELLING_BYTES = 8
 
 
 @dataclass
@@ -30,6 +33,11 @@ class Sight:
     outdated: bool = False
     """It holds an earlier version."""
     unreadable: str = ""
+    files: dict[str, int] = field(default_factory=dict)
+    """Files with no temporary name that hold the object or its first part, and their sizes."""
+
+    def partial_files(self, served: Served) -> dict[str, int]:
+        return {name: size for name, size in self.files.items() if size < len(served.data)}
 
 
 class Cache:
@@ -60,17 +68,32 @@ class Cache:
             )
 
     def look_for(self, served: Served, earlier: bytes | None = None) -> Sight:
+        sight, entries = Sight(files=dict(self._files_with(served.data))), []
         try:
             entries = self._entries()
         except StoreError as error:
-            return Sight(unreadable=error.message)
-        sight = Sight()
+            sight.unreadable = error.message
         for entry in entries:
             if entry.flaw and entry.flaw.cause:
-                sight.faults.append(f"{entry.key} is left broken: {entry.flaw.reason.rstrip('.')}")
+                sight.faults.append(
+                    f"the file {entry.key} is left broken: {entry.flaw.reason.rstrip('.')}"
+                )
             elif not entry.traits & Trait.TEMPORARY and not self._is_settled(entry, served):
                 _judge(entry, served, earlier, sight)
+        # A layout that we cannot read may still hold the bytes.
+        whole = [name for name, size in sight.files.items() if size == len(served.data)]
+        if whole and sight.unreadable:
+            sight.whole = f"the file {whole[0]} holds all {byte_size(len(served.data))}"
         return sight
+
+    def _files_with(self, data: bytes) -> Iterator[tuple[str, int]]:
+        """An agent may name its files by anything, and list them nowhere."""
+        for folder, _, names in os.walk(self._path):
+            for name in (name for name in names if not name.endswith(TEMPORARY_SUFFIXES)):
+                path = os.path.join(folder, name)
+                held = _bytes_of(Entry(name, name, path=path), len(data) + 1) or b""
+                if len(held) >= _TELLING_BYTES and data.startswith(held):
+                    yield os.path.relpath(path, self._path), len(held)
 
     def _is_settled(self, entry: Entry, served: Served) -> bool:
         return entry.recorded in self._settled and not _is_named(entry, served)
@@ -91,7 +114,7 @@ def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) ->
         sight.outdated = True
     elif not recorded:
         if held == data:
-            sight.whole = f"{entry.key} holds all {byte_size(len(data))}"
+            sight.whole = f"the file {entry.key} holds all {byte_size(len(data))}"
         elif named and held is not None and entry.traits & Trait.FOUND_BY_FILE:
             sight.faults.append(f"under its final name, {_describe(entry.key, held, data)}")
     elif _is_hash_of(entry, data):

@@ -11,6 +11,7 @@ from itertools import count
 
 from inspector.model.errors import UsageError
 from inspector.model.proof import sentence
+from inspector.model.text import part_of
 from inspector.probes.drill.agent import URL, AgentRun
 from inspector.probes.drill.inspection import Cache
 from inspector.probes.drill.server import Served, Server, serving
@@ -70,7 +71,13 @@ class _Drill:
         self._server, self._cache, self._command, self._patience = server, cache, command, patience
 
     def clean(self) -> str:
-        return self._fetch(self._server.new_object("clean"), "")
+        served = self._server.new_object("clean")
+        whole = self._fetch(served, "")
+        sight = self._cache.look_for(served)
+        if (partial := sight.partial_files(served)) and partial == sight.files:
+            name, size = partial.popitem()
+            raise _FailedError(f"the file {name} holds only {part_of(size, len(served.data))}")
+        return whole
 
     def cut(self) -> str:
         served, cuts = self._server.new_object("cut"), count()
@@ -148,7 +155,13 @@ class _Drill:
 
     def _recover(self, served: Served, event: str) -> str:
         served.midway = lambda: True
+        left = self._cache.look_for(served).partial_files(served)
         self._fetch(served, f"on the run after {event}, ")
+        # Where the whole object now lies was never a temporary name.
+        sight = self._cache.look_for(served)
+        for name in left.keys() & sight.files.keys() - sight.partial_files(served).keys():
+            part = part_of(left[name], len(served.data))
+            raise _FailedError(f"after {event}, under its final name, {name} held only {part}")
         return f"{event} left no partial entry, and the next run cached the whole object"
 
     def _fetch(self, served: Served, when: str) -> str:
