@@ -36,6 +36,7 @@ def name_swaps(catalog: Catalog, selection: Selection, faults: Sequence[int]) ->
     )
     if not strays:
         return
+    catalog.flush()  # the other entry may not have been written yet
     owners = defaultdict(list)
     for number, recorded in selection.fetch(
         f"SELECT n, recorded FROM entries WHERE recorded {AMONG}",

@@ -96,3 +96,14 @@ def test_a_killed_worker_loses_nothing(log, monkeypatch):
 
         assert killed
         assert bench.summary().counts == {"mismatch": 12, "ok": 588}
+
+
+def test_a_swap_is_named_though_the_other_entry_is_still_being_read(tmp_path):
+    slow = put(tmp_path / "slow", payload("slow", 300_000))
+    put(tmp_path / "a", A)
+    put(tmp_path / "SHA256SUMS", f"{sha256(slow)}  a\n{sha256(A)}  slow\n", LATER)
+
+    with Workbench(Settings(str(tmp_path), jobs=1, limit_rate=600_000)) as bench:
+        bench.check()
+
+        assert [row.finding.cause for row in bench.rows([1, 2])] == ["swapped", "swapped"]

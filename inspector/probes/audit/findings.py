@@ -10,7 +10,7 @@ from enum import Enum
 
 from inspector.model.entry import Trait
 from inspector.model.text import count
-from inspector.model.verdict import SHOWN_WRONG, Cause
+from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 from inspector.stores.base import StoreInfo
 from inspector.system.birth import born_at
 from inspector.triage.rows import Row
@@ -110,11 +110,13 @@ def read_entries(
         entry, finding = row.entry, row.finding
         if entry.flaw or entry.traits & Trait.TEMPORARY:
             continue
-        if row.verdict in SHOWN_WRONG and finding.cause in _TOO_EARLY:
+        # Bytes that are stored under their hash were whole when it was taken.
+        harmed_later = row.verdict is Verdict.DAMAGED and entry.traits & Trait.ADDRESSED
+        if row.verdict in SHOWN_WRONG and finding.cause in _TOO_EARLY and not harmed_later:
             premature.add(row.key, finding.detail)
         elif row.verdict in SHOWN_WRONG and finding.cause is Cause.ERROR_PAGE:
             pages.add(row.key, finding.detail)
-        elif (cause := earlier_cause(row)) in _TOO_EARLY:
+        elif (cause := earlier_cause(row)) in _TOO_EARLY and not harmed_later:
             premature.add(row.key, f"An earlier check found it wrong ({cause}).")
         if has_relapsed(row):
             relapsed.add(row.key, f"It is {row.verdict} again.")
