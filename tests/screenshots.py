@@ -41,7 +41,7 @@ TOUR = (
     ("help", "escape escape ?", "The headline says"),
     ("about", "escape i", "How it is read"),
     ("audit", "escape A", "cut off"),
-    ("activity", "escape l", "found"),
+    ("activity", "escape l", "added"),
     ("palette", "escape :", "Clear the store"),
     ("filter", "escape space space / d b", "2 shown"),
     ("report", "escape escape e", "postmortem"),
@@ -49,7 +49,7 @@ TOUR = (
     ("before-the-fix", "up up enter", "Fixed at"),
     ("clear-plan", "escape down enter", "will be evicted"),
     ("clear-confirm", "enter", "Type clear"),
-    ("plan", "escape escape down enter", "Steps"),
+    ("plan", "escape escape down enter", "enter go on"),
     ("confirm", "enter", "Yes, repair"),
     ("result", "y", "Repaired 3"),
     ("repaired", "enter", "Do not evict"),
@@ -79,6 +79,7 @@ async def tour(home, size, wanted):
     async with console(Settings(""), size) as person:
         await person.sees("Try the demo")
         await person.pilot.pause(0.5)
+        await person.no_longer_sees("Looking for")
         shoot(person, "start")
     with running(str(home / "demo")) as settings:
         async with console(replace(settings, zone=UTC), size) as person:

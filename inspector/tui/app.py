@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import traceback
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -73,7 +75,10 @@ class Console(App[None]):
             self.push_screen(MainScreen(bench))
 
     def _heed_signals(self) -> None:
+        if not (self.is_headless or os.isatty(2)):  # closed, and not always with a signal
+            self.leave_with = self.leave_with or 128 + signal.SIGHUP
         if self.leave_with is not None:
+            self.session.jobs.stopping.set()
             self.exit(return_code=self.leave_with)
 
     def tell(self, message: object, *, bad: bool = False) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
+import io
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from inspector.tui.app import Console
 from inspector.tui.session import Session
@@ -35,7 +36,8 @@ def _run(session: Session) -> int:
     app = Console(session)
     with _leaving_on_signals(app):
         try:
-            app.run()
+            with _forgiving_terminal():
+                app.run()
         finally:
             if session.jobs.is_writing:
                 _tell("Stopping the repair at its next safe point.")
@@ -50,15 +52,32 @@ def _tell(line: str) -> None:
         print(line, flush=True)
 
 
+class _Forgiving(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+@contextmanager
+def _forgiving_terminal() -> Iterator[None]:
+    """If drawing on a closed terminal failed, Textual would wait for it for ever."""
+    real = sys.__stderr__
+    raw = io.BufferedWriter(_Forgiving(2, "w", closefd=False))
+    forgiving = io.TextIOWrapper(raw, real.encoding if real else None, "backslashreplace")
+    sys.__stderr__ = forgiving  # type: ignore[misc]
+    try:
+        yield
+    finally:
+        forgiving.flush()
+        sys.__stderr__ = real  # type: ignore[misc]
+
+
 @contextmanager
 def _leaving_on_signals(app: Console) -> Iterator[None]:
     def leave(number: int, _: object) -> None:
         app.session.jobs.stopping.set()
-        if number == signal.SIGHUP and not os.isatty(2):
-            # Drawing on a closed terminal fails, and Textual would wait for it for ever.
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            for descriptor in (1, 2):
-                os.dup2(nowhere, descriptor)
         app.leave_with = 128 + number
 
     numbers = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)

@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.console [--entries N]
 
-The entries share 1,000 files, so that the data stays small; each entry is hashed on its own.
+The entries are hard links to 1,000 files, so that the data stays small; each is hashed on its own.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from pathlib import Path
 import psutil
 from tabulate import tabulate
 
-_FILES, _KEYS, _PATIENCE = 1000, 100, 900
+_FILES, _KEYS, _PATIENCE = 1000, 100, 60
 _ESCAPE = re.compile(rb"\x1b[\[\]][0-9;?<>=]*[ $]?[A-Za-z]")
 _CURSOR = rb">  \S \S+ +k%07d"
 _EMPTY_APP = """
@@ -52,7 +52,7 @@ class Terminal:
             descriptor,
             started,
         )
-        self.finished = False
+        self.hashing = self.finished = False
         self._weighed = self.own_bytes = self.all_bytes = 0
 
     def seconds_until(self, pattern, keys=b""):
@@ -63,7 +63,7 @@ class Terminal:
         drawn = b""
         while not re.search(pattern, _ESCAPE.sub(b"", drawn)):
             if time.perf_counter() - self._since > _PATIENCE:
-                raise SystemExit(f"Never saw {pattern!r}.")
+                raise SystemExit(f"Never saw {pattern!r} in {_ESCAPE.sub(b'', drawn)[-2000:]!r}")
             drawn = drawn[-40_000:] + self._read(0.5)
             if not keys:
                 self._weigh()
@@ -78,6 +78,7 @@ class Terminal:
     def _read(self, timeout):
         ready = select.select([self._descriptor], [], [], timeout)[0]
         drawn = os.read(self._descriptor, 1 << 16) if ready else b""
+        self.hashing = self.hashing or b"/s " in drawn
         self.finished = self.finished or b"check complete" in drawn
         return drawn
 
@@ -137,37 +138,38 @@ def write_store(folder, entries):
         digests.append(hashlib.sha256(data).hexdigest())
     with open(folder / "index.jsonl", "w") as index:
         for n in range(entries):
-            file = f'"path":"f{n % _FILES}","sha256":"{digests[n % _FILES]}"'
-            index.write(f'{{"key":"k{n:07}",{file},"time":{1_770_000_000 + n}}}\n')
+            os.link(f"{folder}/f{n % _FILES}", f"{folder}/k{n:07}")
+            file = f'"path":"k{n:07}","sha256":"{digests[n % _FILES]}"'
+            index.write(f'{{{file},"time":{1_770_000_000 + n}}}\n')
     return folder / "index.jsonl"
 
 
 def _console(folder, entries):
     index, last = write_store(folder / "store", entries), entries - 1
     with terminal(folder, "-m", "inspector", str(index)) as screen:
-        figures = {"first rows": f"{screen.seconds_until(_CURSOR % 0):.2f} s"}
-        figures["key to repaint while reading, p95"] = screen.key_latency(0)
-        if screen.finished:
-            raise SystemExit("The check ended too soon to be measured: give more --entries.")
-        screen.seconds_until(rb"checked [\d,]+ of")
-        figures["key to repaint while hashing, p95"] = screen.key_latency(_KEYS)
-
-        def filter_and_sort(when):
-            for what, keys, pattern, back in (
-                ("filter", b"/k%07d\r" % (last // 2), rb"\b1 shown", b"\x1b"),
-                ("sort", b"ssss", _CURSOR % last, b"ss"),
-            ):
-                screen.rest(2)
-                figures[f"{what} {when}"] = f"{screen.seconds_until(pattern, keys):.2f} s"
-                screen.seconds_until(rb"k\d{7}.*k\d{7}.*k\d{7}", back)
-
-        filter_and_sort("while hashing")
-        figures["the check outlasted those"] = "no" if screen.finished else "yes"
+        yield "first rows", f"{screen.seconds_until(_CURSOR % 0):.2f} s"
+        yield "key to repaint while reading, p95", screen.key_latency(0)
+        while not (screen.hashing or screen.finished):
+            screen.rest(0.2)
+        yield "key to repaint while hashing, p95", screen.key_latency(_KEYS)
+        yield from _filter_and_sort(screen, last, "while hashing")
+        yield "the check outlasted those", "no" if screen.finished else "yes"
         while not screen.finished:
             screen.rest(0.5)
-        filter_and_sort("afterwards")
-        data = sum(path.stat().st_size for path in folder.rglob("*"))
-        return figures | screen.memory() | {"store and catalog": f"{data / 1e6:.0f} MB"}
+        yield from _filter_and_sort(screen, last, "afterwards")
+        yield from screen.memory().items()
+        data = sum(path.stat().st_size for path in [index, *(folder / "state").rglob("*")])
+        yield "index and catalog", f"{data / 1e6:.0f} MB"
+
+
+def _filter_and_sort(screen, last, when):
+    for what, keys, pattern, back in (
+        ("filter", b"/k%07d\r" % (last // 2), rb"\b1 shown", b"\x1b"),
+        ("sort", b"ssss", _CURSOR % last, b"ss"),
+    ):
+        screen.rest(2)
+        yield f"{what} {when}", f"{screen.seconds_until(pattern, keys):.2f} s"
+        screen.seconds_until(rb"k\d{7}.*\n.*k\d{7}", back)
 
 
 def _empty_app(folder):
@@ -179,8 +181,9 @@ def _empty_app(folder):
 
 def console(folder, runs=1, entries=1_000_000):
     """One turn, whatever `runs` says: it takes minutes."""
-    empty, ours = _empty_app(folder), _console(folder, entries)
-    for name, figure in ours.items():
+    empty = _empty_app(folder)
+    for name, figure in _console(folder, entries):
+        print(f"{name}: {figure}", file=sys.stderr)
         yield {f"{entries:,} entries": name, "console": figure, "empty app": empty.get(name, "")}
 
 

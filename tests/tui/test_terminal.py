@@ -1,6 +1,7 @@
 """The real program in a real terminal, and without one."""
 
 import os
+import pty
 import shlex
 import shutil
 import signal
@@ -99,6 +100,23 @@ def test_when_its_terminal_closes_it_ends_and_clears_up(tmux, tmp_path):
 
 
 @pytest.mark.slow
+def test_it_ends_even_when_its_terminal_closes_without_a_signal(cache):
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    environment = os.environ | {"TERM": "xterm-256color"}
+    program = subprocess.Popen([*PROGRAM, cache.index], env=environment, **streams)
+    try:
+        os.close(theirs)
+        drawn = b""
+        while b"quit" not in drawn:
+            drawn += os.read(ours, 65536)
+        os.close(ours)
+        assert program.wait(30) != 0
+    finally:
+        program.kill()
+
+
+@pytest.mark.slow
 def test_a_wrong_path_is_refused_before_anything_is_drawn(tmux, tmp_path):
     tmux.open([*PROGRAM, str(tmp_path / "absent.json")])
     assert "does not exist" in tmux.presses(sees="exit code 2")
@@ -112,6 +130,7 @@ def test_with_no_terminal_it_refuses_and_names_check(words):
     assert "check" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_demo_that_is_only_staged_prints_a_check_that_finds_the_incident(tmp_path):
     def run(*words):
         return subprocess.run([*PROGRAM, *words], capture_output=True, text=True)

@@ -7,13 +7,15 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from inspector.tui.screens.page import TextPage
-from inspector.tui.text import DOUBT, from_home, say
-from inspector.tui.widgets.prose import Paragraph, heading
+from inspector.tui.text import DOUBT, FAULT, GOOD, HEADING, from_home, say
+from inspector.tui.widgets.prose import BLANK, Paragraph
 from inspector.workbench.audit import audit_lines
 from inspector.workbench.bench import Workbench
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen
+
+_TITLES = {"X": f"bold {FAULT}", "~": f"bold {DOUBT}", ".": f"bold {GOOD}"}
 
 
 def audit_page(main: MainScreen) -> TextPage:
@@ -26,7 +28,7 @@ def audit_page(main: MainScreen) -> TextPage:
 def _audit(bench: Workbench) -> Iterator[Paragraph]:
     """It begins with a blank line."""
     if not bench.is_checked:
-        yield from (say(""), say("The check has not finished, so this may change.", DOUBT))
+        yield from (BLANK, say("The check has not finished, so this may change.", DOUBT))
     for title, lines in audit_lines(bench):
-        yield from heading(title)
+        yield from (BLANK, say(title, _TITLES.get(title[:1], HEADING)))
         yield from ((say("  "), say(from_home(line))) for line in lines)

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from inspector.model.when import age
 from inspector.triage.rows import Row
-from inspector.tui.text import DOUBT, FAULT, MUTED, cell, cut, from_home, plain, say
+from inspector.tui.text import DOUBT, FAULT, MUTED, cut, from_home, plain, say
 from inspector.tui.widgets.prose import wrapped
 from inspector.workbench.provenance import RELAPSE, HashLine, hash_lines
 
@@ -48,11 +48,11 @@ class Detail(Widget):
 def _in_full(line: HashLine, width: int) -> Content:
     label = say(line.label.ljust(9), MUTED)
     if not line.digest:
-        return Content.assemble(label, cell(line.note, width - 9, MUTED))
+        return Content.assemble(label, say(line.note, MUTED)).truncate(width, ellipsis=True)
     value = f"{line.digest.algorithm or 'hash'}:{line.digest.hex[:12]}"
     flag = " DIFFERS " if line.differs else "  "
     start = Content.assemble(label, say(value + flag, f"bold {FAULT}" if line.differs else ""))
-    return Content.assemble(start, cell(from_home(line.note), width - start.cell_length, MUTED))
+    return Content.assemble(start, say(from_home(line.note), MUTED)).truncate(width, ellipsis=True)
 
 
 def _brief(hashes: list[HashLine]) -> Content:
