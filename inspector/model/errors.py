@@ -34,6 +34,14 @@ class StoreError(InspectorError):
     """The store cannot be opened or read."""
 
 
+def cannot_read(path: str, error: OSError) -> StoreError:
+    if isinstance(error, PermissionError):
+        return StoreError(f"No permission to read {path}.", hint="Run as its owner, or with sudo.")
+    return StoreError(
+        f"Cannot read {path}: {error.strerror or error}.", hint="Check the path and its disk."
+    )
+
+
 class NotThisKindError(StoreError):
     """The path holds no store of the kind that was tried; another kind may fit."""
 

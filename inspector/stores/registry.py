@@ -11,7 +11,13 @@ from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from inspector.model.errors import InspectorError, NotThisKindError, StoreError, UsageError
+from inspector.model.errors import (
+    InspectorError,
+    NotThisKindError,
+    StoreError,
+    UsageError,
+    cannot_read,
+)
 from inspector.stores.base import Store, StoreOptions
 
 if TYPE_CHECKING:
@@ -239,11 +245,5 @@ def _require_readable(path: str) -> None:
         raise StoreError(
             f"{path} does not exist.", hint="Check the spelling, and that its disk is mounted."
         ) from None
-    except PermissionError:
-        raise StoreError(
-            f"No permission to read {path}.", hint="Run as the cache's owner, or with sudo."
-        ) from None
     except OSError as error:
-        raise StoreError(
-            f"Cannot open {path}: {error.strerror}.", hint="Check the path and its disk."
-        ) from None
+        raise cannot_read(path, error) from None

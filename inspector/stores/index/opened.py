@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from inspector.model.entry import Cell, Entry, Family, Flaw, Trait
-from inspector.model.errors import NotThisKindError, StoreError, UsageError
+from inspector.model.errors import NotThisKindError, StoreError, UsageError, cannot_read
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo, StoreOptions
 from inspector.stores.index import csv_rows, json_document, locate, names
@@ -158,13 +158,6 @@ class OpenedIndex:
 
 def stamp_of_index(path: str) -> str:
     return f"{stamp_at(path)} {stamp_at(os.path.realpath(path) + '-wal')}"
-
-
-def cannot_read(path: str, error: OSError) -> StoreError:
-    return StoreError(
-        f"Cannot read {path}: {error.strerror or error}.",
-        hint="Check that it is still there, and that you may read it.",
-    )
 
 
 def open_index(path: str, options: StoreOptions) -> OpenedIndex:

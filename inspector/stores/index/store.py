@@ -7,7 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import NotThisKindError, RepairError, StoreError, UsageError
+from inspector.model.errors import (
+    NotThisKindError,
+    RepairError,
+    StoreError,
+    UsageError,
+    cannot_read,
+)
 from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.index import locate
@@ -32,7 +38,6 @@ class IndexStore(Store):
 
     def entries(self) -> Iterator[Entry]:
         from inspector.stores.index.json_document import RecordsGoneError
-        from inspector.stores.index.opened import cannot_read
 
         self._follow_owner()
         try:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Flaw
-from inspector.model.errors import StoreError
+from inspector.model.errors import cannot_read
 from inspector.model.verdict import Cause
 from inspector.stores.manifest.lines import LONGEST_LINE, decoded, separator_in
 from inspector.stores.manifest.record import LOOSE, Record, Spelling
@@ -35,14 +35,8 @@ def opened(path: str) -> Iterator[BinaryIO]:
     try:
         with open(open_regular(path)[0], "rb") as file:
             yield file
-    except PermissionError:
-        raise StoreError(
-            f"No permission to read {path}.", hint="Run as the manifest's owner, or with sudo."
-        ) from None
     except OSError as error:
-        raise StoreError(
-            f"Cannot read {path}: {error.strerror}.", hint="Check the path and its disk."
-        ) from None
+        raise cannot_read(path, error) from None
 
 
 @dataclass(frozen=True)
