@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import signal
 import sys
@@ -33,6 +34,7 @@ def open_demo(folder: str | None) -> int:
 def _run(session: Session) -> int:
     # The checker's thread would otherwise hold every key back by 5 ms at each turn.
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    gc.freeze()  # or each full collection would walk all of Textual, with a key waiting
     app = Console(session)
     with _leaving_on_signals(app):
         try:

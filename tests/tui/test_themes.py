@@ -34,6 +34,7 @@ async def test_the_users_own_theme_is_remembered_and_a_broken_one_is_named(cache
         await person.sees("fualt")
         await person.presses("T", sees="Theme: high-contrast")
         person.app.choose_theme("mine")
+        await person.until(lambda: person.style_of(". ok").color.get_truecolor().hex == "#123456")
     async with console(cache.settings()) as person:
         assert person.style_of(". ok").color.get_truecolor().hex == "#123456"
 

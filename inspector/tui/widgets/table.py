@@ -59,6 +59,7 @@ class EntryTable(ScrollView, can_focus=True):
         self._bench, self._marks = bench, marks
         self._rows: dict[int, Row | None] = {}
         self._strips: dict[tuple[int, bool, bool], Strip] = {}
+        self._palette: dict[str, Style] = {}
         self._relapsed: frozenset[int] = frozenset()
         self._since, self._when_empty = 0.0, ""
 
@@ -156,6 +157,7 @@ class EntryTable(ScrollView, can_focus=True):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
+        self._palette.clear()
         self._strips.clear()
 
     def render_line(self, y: int) -> Strip:
@@ -191,14 +193,19 @@ class EntryTable(ScrollView, can_focus=True):
         return self._strip(padded, "cursor" if is_cursor else "window" if row.window else "")
 
     def _strip(self, cells: list[tuple[str, str]], ground: str) -> Strip:
-        base = self.rich_style + self._style(ground)
+        base = self._style("plain") + self._style(ground)
         # Reversed, each colour would become a patch of background.
         first = self._style(cells[1][1]) if base.reverse else None
         segments = [Segment(text, base + (first or self._style(role))) for text, role in cells]
         return Strip(segments).adjust_cell_length(self.size.width, base + first)
 
     def _style(self, name: str) -> Style:
-        return self.get_component_rich_style(f"table--{name}", partial=True) if name else Style()
+        # Textual forgets its own copies at every refresh, and they are slow to work out.
+        if not self._palette:
+            for part in _ROLES + _GROUNDS:
+                self._palette[part] = self.get_component_rich_style(f"table--{part}", partial=True)
+            self._palette |= {"": Style(), "plain": self.rich_style}
+        return self._palette[name]
 
     def _row_at(self, place: int) -> Row | None:
         number = self.numbers[place]

@@ -30,11 +30,14 @@ class TimelineStrip(Widget):
         return width - 2 - 2 * self._margin
 
     def show(self, timeline: Timeline | None, windows: tuple[Window, ...]) -> None:
-        self.display = timeline is not None
-        if timeline and (timeline, windows) != (self._timeline, self._windows):
-            self._timeline, self._windows = timeline, windows
+        if timeline:
             ends = (clock(moment, self._zone) for moment in (timeline.start, timeline.end))
             self._margin = _SHORT if max(map(len, ends)) < _SHORT else _LONG
+            if len(timeline.writes) != self.slices(self.app.size.width):
+                return  # one of the right width is on its way
+        self.display = timeline is not None
+        if (timeline, windows) != (self._timeline, self._windows):
+            self._timeline, self._windows = timeline, windows
             self.refresh()
 
     def render(self) -> Content:
