@@ -134,7 +134,8 @@ class Database:
         address = self._memory if self.in_memory else os.fsencode(self._path)
         connection = sqlite3.connect(address, 60, check_same_thread=False, uri=self.in_memory)
         connection.execute("PRAGMA synchronous = OFF")
-        connection.execute("PRAGMA cache_size = -16000")
+        # Readers scan, and there are many: the system's own cache serves them well enough.
+        connection.execute(f"PRAGMA cache_size = {-4000 if self._writer else -16000}")
         connection.execute(f"PRAGMA temp_store = {'MEMORY' if self.in_memory else 'FILE'}")
         return connection
 

@@ -22,6 +22,7 @@ WORTH_PROCESSES = 4000
 """So many entries repay the starting of processes."""
 
 _LARGEST_BATCH = 2000
+_NICENESS = 5
 
 
 class Workers:
@@ -91,6 +92,8 @@ def _start_worker(lifeline: Connection, parents_end: Connection | None) -> None:
     if parents_end is not None:
         parents_end.close()
     calm_the_collector()
+    if parents_end is None:
+        os.nice(_NICENESS)  # under the console, its keys come first
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):

@@ -83,7 +83,7 @@ def large_download(size: int) -> str:
 
 def headline(situation: Situation) -> Headline:
     found = [*_faults(situation)]
-    if not situation.finished:
+    if not situation.finished or situation.summary.counts[Verdict.UNCHECKED]:
         found = found or [("Checking: no fault so far.", Next.WAIT)]
     elif not situation.summary.total:
         found = [("The store lists no entries.", Next.NOTHING)]

@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 import inspector
 from inspector.system.cpus import usable_cpus
-from tests.benchmarks import growth, peers
+from tests.benchmarks import console, growth, peers
 
 BENCHMARKS = {
     "large": peers.large_files,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "latency": growth.latency,
     "rewrites": growth.rewrites,
     "growth": growth.growth,
+    "console": console.console,
 }
 
 
