@@ -125,7 +125,7 @@ def _print_plan(bench: Workbench, plan: Plan, *, yes: bool) -> None:
         say(f"The quarantine is {review.quarantine}, with {byte_size(review.free_bytes)} free.")
     for warning in filter(None, (*plan.warnings, review.refusal)):
         say(f"Warning: {warning}")
-    for command in plan.commands[:_STEPS_SHOWN]:
+    for command in () if yes else plan.commands[:_STEPS_SHOWN]:
         say(f"Afterwards, to bring it back: {command}")
 
 

@@ -16,7 +16,7 @@ from inspector.stores.verified import VerifiedStore
 from tests.cache.writers import DATA, HERE, OTHER, files, held, node, outcomes, sql
 from tests.support.http_origin import Reply
 
-KILLS = 200
+KILLS = int(os.environ.get("DOWNLOAD_KILLS", 200))
 PHASES = {
     "making the cache",
     "before the transfer",
