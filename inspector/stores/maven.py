@@ -148,8 +148,9 @@ class MavenStore(Store):
     ) -> Iterator[Entry]:
         is_metadata, installed = name.startswith(_METADATA), "" in repositories
         recorded, raw, locator = None, "", ""
-        # `mvn install` leaves the sidecar of the download that it overwrites.
-        for sidecar in () if installed else sidecars:
+        # `mvn install` leaves the sidecar of the download that it overwrites, and `mvn deploy`
+        # that of the metadata.
+        for sidecar in () if installed or is_metadata else sidecars:
             relative = f"{part}/{sidecar}"
             try:
                 found, line = _read_sidecar(f"{self.path}/{relative}")

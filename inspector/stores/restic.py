@@ -24,7 +24,7 @@ from inspector.stores.reading import read_small, unreadable
 KINDS = {"snapshots": "a snapshot", "index": "an index", "data": "a pack"}
 """The folders of a cache, and what a file in each is."""
 NAMED_BY_HASH = Trait.ADDRESSED | Trait.GIVEN | Trait.FOUND_BY_FILE
-is_temporary = re.compile(r"(?:[0-9a-f]{64}-)?tmp-[0-9]+").fullmatch
+is_temporary = re.compile(r"(?:[0-9a-f]{64}-)?(?:tmp-[0-9]+|restic-temp-[0-9a-f]+)").fullmatch
 
 _VERSION = 1
 _TAG = b"Signature: 8a477f597d28d172789f06886806bc55"

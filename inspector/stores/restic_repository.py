@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Flaw, Trait
-from inspector.model.errors import NotThisKindError
+from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
 from inspector.stores.backup_folders import is_id, names_in
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
@@ -29,6 +29,11 @@ class ResticRepository(Store):
             raise NotThisKindError(
                 f"{path} is not a restic repository.",
                 hint="Give the folder that holds its config, keys and data.",
+            )
+        if os.path.isdir(f"{path}/key"):
+            raise StoreError(
+                f"{path} has restic's legacy S3 layout, which cache-inspector does not read.",
+                hint="Use restic check.",
             )
         self.info = StoreInfo(
             Family.CONTENT,

@@ -38,6 +38,7 @@ from inspector.tui.widgets.tally import Tally
 from inspector.tui.widgets.timeline_strip import TimelineStrip
 from inspector.workbench.bench import Workbench
 
+_FIRST_ROWS_SOON = 0.03
 _TICK, _WRITERS_EVERY = 0.15, 10
 
 
@@ -174,6 +175,8 @@ class Board(Screen[None]):
     def _show_listing(self, listing: tuple[View, array[int], bool]) -> None:
         view, numbers, checked = listing
         self.table.show(view, numbers)
+        if not numbers and view == View() and not (checked or self.status.paused):
+            self.set_timer(_FIRST_ROWS_SOON, self._listing.hurry)
         if checked and numbers:
             self.table.rests_on_top = False
         self.show_standing()

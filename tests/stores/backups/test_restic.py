@@ -107,3 +107,16 @@ def test_a_cache_is_still_known_after_someone_removed_a_part_of_it(laid, cli):
     ran = cli("check", laid[0], "--format", "json").json
 
     assert (ran["store"]["kind"], ran["counts"]) == ("restic", {"ok": 4})
+
+
+def test_a_repository_in_the_legacy_s3_layout_is_refused_by_name(laid, cli, tmp_path):
+    (tmp_path / "repo/keys").rename(tmp_path / "repo/key")
+
+    assert "legacy S3 layout" in cli("check", "repo", exits=2).err
+
+
+def test_what_an_sftp_upload_left_is_partial(laid, cli, tmp_path):
+    name = f"data/ab/{'ab' * 32}-restic-temp-{'0' * 32}"
+    put(tmp_path / "repo" / name, b"half")
+
+    assert cli.verdicts("repo")[name] == "partial"

@@ -59,3 +59,12 @@ def test_a_failed_download_opens_a_window_and_an_absent_file_does_not(tmp_path, 
     report = cli("check", "repo", "--format", "json").json
     assert report["counts"] == {"ok": 2, "partial": 1}
     assert "Maven failed to download a-1.0-tests.jar" in report["windows"][0]["reason"]
+
+
+def test_metadata_that_a_deploy_rewrote_is_no_fault(cli, tmp_path):
+    metadata = tmp_path / "repository/org/x/maven-metadata-releases.xml"
+    put(metadata, '<?xml version="1.0"?><metadata><release>2</release></metadata>')
+    put(f"{metadata}.sha1", "0123456789abcdef" * 2 + "01234567")
+    put(metadata.parent / "1/_remote.repositories", "")
+
+    assert set(cli.verdicts("repository", "--kind", "maven").values()) == {"ok"}
