@@ -67,4 +67,4 @@ def test_metadata_that_a_deploy_rewrote_is_no_fault(cli, tmp_path):
     put(f"{metadata}.sha1", "0123456789abcdef" * 2 + "01234567")
     put(metadata.parent / "1/_remote.repositories", "")
 
-    assert set(cli.verdicts("repository", "--kind", "maven").values()) == {"ok"}
+    assert cli.verdicts("repository", "--kind", "maven") == {}
