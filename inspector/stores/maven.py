@@ -146,11 +146,12 @@ class MavenStore(Store):
     def _file(
         self, part: str, name: str, sidecars: list[str], repositories: list[str]
     ) -> Iterator[Entry]:
-        is_metadata, installed = name.startswith(_METADATA), "" in repositories
+        if name.startswith(_METADATA):
+            return  # `mvn deploy` rewrites it, and leaves the old sidecar
+        installed = "" in repositories
         recorded, raw, locator = None, "", ""
-        # `mvn install` leaves the sidecar of the download that it overwrites, and `mvn deploy`
-        # that of the metadata.
-        for sidecar in () if installed or is_metadata else sidecars:
+        # `mvn install` leaves the sidecar of the download that it overwrites.
+        for sidecar in () if installed else sidecars:
             relative = f"{part}/{sidecar}"
             try:
                 found, line = _read_sidecar(f"{self.path}/{relative}")
@@ -164,12 +165,12 @@ class MavenStore(Store):
                 yield Entry(relative, _key(part, sidecar), None, path, part=part, flaw=found)
             elif not recorded:
                 recorded, raw, locator = found, line, sidecar
-        if not recorded and (is_metadata or name.endswith(".asc")):
+        if not recorded and name.endswith(".asc"):
             return  # nothing could be said of it
         traits = Trait.FOUND_BY_FILE | Trait.DOWNLOAD | (Trait.GIVEN if recorded else 0)
-        if is_metadata or installed or "-SNAPSHOT" in name:
+        if installed or "-SNAPSHOT" in name:
             traits |= Trait.MUTABLE
-        if installed or not (repositories or is_metadata):
+        if installed or not repositories:
             traits |= Trait.ONLY_COPY
         relative = f"{part}/{name}"
         central = "central" in repositories and not installed and self.options.origin is None
