@@ -120,6 +120,13 @@ class Store(ABC):
         is yielded with its `flaw`. Raise `StoreError` if nothing can be read.
         """
 
+    def glimpse(self) -> Iterator[Entry]:
+        """Where `entries` must read far ahead before its first: likely entries, to show meanwhile.
+
+        They are never checked, and those that `entries` does not bear out are taken back.
+        """
+        return iter(())
+
     def part_touched_by(self, path: str) -> str | None:
         """The part whose records a change at `path` may add, alter or remove, even if it is gone.
 

@@ -63,7 +63,8 @@ def remains_in(root: str, folders: Iterable[str], ours: Callable[[str], bool]) -
     """
     for folder in sorted(folder for folder in folders if is_inside(folder, root)):
         try:
-            names = sorted(name for name in os.listdir(folder) if name.endswith(TEMPORARY_SUFFIXES))
+            with os.scandir(folder) as items:  # a list of a million names would take 70 MB
+                names = sorted(i.name for i in items if i.name.endswith(TEMPORARY_SUFFIXES))
         except (OSError, ValueError):
             continue  # the folder's own entries report why
         for path in (os.path.join(folder, name) for name in names):

@@ -101,6 +101,3 @@ def _hangs(reader: threading.Thread, pulse: Pulse) -> bool:
             pulse.abandoned = True
             return True
     return False
-
-
-patience = timeout

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from msgspec.structs import replace
 
 from inspector.content.compare import ZeroScan
+from inspector.content.formats import inspect_format
 from inspector.content.hashing import CHUNK, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
@@ -92,8 +93,6 @@ def study_cached(
 
 
 def shape_of(entry: Entry, reading: Reading, pulse: Pulse, *, decompress: bool) -> Shape | None:
-    from inspector.content.formats import inspect_format
-
     with _reopened(entry, reading) as held:
         stream = cast(BinaryIO, io.BufferedReader(_Beating(held.stream, pulse)))
         return inspect_format(stream, format_name(entry), held.size, decompress=decompress)
@@ -108,6 +107,11 @@ def format_name(entry: Entry) -> str:
 
 def is_download(entry: Entry) -> bool:
     return bool(entry.traits & Trait.DOWNLOAD) or entry.recorded is None
+
+
+def needs_decompressing(entry: Entry, size: int) -> bool:
+    """Whether nothing but a download's own format can vouch for its length."""
+    return not (entry.traits & Trait.SIZE_GIVEN and entry.size == size)
 
 
 @contextmanager

@@ -85,9 +85,11 @@ class Catalog:
         with self.database.writing() as db:
             return db.execute("SELECT 1 FROM entries LIMIT 1").fetchone() is None
 
-    def add(self, listings: Sequence[Listing]) -> None:
+    def add(self, listings: Sequence[Listing]) -> range:
         """List new entries, unchecked. One that repeats an id replaces the earlier one."""
-        self._put(list(zip(self._new_numbers(len(listings)), listings, strict=True)))
+        numbers = self._new_numbers(len(listings))
+        self._put(list(zip(numbers, listings, strict=True)))
+        return numbers
 
     def begin_reading(self) -> None:
         """Start a new reading of the store, to be compared with the catalog when it is whole."""

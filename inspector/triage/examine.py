@@ -10,7 +10,14 @@ from inspector.content.hashing import OWN_ALGORITHM, is_available
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading, write_time
-from inspector.triage.cached import is_download, obstacle_of, read_cached, shape_of, study_cached
+from inspector.triage.cached import (
+    is_download,
+    needs_decompressing,
+    obstacle_of,
+    read_cached,
+    shape_of,
+    study_cached,
+)
 from inspector.triage.job import EXPECTED, RECORDED, Job, Pulse
 
 
@@ -130,7 +137,7 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
     elif job.in_window(write_time(entry, evidence)[0]):
         thorough = True
     elif is_download(entry):
-        thorough = not (entry.traits & Trait.SIZE_GIVEN and entry.size == cached.size)
+        thorough = needs_decompressing(entry, cached.size)
     else:
         return evidence
     shape = shape_of(entry, cached, pulse, decompress=thorough)

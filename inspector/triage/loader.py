@@ -19,6 +19,7 @@ from inspector.system.files import database_stamp, stamp_at
 from inspector.system.processes import writers_of
 from inspector.triage.catalog import Catalog, Changes
 from inspector.triage.columns import Listing, listing_of
+from inspector.triage.glimpse import Glimpse
 from inspector.triage.trial import Trial
 
 if TYPE_CHECKING:
@@ -107,9 +108,9 @@ class Loader:
             entries = chain.from_iterable(map(self.store.entries_of, parts))
             self._read(entries, self._catalog.stage)
             return self._catalog.merge_reading(parts)
-        return self._load_whole(add or self._catalog.add)
+        return self._load_whole(add)
 
-    def _load_whole(self, add: Put) -> Changes:
+    def _load_whole(self, add: Put | None) -> Changes:
         deadline, first = time.monotonic() + _PATIENCE, self._stamp is None
         direct = first and self._catalog.is_empty()
         expected_count, guesses = self._entries, _GUESSES if first else 0
@@ -122,7 +123,7 @@ class Loader:
                 if not first:
                     self._reopen()
                 put = add if direct else self._catalog.stage
-                tally = self._read(self.store.entries(), put, index_busy=out_of_time)
+                tally = self._read_whole(put, index_busy=out_of_time)
             except StoreError:
                 if not index or out_of_time or _stays(index, before):
                     raise
@@ -138,6 +139,16 @@ class Loader:
                 if not tally.torn and tally.entries:
                     expected_count = tally.entries  # as few a second time is no accident
             direct = first = False
+
+    def _read_whole(self, put: Put | None, *, index_busy: bool) -> _Tally:
+        if put:
+            return self._read(self.store.entries(), put, index_busy=index_busy)
+        glimpse = Glimpse(self._catalog)
+        self._read(islice(self.store.glimpse(), _FIRST_BATCH), glimpse.show)
+        try:
+            return self._read(self.store.entries(), glimpse.add, index_busy=index_busy)
+        finally:
+            glimpse.take_back_the_rest()
 
     def _reopen(self) -> None:
         store = self.store

@@ -9,18 +9,21 @@ from __future__ import annotations
 import os
 import stat
 import time
+from io import BytesIO
 from typing import cast
 
+from inspector.content.formats import inspect_format
 from inspector.content.hashing import CHUNK, constructor
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Reading
 from inspector.system.files import READ_FLAGS, stamp_of
+from inspector.triage.cached import format_name, needs_decompressing
 from inspector.triage.codec import pack, to_column
 from inspector.triage.columns import OK, Flag, Result
 from inspector.triage.job import RECORDED, Job, Pulse
 
 _NOT_PLAIN = Trait.TEMPORARY | Trait.LAPSED | Trait.VERBATIM
-_FLAGS = Flag.SHALLOW | Flag.COPY
+_THOROUGH, _SHALLOW = Flag.COPY, Flag.COPY | Flag.SHALLOW
 
 
 def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result | None:
@@ -30,8 +33,6 @@ def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result |
         return None
     given = bool(traits & Trait.GIVEN)
     if entry.flaw or entry.expected or entry.cell or entry.recipe:
-        return None
-    if traits & Trait.DOWNLOAD and not given:
         return None
     settled = None if recorded.algorithm else job.settled(RECORDED, recorded)
     recorded = settled or recorded
@@ -53,9 +54,16 @@ def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result |
     hasher.update(data)
     if len(data) != size or hasher.hexdigest() != recorded.hex:
         return None
+    shape, thorough = None, False
+    if traits & Trait.DOWNLOAD and not given:
+        thorough = needs_decompressing(entry, size)
+        shape = inspect_format(BytesIO(data), format_name(entry), size, decompress=thorough)
+        if shape and shape.cause:
+            return None
     pulse.beat(size)
     now, stamp = time.time(), stamp_of(status)
-    reading = Reading((recorded,), size, mtime, stamp, status.st_nlink)
-    evidence = pack(Evidence(now, reading, settled))
-    fields = number, OK, None, int(given), _FLAGS, None, to_column(path), size, written, stamp
+    reading = Reading((recorded,), size, mtime, stamp, status.st_nlink, "", shape)
+    evidence = pack(Evidence(now, reading, settled, thorough))
+    confirmed, flags = int(given or shape is not None), _THOROUGH if thorough else _SHALLOW
+    fields = number, OK, None, confirmed, flags, None, to_column(path), size, written, stamp
     return cast(Result, (*fields, now, evidence))

@@ -21,12 +21,15 @@ from inspector.triage.rows import Row
 _PAGE = 500
 _MOST_VARIABLES = 30_000
 _QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
-_SORTS = {
-    Order.KEY: "key",
-    Order.CAUSE: "cause IS NULL, cause",
-    Order.SIZE: "size DESC",
-    Order.WRITTEN: "written DESC",
-    Order.WINDOW: "window IS NULL, window",
+# Each order as runs of rows, since those that need no sorting are often most. Quiet rows also
+# stay put as they get checked. SQLite sorts twice as fast by a key that is always an integer.
+_RUNS = {
+    Order.VERDICT: (f"NOT {_QUIET} ORDER BY rank, window IS NULL, n", f"{_QUIET} ORDER BY n"),
+    Order.KEY: ("1 ORDER BY key, n",),
+    Order.CAUSE: ("cause NOT NULL ORDER BY cause, n", "cause IS NULL ORDER BY n"),
+    Order.SIZE: ("1 ORDER BY ifnull(size, -1) DESC, n",),
+    Order.WRITTEN: ("1 ORDER BY CAST(ifnull(written, -1e18) * 1e6 AS INT) DESC, n",),
+    Order.WINDOW: ("window NOT NULL ORDER BY window, n", "window IS NULL ORDER BY n"),
 }
 _HEX_DIGITS = frozenset("0123456789abcdef")
 _SHORTEST_HASH = 6
@@ -53,14 +56,8 @@ class Selection:
         cancelled: Callable[[], bool] | None = None,
     ) -> array[int]:
         condition, values = condition_of(query)
-        if order is Order.VERDICT:
-            # Most rows are quiet. They need no sorting, and stay put as they get checked.
-            parts = [f"NOT {_QUIET} ORDER BY rank, window IS NULL, n", f"{_QUIET} ORDER BY n"]
-        else:
-            parts = [f"1 ORDER BY {_SORTS[order]}, n"]
-        numbers = self.numbers_where(
-            [f"{condition} AND {part}" for part in parts], values, cancelled
-        )
+        runs = [f"{condition} AND {run}" for run in _RUNS[order]]
+        numbers = self.numbers_where(runs, values, cancelled)
         if reverse:
             numbers.reverse()
         return numbers

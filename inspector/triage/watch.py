@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from watchdog import events
@@ -149,8 +150,10 @@ def _inode(path: str) -> int | None:
 def _is_huge(root: str) -> bool:
     if root == "/":
         return True
-    deadline = time.monotonic() + 3
-    for count, _ in enumerate(os.walk(root)):
-        if count > _MOST_FOLDERS or time.monotonic() > deadline:
-            return True
-    return False
+    deadline, waiting = time.monotonic() + 3, [root]
+    for _ in range(_MOST_FOLDERS):
+        with suppress(OSError), os.scandir(waiting.pop()) as items:
+            waiting += [item.path for item in items if item.is_dir(follow_symlinks=False)]
+        if not waiting or time.monotonic() > deadline:
+            break
+    return bool(waiting)

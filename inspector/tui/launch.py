@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import signal
 import sys
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from inspector.system.memory import keep_pauses_short
+from inspector.system.memory import keep_pauses_short, return_freed_memory
 from inspector.tui.app import Console
 from inspector.tui.session import Session
 from inspector.workbench.settings import Settings
@@ -35,8 +34,8 @@ def open_demo(folder: str | None) -> int:
 def _run(session: Session) -> int:
     # The checker's thread would otherwise hold every key back by 5 ms at each turn.
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    gc.freeze()  # or each full collection would walk all of Textual, with a key waiting
     keep_pauses_short()
+    return_freed_memory()
     app = Console(session)
     with _leaving_on_signals(app):
         try:

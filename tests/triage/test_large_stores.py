@@ -1,5 +1,6 @@
 """The ways that only large stores take: streaming, worker processes, the plain short cut."""
 
+import gzip
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
+from inspector.model.query import Query
 from inspector.triage.codec import unpack_evidence
 from inspector.triage.columns import Result, result_of
 from inspector.triage.examine import examine
@@ -22,12 +24,24 @@ from tests.support.scenes import LATER, LONG_AGO, payload, put, sha256
 A = payload("a")
 
 
-@pytest.mark.parametrize("traits", [0, Trait.GIVEN, Trait.GIVEN | Trait.DOWNLOAD, Trait.ADDRESSED])
+@pytest.mark.parametrize(
+    "traits",
+    [
+        0,
+        Trait.GIVEN,
+        Trait.ADDRESSED,
+        Trait.DOWNLOAD,
+        Trait.DOWNLOAD | Trait.GIVEN,
+        Trait.DOWNLOAD | Trait.SIZE_GIVEN,
+    ],
+)
+@pytest.mark.parametrize("key", ["a", "a.gz", "a.json"])
 @pytest.mark.parametrize("algorithm", ["sha256", ""])
 @pytest.mark.parametrize("written_at", [None, LATER])
-def test_the_plain_way_gives_what_the_whole_way_gives(tmp_path, traits, algorithm, written_at):
+def test_the_plain_way_gives_what_the_whole_way_gives(tmp_path, traits, key, algorithm, written_at):
     path = str(tmp_path / "é")
-    entry = Entry("a", "a", Digest(algorithm, sha256(put(path, A))), path, traits)
+    held = put(path, {"a": A, "a.gz": gzip.compress(A), "a.json": b'{"a": 1}'}[key])
+    entry = Entry("a", key, Digest(algorithm, sha256(held)), path, traits, size=len(held))
     entry, job = replace(entry, written_at=written_at), Job(algorithms={(RECORDED, 64): "sha256"})
 
     plain = Result._make(check_plainly(7, entry, job, Pulse()))
@@ -42,16 +56,23 @@ def test_the_plain_way_gives_what_the_whole_way_gives(tmp_path, traits, algorith
     [
         (A + b"x", 0, Job()),
         (A[:-1], 0, Job()),
-        (A, Trait.DOWNLOAD, Job()),
         (A, 0, Job(windows=((LONG_AGO - 1, LONG_AGO + 1),))),
     ],
-    ids=["longer", "shorter", "download", "in a window"],
+    ids=["longer", "shorter", "in a window"],
 )
 def test_the_plain_way_leaves_every_doubt_to_the_whole_way(tmp_path, held, traits, job):
     put(tmp_path / "a", held)
     entry = Entry("a", "a", Digest("sha256", sha256(A)), str(tmp_path / "a"), traits)
 
     assert check_plainly(1, entry, job, Pulse()) is None
+
+
+@pytest.mark.parametrize("held", [gzip.compress(A)[:-9], b"", b"<html><title>502 Bad Gateway"])
+def test_the_plain_way_passes_no_broken_download_that_has_its_own_hash(tmp_path, held):
+    recorded = Digest("sha256", sha256(put(tmp_path / "a", held)))
+    entry = Entry("a", "a.gz", recorded, str(tmp_path / "a"), Trait.DOWNLOAD)
+
+    assert check_plainly(1, entry, Job(), Pulse()) is None
 
 
 @pytest.fixture
@@ -107,3 +128,26 @@ def test_a_swap_is_named_though_the_other_entry_is_still_being_read(tmp_path):
         bench.check()
 
         assert [row.finding.cause for row in bench.rows([1, 2])] == ["swapped", "swapped"]
+
+
+def test_a_log_shows_rows_before_it_is_read_ahead_and_takes_back_the_deleted(tmp_path, monkeypatch):
+    def line(name, text):
+        return {"path": name, "sha256": sha256(put(tmp_path / name, text))}
+
+    lines = [line(f"f{n}", "old") for n in range(300)]
+    lines += [line("f1", "new"), {"path": "f2", "op": "delete"}]
+    put(tmp_path / "log.jsonl", "".join(json.dumps(each) + "\n" for each in lines))
+    with Workbench(Settings(str(tmp_path / "log.jsonl"))) as bench:
+        entries, early = bench.store.entries, {}
+
+        def numbers():
+            return {row.key: row.number for row in bench.rows(bench.select(Query()))}
+
+        monkeypatch.setattr(bench.store, "entries", lambda: early.update(numbers()) or entries())
+        bench.load()
+
+        assert {"f0", "f1", "f2"} <= early.keys()
+        assert numbers().keys() == {f"f{n}" for n in range(300)} - {"f2"}
+        assert numbers()["f0"] == early["f0"]
+        bench.check()
+        assert bench.summary().counts == {"ok": 299}

@@ -194,7 +194,7 @@ async def test_a_repair_stops_at_a_safe_point_and_history_resumes_and_purges_it(
         await person.presses("enter", sees=["finished", "x purge"])
         await person.presses("x", sees="Type purge")
         await person.types("purge")
-        await person.presses("enter", sees="purged")
+        await person.presses("enter", sees=["purged", "Freed"])
         assert person.app.session.farewell() == []
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from typing import BinaryIO
 
 from inspector.model.shape import Shape
@@ -13,9 +15,15 @@ def inspect_format(stream: BinaryIO, name: str, size: int, *, decompress: bool) 
     `decompress` also verifies streams and CRCs. The stream is left at any position, and its
     errors pass through.
     """
+    return _inspector()(stream, name, size, decompress)
+
+
+@cache
+def _inspector() -> Callable[[BinaryIO, str, int, bool], Shape | None]:
+    """Imported late, since most manifests need none of it, and only once, since it is hot."""
     from inspector.content.formats.detect import inspect
 
-    return inspect(stream, name, size, decompress)
+    return inspect
 
 
 def error_page(head: bytes, name: str) -> str | None:

@@ -53,6 +53,11 @@ def _may_have_any(path: str) -> bool:
     return False
 
 
+def all_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
+    with open_text(path) as (file, _):
+        yield from json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+
+
 def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
     identify = identifier(layout)
     deleted_at: dict[str | None, int] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from inspector.stores.index.fields import listing
 from inspector.stores.index.json_shape import trail_label
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
-from inspector.stores.index.log_events import living_records
+from inspector.stores.index.log_events import all_records, living_records
 from inspector.stores.index.roles import no_hash_in, require_known_roles
 from inspector.stores.index.survey import Survey, not_checked, survey_text
 from inspector.stores.index.text import Damage, lines_from, open_text
@@ -99,7 +100,7 @@ class OpenedIndex:
     def entries(self) -> Iterator[Entry]:
         damage = self.survey.damage or Damage()
         if self.survey.roles.routes:
-            yield from self._listed(damage)
+            yield from self._listed(self._records(damage))
         self.torn, name = damage.cause is not None, os.path.basename(self.path)
         for label in filter(names.is_unfinished_list, self.survey.others):
             key = f"{name}#{label}"
@@ -107,7 +108,13 @@ class OpenedIndex:
         if flaw := damage.flaw():
             yield Entry(f"index:{name}", name, flaw=flaw)
 
-    def _listed(self, damage: Damage) -> Iterator[Entry]:
+    def glimpse(self) -> Iterator[Entry]:
+        """A log's first lines, before the search of all of it for lines that delete them."""
+        if self.survey.roles.routes and self.survey.layout.format == JSON_LINES:
+            with suppress(OSError):  # reading the entries will say why
+                yield from self._listed(all_records(self.path, self.survey.layout, Damage()))
+
+    def _listed(self, records: Iterator[tuple[Any, str, Any]]) -> Iterator[Entry]:
         holds_files = self.family[0] is Family.CONTENT
         traits = Trait.ONLY_COPY | Trait.DOWNLOAD if holds_files else 0
         layout = self.survey.layout
@@ -115,7 +122,7 @@ class OpenedIndex:
         holds_files = holds_files and not in_cells
         make = entry_maker(self.survey, self.options, self.placement, traits * holds_files)
         folders, listed_remains = {self.root}, set()
-        for record, raw, locator in self._records(damage):
+        for record, raw, locator in records:
             entry = make(record, raw, locator)
             if entry is None:
                 continue

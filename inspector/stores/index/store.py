@@ -50,6 +50,9 @@ class IndexStore(Store):
                 hint="Open it again.",
             ) from None
 
+    def glimpse(self) -> Iterator[Entry]:
+        return self._index.glimpse()
+
     def _follow_owner(self) -> None:
         """Survey the index again if it was written: it may have gained its first records."""
         from inspector.stores.index.layout import CSV

@@ -108,9 +108,13 @@ class Wizard:
         held = byte_size(run.quarantine_bytes)
         text = [say(f"This deletes {held} for good. The repair can no longer be undone.", FAULT)]
         if await self._ask(Confirm(f"Purge repair {run.id}?", text, "purge", word="purge")):
-            freed = await self._jobs.run(lambda: self._bench.history.purge(run.id), writes=True)
-            self._app.session.undo_commands.pop(run.id, None)
+            freed = await self._jobs.run(lambda: self._purged(run), writes=True)
             self._app.tell(f"Freed {byte_size(freed)}.")
+
+    def _purged(self, run: Run) -> int:
+        freed = self._bench.history.purge(run.id)
+        self._app.session.undo_commands.pop(run.id, None)  # even if the console has closed
+        return freed
 
     def _require_writable(self) -> None:
         if reason := why_no_repair(self._bench):
