@@ -18,7 +18,7 @@ from inspector.triage.columns import HASH_DIGITS, RANK, UNCHECKED
 from inspector.triage.database import Database
 from inspector.triage.rows import Row
 
-_PAGE = 500
+_PAGE = 25  # so many of the longest records, in hex, still fit in one SQLite value
 _MOST_VARIABLES = 30_000
 _QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
 # Each order as runs of rows, since those that need no sorting are often most. Quiet rows also
@@ -93,11 +93,14 @@ class Selection:
 
     def rows(self, numbers: Sequence[int]) -> Iterator[Row]:
         """In the order given, leaving out any that are gone."""
-        sql = f"""SELECT n, entry, evidence, window, confirmed, size
-                  FROM entries JOIN blobs USING (n) WHERE n {AMONG}"""
+        # As one value: Python gives up its lock at every row, and a busy check would keep it.
+        sql = f"""SELECT json_group_array(
+                      json_array(n, hex(entry), hex(evidence), window, confirmed, size)
+                  ) FROM entries JOIN blobs USING (n) WHERE n {AMONG}"""
         for start in range(0, len(numbers), _PAGE):
             page = numbers[start : start + _PAGE]
-            found = {row[0]: row for row in self.fetch(sql, [as_json(page)])}
+            (text,) = self.fetch(sql, [as_json(page)])[0]
+            found = {row[0]: row for row in msgspec.json.decode(text)}
             yield from (_row(*found[number]) for number in page if number in found)
 
     def having(self, column: str, texts: Iterable[str]) -> array[int]:
@@ -134,10 +137,9 @@ def _parsed(text: str) -> array[int]:
     return numbers
 
 
-def _row(
-    number: int, blob: bytes, seen: bytes | None, window: int | None, confirmed: int, size: int
-) -> Row:
-    entry, evidence = unpack_entry(blob), unpack_evidence(seen) if seen else None
+def _row(number: int, listed: str, seen: str, window: int | None, confirmed: int, size: int) -> Row:
+    entry = unpack_entry(bytes.fromhex(listed))
+    evidence = unpack_evidence(bytes.fromhex(seen)) if seen else None
     alone = judge(entry, evidence)
     finding = within_window(alone, window, confirmed=bool(confirmed))
     return Row(number, entry, evidence, finding, alone.verdict, window, size)

@@ -22,7 +22,7 @@ WORTH_PROCESSES = 4000
 """So many entries repay the starting of processes."""
 
 _LARGEST_BATCH = 2000
-_NICENESS = 5
+_NICENESS = 10
 
 
 class Workers:

@@ -12,7 +12,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -159,6 +159,14 @@ class EntryTable(ScrollView, can_focus=True):
         super().notify_style_update()
         self._palette.clear()
         self._strips.clear()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual's own would style every line anew at each step of a scroll, for half a frame.
+        strips = [self.render_line(y) for y in crop.line_range]
+        background = self.background_colors[1]
+        for line_filter in self.get_line_filters():
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return [strip.crop(*crop.column_span) for strip in strips]
 
     def render_line(self, y: int) -> Strip:
         place = self.scroll_offset.y + y - 1
