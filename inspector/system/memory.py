@@ -1,5 +1,6 @@
 """Python's own memory management."""
 
+import atexit
 import gc
 import resource
 import threading
@@ -10,6 +11,7 @@ _OWN_MAPPING_FROM, _MOST_ARENAS = -3, -8  # glibc's names for mallopt
 def calm_the_collector() -> None:
     """A check makes millions of tuples and no cycles, so collecting often is wasted work."""
     gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)  # the last collections took a tenth of a short run
 
 
 def keep_pauses_short() -> None:

@@ -32,6 +32,7 @@ MOMENT = 0.25
 _PATIENCE = 4.0
 _GUESSES = 4
 _FIRST_BATCH, _BATCH = 200, 2000
+_BATCH_SECONDS = 0.05  # any longer, and workers that check while we read would run dry
 
 
 def open_settled(path: str, options: StoreOptions, kind: str | None) -> Store:
@@ -169,10 +170,13 @@ class Loader:
     ) -> _Tally:
         tally, size = _Tally(), _FIRST_BATCH
         prepared = self._prepared(entries, tally, index_busy)
+        started = time.monotonic()
         while batch := list(map(listing_of, islice(prepared, size))):
+            fitting = int(size * _BATCH_SECONDS / max(time.monotonic() - started, 1e-6))
             put(batch)
             tally.entries += len(batch)
-            self.read_so_far, size = tally.entries, _BATCH
+            self.read_so_far, started = tally.entries, time.monotonic()
+            size = min(max(fitting, _FIRST_BATCH), _BATCH)
             if self.stopped:
                 raise InterruptedError
         return tally

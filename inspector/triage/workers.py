@@ -18,7 +18,7 @@ from inspector.triage.job import Job, Pulse
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-WORTH_PROCESSES = 4000
+WORTH_PROCESSES = 1000
 """So many entries repay the starting of processes."""
 
 _LARGEST_BATCH = 2000
