@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 import random
@@ -17,6 +16,7 @@ from itertools import count
 from inspector.demo.agent import NaiveAgent
 from inspector.demo.server import Server, serving
 from inspector.model.errors import UsageError
+from inspector.system.locks import try_flock
 from inspector.system.state import STATE_VARIABLE
 from inspector.workbench.settings import Settings
 
@@ -139,7 +139,8 @@ def _locked(folder: str) -> Iterator[None]:
     """The agent skips a turn during a repair, so that it cannot write the poison back."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not try_flock(descriptor):
+            raise BlockingIOError(folder)
         yield
     finally:
         os.close(descriptor)

@@ -28,6 +28,11 @@ def try_flock(descriptor: int, *, shared: bool = False, patience: float = 0) -> 
             return True
 
 
+def await_flock(descriptor: int) -> None:
+    """Lock until the descriptor is closed, however long another holds it first."""
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
 def flock_holder(descriptor: int) -> str:
     """For people: who holds the `flock` on this file."""
     status = os.fstat(descriptor)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import sqlite3
 import threading
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from inspector.model.verdict import Verdict
+from inspector.system.locks import try_flock
 from inspector.system.state import make_private_folder
 from inspector.triage.columns import OK, RANK, UNCHECKED
 
@@ -98,14 +98,14 @@ class Database:
             name = os.path.join(folder, "catalog" if slot == 1 else f"catalog-{slot}")
             descriptor = os.open(f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
+                claimed = try_flock(descriptor)
+            except OSError:
                 os.close(descriptor)
-                if not isinstance(error, BlockingIOError):
-                    raise
-            else:
+                raise
+            if claimed:
                 self._claim, self._path, self._spare = descriptor, f"{name}.db", slot > 1
                 return
+            os.close(descriptor)
 
     def _reopen(self) -> bool:
         if self._spare or not os.path.exists(self._path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import signal
@@ -14,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from inspector.system.locks import try_flock
 from inspector.system.state import state_root
 
 PREFIX = "cache-inspector-roundtrip-"
@@ -37,7 +37,7 @@ def scratch_near(store: str) -> Iterator[Scratch]:
         descriptor = os.open(scratch.folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
         with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try_flock(descriptor)
         _remove_abandoned(scratch.folder)
         yield scratch
 
@@ -65,8 +65,8 @@ def _remove_abandoned(ours: str) -> None:
             stack.callback(os.close, descriptor)
             status = os.fstat(descriptor)
             old = time.time() - status.st_mtime > _SURELY_LOCKED_AFTER
-            if old and status.st_uid == os.geteuid() and str(folder) != ours:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            mine = status.st_uid == os.geteuid()
+            if old and mine and str(folder) != ours and try_flock(descriptor):
                 shutil.rmtree(folder)
 
 
