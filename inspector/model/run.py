@@ -41,6 +41,9 @@ class RunState(StrEnum):
     STOPPED = "stopped"
     """Cancelled at a safe point."""
     UNDONE = "undone"
+    PARTLY_UNDONE = "partly-undone"
+    NOT_UNDONE = "not-undone"
+    """Its undo had to leave every entry. The journal says `undone` for all three."""
     PURGED = "purged"
     """Its quarantine was emptied, so it can no longer be undone."""
 
@@ -63,3 +66,7 @@ class Run(Struct, frozen=True):
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(result.outcome in outcomes for result in self.results)
+
+    @property
+    def undo_ended(self) -> bool:
+        return self.state in (RunState.UNDONE, RunState.PARTLY_UNDONE, RunState.NOT_UNDONE)

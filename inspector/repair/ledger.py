@@ -107,7 +107,15 @@ class Ledger:
             subject.entry_id, subject.key, subject.verdict, subject.remedy, outcome, why
         )
 
+    def _restored_any(self) -> bool:
+        # An action that was never reached ends as undone too, with nothing restored.
+        changed = {part.action for change in self.made for part in change.parts}
+        return any(self.outcome(action) is Outcome.UNDONE for action in changed)
+
     def run(self, state: RunState, quarantine_bytes: int) -> Run:
+        outcomes = {outcome for outcome, _ in self.outcomes.values()}
+        if state is RunState.UNDONE and Outcome.LEFT in outcomes:
+            state = RunState.PARTLY_UNDONE if self._restored_any() else RunState.NOT_UNDONE
         return Run(
             id=self.header.run,
             started_at=self.header.started_at,

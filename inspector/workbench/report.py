@@ -100,10 +100,11 @@ def _repairs(bench: Workbench) -> Iterator[str]:
     if not (runs := bench.history.runs()):
         yield "None."
     for run in runs:
+        standing = run.count(Outcome.DONE, Outcome.LEFT)
         yield f"### Repair {run.id}: {run.state}"
         yield (
             f"Started {moment(run.started_at, bench.settings.zone)} by {markdown_text(run.user)}. "
-            f"{count(run.count(Outcome.DONE), 'entry')} of {len(run.results):,} repaired; "
+            f"{count(standing, 'entry')} of {len(run.results):,} repaired; "
             f"{byte_size(run.quarantine_bytes)} in quarantine."
         )
         rows = ((r.key, r.verdict, r.remedy, r.outcome, r.detail) for r in run.results[:_LISTED])

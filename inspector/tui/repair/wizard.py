@@ -173,7 +173,7 @@ class Wizard:
         if not isinstance(ending, Aftermath):
             await self._ask(Message(f"{title} failed", [say(str(ending), FAULT)]))
             return
-        undone = undoing or ending.run.state is RunState.UNDONE
+        undone = undoing or ending.run.undo_ended
         then = await self._ask(Result(ending, undone=undone))
         if then is Then.UNDO:
             await self.undo(ending.run)
