@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Protocol, Self
 
-from inspector.model.digest import SIZES, Digest
+from inspector.model.digest import SIZES, Digest, unshortened
 from inspector.model.entry import Recipe
 
 CHUNK = 1 << 20
@@ -104,8 +104,9 @@ def new_hasher(algorithm: str, size: int = 0, recipe: Recipe = ()) -> Hasher:
 def constructor(algorithm: str) -> Callable[[], Hasher]:
     """Raises `ValueError` if this Python cannot compute the algorithm."""
     make: Callable[[], Any]
-    if algorithm == "sha256-128":
-        make = lambda: _Shortened(constructor("sha256")(), 16)  # noqa: E731
+    if short := ("sha256", 32) if algorithm == "sha256-128" else unshortened(algorithm):
+        whole, digits = short
+        make = lambda: _Shortened(constructor(whole)(), digits // 2)  # noqa: E731
     elif algorithm.startswith("md5-dos2unix"):
         from inspector.content.dos2unix import Dos2UnixHasher
 

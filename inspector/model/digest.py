@@ -42,6 +42,10 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/_-]+={0,2}")
 _SEPARATORS = re.compile(r"[:=_ -]+")
 _LONGEST_TAG = 14
 
+_OFTEN_SHORTENED = ("sha256", "sha1", "md5", "sha512", "blake2b", "blake3")
+_FIRST = "-first"
+_FEWEST_DIGITS = 8
+
 
 class Digest(Struct, frozen=True, array_like=True, gc=False):
     algorithm: str
@@ -54,7 +58,7 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
     @property
     def weak(self) -> bool:
         """Whether it would match by chance when tried against many prefixes."""
-        return len(self.hex) <= 8 or self.algorithm.startswith("crc")
+        return len(self.hex) <= 10 or self.algorithm.startswith("crc")
 
 
 @lru_cache(maxsize=512)
@@ -73,6 +77,24 @@ def require_algorithm(name: str) -> str:
 def algorithms_of_size(size: int) -> list[str]:
     """The algorithms whose digests have `size` bytes, commonest first."""
     return [name for name, length in SIZES.items() if length == size]
+
+
+def shortened(algorithm: str, digits: int) -> str | None:
+    """Our name for the first `digits` hex digits of a longer hash: `sha256-first16`."""
+    fits = _FEWEST_DIGITS <= digits < SIZES.get(algorithm, 0) * 2 and not digits % 2
+    return f"{algorithm}{_FIRST}{digits}" if fits else None
+
+
+def unshortened(algorithm: str) -> tuple[str, int] | None:
+    """The arguments from which `shortened` made this name, if it did."""
+    whole, _, digits = algorithm.partition(_FIRST)
+    return (whole, int(digits)) if digits.isdecimal() and shortened(whole, int(digits)) else None
+
+
+def algorithms_to_try(digits: int) -> list[str]:
+    """What may have made a bare digest: whole hashes first, then the starts of longer ones."""
+    starts = (shortened(name, digits) for name in _OFTEN_SHORTENED)
+    return [*algorithms_of_size(digits // 2), *filter(None, starts)]
 
 
 def parse_digest(value: str | bytes, algorithm: str = UNKNOWN) -> Digest | None:
@@ -110,7 +132,9 @@ def respell(old: str | bytes, new: Digest) -> str | bytes:
 
 
 def _fits(size: int, algorithm: str) -> bool:
-    return size == SIZES.get(algorithm) if algorithm else size in _KNOWN_SIZES
+    if not algorithm:
+        return size in _KNOWN_SIZES
+    return size == SIZES.get(algorithm) or algorithm.endswith(f"{_FIRST}{size * 2}")
 
 
 def _find(text: str, algorithm: str) -> tuple[Digest, str, str] | None:

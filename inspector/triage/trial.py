@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from inspector.content.hashing import CHUNK, digest_of, is_available, new_hasher
 from inspector.content.prefix import PrefixSearch
-from inspector.model.digest import UNKNOWN, Digest, algorithms_of_size
+from inspector.model.digest import UNKNOWN, Digest, algorithms_to_try
 from inspector.model.entry import Entry
 from inspector.origins.base import OriginError
 from inspector.triage.cached import open_cached
@@ -48,7 +48,7 @@ class Trial:
         self, question: tuple[str, int], samples: list[tuple[Entry, str]], job: Job
     ) -> None:
         role, digits = question
-        candidates = [name for name in algorithms_of_size(digits // 2) if is_available(name)]
+        candidates = [name for name in algorithms_to_try(digits) if is_available(name)]
         found, tried = _by_what_is_known(samples, candidates), 0
         for entry, wanted in sorted(samples, key=lambda sample: _likely_size(sample[0])):
             if found or tried == _TRIED:

@@ -51,10 +51,17 @@ class Table:
     primary_key: tuple[str, ...]
     rowid: str
     """The name by which its rowid can be selected; empty if it has none."""
+    defaults: tuple[tuple[str, str], ...] = ()
 
     @property
     def layout(self) -> Layout:
-        return Layout(SQLITE, (self.name,), columns=self.columns, primary_key=self.primary_key)
+        return Layout(
+            SQLITE,
+            (self.name,),
+            columns=self.columns,
+            primary_key=self.primary_key,
+            defaults=self.defaults,
+        )
 
     def select(self, without: str | None = None) -> str:
         """The columns and then the rowid, oldest row first."""
@@ -90,7 +97,8 @@ def _table(connection: sqlite3.Connection, name: str) -> Table:
         connection.execute(f"SELECT {rowid} FROM {quote_name(name)} LIMIT 0")
     except sqlite3.OperationalError:
         rowid = ""
-    return Table(name, columns, key, rowid)
+    defaults = tuple((column[1], str(column[4])) for column in found if column[4])
+    return Table(name, columns, key, rowid, defaults)
 
 
 def as_record(values: Sequence[Any]) -> list[Any]:

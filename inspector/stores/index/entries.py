@@ -29,7 +29,7 @@ from inspector.stores.index.layout import (
 )
 from inspector.stores.index.log_events import is_mere_use
 from inspector.stores.index.survey import Survey
-from inspector.stores.index.values import URL, read_digest, read_size
+from inspector.stores.index.values import URL, read_digest, read_shortened, read_size
 from inspector.stores.listed_files import path_under
 
 _RESERVED_IDS = ("index:", "remains:", "record:", "key:")
@@ -84,7 +84,8 @@ def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest
     stated_at = None if options.algorithm else roles.routes.get("algorithm")
     may_look_elsewhere = "hash" not in options.fields
 
-    sampled = (read_digest(get_hash(record), default) for record in survey.sample)
+    values = map(get_hash, survey.sample)
+    sampled = (read_digest(v, default) or read_shortened(v, default, roles.digits) for v in values)
     usual = next(filter(None, sampled), None)
     usual_length = len(usual.hex) if usual and usual.algorithm == default and not stated_at else -1
 
@@ -100,7 +101,9 @@ def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest
             algorithm = algorithm_named(stated) or UNKNOWN
             if not algorithm:
                 return None
-        if digest := read_digest(value, algorithm):
+        if digest := read_digest(value, algorithm) or read_shortened(
+            value, algorithm, roles.digits
+        ):
             return digest
         if value or not may_look_elsewhere:
             return None
@@ -119,7 +122,8 @@ def entry_maker(
     `traits` are those of the cached files; 0 in a checksum cache, which has none.
     """
     layout, roles = survey.layout, survey.roles
-    routes, zone, day_first = roles.routes, options.zone, roles.day_first
+    routes, day_first = roles.routes, roles.day_first
+    zone, mtime_zone = roles.zones.get("time"), roles.zones.get("mtime")
     identify, read_hash = identifier(layout), hash_reader(survey, options)
     get_path = getter(routes["path"]) if routes.get("path") not in (None, routes["key"]) else None
     key_is_path = "path" in routes and get_path is None
@@ -168,7 +172,7 @@ def entry_maker(
             parse_time(get_time(record), zone, day_first=day_first) if get_time else None,
             source,
             as_text(get_writer(record)) if get_writer else None,
-            parse_time(get_mtime(record), zone, day_first=day_first) if get_mtime else None,
+            parse_time(get_mtime(record), mtime_zone, day_first=day_first) if get_mtime else None,
             as_text(get_etag(record)) if get_etag else None,
             as_text(get_version(record)) if get_version else None,
             name,

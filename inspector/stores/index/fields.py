@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from inspector.model.digest import Digest
+from inspector.model.digest import UNKNOWN, Digest
 from inspector.stores.index import names
 from inspector.stores.index.layout import MAP_KEY, Layout, Route, label_of, leaves, names_along
-from inspector.stores.index.values import read_digest
+from inspector.stores.index.values import hex_digits, read_digest, read_shortened
 
 SAMPLE_SIZE = 200
 _MOST_FIELDS = 1000
@@ -19,7 +20,7 @@ _VALUES_TRIED = 30
 _NO_VALUE = (None, "", b"")
 _PLACEHOLDERS = frozenset({"null", "none", "nan", "n/a", "na", "-", "pending", "undefined"})
 
-PLAIN, QUALIFIED, UNNAMED, ODDLY_NAMED, KEY_ONLY, UNFILLED = range(6)
+PLAIN, QUALIFIED, UNNAMED, ODDLY_NAMED, KEY_ONLY, SHORTENED, UNFILLED = range(7)
 """How surely a field is the hash, from `sha256` and `gzip_sha256` down to one with no value yet."""
 
 
@@ -47,7 +48,24 @@ class Field:
         return names.hash_qualifier(self.names)
 
     @cached_property
+    def digits(self) -> int:
+        """The number of hex digits that most of its values have; 0 if there is none."""
+        filled = [value for value in self.values if not is_unfilled(value)]
+        digits, times = (Counter(map(hex_digits, filled)).most_common(1) or [(0, 0)])[0]
+        return digits if times * 2 > len(filled) else 0
+
+    @cached_property
     def digests(self) -> list[Digest]:
+        return self._whole_digests or self._shortened_digests
+
+    @cached_property
+    def _shortened_digests(self) -> list[Digest]:
+        found = (read_shortened(value, UNKNOWN, self.digits) for value in self.values)
+        digests = [digest for digest in found if digest]
+        return [] if all(digest.hex.isdigit() for digest in digests) else digests
+
+    @cached_property
+    def _whole_digests(self) -> list[Digest]:
         algorithm = names.algorithm_in(self.names)
         found = (read_digest(value, algorithm) or read_digest(value) for value in self.values)
         return [digest for digest in found if digest]
@@ -62,10 +80,11 @@ class Field:
             if names.is_of_something_else(qualifier):
                 return None
             if self.digests and self.mostly(_has_no_spaces):
-                return QUALIFIED if qualifier else PLAIN
+                return SHORTENED if not self._whole_digests else QUALIFIED if qualifier else PLAIN
             return UNFILLED if not qualifier and all(map(is_unfilled, self.values)) else None
         if not self.mostly(self._is_unmistakable):
-            return None
+            is_bare = self.label == "(value)" and not self._whole_digests
+            return SHORTENED if is_bare and self.digests else None
         if self.route == MAP_KEY and self.label == "(key)":
             return KEY_ONLY
         if self.unnamed:

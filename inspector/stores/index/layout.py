@@ -34,6 +34,8 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     columns: tuple[str, ...] = ()
     """The header of a CSV file, or the columns of a table."""
     primary_key: tuple[str, ...] = ()
+    defaults: tuple[tuple[str, str], ...] = ()
+    """The columns of a table that have a default, each with its SQL."""
     body: str = ""
     """The column of a table that holds the cached bytes."""
     delimiter: str = ""

@@ -6,16 +6,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from inspector.model.digest import algorithms_of_size, unshortened
 from inspector.model.entry import Cell, Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError, UsageError, cannot_read
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo, StoreOptions
 from inspector.stores.index import csv_rows, json_document, locate, names
+from inspector.stores.index.algorithms import does_not_fit
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.fields import listing
 from inspector.stores.index.json_shape import trail_label
@@ -25,7 +27,7 @@ from inspector.stores.index.log_events import all_records, living_records
 from inspector.stores.index.roles import no_hash_in, require_known_roles
 from inspector.stores.index.survey import Survey, not_checked, survey_text
 from inspector.stores.index.text import Damage, lines_from, open_text
-from inspector.stores.index.values import is_url
+from inspector.stores.index.values import is_url, read_digest
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
 from inspector.system.files import stamp_at
 from inspector.system.sqlite import MAGIC
@@ -180,7 +182,7 @@ def open_file(path: str, options: StoreOptions) -> OpenedIndex:
             hint="Have its owner export it as JSON, and check that file.",
         )
     try:
-        return _surveyed(path, options, stamp, head)
+        return _unless_whole(_surveyed(path, options, stamp, head))
     except NotThisKindError:
         may_have_etags = head.startswith(MAGIC) or b"etag" in head.lower().translate(None, b"\0_-")
         if "hash" in options.fields or not may_have_etags:
@@ -188,6 +190,21 @@ def open_file(path: str, options: StoreOptions) -> OpenedIndex:
         if index := _by_etags(path, options, stamp, head):
             return index
         raise
+
+
+def _unless_whole(index: OpenedIndex) -> OpenedIndex:
+    """Refuse to take an MD5, say, for the start of the longer hash that --algorithm names."""
+    short = unshortened(index.survey.roles.algorithm)
+    if not short or not index.options.algorithm:
+        return index
+    from inspector.stores.index.proofs import first_with_its_hash, named_files
+
+    asked, digits = short
+    for whole in algorithms_of_size(digits // 2)[:1]:
+        read = partial(read_digest, algorithm=whole)
+        if first_with_its_hash(named_files(index.path, index.survey, index.options, read))[0]:
+            raise does_not_fit(index.path, digits, asked)
+    return index
 
 
 def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> OpenedIndex | None:

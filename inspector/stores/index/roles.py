@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from typing import Any
 
-from inspector.model.digest import SIZES, UNKNOWN, algorithm_named, algorithms_of_size
+from inspector.model.digest import UNKNOWN, algorithm_named
 from inspector.model.errors import NotThisKindError, StoreError, UsageError
-from inspector.model.times import day_comes_first, lacks_zone, parse_time
+from inspector.model.times import day_comes_first, parse_time
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import names
+from inspector.stores.index.algorithms import default_algorithm
 from inspector.stores.index.fields import (
     ODDLY_NAMED,
     Field,
@@ -22,6 +24,7 @@ from inspector.stores.index.fields import (
 )
 from inspector.stores.index.layout import MAP_KEY, Layout, Route, as_text
 from inspector.stores.index.values import is_url, read_digest, read_size, unpack
+from inspector.stores.index.zones import notes_on, zone_of
 from inspector.stores.listed_files import path_under
 
 ROLES = (
@@ -44,6 +47,10 @@ class Roles:
     """The key, and not the path of the cached copy, is the object's name at an origin."""
     day_first: bool | None = None
     notes: tuple[str, ...] = ()
+    zones: Mapping[str, tzinfo | None] = field(default_factory=dict)
+    """By role, for times that name no zone."""
+    digits: int = 0
+    """How long most hashes are. One of that length may be shortened; any other is malformed."""
 
 
 def no_hash_in(path: str, detail: str = "") -> NotThisKindError:
@@ -101,16 +108,20 @@ class _Chooser:
         self._settle("key", self._key)
         self._settle("path", self._path)
         identity = self._identity()
-        self._note_times()
+        zones, hashes = self._zones(), self.chosen["hash"]
+        asked = self.options.algorithm
+        algorithm, notes = default_algorithm(self.path, hashes, self.layout, asked, declared)
         chosen = {role: self.chosen[role] for role in ROLES if role in self.chosen}
         return Roles(
             {role: each.route for role, each in chosen.items()},
             {role: each.label for role, each in chosen.items()},
             identity,
-            self._default_algorithm(declared),
+            algorithm,
             "key" in chosen and self._holds_file_names(chosen["key"]),
             self.day_first,
-            tuple(self.notes),
+            (*self.notes, *notes),
+            zones,
+            hashes.digits,
         )
 
     def _settle(self, role: str, choose: Callable[[], Field | None]) -> None:
@@ -168,26 +179,6 @@ class _Chooser:
             and each.label != "(key)"
         ]
         return max(found, key=lambda each: len(each.route), default=None)
-
-    def _default_algorithm(self, declared: str) -> str:
-        hashes = self.chosen["hash"]
-        if asked := self.options.algorithm:
-            if hashes.digests and not any(read_digest(value, asked) for value in hashes.values):
-                raise UsageError(
-                    f"The hashes in {self.path} have {len(hashes.digests[0].hex) // 2} bytes, "
-                    f"and those of {asked} have {SIZES.get(asked)}.",
-                    hint=_algorithms_for(hashes),
-                )
-            return asked
-        around = (*map(str, self.layout.trail), *hashes.names)
-        for algorithm in (names.algorithm_in(hashes.names), declared, names.algorithm_in(around)):
-            if algorithm and (
-                not hashes.digests or any(read_digest(value, algorithm) for value in hashes.values)
-            ):
-                return algorithm
-        if hashes.digests and (named := names.algorithm_in(hashes.names)):
-            self.notes.append(f"{hashes.label} holds no whole {named}. {_algorithms_for(hashes)}")
-        return UNKNOWN
 
     def _is_time(self, value: Any) -> bool:
         return parse_time(value, day_first=True) is not None
@@ -315,26 +306,13 @@ class _Chooser:
             found = self._free()  # an empty index is surveyed again once it has records
         return max(found, key=lambda each: len(set(each.values)), default=None)
 
-    def _note_times(self) -> None:
-        for each in (self.chosen[role] for role in ("time", "mtime") if role in self.chosen):
-            if any(map(lacks_zone, each.values)):
-                zone = self.options.zone or "local time"
-                self.notes.append(
-                    f"The times in {each.label} name no zone, and are read as {zone}; "
-                    "--tz changes that."
-                )
-            for value in each.values:
-                if self._is_time(value) and parse_time(value, day_first=self.day_first) is None:
-                    self.notes.append(
-                        f"Dates in {each.label} such as {value} are ambiguous, day first or month "
-                        "first, and are not used."
-                    )
-                    break
-
-
-def _algorithms_for(hashes: Field) -> str:
-    fitting = ", ".join(algorithms_of_size(len(hashes.digests[0].hex) // 2))
-    return f"Their length fits --algorithm {fitting}. A shortened hash cannot be checked."
+    def _zones(self) -> dict[str, tzinfo | None]:
+        asked, zones = self.options.zone, {}
+        for role in ("time", "mtime"):
+            if times := self.chosen.get(role):
+                zones[role] = zone_of(times, self.layout, asked)
+                self.notes += notes_on(times, zones[role], asked, self.day_first)
+        return zones
 
 
 def _strength(each: Field) -> tuple[int, int, bool]:

@@ -16,7 +16,13 @@ from inspector.stores.index.entries import hashes_in, rows_share_keys
 from inspector.stores.index.layout import MAP_KEY, Route, identifier, label_of, value_at
 from inspector.stores.index.survey import Survey
 from inspector.stores.index.text import Damage
-from inspector.stores.index.values import read_digest, read_size, spell_digest, spell_size
+from inspector.stores.index.values import (
+    hex_digits,
+    read_digest,
+    read_size,
+    spell_digest,
+    spell_size,
+)
 from inspector.system.files import stamp_at
 from inspector.system.rows import decode_row, encode_row
 
@@ -59,7 +65,9 @@ class StepWriter:
         chosen = self.survey.roles.routes["hash"]
         routes = [route for route, _ in hashes_in(record, self.survey)]
         algorithm = entry.recorded.algorithm if entry.recorded else ""
-        if chosen not in routes and read_digest(value_at(record, chosen), algorithm):
+        value = value_at(record, chosen)
+        is_shortened = entry.recorded and hex_digits(value)
+        if chosen not in routes and (is_shortened or read_digest(value, algorithm)):
             routes.append(chosen)
         labels = ", ".join(label_of(route, self.layout) for route in routes)
         if len(routes) > 1:

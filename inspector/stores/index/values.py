@@ -5,7 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from inspector.model.digest import SIZES, UNKNOWN, Digest, parse_digest, respell
+from inspector.model.digest import (
+    SIZES,
+    UNKNOWN,
+    Digest,
+    algorithm_named,
+    parse_digest,
+    respell,
+    shortened,
+)
 from inspector.stores.index.layout import is_buffer
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
@@ -17,6 +25,7 @@ _SIZE = re.compile(
     r"(?:(?P=gap)[0-9]{3}){0,5})(?:[.,]00?)?(?: ?(?:B|bytes?))?\s*"
 )
 _PACKED = re.compile(r"(.{22,200}):([0-9]{1,19})")
+_TAGGED_HEX = re.compile(r"(?:([\w-]{2,12})[:=-])?((?:[0-9a-fA-F]{2}){4,63})")
 
 
 def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
@@ -48,6 +57,21 @@ def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
     return None
 
 
+def hex_digits(value: Any) -> int:
+    """The length of `abcd1234` or of the hex in `sha256:abcd1234`; 0 for any other value."""
+    found = _TAGGED_HEX.fullmatch(value) if type(value) is str else None
+    return len(found[2]) if found and (not found[1] or algorithm_named(found[1])) else 0
+
+
+def read_shortened(value: Any, algorithm: str, digits: int) -> Digest | None:
+    """The first `digits` digits of a hash. Only a whole index can show that such are meant."""
+    if not digits or hex_digits(value) != digits:
+        return None
+    whole = algorithm_named(value[: -digits - 1]) if len(value) > digits else algorithm
+    name = shortened(whole, digits) if whole else UNKNOWN
+    return None if name is None else Digest(name, value[-digits:].lower())
+
+
 def unpack(value: Any) -> tuple[str, str] | None:
     """The two halves of `HASH:SIZE`."""
     found = _PACKED.fullmatch(value) if type(value) is str and ":" in value[-20:] else None
@@ -58,6 +82,8 @@ def spell_digest(old: Any, new: Digest) -> Any:
     """`new`, of the type and in the spelling of `old`."""
     if packed := unpack(old):
         return f"{respell(packed[0], new)!s}:{packed[1]}"
+    if (digits := hex_digits(old)) == len(new.hex):
+        return old[:-digits] + (new.hex.upper() if old[-digits:].isupper() else new.hex)
     if is_buffer(old):
         return old | {"data": list(bytes.fromhex(new.hex))}
     if type(old) is int:

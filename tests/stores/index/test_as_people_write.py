@@ -145,9 +145,3 @@ def test_records_that_are_left_out_and_still_count_keep_a_check_in_doubt(
     groups = {"files": [{"path": "a.tar", "sha256": A}], group: [{"path": "b.tar", "sha256": B}]}
     (tmp_path / "cache.json").write_text(json.dumps(groups))
     assert cli.verdicts("cache.json", exits=exits)["a.tar"] == "ok"
-
-
-def test_a_shortened_hash_is_said_to_be_beyond_checking(cli, tmp_path):
-    (path := tmp_path / "cache.json").write_text(json.dumps([{"path": "a.tar", "sha256": A[:16]}]))
-    assert any("shortened hash cannot" in note for note in opened(path).info.notes)
-    assert "shortened hash cannot" in cli("check", path, "--algorithm", "sha256", exits=2).err
