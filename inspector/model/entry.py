@@ -44,6 +44,8 @@ class Trait:
     """The store can tell that it belongs to another origin than the one under check."""
     VERBATIM: Final = 16384
     """The bytes are whatever a caller handed over: no format counts against their hash."""
+    NAMESAKE: Final = 32768
+    """Another object of the store has the same base name in its URL or path."""
 
 
 class Family(StrEnum):
@@ -120,6 +122,8 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     recipe: Recipe = ()
     also: tuple[str, ...] = ()
     """Other algorithms by which the owner may have made the same record."""
+    tails: tuple[int, ...] = ()
+    """How many last names of `origin_name` and of `source` tell it from the store's others."""
 
     @property
     def origin_name(self) -> str:
