@@ -14,7 +14,7 @@ from inspector.cli import options as shared
 from inspector.cli.output import print_records, remark, say, table_lines
 from inspector.cli.progress_bar import ProgressBar
 from inspector.model.query import Query
-from inspector.model.text import byte_size, markdown_text, mask_urls
+from inspector.model.text import byte_size, markdown_text
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.when import local_time, zone_label
 from inspector.triage.checker import Listener
@@ -22,6 +22,7 @@ from inspector.triage.rows import Row
 from inspector.workbench import records
 from inspector.workbench.bench import Workbench
 from inspector.workbench.headline import Headline, Next, large_download
+from inspector.workbench.next_step import next_step
 from inspector.workbench.summary import Summary
 
 ENTRY_COLUMNS = (
@@ -91,6 +92,7 @@ def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], ou
 
 
 def document(bench: Workbench, summary: Summary, headline: Headline) -> records.Record:
+    command, needs = next_step(bench, headline)
     return {
         "schema": records.SCHEMA,
         "store": {
@@ -103,7 +105,8 @@ def document(bench: Workbench, summary: Summary, headline: Headline) -> records.
         },
         "counts": {verdict.value: number for verdict, number in summary.counts.items()},
         "headline": records.text(headline.text),
-        "next": next_command(bench, headline) or None,
+        "next": command or None,
+        "needs": records.text(needs) or None,
         "warnings": list(map(records.text, bench.warnings())),
         "writers": bench.writers().record(),
         "windows": list(map(records.window_record, bench.windows())),
@@ -175,20 +178,8 @@ def print_ending(bench: Workbench, summary: Summary, *, repaired: bool = False) 
         print(f"First: {bench.settings.command('rescue', '--to', 'DIR')}")
     # After a repair, each skipped entry has said what it needs. The same repair would not help.
     in_vain = repaired and headline.next is Next.REPAIR and not bench.repair_needs_sources()
-    if not in_vain and (command := next_command(bench, headline)):
+    command, needs = ("", "") if in_vain else next_step(bench, headline)
+    if needs:
+        say(needs)
+    if command:
         print(f"Next: {command}")
-
-
-def next_command(bench: Workbench, headline: Headline) -> str:
-    command = bench.settings.command
-    if headline.next is Next.DECIDE:
-        worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
-        key = next((mask_urls(row.key) for row in bench.rows(worst[:1])), "KEY")
-        return command("explain", *(["--"] if key.startswith("-") else []), key)
-    online = headline.next is Next.REPAIR and bench.repair_needs_sources()
-    return {
-        Next.REPAIR: command("repair", *["--online"] * online),
-        Next.RESCUE: command("rescue", "--to", "DIR"),
-        Next.CONFIRM: command("check", "--online"),
-        Next.NAME_ORIGIN: command("check", "--origin", "FOLDER_OR_URL"),
-    }.get(headline.next, "")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.check import next_command, run_check
+from inspector.cli.check import run_check
 from inspector.cli.output import print_records, print_table, say
 from inspector.model.errors import InspectorError
 from inspector.model.text import byte_size
@@ -18,6 +18,7 @@ from inspector.workbench import records
 from inspector.workbench.bench import Workbench
 from inspector.workbench.discovery import Found
 from inspector.workbench.discovery import discover as find_caches
+from inspector.workbench.next_step import next_step
 from inspector.workbench.settings import Settings
 
 _COLUMNS = ("kind", "path", "size", "last_write")
@@ -66,7 +67,7 @@ def _checked(found: Found) -> records.Record:
             summary = bench.summary()
             headline = bench.headline(summary)
             code, text = summary.exit_code, headline.text
-            command = next_command(bench, headline) if code else ""
+            command = next_step(bench, headline).command if code else ""
     except Exception as error:  # a plug-in may raise anything, and must not hide the other caches
         name = "" if isinstance(error, InspectorError) else f"{type(error).__name__}: "
         code, text, command = EXIT_USAGE, f"{name}{error}", ""

@@ -1,0 +1,43 @@
+"""The command line for what a headline says to do next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from inspector.model.query import Query
+from inspector.model.text import mask_urls
+from inspector.model.verdict import FAULTS, Verdict
+from inspector.workbench.headline import Headline, Next
+
+if TYPE_CHECKING:
+    from inspector.workbench.bench import Workbench
+
+_WORDS = {
+    Next.RESCUE: ("rescue", "--to", "DIR"),
+    Next.CONFIRM: ("check", "--online"),
+    Next.NAME_ORIGIN: ("check", "--origin", "FOLDER_OR_URL"),
+}
+
+
+class NextStep(NamedTuple):
+    command: str
+    needs: str = ""
+    """Sentences on why a plain repair would do nothing, where that is so."""
+
+
+def next_step(bench: Workbench, headline: Headline) -> NextStep:
+    if headline.next is Next.REPAIR:
+        from inspector.workbench.next_repair import next_repair
+
+        return next_repair(bench)
+    if headline.next is Next.DECIDE:
+        worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
+        key = next((row.key for row in bench.rows(worst[:1])), "KEY")
+        return NextStep(explain_command(bench, key))
+    words = _WORDS.get(headline.next)
+    return NextStep(bench.settings.command(*words) if words else "")
+
+
+def explain_command(bench: Workbench, key: str) -> str:
+    key = mask_urls(key)
+    return bench.settings.command("explain", *(["--"] if key.startswith("-") else []), key)
