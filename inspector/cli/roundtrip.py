@@ -55,7 +55,8 @@ def roundtrip(
     """Find out why stored bytes come back different.
 
     Probes go to a scratch copy, never into the store. The conclusion is one of: transient, engine,
-    store, concurrency, disk, no fault found. Exits 0 for the last, and 1 for the others.
+    store, concurrency, disk, inconclusive (the engine stored nothing), no fault found. Exits 0 for
+    the last, 3 if inconclusive, and 1 for the others.
     """
     if engine_hash is not None and engine is None:
         raise UsageError("--engine-hash needs --engine.", hint="Name the binary to compare.")
@@ -109,8 +110,10 @@ def _engine_lines(engine: EngineFacts) -> Iterator[str]:
 def _row(stage: Stage) -> tuple[object, ...]:
     failed, declined = len(stage.failed), len(stage.trips) - stage.stored
     result = f"{failed} failed, {len(stage.lasting)} again on retry" if failed else "passed"
-    if declined:
-        result = f"{result}; it kept no bytes of {declined}"
+    if not stage.stored:
+        result = "not tested: none was stored"
+    elif declined:
+        result = f"{result if failed else f'{stage.stored} passed'}; {declined} not stored"
     alone = stage.processes == 1
     store = ("copy" if alone else "shared") if stage.shared else ("new" if alone else "isolated")
     store = "" if stage.through is Through.FILES else store

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from inspector.model.query import Query
-from inspector.model.verdict import EXIT_FAULT, EXIT_OK, FAULTS, Verdict
+from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, FAULTS, Verdict
 from inspector.model.when import iso_utc
 from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason, reasons, untested
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
 from inspector.probes.roundtrip.subject import subject_for
 from inspector.workbench import records
+from inspector.workbench.next_repair import next_repair
 from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ _ADVICE = {
     Conclusion.TRANSIENT: "Run the invocation again. If it fails again, repeat roundtrip.",
     Conclusion.ENGINE: "Install the engine that belongs to this runtime, and run roundtrip again.",
     Conclusion.DISK: "See to the disk (free space, dmesg), or move the store to a local one.",
+    Conclusion.INCONCLUSIVE: (
+        "See that --engine names the binary that the agent runs, and that it compresses a long log."
+    ),
 }
 
 
@@ -38,11 +42,12 @@ class Diagnosis:
 
     @property
     def conclusion(self) -> Conclusion:
-        return self.reasons[0].conclusion if self.reasons else Conclusion.NO_FAULT
+        return _conclusions(self.reasons, self.results)[0]
 
     @property
     def exit_code(self) -> int:
-        return EXIT_FAULT if self.reasons else EXIT_OK
+        codes = {Conclusion.NO_FAULT: EXIT_OK, Conclusion.INCONCLUSIVE: EXIT_DOUBT}
+        return codes.get(self.conclusion, EXIT_FAULT)
 
     def record(self) -> records.Record:
         real, engine = self.real, self.engine
@@ -76,8 +81,13 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
     found = reasons(results, real, engine)
     gaps = list(untested(results, real, engine_left_out=subject.HAS_ENGINE and not engine))
     gaps += filter(None, [writers.blind_spot])
-    advice = _advice(bench, list(dict.fromkeys(reason.conclusion for reason in found)), real)
+    advice = _advice(bench, _conclusions(found, results), real)
     return Diagnosis(tuple(found), tuple(advice), tuple(gaps), results, real, writers, engine)
+
+
+def _conclusions(found: Sequence[Reason], results: Results) -> list[Conclusion]:
+    no_fault = Conclusion.INCONCLUSIVE if results.engine_stored_nothing else Conclusion.NO_FAULT
+    return list(dict.fromkeys(reason.conclusion for reason in found)) or [no_fault]
 
 
 def _real_store(bench: Workbench, writers: Writers) -> RealStore:
@@ -95,7 +105,7 @@ def _real_store(bench: Workbench, writers: Writers) -> RealStore:
 
 def _advice(bench: Workbench, found: Sequence[Conclusion], real: RealStore) -> list[str]:
     advice = [_ADVICE[conclusion] for conclusion in found if conclusion in _ADVICE]
-    setting, command = bench.info.isolation, bench.settings.command
+    setting = bench.info.isolation
     if real.deletions:
         advice.append("Restart what holds a deleted file. Never delete a store that is in use.")
     if Conclusion.CONCURRENCY in found:
@@ -104,7 +114,8 @@ def _advice(bench: Workbench, found: Sequence[Conclusion], real: RealStore) -> l
     if real.index_damage or (Conclusion.STORE in found and not real.faults):
         advice.append("Stop all that use the store, and move its files aside: it starts afresh.")
     elif real.faults:
-        advice.append(f"Mend the entries that are wrong: {command('repair')}")
+        step = next_repair(bench)
+        advice.append(f"{step.needs or 'Mend the entries that are wrong.'} Run: {step.command}")
     return advice
 
 

@@ -21,6 +21,8 @@ class Conclusion(StrEnum):
     STORE = "store"
     CONCURRENCY = "concurrency"
     DISK = "disk"
+    INCONCLUSIVE = "inconclusive"
+    """Nothing failed, but the engine that was named never stored anything."""
     NO_FAULT = "no fault found"
 
 
@@ -68,14 +70,24 @@ def reasons(results: Results, real: RealStore, engine: EngineFacts | None) -> li
 
 
 def untested(results: Results, real: RealStore, *, engine_left_out: bool) -> Iterator[str]:
-    driven = [stage for stage in results.stages if stage.through is Through.ENGINE]
     if engine_left_out:
         yield "The engine: its version, and what it does to the bytes. Name it with --engine BIN."
-    elif driven and not any(stage.stored for stage in driven):
-        yield "The engine's storing and retrieving: it passed every probe through uncompressed."
+    elif results.engine_stored_nothing:
+        yield "The engine's storing and retrieving: it stored no probe, and gave no handle."
+    else:
+        yield from _declined(results.engine_stages)
     if real.unverifiable:
         yield f"{count(real.unverifiable, 'entry')} of the store that could not be checked."
     yield from results.untested
+
+
+def _declined(stages: Sequence[Stage]) -> Iterator[str]:
+    trips = [trip for stage in stages for trip in stage.trips]
+    stored = {trip.kind for trip in trips if trip.stored}
+    if kinds := dict.fromkeys(trip.kind for trip in trips if trip.kind not in stored):
+        yield f"The kinds of probe that the engine never stored: {', '.join(kinds)}."
+    if idle := sum(not stage.stored for stage in stages):
+        yield f"{count(idle, 'stage')} in which the engine stored no probe."
 
 
 def _fails_by_itself(stages: Sequence[Stage]) -> list[Trip]:

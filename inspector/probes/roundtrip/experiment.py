@@ -63,6 +63,15 @@ class Results:
     """A sentence on what the filesystem refused before any probe was made."""
     untested: list[str] = field(default_factory=list)
 
+    @property
+    def engine_stages(self) -> list[Stage]:
+        return [stage for stage in self.stages if stage.through is Through.ENGINE]
+
+    @property
+    def engine_stored_nothing(self) -> bool:
+        stages = self.engine_stages
+        return bool(stages) and not any(stage.stored for stage in stages)
+
 
 @dataclass(frozen=True)
 class Method:

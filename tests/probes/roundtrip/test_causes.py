@@ -51,7 +51,7 @@ def _few_probes(request, monkeypatch):
 @pytest.fixture
 def diagnose(cli, store, temporary):
     def run(*options, concludes):
-        exits = int(concludes != "no fault found")
+        exits = {"no fault found": 0, "inconclusive": 3}.get(concludes, 1)
         ran = cli("roundtrip", store, "--processes=2", "--format=json", *options, exits=exits)
         assert ran.json["conclusion"] == concludes, ran.json["reasons"]
         assert "-secret" not in ran.out + ran.err
@@ -187,10 +187,16 @@ def test_a_one_off_glitch_is_transient(diagnose, tmp_path):
 
 
 @slow
-def test_an_engine_that_stores_nothing_is_not_called_tested(diagnose, tmp_path):
-    found = diagnose("--engine", engine(tmp_path, "passes"), concludes="no fault found")
+def test_an_engine_that_stores_nothing_is_not_called_tested(cli, store, diagnose, tmp_path):
+    options = ("--engine", engine(tmp_path, "passes"), "--processes=2")
 
-    assert "passed every probe through" in found["not_tested"][0]
+    found = diagnose(*options, concludes="inconclusive")
+    shown = cli("roundtrip", store, *options, exits=3).out.splitlines()
+
+    assert "stored no probe" in found["not_tested"][0]
+    rows = [line for line in shown if line.startswith("engine")]
+    assert len(rows) == 4
+    assert all("not tested" in row and "passed" not in row for row in rows)
 
 
 def test_a_filesystem_that_refuses_writes_is_the_disk(store):
@@ -215,7 +221,7 @@ def test_a_full_disk_is_the_disk_and_is_not_filled_further(diagnose, monkeypatch
 def test_the_engine_is_compared_with_its_hash_and_with_the_last_one(store, cli, diagnose, tmp_path):
     first = sha256(engine(tmp_path, "passes").read_bytes())
     options = ("--engine", "engine", "--engine-hash", f"SHA256:{first.upper()}")
-    assert diagnose(*options, concludes="no fault found")["engine"]["changed"] is False
+    assert diagnose(*options, concludes="inconclusive")["engine"]["changed"] is False
     engine(tmp_path, "crashes")
 
     shown = cli("roundtrip", store, "--processes=2", *options, exits=1).out

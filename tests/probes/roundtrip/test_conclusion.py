@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.probes.roundtrip.conclusion import RealStore, reasons
+from inspector.probes.roundtrip.conclusion import RealStore, reasons, untested
 from inspector.probes.roundtrip.experiment import Results, Stage, Through
 from inspector.probes.roundtrip.identity import EngineFacts, Identity
 from inspector.probes.roundtrip.worker import Trip
@@ -53,3 +53,14 @@ def test_an_unexpected_engine_is_a_fault_and_a_changed_one_is_not():
 
     assert conclude(None, {}, EngineFacts("engine", now, "b", None)) == ["engine"]
     assert conclude(None, {}, EngineFacts("engine", now, None, before)) == []
+
+
+def test_what_the_engine_declined_to_store_is_named_as_untested():
+    binary = Trip("binary", 10, "b", stored=False)
+    alone = Stage(Through.ENGINE, False, 1, (GOOD, binary))
+    shared = Stage(Through.ENGINE, True, 4, (GOOD._replace(stored=False), binary))
+
+    kinds, stages = untested(Results([alone, shared]), RealStore(), engine_left_out=False)
+
+    assert kinds.endswith(": binary.")
+    assert "1 stage" in stages
