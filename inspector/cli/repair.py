@@ -24,7 +24,7 @@ from inspector.repair.plan_file import load_plan, save_plan
 from inspector.repair.remedies import Request
 from inspector.workbench import records
 from inspector.workbench.bench import Workbench
-from inspector.workbench.repairs import Aftermath, describe_step
+from inspector.workbench.repairs import Aftermath, describe_steps
 from inspector.workbench.settings import Settings
 
 _STEPS_SHOWN, _SKIPS_SHOWN = 20, 20
@@ -111,7 +111,7 @@ def _print_plan(bench: Workbench, plan: Plan, *, yes: bool) -> None:
     else:
         for action in plan.actions:
             say(f"{action.remedy} {action.key} ({action.verdict})")
-            say(*(f"    {describe_step(step)}" for step in action.steps))
+            say(*(f"    {line}" for line in describe_steps(action)))
     _print_skips(plan.skipped)
     if not plan.actions:
         return

@@ -37,9 +37,13 @@ class Action(Struct, frozen=True):
     quarantine_bytes: int = 0
     only_copy: bool = False
     """It moves bytes that nothing is known to be able to bring back."""
+    shares_file: bool = False
+    """An earlier action fetches or moves the same file, and its bytes are counted there."""
 
     @property
     def download_bytes(self) -> int:
+        if self.shares_file:
+            return 0
         return sum(step.size for step in self.steps if isinstance(step, PutFile | PutBlob))
 
 
@@ -66,6 +70,8 @@ class Plan(Struct, frozen=True):
     online: bool = False
     any_source: bool = False
     """With `origin` and `online`, how the entries were checked, and so are checked afterwards."""
+    index_bytes: int = 0
+    """What the quarantine keeps of the records as they were: copies of an index, or its rows."""
 
     @property
     def download_bytes(self) -> int:
@@ -73,4 +79,4 @@ class Plan(Struct, frozen=True):
 
     @property
     def quarantine_bytes(self) -> int:
-        return sum(action.quarantine_bytes for action in self.actions)
+        return self.index_bytes + sum(action.quarantine_bytes for action in self.actions)

@@ -19,7 +19,7 @@ from inspector.repair.session import Session
 from inspector.repair.site import Fetch
 from inspector.repair.stalls import Chunks, chunks_of, relayed
 from inspector.system.durable import write_all
-from inspector.system.pinned import Spot
+from inspector.system.pinned import Spot, pinned
 
 _TRIES_PER_HOST = 3
 
@@ -31,17 +31,39 @@ class StoppedError(Exception):
 class Download(NamedTuple):
     spot: Spot
     fingerprint: str
+    borrowed: bool = False
+    """It was fetched for an earlier step, which puts the same bytes at the same path."""
 
 
 class Downloader:
     def __init__(self, session: Session, fetch: Fetch) -> None:
         self._session, self._fetch = session, fetch
         self._silent: Counter[str] = Counter()
+        self._for_path: dict[str, Download] = {}
 
     def get(self, name: str, step: PutFile | PutBlob) -> Download:
         """Raises `InspectorError`, `OSError` or `StoppedError`, and then leaves no file."""
         if not step.digest.algorithm or not _can_compute(step.digest.algorithm):
             raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
+        if isinstance(step, PutBlob):
+            return self._fetched(name, step)
+        real = self._session.bounds.target(step)
+        if borrowed := self._borrowed(real, step):
+            return borrowed
+        self._for_path[real] = self._fetched(name, step)
+        return self._for_path[real]
+
+    def _borrowed(self, real: str, step: PutFile) -> Download | None:
+        """An earlier download for this path, still waiting or already in place, if it fits."""
+        if not (earlier := self._for_path.get(real)):
+            return None
+        with suppress(OSError, RepairError), pinned(real) as place:
+            spot = earlier.spot if earlier.spot.status() else place
+            with spot.reading() as held:
+                return Download(earlier.spot, _prove(chunks_of(held), step), borrowed=True)
+        return None
+
+    def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:
         spot = self._session.quarantine.incoming(name)
         with suppress(OSError, RepairError), spot.reading() as earlier:  # from before a kill
             return Download(spot, _prove(chunks_of(earlier), step))

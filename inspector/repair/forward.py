@@ -101,7 +101,8 @@ class _Forward:
             except (OSError, InspectorError) as error:
                 self._troubles[job.number] = as_trouble(error, job.action.key)
                 for download in job.downloads.values():
-                    trees.remove(download.spot)
+                    if not download.borrowed:
+                        trees.remove(download.spot)
             chunk.append(self._waiting.popleft())
             locks.update(job.action.locks)
             blob_bytes += sum(s.size for s in job.action.steps if isinstance(s, PutBlob))

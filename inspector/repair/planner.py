@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from msgspec import structs
-
 from inspector.model.errors import RepairError
 from inspector.model.plan import Action, Plan, Remedy, Skip
 from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
@@ -15,6 +13,7 @@ from inspector.model.text import count
 from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
 from inspector.repair.bounds import refusal
 from inspector.repair.remedies import Chooser, Request, Spare
+from inspector.repair.sharing import counted_once, index_bytes, sparing
 from inspector.repair.site import Site
 from inspector.stores.base import Store
 from inspector.triage.catalog import AMONG, as_json
@@ -52,7 +51,8 @@ def make_plan(
         for row in selection.rows(selection.numbers(untimed)):
             skipped.append(Skip(row.entry.id, row.key, row.verdict, _UNTIMED))
     others = _others_affected(selection, chosen)
-    chosen = list(_sparing(chosen, others, skipped))
+    chosen = list(sparing(chosen, others, skipped))
+    actions = tuple(counted_once(chosen))
     evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
     commands = tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted))))
     warnings = list(_warnings(chosen, _others_affected(selection, chosen)))
@@ -62,10 +62,11 @@ def make_plan(
         store.kind,
         store.identity,
         time.time(),
-        tuple(action for _, action in chosen),
+        actions,
         tuple(skipped),
         tuple(warnings),
         commands,
+        index_bytes=index_bytes(actions),
     )
 
 
@@ -113,23 +114,6 @@ def _others_affected(selection: Selection, chosen: Sequence[tuple[Row, Action]])
     }
     numbers = set(selection.having("path", paths)) | set(selection.under(*paths - own))
     return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
-
-
-def _sparing(
-    chosen: Sequence[tuple[Row, Action]], others: Sequence[Row], skipped: list[Skip]
-) -> Iterator[tuple[Row, Action]]:
-    """Leave a file alone that a healthy entry shares."""
-    healthy = {row.entry.path: row.key for row in others if row.unwindowed is Verdict.OK}
-    for row, action in chosen:
-        if row.entry.path not in healthy or row.entry.cell:
-            yield row, action
-            continue
-        steps = tuple(step for step in action.steps if step != QuarantineFile(row.entry.path or ""))
-        if steps and not any(isinstance(step, PutFile) for step in steps):
-            yield row, structs.replace(action, steps=steps, quarantine_bytes=0, only_copy=False)
-        else:
-            reason = f"Its file is also that of {healthy[row.entry.path]}, which is in order."
-            skipped.append(Skip(row.entry.id, row.key, row.verdict, reason))
 
 
 def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> Iterator[str]:

@@ -154,7 +154,7 @@ def _require_space(
     needs = [(state, journal), (folder, plan.download_bytes + rewritten + old_rows)]
     needs.append((changed, 2 * blobs))
     if not same_mount(folder, changed):
-        needs.append((folder, plan.quarantine_bytes + rewritten))
+        needs.append((folder, plan.quarantine_bytes - plan.index_bytes + rewritten))
         needs.append((changed, plan.download_bytes - blobs + rewritten))
     by_device: Counter[int] = Counter()
     for path, size in needs:

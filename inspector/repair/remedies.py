@@ -90,6 +90,11 @@ class Chooser:
         if verdict is Verdict.PARTIAL:
             if self._entry.traits & Trait.RESUMABLE and not self._request.names(verdict):
                 raise RepairError("Its owner can resume it. --verdict partial evicts it.")
+            if self._entry.expected and not self._request.names(verdict):
+                raise RepairError(
+                    "A hash is expected under this very name, so it may be a finished file. "
+                    "--verdict partial evicts it."
+                )
             return self._evict()
         if verdict is Verdict.UNVERIFIABLE:
             return self._for_unverifiable()

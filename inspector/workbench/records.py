@@ -94,6 +94,7 @@ def plan_record(plan: Plan) -> Record:
         ],
         "download_bytes": plan.download_bytes,
         "quarantine_bytes": plan.quarantine_bytes,
+        "index_bytes": plan.index_bytes,
         "warnings": list(map(text, plan.warnings)),
         "commands": list(map(text, plan.commands)),
     }

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from inspector.content.hashing import CHUNK
 from inspector.model.errors import RepairError, StoreError
-from inspector.model.plan import Plan, Remedy
+from inspector.model.plan import Action, Plan, Remedy
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
 from inspector.model.text import byte_size, mask_urls
@@ -186,6 +186,14 @@ def _cell_transfer(address: str) -> Iterator[Transfer]:
             raise OriginError(f"The spare copy cannot be read: {error.strerror}.") from None
 
     yield Transfer(ObjectInfo(), chunks())
+
+
+def describe_steps(action: Action) -> Iterator[str]:
+    for step in action.steps:
+        if action.shares_file and isinstance(step, PutFile):
+            yield "share the file that is fetched for an entry above"
+        else:
+            yield describe_step(step)
 
 
 def describe_step(step: Step) -> str:
