@@ -222,12 +222,22 @@ def _stale(case: _Case) -> Finding | None:
     what = "The origin's object" if reading is case.origin else "The file"
     detail = f"{what} changed after it was recorded ({why})"
     cause: Cause | None = None
+    prefix = reading.prefix_bytes
     if proof := prefix_proof(reading):
         cause, detail = proof[0], f"{detail}, and {proof[1]}"
     elif reading is case.fresh and case.recorded:
         cause, clause = flaw_in_bytes(case.entry, case.evidence, reading)
         detail += f": {clause}"
-    return Finding(Verdict.STALE, f"{detail}.", cause, prefix_bytes=reading.prefix_bytes)
+    elif reading is case.origin and (copy := case.cached) and not case.recorded:
+        # With no record to search for, the comparison of the bytes gives the same proof.
+        if case.evidence.difference is Cause.TRUNCATED:
+            cause, prefix = Cause.PARTIAL_DOWNLOAD, copy.size
+            detail += f", and the cached file is the first {part_of(copy.size, reading.size)}"
+        elif case.evidence.difference in _CUT_OFF:
+            cause, clause = flaw_in_bytes(case.entry, case.evidence, copy)
+            prefix = None if copy.size else 0
+            detail += f", and the cached file is no copy of it: {clause}"
+    return Finding(Verdict.STALE, f"{detail}.", cause, prefix_bytes=prefix)
 
 
 def _poisoned(case: _Case) -> Finding | None:

@@ -64,6 +64,7 @@ class FolderStore(Store):
                 "No hashes are recorded here, so each file is judged by its own format. "
                 "--origin or --expected checks every byte.",
                 "Virtual environments, node_modules and .git inside it are left out.",
+                *self._notes_on_origin(),
             ),
             warnings=("Downloading a file again overwrites the evidence.",),
             subject="folder",
@@ -138,7 +139,23 @@ class FolderStore(Store):
 
     def _file(self, path: str, is_marked: Callable[[str], bool] | None) -> Entry:
         key = path[len(self._prefix) :]
-        return Entry(key, key, None, path, _traits_of(path, key, is_marked), part=_part_of(key))
+        if _is_marked_unfinished(path, is_marked):
+            traits = _RESUMABLE
+        elif (traits := _traits_by_name(key)) & Trait.TEMPORARY and self.options.origin:
+            from inspector.stores.folder_origin import origin_has
+
+            # A finished file may be called x.tmp, and then its origin calls it that too.
+            if (there := origin_has(self.options.origin, key)) is not False:
+                traits = _DOWNLOADED if there else traits | Trait.ONLY_COPY
+        return Entry(key, key, None, path, traits, part=_part_of(key))
+
+    def _notes_on_origin(self) -> list[str]:
+        if not self.options.origin:
+            return []
+        from inspector.stores.folder_origin import note_on_absent
+
+        note = note_on_absent(self.options.origin, self.path, self._is_left_out)
+        return [note] if note else []
 
     def _link(self, path: str) -> Iterator[Entry]:
         """A link to something inside is no entry, since its target is one."""
@@ -155,20 +172,23 @@ def _part_of(key: str) -> str:
     return key
 
 
-def _traits_of(path: str, key: str, is_marked: Callable[[str], bool] | None) -> int:
+def _is_marked_unfinished(path: str, is_marked: Callable[[str], bool] | None) -> bool:
+    if not is_marked:
+        return False
+    if any(is_marked(path + ending) for ending in _CONTROL_FILES):
+        return True
+    # Firefox keeps an empty NAME beside NAME.part, and yt-dlp a NAME.ytdl.
+    if is_marked(f"{path}.part") and _is_empty(path):
+        return True
+    stem = path.removesuffix(".part")
+    return stem != path and (_is_empty(stem) or is_marked(f"{stem}.ytdl"))
+
+
+def _traits_by_name(key: str) -> int:
     name = key.rpartition("/")[2]
     lower = name.lower()
     if lower.endswith(_RESUMED) or ".rsync-partial/" in key:
         return _RESUMABLE
-    if is_marked and any(is_marked(path + ending) for ending in _CONTROL_FILES):
-        return _RESUMABLE
-    # Firefox keeps an empty NAME beside NAME.part, and yt-dlp a NAME.ytdl.
-    if is_marked and is_marked(f"{path}.part") and _is_empty(path):
-        return _RESUMABLE
-    if is_marked and name.endswith(".part"):
-        stem = path.removesuffix(".part")
-        if _is_empty(stem) or is_marked(f"{stem}.ytdl"):
-            return _RESUMABLE
     if lower.endswith(TEMPORARY_SUFFIXES):
         return Trait.TEMPORARY
     if _RANDOM_ENDING.fullmatch(name):

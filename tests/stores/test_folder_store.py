@@ -7,7 +7,7 @@ from inspector.model.entry import Trait
 from inspector.stores.base import StoreOptions
 from inspector.stores.folder import FolderStore
 from tests.support.s3_server import shared_s3
-from tests.support.scenes import INCIDENT, flipped, payload, put
+from tests.support.scenes import INCIDENT, flipped, payload, put, sha256
 
 ARCHIVE = gzip.compress(payload("data"), mtime=0)
 
@@ -130,3 +130,58 @@ def test_an_origin_checks_every_byte(folder, tmp_path, cli, bucket):
     altered = "damaged" if bucket else "mismatch"  # only the bucket states a hash
     assert found == {"whole.gz": "ok", "same": "ok", "cut": "damaged", "flipped": altered}
     assert (folder / "cut").read_bytes() == data
+
+
+def test_a_cut_file_whose_origin_is_newer_shows_the_prefix(folder, cli):
+    data = put("mirror/cut", payload("opaque"), INCIDENT)
+    put(folder / "cut", data[:9000])
+
+    entry = cli.check(folder, "--origin", "mirror", exits=1)["cut"]
+
+    assert (entry["verdict"], entry["cause"]) == ("stale", "partial-download")
+    assert entry["prefix_bytes"] == 9000
+    assert "is the first" in entry["detail"]
+
+
+def test_objects_that_only_the_origin_has_are_noted_and_are_no_fault(folder, cli):
+    put("mirror/whole.gz", ARCHIVE)
+    put("mirror/.git/config", b"")
+    assert "not in this folder" not in cli("check", folder, "--origin", "mirror").out
+
+    put("mirror/deep/lost.gz", ARCHIVE)
+
+    shown = cli("check", folder, "--origin", "mirror").out
+    assert "1 file of the origin is not in this folder: deep/lost.gz." in shown
+
+
+def test_a_temporary_name_that_the_origin_has_too_is_an_ordinary_file(folder, cli):
+    for name in ("whole.gz", "x.tmp", "y.crdownload", "cut.part", "z.zip"):
+        put(f"mirror/{name}", ARCHIVE)
+        put(folder / name, ARCHIVE[:9000] if name in ("cut.part", "z.zip") else ARCHIVE)
+    put(folder / "z.zip.aria2", b"")
+    put(folder / "left.tmp", b"half")
+
+    found = cli.verdicts(folder, "--origin", "mirror", exits=1)
+    cli("repair", folder, "--origin", "mirror", "--yes")
+
+    assert [found[name] for name in ("x.tmp", "y.crdownload")] == ["ok", "ok"]
+    assert [found[name] for name in ("left.tmp", "z.zip")] == ["partial", "partial"]
+    assert (folder / "x.tmp").read_bytes() == (folder / "cut.part").read_bytes() == ARCHIVE
+    assert not (folder / "left.tmp").exists()
+
+
+def test_a_temporary_name_stays_while_the_origin_cannot_say_whether_it_has_it(folder, cli):
+    put(folder / "x.tmp", ARCHIVE)
+
+    cli("repair", folder, "--origin", "cmd:false {key}", "--yes", exits=None)
+
+    assert (folder / "x.tmp").exists()
+
+
+def test_a_temporary_name_that_an_expected_list_has_is_not_evicted(folder, cli):
+    put(folder / "x.tmp", ARCHIVE)
+    put("SHA256SUMS", f"{sha256(ARCHIVE)}  x.tmp\n")
+
+    cli("repair", folder, "--expected", "SHA256SUMS", "--yes")
+
+    assert (folder / "x.tmp").exists()
