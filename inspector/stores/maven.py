@@ -27,7 +27,12 @@ _BOOKKEEPING = (*_TRACKING, *_ATTEMPTS, "lastUpdated.properties", ".lock", "-loc
 _TEMPORARY = (".part", ".tmp", "-in-progress")
 _METADATA = "maven-metadata"
 _CENTRAL = "https://repo.maven.apache.org/maven2/"
-_GLANCED_FOLDERS, _GLANCED_NAMES, _GLANCED_MARKS = 40, 64, 8
+_MARKS = (
+    *_TRACKING, ".pom", ".lastUpdated",
+    *(kind + ending for kind in (".pom", ".jar") for ending in _SIDECARS),
+)  # fmt: skip
+_STRAY = ""
+_GLANCED_FOLDERS, _MOST_FOLDERS, _GLANCED_NAMES, _GLANCED_POMS = 30, 300, 64, 8
 
 
 class MavenStore(Store):
@@ -55,12 +60,22 @@ class MavenStore(Store):
     def recognises(cls, path: str) -> bool:
         if path.endswith("/.m2/repository"):
             return os.path.isdir(path)
-        marks = list(islice(_some_marks(path), _GLANCED_MARKS))
-        groups = {mark: _group_in(f"{path}/{mark}") for mark in marks if mark.endswith(".pom")}
-        if not any(groups.values()):  # the POMs may be what is broken
-            return len(groups) < len(marks)
-        # Only from the very top of a repository do the folders spell the groups.
-        return any(group == ".".join(mark.split("/")[:-3]) for mark, group in groups.items())
+        marks, groups = [], []
+        for mark in _some_marks(path):
+            marks.append(mark)
+            if mark.endswith(".pom") and (group := _group_in(f"{path}/{mark}")):
+                # Only from the very top of a repository do the folders spell the groups.
+                if group == ".".join(mark.split("/")[:-3]):
+                    return True
+                groups.append(group)
+                if len(groups) >= _GLANCED_POMS:
+                    break
+        if groups:
+            return False
+        # The POMs may be what is broken or missing. A folder of downloads may hold a jar too.
+        if any(mark.endswith(_TRACKING) for mark in marks):
+            return True
+        return _STRAY not in marks and any(not mark.endswith(".pom") for mark in marks)
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -255,23 +270,27 @@ def _coordinates(relative: str) -> str:
 
 
 def _some_marks(root: str) -> Iterator[str]:
-    """The first POMs and tracking files that a short descent finds where artifacts would lie."""
-    waiting = [""]
-    for _ in range(_GLANCED_FOLDERS):
-        if not waiting:
+    """What a short descent finds of Maven's own files, and `_STRAY` for each other file."""
+    waiting, filled = [""], 0
+    for _ in range(_MOST_FOLDERS):
+        if not waiting or filled >= _GLANCED_FOLDERS:
             return
-        folder = waiting.pop()
-        *above, version = folder.removesuffix("/").split("/")
-        start = f"{above[-1]}-{version.removesuffix('SNAPSHOT')}" if len(above) > 1 else None
+        folder, files = waiting.pop(), []
         with suppress(OSError), os.scandir(f"{root}/{folder}") as items:
             for item in islice(items, _GLANCED_NAMES):
-                name = item.name
-                if name[0] != "." and item.is_dir(follow_symlinks=False):
-                    waiting.append(f"{folder}{name}/")
-                elif start and (
-                    name in _TRACKING or (name.startswith(start) and name[-4:] == ".pom")
-                ):
+                if item.name[0] != "." and item.is_dir(follow_symlinks=False):
+                    waiting.append(f"{folder}{item.name}/")
+                else:
+                    files.append(item.name)
+        filled += bool(files)  # groups hold only folders, and a purge leaves empty ones
+        *above, version = folder.removesuffix("/").split("/")
+        start = f"{above[-1]}-{version.removesuffix('SNAPSHOT')}" if len(above) > 1 else None
+        for name in files:
+            if start and (name in _TRACKING or name.startswith(start)):
+                if name.endswith(_MARKS):
                     yield folder + name
+            elif not (name.startswith((".", _METADATA)) or name.endswith(_BOOKKEEPING)):
+                yield _STRAY
 
 
 def _group_in(pom: str) -> str | None:

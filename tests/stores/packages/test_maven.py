@@ -68,3 +68,31 @@ def test_metadata_that_a_deploy_rewrote_is_no_fault(cli, tmp_path):
     put(metadata.parent / "1/_remote.repositories", "")
 
     assert cli.verdicts("repository", "--kind", "maven") == {}
+
+
+@pytest.mark.parametrize("kept", ["*.jar*", "*.pom*", "*.lastUpdated"])
+def test_a_repository_is_known_anywhere_by_whatever_maven_left_in_it(tmp_path, cli, kept):
+    folder = artifact(tmp_path / "ci-cache", "a").parent
+    put(folder / "a-1.0.pom", PAGE)
+    put(folder / "a-1.0.war.lastUpdated", "")
+    for path in set(folder.iterdir()) - set(folder.glob(kept)):
+        path.unlink()
+
+    assert cli("check", "ci-cache", "--format", "json", exits=None).json["store"]["kind"] == "maven"
+
+
+def test_a_repository_is_known_behind_many_emptied_folders(tmp_path, cli):
+    artifact(tmp_path / "ci-cache", "a")
+    for number in range(30):
+        (tmp_path / f"ci-cache/org/example/gone{number}/1.0").mkdir(parents=True)
+        (tmp_path / f"ci-cache/org/gone{number}/x/1.0").mkdir(parents=True)
+
+    assert cli("check", "ci-cache", "--format", "json").json["store"]["kind"] == "maven"
+
+
+def test_downloads_with_one_jar_among_them_are_no_repository(tmp_path, cli):
+    put("downloads/tools/a/1.0/a-1.0.jar", jar("a"))
+    put("downloads/tools/a/1.0/a-1.0.jar.sha1", hashlib.sha1(jar("a")).hexdigest())
+    put("downloads/b.zip", jar("b"))
+
+    assert cli("check", "downloads", "--format", "json").json["store"]["kind"] != "maven"
