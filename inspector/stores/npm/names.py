@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+_DEFAULT_REGISTRY = "https://registry.npmjs.org/"
 _NAME = r"(?:@[^/]+/)?[^/@-][^/]*"
 # Artifactory repeats the scope in the file's name.
 _TARBALL = re.compile(r"(?:^|/)((?:@[^/]+/)?([^/@-][^/]*))/-/(?:@[^/]+/)?\2-([0-9][^/]*)\.tgz$")
@@ -27,6 +28,14 @@ def path_of(url: str) -> str:
     """Unescaped, with no host and no query."""
     rest = url.partition("://")[2].partition("?")[0].partition("#")[0]
     return unquote(rest[rest.find("/") :]) if "/" in rest else "/"
+
+
+def registry_of(url: str, name: str) -> str | None:
+    """The registry under which `url` has the path `name`, with no secret. None for npm's own."""
+    scheme, _, rest = url.partition("://")
+    host = re.split("[/?#]", rest, maxsplit=1)[0].rpartition("@")[2]
+    registry = f"{scheme}://{host}{quote(path_of(url).removesuffix(name), safe='/@:~+,=')}"
+    return None if registry == _DEFAULT_REGISTRY else registry
 
 
 def release_at(path: str) -> Release | None:

@@ -163,19 +163,22 @@ class NpmStore(Store):
 
         if not (url := entry.source):
             return ""
-        path = names.path_of(url)
+        path, registry = names.path_of(url), None
         if entry.traits & Trait.MUTABLE:
             package = names.package_at(path)
             words = ["view", package, "name", "--prefer-online"] if package else []
+            registry = names.registry_of(url, package or "")
         elif release := names.release_at(path):
             words = ["cache", "add", str(release)]
+            registry = names.registry_of(url, release.path)
         else:
             # A URL with a secret is not shown; the project that names it still has it.
             words = (
                 ["cache", "add", url] if mask_urls(url) == url and url[0] != "-" else ["install"]
             )
         home, name = os.path.split(self.path)
-        where = ["--cache", home] if name == "_cacache" else []
+        where = ["--registry", registry] if registry else []
+        where += ["--cache", home] if name == "_cacache" else []
         return shlex.join(["npm", *words, *where]) if words else ""
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:

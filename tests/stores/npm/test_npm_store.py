@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inspector.model.entry import Trait
+from inspector.model.entry import Entry, Trait
 from inspector.model.step import Edit, EditOutcome
 from inspector.stores.base import StoreOptions
 from inspector.stores.npm import NpmStore, buckets, names
@@ -171,7 +171,7 @@ def test_shared_content_is_named_and_evicted_under_every_key(cache, cli):
     cache.package("lost").unlink()
 
     assert sorted(cli.verdicts(cache.home, exits=1).values()) == ["damaged", "damaged", "missing"]
-    assert "npm cache add left@1.0.0 --cache" in cli("repair", cache.home).out
+    assert "npm cache add left@1.0.0 --registry" in cli("repair", cache.home).out
     cli("repair", cache.home, "--yes")
     assert list(opened(cache).entries()) == []
 
@@ -235,3 +235,26 @@ def test_the_standard_places_follow_the_environment_and_npmrc(tmp_path, monkeypa
         f"{tmp_path}/elsewhere/_cacache",
         f"{tmp_path}/.npm/_cacache",
     }
+
+
+@pytest.mark.parametrize(
+    ("url", "command"),
+    [
+        ("https://registry.npmjs.org/a/-/a-1.0.0.tgz", "cache add a@1.0.0"),
+        (
+            "https://me:hunter2@corp.invalid:8443/api/my%20npm/@s%2fa/-/a-1.0.0.tgz?t=hunter2",
+            "cache add @s/a@1.0.0 --registry https://corp.invalid:8443/api/my%20npm/",
+        ),
+        (
+            "https://corp.invalid/npm/@s%2fa",
+            "view @s/a name --prefer-online --registry https://corp.invalid/npm/",
+        ),
+    ],
+)
+def test_the_command_to_refetch_names_any_registry_but_the_default(cache, url, command):
+    cache.package("left")
+    traits = 0 if "/-/" in url else Trait.MUTABLE
+
+    found = opened(cache).command_to_refetch(Entry("id", "key", traits=traits, source=url))
+
+    assert found == f"npm {command} --cache {cache.home}"
