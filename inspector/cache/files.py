@@ -21,10 +21,3 @@ def blake3_of(path: str, sink: Callable[[bytes], object] | None = None) -> str:
     finally:
         os.close(descriptor)
     return hasher.hexdigest()
-
-
-def sync_and_forget(descriptor: int) -> None:
-    """Sync, and drop the pages from memory where that can be done, so a read asks the disk."""
-    os.fsync(descriptor)
-    if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)

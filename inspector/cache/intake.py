@@ -19,6 +19,7 @@ from inspector.content.hashing import OWN_ALGORITHM, new_hasher
 from inspector.model.digest import Digest
 from inspector.origins.base import ObjectInfo
 from inspector.system.durable import write_all
+from inspector.system.files import sync_and_forget
 from inspector.system.state import sync_folder
 
 WRITER = f"cache-inspector-python/{__version__}"
@@ -119,7 +120,7 @@ class Intake:
     def _read_back(self) -> None:
         assert self._descriptor is not None
         with writing_to(self._root):
-            files.sync_and_forget(self._descriptor)
+            sync_and_forget(self._descriptor)
             # Closed before it has its name: a file that is open for writing counts as in flight.
             descriptor, self._descriptor = self._descriptor, None
             os.close(descriptor)

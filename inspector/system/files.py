@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+from contextlib import suppress
 
 # O_NONBLOCK: should a file become a pipe after it was looked at, the open still returns.
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
@@ -31,6 +32,13 @@ def _require_regular(status: os.stat_result, path: str) -> None:
     if not stat.S_ISREG(status.st_mode):
         what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
         raise NotAFileError(errno.EINVAL, f"it is {what}, not a file", path)
+
+
+def sync_and_forget(descriptor: int) -> None:
+    """Sync, and drop the pages from memory where that can be done, so a read asks the disk."""
+    os.fsync(descriptor)
+    with suppress(AttributeError, OSError):  # macOS lacks it, and a filesystem may refuse
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def stamp_of(status: os.stat_result) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from inspector.probes.roundtrip.subject import ProbeError
+from inspector.system.files import sync_and_forget
 
 
 class PlainFiles:
@@ -14,10 +15,7 @@ class PlainFiles:
             with open(os.path.join(place, handle), "xb") as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
-                # Where the system allows it, so that the bytes come back from the disk.
-                if advise := getattr(os, "posix_fadvise", None):
-                    advise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                sync_and_forget(file.fileno())
         except OSError as error:
             raise ProbeError(f"writing a file failed: {error.strerror}") from error
         return handle

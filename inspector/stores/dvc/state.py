@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import pwd
 import re
@@ -19,6 +18,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.dvc.objects import OLD_HASH, OTHER_OLD_HASHES, is_object, name_of
 from inspector.stores.dvc.project import Project
 from inspector.stores.dvc.tracked import Tracked
+from inspector.stores.dvc_tokens import token_of, validator_of
 from inspector.system.rows import encode_row
 from inspector.system.sqlite import read_only
 
@@ -58,7 +58,7 @@ def _tokens(project: Project) -> Iterator[str]:
         with suppress(KeyError):
             users.add(pwd.getpwuid(uid).pw_name)
     for user in sorted(filter(None, users)):
-        yield _md5_of((project.root, None, birth.st_mtime, user, 3, 0))
+        yield token_of((project.root, None, birth.st_mtime, user, 3, 0))
 
 
 def _has_rows_under(database: str, root: str) -> bool:
@@ -137,11 +137,3 @@ def step_to_drop(entry: Entry) -> DropRecord:
     key = encode_row({"key": entry.id.partition(":")[2], "raw": 1})
     book = Book("dvc", entry.locator, SQLITE, "Cache")
     return DropRecord(book, key, encode_row({"value": entry.raw}))
-
-
-def validator_of(status: os.stat_result) -> str:
-    return str(int(_md5_of(([status.st_ino, status.st_mtime, status.st_size],)), 16))
-
-
-def _md5_of(value: object) -> str:
-    return hashlib.md5(str(value).encode(), usedforsecurity=False).hexdigest()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from inspector.model.digest import UNKNOWN
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import StoreOptions
+from inspector.stores.dvc_tokens import validator_of
 from inspector.stores.index.layout import leaves
 
 _SEAL_SUFFIXES = (".sha512", ".sha256", ".sha1", ".md5", ".b3", ".sig", ".asc", ".hmac")
@@ -46,20 +46,16 @@ class KnownTool:
 
 
 def _with_dvc_validator(entry: Entry, record: Any) -> Entry:
-    """DVC trusts a row while a hash of the file's inode, mtime and size is unchanged."""
     values = {route[-1]: value for route, value in leaves(record)}
     if str(values.get("md5")).endswith(".dir") or "md5-dos2unix" in values:
         reason = "DVC made this hash from a listing, or after changing line ends."
         return msgspec.structs.replace(entry, recorded=None, flaw=Flaw(reason))
     try:
-        status = os.stat(entry.key)
+        current = validator_of(os.stat(entry.key))
     except (FileNotFoundError, NotADirectoryError):
         current = None
     except (OSError, ValueError):
         return entry
-    else:
-        text = str(([status.st_ino, status.st_mtime, status.st_size],))
-        current = str(int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest(), 16))
     if current == str(values.get("checksum")):
         return entry
     return msgspec.structs.replace(entry, traits=entry.traits | Trait.LAPSED)
