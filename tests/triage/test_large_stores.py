@@ -67,7 +67,9 @@ def test_the_plain_way_leaves_every_doubt_to_the_whole_way(tmp_path, held, trait
     assert check_plainly(1, entry, job, Pulse()) is None
 
 
-@pytest.mark.parametrize("held", [gzip.compress(A)[:-9], b"", b"<html><title>502 Bad Gateway"])
+@pytest.mark.parametrize(
+    "held", [gzip.compress(A, mtime=0)[:-9], b"", b"<html><title>502 Bad Gateway"]
+)
 def test_the_plain_way_passes_no_broken_download_that_has_its_own_hash(tmp_path, held):
     recorded = Digest("sha256", sha256(put(tmp_path / "a", held)))
     entry = Entry("a", "a.gz", recorded, str(tmp_path / "a"), Trait.DOWNLOAD)
