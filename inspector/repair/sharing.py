@@ -21,7 +21,7 @@ def sparing(
     chosen: Sequence[Chosen], others: Sequence[Row], skipped: list[Skip]
 ) -> Iterator[Chosen]:
     """Leave a file alone that a healthy entry shares, or that is refetched for another."""
-    healthy = {row.entry.path: row.key for row in others if row.unwindowed is Verdict.OK}
+    healthy = {row.entry.path: row.key for row in others if _is_in_order(row)}
     refetched: dict[str | None, tuple[Row, PutFile]] = {}
     for row, action in chosen:
         if put := _own_put(row, action):
@@ -76,6 +76,13 @@ def index_bytes(actions: Sequence[Action]) -> int:
         with suppress(OSError):
             size += os.path.getsize(path)
     return size
+
+
+def _is_in_order(row: Row) -> bool:
+    """A file that has its record's hash may be the only copy of an object that the origin lost."""
+    if row.unwindowed is Verdict.UNVERIFIABLE and row.evidence and row.evidence.cached:
+        return row.evidence.cached.has(row.recorded)
+    return row.unwindowed is Verdict.OK
 
 
 def _own_put(row: Row, action: Action) -> PutFile | None:
