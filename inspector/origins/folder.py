@@ -5,8 +5,9 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from enum import IntEnum
 
 from inspector.model.errors import UsageError
 from inspector.origins.base import (
@@ -20,8 +21,10 @@ from inspector.origins.base import (
 )
 from inspector.origins.names import (
     is_nameable,
+    is_rooted,
     is_windows_path,
     local_path,
+    names_in,
     path_in_url,
     scheme_of,
     segments,
@@ -32,6 +35,16 @@ CHUNK = 1 << 20
 
 _ABSENT = frozenset({errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG})
 _PASSING = frozenset({errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EMFILE, errno.ENFILE})
+
+
+class Match(IntEnum):
+    """How a file was found for a URL or a path of another machine, the surest first."""
+
+    SURE = 0
+    SHORT = 1
+    """By a tail that would fit other objects too."""
+    ELSEWHERE = 2
+    """By a tail, though the origin has the folder in which a longer one would lie."""
 
 
 class LocalFiles(Origin):
@@ -110,7 +123,7 @@ class FolderOrigin(LocalFiles):
         places = self._places(name)
         if source and not self._own(name):
             others = self._places(source)
-            if places and not self._is_rooted(name):
+            if places and not is_rooted(name):
                 # A tail shorter than the key would be another object with the same base name.
                 depth = places[0].count("/")
                 others = self._own(source) or [p for p in others if p.count("/") >= depth]
@@ -129,9 +142,25 @@ class FolderOrigin(LocalFiles):
             for resolve in (str, _real_parent, os.path.realpath)
         )
 
-    @staticmethod
-    def _is_rooted(text: str) -> bool:
-        return text.startswith("/") or bool(scheme_of(text)) or is_windows_path(text)
+    def match_of(self, address: str, name: str, source: str | None, tails: Sequence[int]) -> Match:
+        """How surely the file that `locate` found is that object. `tails` is the entry's."""
+        matches = (
+            self._match(address, text, needed)
+            for text, needed in zip((name, source), tails or (0, 0), strict=True)
+            if text and address in self._places(text)
+        )
+        return min(matches, default=Match.SURE)
+
+    def _match(self, address: str, text: str, needed: int) -> Match:
+        places = self._places(text)
+        if not is_rooted(text) or self._own(text):
+            return Match.SURE
+        depth = address.count("/")
+        if any(os.path.isdir(os.path.dirname(p)) for p in places if p.count("/") > depth):
+            return Match.ELSEWHERE
+        # With no word from the store, a URL must match whole.
+        needed = needed or (len(names_in(text)) if scheme_of(text) else 0)
+        return Match.SURE if depth - self._prefix.count("/") + 1 >= needed else Match.SHORT
 
     def _own(self, text: str) -> list[str]:
         """The one place that `text` names outright, if that is in this folder."""
@@ -144,7 +173,7 @@ class FolderOrigin(LocalFiles):
 
     def _places(self, text: str) -> list[str]:
         """Where in this folder `text` may point, likeliest first."""
-        rooted = self._is_rooted(text)
+        rooted = is_rooted(text)
         if rooted and (own := self._own(text)):
             return own
         path = path_in_url(text) if rooted and scheme_of(text) else text

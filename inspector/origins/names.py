@@ -22,6 +22,22 @@ def is_windows_path(text: str) -> bool:
     return _WINDOWS_ROOT.match(text) is not None
 
 
+def is_rooted(text: str) -> bool:
+    """Whether it is a URL or an absolute path."""
+    return text.startswith("/") or bool(scheme_of(text)) or is_windows_path(text)
+
+
+def host_of(text: str) -> str:
+    found = _URL.match(text)
+    return found[1] if found else ""
+
+
+def names_in(text: str) -> list[str]:
+    """The names along a URL or an absolute path."""
+    path = path_in_url(text) if scheme_of(text) else text
+    return segments(path.replace("\\", "/")) or []
+
+
 def path_in_url(url: str) -> str:
     """The path of a URL, with its escapes undone."""
     from urllib.parse import unquote

@@ -29,6 +29,7 @@ from inspector.origins.base import (
     OriginError,
     OriginUnreachableError,
 )
+from inspector.origins.folder import FolderOrigin, Match
 from inspector.origins.registry import open_origin, origin_for_record
 from inspector.origins.retry import with_retries
 from inspector.system.files import stamp_at
@@ -162,7 +163,25 @@ class Witness:
             raise OriginError(
                 "The origin gives a web page for it, such as one that asks to log in."
             )
+        if not agrees and not reading.has(expected) and self._may_be_another(second):
+            raise OriginError(
+                f"The origin's {self._address} differs, but only the end of its name fits, so it "
+                "may be another object.",
+                hint="Give an origin that keeps the folders of the recorded names.",
+            )
         return Testimony(second.reading, None, stated, second.difference)
+
+    def _may_be_another(self, read: _Read) -> bool:
+        """Whether a file that differs from the record may only share its name with the object."""
+        entry, origin, cached = self._entry, self._origin, self._cached
+        if not isinstance(origin, FolderOrigin) or read.reading.same_bytes(cached):
+            return False
+        match = origin.match_of(self._address, entry.origin_name, entry.source, entry.tails)
+        if match is Match.SHORT and not entry.traits & Trait.NAMESAKE:
+            # The same first bytes show the same object, except among namesakes, which begin alike.
+            is_cut = cached and cached.size and read.difference is Cause.TRUNCATED
+            return not (read.reading.prefix_bytes or is_cut)
+        return match is not Match.SURE
 
     def _is_a_stray_page(self, head: bytes) -> bool:
         """Whether a server answers with HTML, though nothing suggests that the object is HTML."""
