@@ -63,6 +63,7 @@ _OF_TOOLS = {
 }
 _OF_LISTS = {
     "manifest": _Kind("manifest:ManifestStore", takes_files=True),
+    "metadata": _Kind("index.metadata_store:MetadataStore"),
     "index": _Kind("index:IndexStore", takes_files=True),
 }
 _CATCH_ALL = {"folder": _Kind("folder:FolderStore")}

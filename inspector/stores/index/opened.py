@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -25,10 +26,13 @@ from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.log_events import all_records, living_records
 from inspector.stores.index.roles import no_hash_in, require_known_roles
+from inspector.stores.index.shelf import Shelf
+from inspector.stores.index.shelving import Shelving, choose_shelving, on_shelf
 from inspector.stores.index.survey import Survey, not_checked, survey_text
+from inspector.stores.index.tails import Tails, are_matched_by_tails
 from inspector.stores.index.text import Damage, lines_from, open_text
 from inspector.stores.index.values import is_url, read_digest
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, remains_in
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside, remains_in
 from inspector.system.files import stamp_at
 from inspector.system.sqlite import MAGIC
 
@@ -72,7 +76,29 @@ class OpenedIndex:
         return Placement(self.root, from_windows)
 
     @cached_property
+    def _sampled_entries(self) -> list[Entry]:
+        """With no regard to their files."""
+        if not self.survey.roles.routes:
+            return []
+        make = entry_maker(self.survey, self.options, self.placement, 0)
+        return list(filter(None, (make(record, "", "") for record in self.survey.sample)))
+
+    @cached_property
+    def shelving(self) -> Shelving:
+        if self.tool or self.survey.layout.body or self.options.family is Family.CHECKSUM:
+            return Shelving()
+        paths = map(self.placement.path_of, self._sampled_names)
+        named = sum(os.path.isfile(path) for path in paths if path)
+        return choose_shelving(self.path, self.root, self._sampled_entries, named, self.options)
+
+    @property
+    def shelf(self) -> Shelf | None:
+        return self.shelving.shelf
+
+    @cached_property
     def family(self) -> tuple[Family, str]:
+        if self.shelf:
+            return Family.CONTENT, f"A content cache: its files are {self.shelf.label}."
         if (body := self.survey.layout.body) and self.options.family is not Family.CHECKSUM:
             return Family.CONTENT, f"A content cache: its bytes are in the column {body}."
         paths = map(self.placement.path_of, dict.fromkeys(self._sampled_names))
@@ -83,14 +109,17 @@ class OpenedIndex:
         fields = dict(survey.roles.labels)
         if survey.layout.trail:
             fields["records"] = trail_label(survey.layout.trail)
-        notes = [self.family[1], *survey.notes, *survey.roles.notes]
+        notes = [self.family[1], *self.shelving.notes, *survey.notes, *survey.roles.notes]
         if self.tool and self.tool.zone:
             notes = [note for note in notes if "--tz" not in note]  # its zone is no assumption
         if self.placement.backslashes:
             notes.append("Backslashes in its paths are read as separators of folders.")
+        folders = [self.root, os.path.dirname(self.path)]
+        if self.shelf and not is_inside(self.shelf.folder, self.root):
+            folders.append(self.shelf.folder)
         return StoreInfo(
             self.family[0],
-            tuple(dict.fromkeys((self.root, os.path.dirname(self.path)))),
+            tuple(dict.fromkeys(folders)),
             self.path,
             survey.label,
             fields,
@@ -102,7 +131,12 @@ class OpenedIndex:
     def entries(self) -> Iterator[Entry]:
         damage = self.survey.damage or Damage()
         if self.survey.roles.routes:
-            yield from self._listed(self._records(damage))
+            entries = self._listed(self._records(damage))
+            if are_matched_by_tails(self._sampled_entries, self.options):
+                make = entry_maker(self.survey, self.options, self.placement, 0)
+                tails = Tails(filter(None, starmap(make, self._records(Damage()))))
+                entries = map(tails.mark, entries)
+            yield from entries
         self.torn, name = damage.cause is not None, os.path.basename(self.path)
         for label in filter(names.is_unfinished_list, self.survey.others):
             key = f"{name}#{label}"
@@ -122,8 +156,12 @@ class OpenedIndex:
         layout = self.survey.layout
         in_cells = holds_files and bool(layout.body)
         holds_files = holds_files and not in_cells
-        make = entry_maker(self.survey, self.options, self.placement, traits * holds_files)
-        folders, listed_remains = {self.root}, set()
+        by_name = holds_files and not self.shelf
+        make = entry_maker(self.survey, self.options, self.placement, traits * by_name)
+        if self.shelf:
+            make = on_shelf(make, self.shelf, traits)
+        top = self.shelf.folder if self.shelf else self.root
+        folders, listed_remains = {self.root, top}, set()
         for record, raw, locator in records:
             entry = make(record, raw, locator)
             if entry is None:
@@ -140,7 +178,8 @@ class OpenedIndex:
             yield entry
         if holds_files and not self.tool:
             listed_remains.add(self.path)
-            yield from remains_in(self.root, folders, lambda path: path not in listed_remains)
+            top = self.root if is_inside(top, self.root) else top
+            yield from remains_in(top, folders, lambda path: path not in listed_remains)
 
     def _records(self, damage: Damage) -> Iterator[tuple[Any, str, Any]]:
         layout = self.survey.layout
@@ -172,6 +211,14 @@ def stamp_of_index(path: str) -> str:
 def open_index(path: str, options: StoreOptions) -> OpenedIndex:
     require_known_roles(options)
     return _open_folder(path, options) if os.path.isdir(path) else open_file(path, options)
+
+
+def records_sampled_in(path: str) -> int:
+    """0 if the file is no index, or one that does not open unaided."""
+    try:
+        return len(open_file(path, StoreOptions()).survey.sample)
+    except (StoreError, UsageError):
+        return 0
 
 
 def open_file(path: str, options: StoreOptions) -> OpenedIndex:

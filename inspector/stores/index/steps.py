@@ -48,40 +48,12 @@ class StepWriter:
 
     def rewrite(self, entry: Entry, digest: Digest, size: int) -> PutRecord:
         record = self._record_of(entry)
-        route = self._hash_route(entry, record)
-        values = {route: spell_digest(value_at(record, route), digest)}
-        if size_route := self.survey.roles.routes.get("size"):
-            old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field
-            if read_size(old) not in (None, size):
-                values[size_route] = spell_size(old, size)
-        changes = list(values.items())
+        changes = values_to_record(self.survey, entry, record, digest, size)
         if self.in_database:
             new = self._row_with(entry.raw, changes)
         else:
             new = with_values(entry.raw, self.layout, changes)
         return PutRecord(self.book, self._locator(entry, record), entry.raw, new)
-
-    def _hash_route(self, entry: Entry, record: Any) -> Route:
-        chosen = self.survey.roles.routes["hash"]
-        routes = [route for route, _ in hashes_in(record, self.survey)]
-        algorithm = entry.recorded.algorithm if entry.recorded else ""
-        value = value_at(record, chosen)
-        is_shortened = entry.recorded and hex_digits(value)
-        if chosen not in routes and (is_shortened or read_digest(value, algorithm)):
-            routes.append(chosen)
-        labels = ", ".join(label_of(route, self.layout) for route in routes)
-        if len(routes) > 1:
-            reason = f"it has several hash fields ({labels}), and they would disagree"
-        elif not routes:
-            reason = "it has no hash whose spelling could be kept"
-        elif routes[0] in self.layout.identity[:1] or (self.layout.keyed and routes[0] == MAP_KEY):
-            reason = "its hash is also its key"
-        else:
-            return routes[0]
-        raise RepairError(
-            f"The record of {entry.key} cannot be rewritten: {reason}.",
-            hint="Evict it with --evict-only, and its owner will record it again.",
-        )
 
     def _record_of(self, entry: Entry) -> Any:
         if not self.in_database:
@@ -133,3 +105,39 @@ class StepWriter:
                         found[identity].append(DropRecord(self.book, locator, raw))
             self._replaced = stamps, dict(found)
         return self._replaced[1]
+
+
+def values_to_record(
+    survey: Survey, entry: Entry, record: Any, digest: Digest, size: int
+) -> list[tuple[Route, Any]]:
+    """The fields of `record` that must change, each spelled as it was."""
+    route = _hash_route(survey, entry, record)
+    values = {route: spell_digest(value_at(record, route), digest)}
+    if size_route := survey.roles.routes.get("size"):
+        old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field
+        if read_size(old) not in (None, size):
+            values[size_route] = spell_size(old, size)
+    return list(values.items())
+
+
+def _hash_route(survey: Survey, entry: Entry, record: Any) -> Route:
+    chosen = survey.roles.routes["hash"]
+    routes = [route for route, _ in hashes_in(record, survey)]
+    algorithm = entry.recorded.algorithm if entry.recorded else ""
+    value = value_at(record, chosen)
+    is_shortened = entry.recorded and hex_digits(value)
+    if chosen not in routes and (is_shortened or read_digest(value, algorithm)):
+        routes.append(chosen)
+    labels = ", ".join(label_of(route, survey.layout) for route in routes)
+    if len(routes) > 1:
+        reason = f"it has several hash fields ({labels}), and they would disagree"
+    elif not routes:
+        reason = "it has no hash whose spelling could be kept"
+    elif routes[0] in survey.layout.identity[:1] or (survey.layout.keyed and routes[0] == MAP_KEY):
+        reason = "its hash is also its key"
+    else:
+        return routes[0]
+    raise RepairError(
+        f"The record of {entry.key} cannot be rewritten: {reason}.",
+        hint="Evict it with --evict-only, and its owner will record it again.",
+    )

@@ -80,7 +80,9 @@ class IndexStore(Store):
         if path.removesuffix("-wal") in (index, os.path.realpath(index)) or path == index:
             return WHOLE_STORE
         holds_files = self.info.family is Family.CONTENT
-        if holds_files and path.endswith(TEMPORARY_SUFFIXES) and is_inside(path, self._index.root):
+        shelf = self._index.shelf
+        is_ours = is_inside(path, self._index.root) or (shelf and is_inside(path, shelf.folder))
+        if holds_files and path.endswith(TEMPORARY_SUFFIXES) and is_ours:
             return WHOLE_STORE
         return None
 
@@ -96,6 +98,11 @@ class IndexStore(Store):
         self._require_repairable(entry)
         if entry.traits & Trait.TEMPORARY:
             raise RepairError(f"{entry.key} is a temporary file, and has no record.")
+        if self._index.shelving.by_record:
+            raise RepairError(
+                f"The file of {entry.key} is named by its hash, so the record cannot be rewritten.",
+                hint="Evict it with --evict-only, and its owner will store it again.",
+            )
         return [self._index.steps.rewrite(entry, digest, size)]
 
     def _require_repairable(self, entry: Entry) -> None:

@@ -85,3 +85,35 @@ def stage_sidecars(folder):
     for name, digest in _objects(folder / "copy").items():
         put(folder / f"copy/{name}.sha256", f"{digest}\n", LATER)
     return _copies(folder, "manifest", folder / "copy")
+
+
+def _shelved(folder, place_of):
+    sums = _objects(folder / "mirror")
+    for name, digest in sums.items():
+        put(folder / "copy" / place_of(name, digest), payload(name))
+    put_json(folder / "copy/index.json", {k: {"sha256": v} for k, v in sums.items()})
+    victim = folder / "copy" / place_of(VICTIM, WHOLE)
+    return Staged("index", folder / "copy", VICTIM, lambda: rot(victim), folder / "mirror")
+
+
+def stage_files_named_by_hash(folder):
+    return _shelved(folder, lambda _, digest: f"objects/{digest[:2]}/{digest[2:]}")
+
+
+def stage_files_named_by_hash_of_key(folder):
+    return _shelved(folder, lambda name, _: f"{sha256(name.encode())}.bin")
+
+
+def stage_metadata_files(folder):
+    for name, digest in _objects(folder / "copy").items():
+        put_json(folder / f"copy/{name}.json", {"sha256": digest, "size": len(payload(name))})
+    return _copies(folder, "metadata", folder / "copy")
+
+
+def stage_metadata_files_with_a_wrong_record(folder):
+    for name, digest in _objects(folder / "copy").items():
+        put_json((folder / "copy" / name).with_suffix(".meta"), {"hash": digest})
+    staged = _copies(folder, "metadata", folder / "copy")
+    record = (folder / "copy" / VICTIM).with_suffix(".meta")
+    staged.damage = lambda: put_json(record, {"hash": HALF})
+    return staged

@@ -1,0 +1,89 @@
+"""Tells by their names which files describe a cached file beside them: `x.bin.json`, `x.meta`."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES
+from inspector.stores.manifest.folders import is_another_tools, is_passed_over
+from inspector.stores.walking import Listing, list_folder
+
+SUFFIXES = (".metadata.json", ".meta.json", ".info.json", ".json", ".metadata", ".meta")
+"""The longest first."""
+FOLDERS_SEARCHED = 300
+_NEVER_CACHED = (*TEMPORARY_SUFFIXES, ".lock", ".meta", ".metadata", ".meta.json", ".metadata.json")
+
+
+def suffix_of(name: str, suffixes: Sequence[str] = SUFFIXES) -> str:
+    return next((each for each in suffixes if name.endswith(each) and name != each), "")
+
+
+def is_left_out(top: str, folder: str) -> bool:
+    names = folder.split("/")
+    return any(map(is_passed_over, names)) or is_another_tools(top, f"{folder}/-")
+
+
+def listings(top: str) -> Iterator[Listing]:
+    """The store's folders, nearest first."""
+    waiting = deque([""])
+    while waiting:
+        listing = list_folder(top, waiting.popleft())
+        yield listing
+        inner = (os.path.join(listing.folder, name) for name in listing.folders)
+        waiting += (folder for folder in inner if not is_left_out(top, folder))
+
+
+class Siblings:
+    """The files of one folder. Without `names` it is listed only if that cannot be avoided."""
+
+    def __init__(self, folder: str, names: Sequence[str] | None = None) -> None:
+        self._folder = folder
+        self._names = None if names is None else frozenset(names)
+
+    def has(self, name: str) -> bool:
+        if self._names is not None:
+            return name in self._names
+        path = os.path.join(self._folder, name)
+        return os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path))
+
+    def described_by(self, name: str, suffix: str) -> list[str]:
+        """The files that `name` may describe: `x` itself for `x.json`, else each `x.*`."""
+        stem = name.removesuffix(suffix)
+        if self.has(stem):
+            return [stem]
+        # x.tar.gz with an x.tar.gz.json of its own is not what x.tar.json describes.
+        others = (each for each in self._by_stem.get(stem, ()) if each != name)
+        return [each for each in others if not self.has(each + suffix)]
+
+    def is_described(self, name: str, suffixes: Sequence[str]) -> bool:
+        """Whether a file that is named like a description is cached JSON, with one of its own."""
+        stem = name.removesuffix(".json")
+        return any(self.has(name + suffix) for suffix in suffixes) or (
+            suffix_of(name) == ".json"
+            and not self.has(stem)
+            and any(self.has(stem + suffix) for suffix in suffixes if suffix != ".json")
+        )
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        names = list_folder(self._folder, "").files if self._names is None else self._names
+        found = defaultdict(list)
+        for name in sorted(names):
+            stem = "" if name.endswith(_NEVER_CACHED) else name
+            for _ in range(2):  # .tar.gz is two
+                stem = stem.rpartition(".")[0]
+                found[stem].append(name)
+        return found
+
+
+def pairs_in(top: str, listing: Listing) -> Iterator[tuple[str, str, list[str]]]:
+    """Each file that may describe another: its name, its suffix, and the names of those."""
+    siblings = Siblings(os.path.join(top, listing.folder), listing.files)
+    for name in listing.files:
+        suffix = suffix_of(name)
+        described = siblings.described_by(name, suffix) if suffix else []
+        if described and not siblings.is_described(name, SUFFIXES):
+            yield name, suffix, described

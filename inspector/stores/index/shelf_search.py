@@ -1,0 +1,135 @@
+"""Finds from a sample whether the files of an index lie near it, named by a hash."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from inspector.model.entry import Entry
+from inspector.origins.names import local_path
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.locate import head_of
+from inspector.stores.index.shelf import ID, KEY, RECORDED, SOURCE, Finder, Shelf, is_about_a_file
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
+from inspector.stores.manifest.folders import is_passed_over
+
+_USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
+_SHARD = re.compile(r"[0-9a-f]{1,4}")
+_FILE = re.compile(r"((?:[a-z0-9]{2,8}[-_:])?)([0-9a-f]{6,128})((?:\.[\w-]{1,12}){0,3})")
+_NAMINGS = [(RECORDED, ""), (KEY, ""), (ID, "")] + [
+    (text, algorithm) for text in (KEY, SOURCE, ID) for algorithm in ("sha256", "md5", "sha1")
+]
+_PACKED = (
+    b"\x1f\x8b", b"x\x01", b"x\x9c", b"x\xda", b"(\xb5/\xfd", b"\xfd7zXZ", b"BZh", b'\x04"M\x18',
+    b"\x80\x03", b"\x80\x04", b"\x80\x05",
+)  # fmt: skip
+_PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
+_NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD, _ENOUGH_TO_DOUBT = 500, 30, 12, 8, 3, 3
+
+
+def find_shelf(root: str, sample: Sequence[Entry], options: StoreOptions) -> Shelf | None:
+    """The shelf that has the files of the most sampled entries, if any has some."""
+    origin = options.origin and os.path.realpath(local_path(options.origin) or options.origin)
+    best = (False, 0)
+    chosen = None
+    for folder in _folders_near(root, beside=not options.root):
+        if origin and is_inside(os.path.realpath(folder), origin):
+            continue  # those are the true objects, and no copies
+        for shape in list(dict.fromkeys(_shapes_in(folder)))[:_SHAPES]:
+            for named_by, algorithm in _NAMINGS:
+                shelf = replace(shape, named_by=named_by, algorithm=algorithm)
+                stems = filter(None, map(shelf.stem_of, sample))
+                found = sum(os.path.lexists(stem + shelf.suffix) for stem in stems)
+                # A description may lie beside each file, under the same hash.
+                score = (not is_about_a_file(shelf.suffix), found)
+                if found and score > best:
+                    best, chosen = score, shelf
+                if found:
+                    break
+    return chosen and _with_suffixes(chosen, sample)
+
+
+def holds_them_as_hashed(shelf: Shelf, sample: Sequence[Entry]) -> bool:
+    """False if the files seem compressed or wrapped, so that all would be taken for damaged."""
+    from inspector.stores.index.proofs import first_with_its_hash
+
+    files = _files_of(shelf, sample)
+    proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
+    if proof:
+        return True
+    return failures < _ENOUGH_TO_DOUBT and not any(
+        (is_about_a_file(path) and not is_about_a_file(entry.key))
+        or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(entry.key))
+        for path, entry in files
+    )
+
+
+def _files_of(shelf: Shelf, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    finder = Finder(shelf)
+    found = ((*finder.find(entry), entry) for entry in sample)
+    return [(path, entry) for path, is_there, entry in found if path and is_there]
+
+
+def _with_suffixes(shelf: Shelf, sample: Sequence[Entry]) -> Shelf:
+    pairs = [
+        ("".join(os.path.basename(path).partition(".")[1:]), entry.key.partition("?")[0])
+        for path, entry in _files_of(shelf, sample)
+    ]
+    return replace(
+        shelf,
+        takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
+        double_suffixes=any(suffix.count(".") > 1 for suffix, _ in pairs),
+    )
+
+
+def _listing(folder: str) -> list[tuple[str, bool]]:
+    """Some names in it, each with whether it is a folder."""
+    with suppress(OSError), os.scandir(folder) as items:
+        return sorted((item.name, item.is_dir()) for item in islice(items, _NAMES))
+    return []
+
+
+def _folders_near(root: str, *, beside: bool) -> Iterator[str]:
+    def inside(folder: str) -> list[str]:
+        names = [name for name, is_folder in _listing(folder) if is_folder]
+        names = [name for name in names if not (is_passed_over(name) or _SHARD.fullmatch(name))]
+        return list(dict.fromkeys([*usual_in(folder), *(os.path.join(folder, n) for n in names)]))
+
+    def usual_in(folder: str) -> list[str]:
+        return list(filter(os.path.isdir, (os.path.join(folder, name) for name in _USUAL)))
+
+    yield root
+    near = inside(root)[:_FOLDERS]
+    if beside:
+        near += [each for each in usual_in(os.path.dirname(root)) if each != root]
+    yield from near
+    usual = (folder for folder in near if os.path.basename(folder).lstrip("._") in _USUAL)
+    deeper = (inner for folder in usual for inner in inside(folder))
+    yield from islice(deeper, _FOLDERS)
+
+
+def _shapes_in(folder: str) -> Iterator[Shelf]:
+    for shards, (prefix, name, suffix) in islice(_examples(folder, ()), _EXAMPLES * 4):
+        widths, start = tuple(map(len, shards)), "".join(shards)
+        if name.startswith(start):
+            yield Shelf(folder, widths, 0, len(name), prefix, suffix)
+        if start:
+            yield Shelf(folder, widths, len(start), len(start) + len(name), prefix, suffix)
+
+
+def _examples(
+    folder: str, shards: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """Files that are named like hashes: the folders that lead to each, and its name's parts."""
+    items = _listing(os.path.join(folder, *shards))
+    files = (name for name, is_folder in items if not is_folder)
+    names = (_FILE.fullmatch(name) for name in files if not name.endswith(TEMPORARY_SUFFIXES))
+    yield from ((shards, name.groups()) for name in islice(filter(None, names), _EXAMPLES))
+    if len(shards) < _DEEPEST_SHARD:
+        inner = (name for name, is_folder in items if is_folder and _SHARD.fullmatch(name))
+        for name in inner if not shards else islice(inner, _EXAMPLES):
+            yield from _examples(folder, (*shards, name))

@@ -1,0 +1,81 @@
+"""Decides whether an index's files are found by a hash rather than by a name, and says so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from inspector.model.entry import Entry, Family, Flaw, Trait
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.shelf import RECORDED, Finder, Shelf
+from inspector.stores.index.shelf_search import find_shelf, holds_them_as_hashed
+from inspector.stores.listed_files import choose_family
+
+Maker = Callable[[Any, str, Any], Entry | None]
+
+_EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs a new file name."
+_UNREAD = "They are not checked, unless you say --family content."
+_NO_FILE = Flaw("The record names no file of the cache.")
+
+_last_found: dict[tuple[str, str], Shelf] = {}
+"""An index is opened again whenever it changes, and losing its files must not lose their place."""
+
+
+@dataclass(frozen=True)
+class Shelving:
+    shelf: Shelf | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def by_record(self) -> bool:
+        """Whether each file's name is its recorded hash, so that neither may change alone."""
+        return self.shelf is not None and self.shelf.named_by == RECORDED
+
+
+def choose_shelving(
+    index: str, root: str, sample: Sequence[Entry], named: int, options: StoreOptions
+) -> Shelving:
+    """`named` is the number of sampled records whose files were found by their names."""
+    if named * 2 > len(sample):
+        return Shelving()
+    shelf = find_shelf(root, sample, options) if sample else None
+    if shelf is None:
+        is_lost = options.family is Family.CONTENT and not named
+        return _chosen(_last_found.get((index, root)) if is_lost else None)
+    found = list(map(Finder(shelf).find, sample))
+    if sum(is_there for _, is_there in found) <= named:
+        return Shelving()
+    if not options.family:
+        paths = (path for path, _ in found if path)
+        if choose_family(shelf.folder, paths, options)[0] is Family.CHECKSUM:
+            return Shelving(notes=(f"Few records have a file {shelf.label}. {_UNREAD}",))
+        if not holds_them_as_hashed(shelf, sample):
+            doubt = "but none that was tried has its record's hash, as if compressed or wrapped"
+            return Shelving(notes=(f"There are files {shelf.label}, {doubt}. {_UNREAD}",))
+    _last_found[index, root] = shelf
+    return _chosen(shelf)
+
+
+def _chosen(shelf: Shelf | None) -> Shelving:
+    return Shelving(shelf, (_EVICTED,) if Shelving(shelf).by_record else ())
+
+
+def on_shelf(make: Maker, shelf: Shelf, traits: int) -> Maker:
+    """`make`, with each entry given its file."""
+    find = Finder(shelf).find
+    addressed = Trait.ADDRESSED * (shelf.named_by == RECORDED)
+
+    def make_with_file(record: Any, raw: str, locator: Any) -> Entry | None:
+        entry = make(record, raw, locator)
+        if entry is None or entry.flaw:
+            return entry
+        path, is_there = find(entry)
+        if path is None:
+            return replace(entry, flaw=_NO_FILE)
+        # A file that is lost is not known to come back, so a repair still asks about it.
+        return replace(entry, path=path, traits=traits | addressed * is_there)
+
+    return make_with_file

@@ -1,0 +1,56 @@
+import pytest
+
+from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot
+
+HOST = "https://example.invalid/"
+ARGS = ("agent/cache.json", "--origin", "mirror")
+ONE, OTHER = payload("one"), payload("other")
+
+
+def stage(tmp_path, records, files):
+    put_json(tmp_path / ARGS[0], {key: {"sha256": sha256(data)} for key, data in records.items()})
+    for name, data in files.items():
+        put(tmp_path / "mirror" / name, data)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "file"),
+    [
+        (f"{HOST}a/latest.tar", f"{HOST}b/latest.tar", "latest.tar"),
+        (f"{HOST}a/linux/x.tar", f"{HOST}b/linux/x.tar", "linux/x.tar"),
+        (f"{HOST}x.tar", "https://other.invalid/x.tar", "x.tar"),
+        (f"{HOST}get?id=1", f"{HOST}get?id=2", "get"),
+        ("D:\\a\\x.tar", "D:\\b\\x.tar", "x.tar"),
+    ],
+)
+@pytest.mark.parametrize("bytes_of_other", [OTHER, ONE[:8192]], ids=["unlike", "begins alike"])
+def test_a_namesake_confirms_one_and_blames_none(cli, tmp_path, one, other, file, bytes_of_other):
+    stage(tmp_path, {one: ONE, other: bytes_of_other}, {file: ONE})
+    before = snapshot(tmp_path / "agent")
+
+    ran = cli("check", *ARGS, "--any-source", "--format", "json", exits=3)
+    cli("repair", *ARGS, "--any-source", "--yes", exits=None)
+
+    assert ran.json["counts"] == {"ok": 1, "unverifiable": 1}
+    assert "may be another object" in ran.json["entries"][0]["detail"]
+    assert snapshot(tmp_path / "agent") == before
+
+
+def test_a_lost_file_is_not_compared_with_a_namesake_above_its_folder(cli, tmp_path):
+    stage(tmp_path, {f"{HOST}a/x.tar": ONE}, {"a/y.tar": b"y", "x.tar": OTHER})
+    assert cli.verdicts(*ARGS, exits=3) == {f"{HOST}a/x.tar": "unverifiable"}
+
+
+@pytest.mark.parametrize("names", [("x.bin", "y.bin"), ("a/x.bin", "b/x.bin")])
+def test_a_mirror_of_the_folder_that_holds_them_all_still_shows_rot(cli, tmp_path, names):
+    files = dict(zip(names, (ONE, OTHER), strict=True))
+    stage(tmp_path, {f"{HOST}pub/v1/{name}": data for name, data in files.items()}, files)
+    rot(tmp_path / "mirror" / names[0])
+    assert sorted(cli.verdicts(*ARGS, exits=1).values()) == ["mismatch", "ok"]
+
+
+def test_in_a_flat_mirror_of_several_folders_only_the_same_first_bytes_blame(cli, tmp_path):
+    records = {f"{HOST}a/x.bin": ONE[:8192], f"{HOST}b/y.bin": OTHER}
+    stage(tmp_path, records, {"x.bin": ONE, "y.bin": ONE})
+    verdicts = cli.verdicts(*ARGS, exits=1)
+    assert verdicts == {f"{HOST}a/x.bin": "poisoned", f"{HOST}b/y.bin": "unverifiable"}
