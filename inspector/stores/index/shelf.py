@@ -34,6 +34,8 @@ class Shelf:
     takes_suffix_of_key: bool = False
     double_suffixes: bool = False
     """Such a suffix is `.tar.gz`, and not only `.gz`."""
+    described: bool = True
+    """Files have descriptions under the same hash, so a lone `.json` is no cached file."""
 
     def stem_of(self, entry: Entry) -> str | None:
         """The path of the entry's file, less its suffix."""
@@ -86,9 +88,10 @@ class Finder:
             return usual, True
         folder, _, name = stem.rpartition("/")
         key = entry.key.partition("?")[0]
-        others = self._unusual_in(folder)
-        own = [suffix for suffix in others.get(name, ()) if suffix and key.endswith(suffix)]
-        found = own or [suffix for suffix in others.get(name, ()) if not is_about_a_file(suffix)]
+        others = self._unusual_in(folder).get(name, [])
+        found = [suffix for suffix in others if suffix and key.endswith(suffix)]
+        found += [suffix for suffix in others if not is_about_a_file(suffix)]
+        found += [suffix for suffix in others if suffix == ".json" and not self._shelf.described]
         if found:
             return stem + found[0], True
         return stem + self._suffix_of_lost(key), False

@@ -75,14 +75,14 @@ def _files_of(shelf: Shelf, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
 
 
 def _with_suffixes(shelf: Shelf, sample: Sequence[Entry]) -> Shelf:
-    pairs = [
-        ("".join(os.path.basename(path).partition(".")[1:]), entry.key.partition("?")[0])
-        for path, entry in _files_of(shelf, sample)
-    ]
+    files = [(path, shelf.stem_of(entry) or "", entry) for path, entry in _files_of(shelf, sample)]
+    pairs = [(path.removeprefix(stem), entry.key.partition("?")[0]) for path, stem, entry in files]
+    beside = (f"{stem}.json" for path, stem, _ in files if path != f"{stem}.json")
     return replace(
         shelf,
         takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
         double_suffixes=any(suffix.count(".") > 1 for suffix, _ in pairs),
+        described=any(map(os.path.lexists, beside)),
     )
 
 

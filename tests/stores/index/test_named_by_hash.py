@@ -110,6 +110,12 @@ def test_a_description_is_not_taken_for_the_lost_file_beside_it(cli, tmp_path):
     assert cli.verdicts(ARGS[0], exits=1) == ALL_OK | {URL + "a.bin": "missing"}
 
 
+def test_json_among_files_of_other_types_is_cached_data(cli, tmp_path):
+    path = stage(tmp_path, "flat", {"a.bin": b"{}"})["a.bin"]
+    path.rename(path.with_suffix(".json"))
+    assert cli.verdicts(ARGS[0]) == ALL_OK
+
+
 def test_the_origin_is_never_taken_for_the_cache(cli, tmp_path):
     stage(tmp_path, "flat")
     ran = cli("check", ARGS[0], "--origin", "cache/meta/blobs", "--format", "json", exits=None)
