@@ -66,6 +66,7 @@ class _Tally:
         """How many of its last names are needed, and whether another has its base name."""
         if not text or not is_rooted(text) or not (names := names_in(text)):
             return 0, False
-        shared = sum(self._endings[tuple(names[start:])] > 1 for start in range(len(names)))
+        starts = range(len(names) if names[-1] in self._namesakes else 0)
+        shared = sum(self._endings[tuple(names[start:])] > 1 for start in starts)
         below_base = len(names) - len(self._bases.get(host_of(text), ()))
         return max(below_base, shared + 1), shared > 0
