@@ -43,12 +43,15 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
     """
     import sqlite3
 
+    from inspector.system.sqlite_reader import Reader
+
     path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
     with turn_to_read(), ExitStack() as stack:
         before = stamp_at(path)
         address = _address_to_read(path, private, stack)
+        factory = Reader if address.endswith("readonly_shm=1") else sqlite3.Connection
         connection = stack.enter_context(
-            closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS))
+            closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS, factory=factory))
         )
         connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
         try:
@@ -90,7 +93,7 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
                 if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
                     # The lock blocks no such owner: it only puts off its closing checkpoint.
                     stack.enter_context(attempt.pop_all())
-                return _address(path, "immutable=1")
+                return _address(path, "mode=ro&immutable=1")
             if shared:
                 # While our lock is held the owner cannot remove the WAL, so we never make one.
                 stack.enter_context(attempt.pop_all())

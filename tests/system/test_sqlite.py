@@ -2,8 +2,10 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
 from inspector.system.sqlite import is_database, read_only
@@ -78,6 +80,14 @@ def test_a_writer_that_never_rests_is_read(tmp_path, mode, ballast):
         assert process.poll() is None, "the reader made the owner fail"
 
 
+def test_no_read_fails_for_meeting_a_commit(tmp_path):
+    forever = "print(flush=True)\nwhile True: db.execute('update t set a = a + 1')"
+    with owner(tmp_path / "a.db", "wal", 5 << 20, forever), read_only(f"{tmp_path}/a.db") as db:
+        end = time.monotonic() + 0.5
+        while time.monotonic() < end:
+            assert db.execute("select a from t").fetchall()
+
+
 def test_text_that_is_not_utf8_is_kept(tmp_path):
     latin = "db.execute(\"update t set a = cast(x'e9' as text)\")"
     with owner(tmp_path / "a.db", "delete", 1, latin), read_only(str(tmp_path / "a.db")) as db:
@@ -110,3 +120,16 @@ def test_an_owner_that_comes_and_goes_neither_waits_nor_tears_the_reading(tmp_pa
         assert reader.execute("select v from t").fetchall() == [(bytes(100000),)]
     with read_only(str(path)) as reader:
         assert reader.execute("select v from t").fetchall() == [("new",)]
+
+
+@MODES
+def test_a_database_at_rest_is_not_opened_for_writing(tmp_path, mode):
+    path = tmp_path / "a.db"
+    with owner(path, mode, 1, "db.close()"):
+        os.utime(path, (0, 0))
+
+    with read_only(str(path)) as db:
+        db.execute("select a from t").fetchall()
+        modes = {file.mode for file in psutil.Process().open_files() if file.path == str(path)}
+
+    assert modes == {"r"}
