@@ -32,6 +32,7 @@ _MARKS = (
     *(kind + ending for kind in (".pom", ".jar") for ending in _SIDECARS),
 )  # fmt: skip
 _STRAY = ""
+_NO_STRAYS = (".", _METADATA, "archetype-catalog")
 _GLANCED_FOLDERS, _MOST_FOLDERS, _GLANCED_NAMES, _GLANCED_POMS = 30, 300, 64, 8
 
 
@@ -72,10 +73,12 @@ class MavenStore(Store):
                     break
         if groups:
             return False
-        # The POMs may be what is broken or missing. A folder of downloads may hold a jar too.
-        if any(mark.endswith(_TRACKING) for mark in marks):
-            return True
-        return _STRAY not in marks and any(not mark.endswith(".pom") for mark in marks)
+        # The POMs may be what is broken or missing. Then only other files tell a repository from
+        # a folder that holds one, or from downloads with a jar among them.
+        if _STRAY in marks or all(mark.endswith(".pom") for mark in marks):
+            return False
+        holds_one = os.path.isdir(f"{path}/repository")
+        return not holds_one and _STRAY not in _some_marks(path, shallow_first=True)
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -269,13 +272,13 @@ def _coordinates(relative: str) -> str:
     return ":".join(filter(None, [".".join(group), artifact, version, found[2], found[1]]))
 
 
-def _some_marks(root: str) -> Iterator[str]:
+def _some_marks(root: str, *, shallow_first: bool = False) -> Iterator[str]:
     """What a short descent finds of Maven's own files, and `_STRAY` for each other file."""
     waiting, filled = [""], 0
     for _ in range(_MOST_FOLDERS):
         if not waiting or filled >= _GLANCED_FOLDERS:
             return
-        folder, files = waiting.pop(), []
+        folder, files = waiting.pop(0 if shallow_first else -1), []
         with suppress(OSError), os.scandir(f"{root}/{folder}") as items:
             for item in islice(items, _GLANCED_NAMES):
                 if item.name[0] != "." and item.is_dir(follow_symlinks=False):
@@ -285,11 +288,12 @@ def _some_marks(root: str) -> Iterator[str]:
         filled += bool(files)  # groups hold only folders, and a purge leaves empty ones
         *above, version = folder.removesuffix("/").split("/")
         start = f"{above[-1]}-{version.removesuffix('SNAPSHOT')}" if len(above) > 1 else None
+        is_mavens = start and any(name in _TRACKING for name in files)
         for name in files:
             if start and (name in _TRACKING or name.startswith(start)):
                 if name.endswith(_MARKS):
                     yield folder + name
-            elif not (name.startswith((".", _METADATA)) or name.endswith(_BOOKKEEPING)):
+            elif not (is_mavens or name.startswith(_NO_STRAYS) or name.endswith(_BOOKKEEPING)):
                 yield _STRAY
 
 

@@ -96,3 +96,13 @@ def test_downloads_with_one_jar_among_them_are_no_repository(tmp_path, cli):
     put("downloads/b.zip", jar("b"))
 
     assert cli("check", "downloads", "--format", "json").json["store"]["kind"] != "maven"
+
+
+@pytest.mark.parametrize("downloads", ["a", "z/deep"])
+def test_a_repository_with_broken_poms_does_not_claim_its_neighbours(tmp_path, cli, downloads):
+    for number in range(40):
+        put(artifact(tmp_path / "work/m2/repository", f"a{number}").with_suffix(".pom"), PAGE)
+    put(f"work/{downloads}/b.zip", jar("b"))
+
+    assert cli.verdicts(f"work/{downloads}") == {"b.zip": "ok"}
+    assert "org.example:a0:1.0/a0-1.0.jar" in cli.check("work/m2", exits=1)
