@@ -48,19 +48,23 @@ class Downloader:
         if isinstance(step, PutBlob):
             return self._fetched(name, step)
         real = self._session.bounds.target(step)
-        if borrowed := self._borrowed(real, step):
+        if borrowed := self._borrowed(name, real, step):
             return borrowed
         self._for_path[real] = self._fetched(name, step)
         return self._for_path[real]
 
-    def _borrowed(self, real: str, step: PutFile) -> Download | None:
+    def _borrowed(self, name: str, real: str, step: PutFile) -> Download | None:
         """An earlier download for this path, still waiting or already in place, if it fits."""
-        if not (earlier := self._for_path.get(real)):
+        if earlier := self._for_path.get(real):
+            waiting = earlier.spot
+        elif (move := self._session.ledger.last_move.get(real)) and move.after and not move.undoes:
+            waiting = self._session.quarantine.incoming(name)  # put in place before a kill
+        else:
             return None
         with suppress(OSError, RepairError), pinned(real) as place:
-            spot = earlier.spot if earlier.spot.status() else place
+            spot = waiting if waiting.status() else place
             with spot.reading() as held:
-                return Download(earlier.spot, _prove(chunks_of(held), step), borrowed=True)
+                return Download(waiting, _prove(chunks_of(held), step), borrowed=True)
         return None
 
     def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:

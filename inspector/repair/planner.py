@@ -51,11 +51,13 @@ def make_plan(
         for row in selection.rows(selection.numbers(untimed)):
             skipped.append(Skip(row.entry.id, row.key, row.verdict, _UNTIMED))
     others = _others_affected(selection, chosen)
-    chosen = list(sparing(chosen, others, skipped))
+    chosen = list(sparing(store, chosen, others, skipped))
     actions = tuple(counted_once(chosen))
     evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
     commands = tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted))))
     warnings = list(_warnings(chosen, _others_affected(selection, chosen)))
+    if not request.evict_only:
+        warnings += _not_refetched(chosen)
     if commands and any(skip.verdict in SHOWN_WRONG for skip in skipped):
         warnings.append("Run the owner's commands only once the skipped faults are repaired too.")
     return Plan(
@@ -142,6 +144,19 @@ def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> It
         yield "If the cache's owner is running, it may write old records back from memory."
     if any(action.remedy is Remedy.EVICT and not row.entry.path for row, action in chosen):
         yield "For an evicted record the owner will record whatever is there now, even if corrupt."
+
+
+def _not_refetched(chosen: Sequence[tuple[Row, Action]]) -> Iterator[str]:
+    """An origin that is down, or the wrong one, turns every refetch into an eviction."""
+    failed = [
+        (row, row.evidence.origin_obstacle.reason)
+        for row, action in chosen
+        if action.remedy is Remedy.EVICT and row.verdict in FAULTS
+        if row.evidence and row.evidence.origin_obstacle
+    ]
+    if failed:
+        names = _some([row for row, _ in failed])
+        yield f"The origin gave no replacement for {names}, so this evicts. {failed[0][1]}"
 
 
 def _some(rows: Sequence[Row]) -> str:

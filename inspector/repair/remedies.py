@@ -28,10 +28,7 @@ _NEVER = {
     Verdict.ORIGIN_CORRUPT: "The origin is at fault, and the cache may hold the last good copy.",
     Verdict.UNCHECKED: "It has not been checked yet.",
 }
-_ONLY_COPY = (
-    "It may be the only copy, and no checked replacement is at hand. "
-    "Give it one with --origin or --online, or allow it with --only-copies."
-)
+_ONLY_COPY = "It may be the only copy, and no checked replacement is at hand."
 
 
 @dataclass(frozen=True)
@@ -132,7 +129,7 @@ class Chooser:
         steps = self._store.steps_to_evict(self._entry)
         records = [step for step in steps if isinstance(step, DropRecord)]
         if not records or self._entry.cell:
-            raise RepairError(_ONLY_COPY)
+            raise self._only_copy_refusal()
         return self._action(Remedy.EVICT, records)
 
     def _mend(self, verdict: Verdict) -> Action | None:
@@ -203,9 +200,16 @@ class Chooser:
         # Other bytes at the origin replace these only if these are shown to be wrong.
         return not (origin.same_bytes(self._cached) or self._row.unwindowed in SHOWN_WRONG)
 
+    def _only_copy_refusal(self) -> RepairError:
+        if self._no_origin or self._origin:
+            source = f"{self._no_origin} Name another --origin".lstrip()
+        else:
+            source = "Give it one with --origin or --online"
+        return RepairError(f"{_ONLY_COPY} {source}, or allow it with --only-copies.")
+
     def _evict(self) -> Action:
         if self._is_only_copy and not self._request.only_copies:
-            raise RepairError(_ONLY_COPY, hint=self._no_origin)
+            raise self._only_copy_refusal()
         if not (steps := self._store.steps_to_evict(self._entry)):
             raise RepairError("There is nothing of it to evict.")
         return self._action(Remedy.EVICT, steps, moves=True, only_copy=self._is_only_copy)

@@ -3,44 +3,59 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 from msgspec import structs
 
 from inspector.model.plan import Action, Skip
-from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
-from inspector.model.verdict import Verdict
+from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile, Step
+from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.repair.forward import CHUNK_ACTIONS
+from inspector.stores.base import Store
 from inspector.triage.rows import Row
 
 Chosen = tuple[Row, Action]
 
 
 def sparing(
-    chosen: Sequence[Chosen], others: Sequence[Row], skipped: list[Skip]
+    store: Store, chosen: Sequence[Chosen], others: Sequence[Row], skipped: list[Skip]
 ) -> Iterator[Chosen]:
-    """Leave a file alone that a healthy entry shares, or that is refetched for another."""
-    healthy = {row.entry.path: row.key for row in others if _is_in_order(row)}
-    refetched: dict[str | None, tuple[Row, PutFile]] = {}
+    """Leave a file alone that is right for another entry, or that is refetched for another."""
+    healthy: dict[str | None, list[Row]] = defaultdict(list)
+    refetched: dict[str | None, list[tuple[Row, PutFile]]] = defaultdict(list)
+    for row in filter(_is_in_order, others):
+        healthy[row.entry.path].append(row)
     for row, action in chosen:
         if put := _own_put(row, action):
-            refetched.setdefault(put.path, (row, put))
+            refetched[put.path].append((row, put))
+
+    @cache
+    def kept_with(path: str) -> set[Step]:
+        """The file, and what else its keepers need, such as their links to it."""
+        keepers = [*healthy.get(path, ()), *(row for row, _ in refetched.get(path, ()))]
+        steps = (step for row in keepers for step in store.steps_to_evict(row.entry))
+        return {QuarantineFile(path), *(s for s in steps if isinstance(s, QuarantineFile))}
+
     for row, action in chosen:
         path, put = row.entry.path, _own_put(row, action)
-        first = refetched.get(path)
-        if row.entry.cell:
+        first = refetched[path][0] if path in refetched else None
+        if not path or row.entry.cell:
             reason = ""
         elif path in healthy:
-            reason = f"Its file is also that of {healthy[path]}, which is in order."
+            reason = f"Its file is also that of {healthy[path][0].key}, and right for that entry."
         elif first and not (put and _may_be_same(put, first[1])):
             reason = f"Its file is also that of {first[0].key}, and is refetched for that entry."
         else:
             reason = ""
-        steps = tuple(step for step in action.steps if step != QuarantineFile(path or ""))
-        if not reason:
+        if not (path and reason):
             yield row, action
-        elif steps and not any(isinstance(step, PutFile) for step in steps):
+            continue
+        kept = kept_with(path) if QuarantineFile(path) in action.steps else set()
+        steps = tuple(s for s in action.steps if not (isinstance(s, QuarantineFile) and s in kept))
+        if steps and not any(isinstance(step, PutFile) for step in steps):
             yield row, structs.replace(action, steps=steps, quarantine_bytes=0, only_copy=False)
         else:
             skipped.append(Skip(row.entry.id, row.key, row.verdict, reason))
@@ -79,10 +94,13 @@ def index_bytes(actions: Sequence[Action]) -> int:
 
 
 def _is_in_order(row: Row) -> bool:
-    """A file that has its record's hash may be the only copy of an object that the origin lost."""
-    if row.unwindowed is Verdict.UNVERIFIABLE and row.evidence and row.evidence.cached:
-        return row.evidence.cached.has(row.recorded)
-    return row.unwindowed is Verdict.OK
+    """A file that has its record's hash may be the last good copy of what the origin spoiled."""
+    if row.unwindowed is Verdict.OK:
+        return True
+    cached = row.evidence and row.evidence.cached
+    if not cached or row.unwindowed in SHOWN_WRONG:
+        return False
+    return cached.has(row.recorded) or cached.has(row.expected)
 
 
 def _own_put(row: Row, action: Action) -> PutFile | None:
