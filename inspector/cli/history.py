@@ -110,13 +110,20 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
 @shared.path_argument
 @_run_argument
 @click.option("--yes", "-y", is_flag=True, help="Delete it. Without this nothing is changed.")
+@shared.format_option
 @shared.store_options
-def purge(path: str, run: int | None, yes: bool, **options: Any) -> None:
+def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) -> None:
     """Empty the quarantine for good: its repairs can no longer be undone."""
     past = _history_of(path, options)
     chosen = [find_run(past.runs(), run, past.site)] if run else past.runs()
     chosen = [one for one in chosen if one.state is not RunState.PURGED]
-    if not chosen:
+    if output != "table":
+        freed = past.purge(run) if yes and chosen else 0
+        numbers = {one.id for one in chosen}
+        now = (records.run_record(one) for one in past.runs() if one.id in numbers)
+        document = {"schema": records.SCHEMA, "freed_bytes": freed}
+        print_records(output, _RUN_COLUMNS, now, document, "runs")
+    elif not chosen:
         say("The quarantine is empty.")
     elif yes:
         say(f"Freed {byte_size(past.purge(run))}.")

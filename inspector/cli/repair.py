@@ -20,11 +20,12 @@ from inspector.model.query import Query
 from inspector.model.run import Outcome
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
-from inspector.repair.plan_file import load_plan, save_plan
+from inspector.repair.plan_file import load_plan
+from inspector.repair.preflight import require_same_store
 from inspector.repair.remedies import Request
 from inspector.workbench import records
 from inspector.workbench.bench import Workbench
-from inspector.workbench.repairs import Aftermath, describe_steps
+from inspector.workbench.repairs import Aftermath, Review, describe_steps
 from inspector.workbench.settings import Settings
 
 _STEPS_SHOWN, _SKIPS_SHOWN = 20, 20
@@ -72,10 +73,12 @@ def repair(
         if plan is None:
             run_check(bench)
             plan = bench.repairs.plan(request)
+        require_same_store(plan, bench.repairs.site)
         if saved:
-            save_plan(plan, saved)
+            bench.repairs.save(plan, saved)
+        review = bench.repairs.review(plan) if output == "table" else Review()
         if output == "table":
-            _print_plan(bench, plan, yes=yes)
+            _print_plan(bench, plan, review, yes=yes)
         if yes:
             return _finish(bench, plan, output)
         if output != "table":
@@ -83,9 +86,8 @@ def repair(
         elif plan.actions:
             again = ("--plan", saved or given or "", "--yes")
             command = settings.command("repair", *again) if saved or given else ""
-            print(
-                f"\nNothing was changed. To apply it: {command or bench.repairs.command(request)}"
-            )
+            when = "It would be refused now. Later:" if review.refusal else "To apply it:"
+            print(f"\nNothing was changed. {when} {command or bench.repairs.command(request)}")
         return EXIT_OK
 
 
@@ -97,8 +99,7 @@ def _as_planned(settings: Settings, plan: Plan | None) -> Settings:
     return replace(settings, origin=origin, online=plan.online, any_source=plan.any_source)
 
 
-def _print_plan(bench: Workbench, plan: Plan, *, yes: bool) -> None:
-    review = bench.repairs.review(plan)
+def _print_plan(bench: Workbench, plan: Plan, review: Review, *, yes: bool) -> None:
     if review.refusal and yes:
         raise RepairError(review.refusal)
     for warning in bench.warnings():

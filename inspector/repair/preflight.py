@@ -42,13 +42,17 @@ class Room:
     """The free space there."""
 
 
-def survey(plan: Plan, site: Site) -> Room:
-    """The caller holds the store's lock."""
+def require_same_store(plan: Plan, site: Site) -> None:
     if os.path.realpath(plan.store) != os.path.realpath(site.store):
         raise RepairError(
             f"The plan was made for {plan.store}, not for {site.store}. {_UNCHANGED}",
             hint="Give that store's path, or make a new plan.",
         )
+
+
+def survey(plan: Plan, site: Site) -> Room:
+    """The caller holds the store's lock."""
+    require_same_store(plan, site)
     require_none_unfinished(site)
     try:
         return _survey(plan, site, Bounds(site))

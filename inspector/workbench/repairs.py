@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from inspector.content.hashing import CHUNK
-from inspector.model.errors import RepairError, StoreError
+from inspector.model.errors import RepairError, StoreError, UsageError
 from inspector.model.plan import Action, Plan, Remedy
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
@@ -21,7 +21,10 @@ from inspector.model.when import iso_utc
 from inspector.origins.base import ObjectInfo, OriginError, Transfer
 from inspector.origins.registry import open_origin, origin_for_source
 from inspector.repair.apply import apply_plan, preflight, resume
+from inspector.repair.bounds import within_any
+from inspector.repair.plan_file import save_plan
 from inspector.repair.planner import make_plan
+from inspector.repair.preflight import require_same_store
 from inspector.repair.remedies import Request
 from inspector.repair.site import Observer, Site
 from inspector.triage.catalog import Changes
@@ -78,6 +81,17 @@ class Repairs:
             plan, origin=job.origin, online=job.online, any_source=job.any_source
         )
 
+    def save(self, plan: Plan, path: str) -> None:
+        site = self.site
+        # The folder of an index is anyone's, and often the current one.
+        folders = (*site.origins, *(() if site.index else site.folders))
+        if within_any(os.path.realpath(path), map(os.path.realpath, folders)):
+            raise UsageError(
+                f"{path} lies inside the store or its origin, and a plan writes to neither.",
+                hint="Give --save-plan a file elsewhere.",
+            )
+        save_plan(plan, path)
+
     def review(self, plan: Plan) -> Review:
         """Writes nothing."""
         if not plan.actions:
@@ -93,11 +107,7 @@ class Repairs:
 
     def apply(self, plan: Plan, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
-        if os.path.realpath(plan.store) != os.path.realpath(self.site.store):
-            raise RepairError(
-                f"The plan was made for {plan.store}. Nothing was changed.",
-                hint="Give that path, or make a new plan.",
-            )
+        require_same_store(plan, self.site)
         if reason := self._bench.info.check_only:
             raise RepairError(f"{reason} Nothing was changed.")
         self._history.note_name()

@@ -56,6 +56,11 @@ class Settings:
             ("--origin", self.origin and mask_urls(self.origin)),
             ("--endpoint-url", self.endpoint_url and mask_urls(self.endpoint_url)),
             *(("--expected", path) for path in self.expected),
+            ("--margin", self.margin != DEFAULT_MARGIN and f"{self.margin:.15g}s"),
+            ("--jobs", self.jobs and str(self.jobs)),
+            ("--limit-rate", self.limit_rate and str(self.limit_rate)),
+            ("--cluster", self.cluster and mask_urls(self.cluster)),
+            ("--quarantine", self.quarantine),
         ):
             words += [option, value] if value else []
         flags = {"--online": self.online, "--any-source": self.any_source, "--deep": self.deep}
