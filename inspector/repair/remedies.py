@@ -202,10 +202,10 @@ class Chooser:
 
     def _only_copy_refusal(self) -> RepairError:
         if self._no_origin or self._origin:
-            source = f"{self._no_origin} Name another --origin".lstrip()
+            way = f"{self._no_origin} --only-copies evicts it all the same.".lstrip()
         else:
-            source = "Give it one with --origin or --online"
-        return RepairError(f"{_ONLY_COPY} {source}, or allow it with --only-copies.")
+            way = "Give it one with --origin or --online, or allow it with --only-copies."
+        return RepairError(f"{_ONLY_COPY} {way}")
 
     def _evict(self) -> Action:
         if self._is_only_copy and not self._request.only_copies:

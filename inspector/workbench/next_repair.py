@@ -35,9 +35,16 @@ def next_repair(bench: Workbench) -> NextStep:
     taken = {action.entry_id for action in plan.actions}
     skip = next(skip for skip in skipped if skip.entry_id in taken)
     # A checked replacement loses nothing, so it comes before any override.
-    if skip.verdict is not Verdict.PARTIAL and not bench.checker.setup.job.has_origin:
+    if skip.verdict is not Verdict.PARTIAL and not _was_sought(bench, skip):
+        command = replace(bench.settings, online=False).command
         words = [*_same_family(bench), "--origin", "FOLDER_OR_URL"]
     return NextStep(command("repair", *words), _why(skip, len(numbers)))
+
+
+def _was_sought(bench: Workbench, skip: Skip) -> bool:
+    """Whether any origin was asked for it. --online asks none about an entry with no source."""
+    job, rows = bench.checker.setup.job, bench.rows(bench.numbers_of([skip.entry_id]))
+    return bool(job.origin) or (job.online and any(row.entry.source for row in rows))
 
 
 def _all_skipped(bench: Workbench, numbers: Sequence[int]) -> list[Skip]:

@@ -62,7 +62,15 @@ def test_an_origin_that_was_given_is_not_asked_for(cli):
 
     plan = cli("repair", "downloads", "--origin", "mirror").out
 
-    assert "The origin has no such file. Name another --origin" in plan
+    assert "The origin has no such file. --only-copies evicts it" in plan
+
+
+def test_an_origin_is_asked_for_before_an_only_copy_is_given_up(cli):
+    put("downloads/x.tgz", tarball("x")[:40])
+
+    found = cli("check", "downloads", "--online", "--format", "json", exits=1).json
+
+    assert found["next"] == "cache-inspector repair downloads --origin FOLDER_OR_URL"
 
 
 def test_purge_speaks_json(cli):
