@@ -127,7 +127,7 @@ def constructor(algorithm: str) -> Callable[[], Hasher]:
         model = anycrc.Model(_CRC_MODELS[algorithm])
         make = partial(_Running, model.calc, model.calc(b""), SIZES[algorithm])
     elif algorithm.startswith("blake2b-"):
-        make = partial(hashlib.blake2b, digest_size=SIZES[algorithm])
+        make = partial(hashlib.blake2b, digest_size=int(algorithm.removeprefix("blake2b-")) // 8)
     else:
         name = _HASHLIB_NAMES.get(algorithm, algorithm.replace("-", "_"))
         named = getattr(hashlib, name, None) or partial(hashlib.new, name)

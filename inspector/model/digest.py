@@ -94,7 +94,10 @@ def unshortened(algorithm: str) -> tuple[str, int] | None:
 def algorithms_to_try(digits: int) -> list[str]:
     """What may have made a bare digest: whole hashes first, then the starts of longer ones."""
     starts = (shortened(name, digits) for name in _OFTEN_SHORTENED)
-    return [*algorithms_of_size(digits // 2), *filter(None, starts)]
+    # BLAKE2b can be made of any size, and is then not the start of the longer one.
+    sized = shortened("blake2b", digits) and f"blake2b-{digits * 4}"
+    names = [*algorithms_of_size(digits // 2), *starts, sized]
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def parse_digest(value: str | bytes, algorithm: str = UNKNOWN) -> Digest | None:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from inspector.probes.drill.inspection import Cache
+from inspector.probes.drill.server import Served
+from inspector.stores.base import StoreOptions
 from tests.support.cli import PROGRAM, require_tool
-from tests.support.scenes import put
+from tests.support.scenes import put, put_json, sha256
 
 ROOT = Path(__file__).parents[2]
 NAIVE = ROOT / "examples/naive_agent.py"
@@ -134,3 +137,11 @@ def test_files_count_under_any_name_and_in_a_layout_that_we_cannot_read(cli):
 
     os.rename("c", "first")
     drill(cli, sys.executable, "-c", BY_HASH_OF_URL, "carefully", exits=0)
+
+
+def test_a_shortened_hash_is_recognised(tmp_path):
+    served = Served("a.bin", "")
+    put_json(index := tmp_path / "c/cache.json", {"a.bin": {"hash": sha256(served.data)[:16]}})
+    sight = Cache(str(index), StoreOptions(), None).look_for(served)
+    assert sight.whole
+    assert not sight.faults

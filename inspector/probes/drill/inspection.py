@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from inspector.content.hashing import digest_of, is_available
 from inspector.content.prefix import PrefixSearch
-from inspector.model.digest import Digest, algorithms_of_size
+from inspector.model.digest import Digest, algorithms_to_try
 from inspector.model.entry import Entry, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import byte_size, count, part_of
@@ -160,7 +160,7 @@ def _readings(entry: Entry) -> Iterator[Digest]:
     """The record under each algorithm that may have made it."""
     assert entry.recorded is not None
     named, text = entry.recorded.algorithm, entry.recorded.hex
-    names: Sequence[str] = [named, *entry.also] if named else algorithms_of_size(len(text) // 2)
+    names: Sequence[str] = [named, *entry.also] if named else algorithms_to_try(len(text))
     return (Digest(name, text) for name in names if is_available(name))
 
 

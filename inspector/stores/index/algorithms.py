@@ -26,6 +26,8 @@ def default_algorithm(
             return short, [_TAKEN_FOR.format(hashes.digits, asked)]
         raise does_not_fit(path, len(hashes.digests[0].hex), asked)
     around = names.algorithm_in((*map(str, layout.trail), *hashes.names))
+    if (named or declared or around) == "blake2b" and 0 < hashes.digits < SIZES["blake2b"] * 2:
+        return UNKNOWN, []  # made short with digest_size, or cut short: the two differ
     for algorithm in (named, declared, around):
         if algorithm and _fits(hashes, algorithm):
             return algorithm, []

@@ -57,3 +57,12 @@ def test_a_whole_hash_outranks_a_short_one_with_a_plainer_name(cli, tmp_path, su
     records = [{"path": k, "hash": "abcdef012345", "tar_sha256": v} for k, v in sums.items()]
     put_json(tmp_path / ARGS[0], records)
     cli("check", *ARGS)
+
+
+@pytest.mark.parametrize("size", [8, 12, 16])
+@pytest.mark.parametrize("cut", [False, True], ids=["digest_size", "cut"])
+def test_both_kinds_of_short_blake2b_are_told_apart(cli, tmp_path, sums, size, cut):
+    made = {name: hashlib.blake2b(payload(name), digest_size=64 if cut else size) for name in NAMES}
+    records = {name: {"blake2b": each.hexdigest()[: size * 2]} for name, each in made.items()}
+    put_json(tmp_path / ARGS[0], records)
+    cli("check", *ARGS)
