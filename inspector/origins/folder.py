@@ -28,6 +28,7 @@ from inspector.origins.names import (
     path_in_url,
     scheme_of,
     segments,
+    spellings_of,
 )
 from inspector.system.files import NotAFileError, open_regular, stamp_of
 
@@ -123,7 +124,7 @@ class FolderOrigin(LocalFiles):
         places = self._places(name)
         if source and not self._own(name):
             others = self._places(source)
-            if places and not is_rooted(name):
+            if places and not is_rooted(name) and self._is_laid_out_by(name, source):
                 # A tail shorter than the key would be another object with the same base name.
                 depth = places[0].count("/")
                 others = self._own(source) or [p for p in others if p.count("/") >= depth]
@@ -131,6 +132,12 @@ class FolderOrigin(LocalFiles):
         if len(places) == 1:
             return places[0]
         return next(filter(os.path.isfile, places), places[0] if places else None)
+
+    def _is_laid_out_by(self, key: str, source: str) -> bool:
+        """False if the key only says where the cache keeps its copy: `files/x.tar`."""
+        names = names_in(key)
+        is_here = bool(names) and os.path.isdir(self._prefix + names[0])
+        return is_here or names_in(source)[-len(names) :] == names
 
     def is_foreign(self, source: str) -> bool:
         path = local_path(source)
@@ -181,7 +188,11 @@ class FolderOrigin(LocalFiles):
             return []
         places = []
         # A backslash is a letter here and a separator on Windows.
-        for spelling in (path, path.replace("\\", "/")) if "\\" in path else (path,):
+        spellings = [path, path.replace("\\", "/")] if "\\" in path else [path]
+        if not path.isascii():
+            spellings = [each for spelled in spellings for each in spellings_of(spelled)]
+            spellings = [each for each in spellings if each and is_nameable(each)] or [path]
+        for spelling in spellings:
             names = segments(spelling)
             if not names:
                 return []

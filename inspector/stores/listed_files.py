@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator
 
 from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import NotThisKindError
 from inspector.stores.base import StoreOptions
 
 TEMPORARY_SUFFIXES = (".part", ".partial", ".crdownload", ".download", ".incomplete", ".tmp")
+
+
+class UnprovenError(NotThisKindError):
+    """There are hashes, but they seem not to be those of the files."""
 
 
 def path_under(root: str, name: str) -> str | None:
@@ -46,13 +52,13 @@ def choose_family(
 
 
 def _may_exist(path: str) -> bool:
+    """A folder is no cached file: a lock file names the places where archives were unpacked."""
     try:
-        os.lstat(path)
+        return not stat.S_ISDIR(os.lstat(path).st_mode)
     except PermissionError:
         return True
     except (OSError, ValueError):
         return False
-    return True
 
 
 def remains_in(root: str, folders: Iterable[str], ours: Callable[[str], bool]) -> Iterator[Entry]:

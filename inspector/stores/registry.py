@@ -19,6 +19,7 @@ from inspector.model.errors import (
     cannot_read,
 )
 from inspector.stores.base import Store, StoreOptions
+from inspector.stores.listed_files import UnprovenError
 
 if TYPE_CHECKING:
     from inspector.stores.nearby import Cache, Recogniser
@@ -124,6 +125,7 @@ class _Search:
     def __init__(self, path: str, options: StoreOptions) -> None:
         self._path, self._options = path, options
         self._refusal: NotThisKindError | None = None
+        self._unproven: list[str] = []
 
     def named(self, kind: str) -> Store:
         wanted = store_class(kind)
@@ -163,7 +165,7 @@ class _Search:
         if not store and plug_ins.classes:
             store = self._one_of(self._caches_near(plug_ins.recognise))
         if store := store or self._first(_CATCH_ALL):
-            return _noted(store, *plug_ins.troubles())
+            return _noted(store, *self._unproven, *plug_ins.troubles())
         raise self._refusal or StoreError(
             f"{self._path} is not a cache that cache-inspector knows: no hashes were found in it.",
             hint=" ".join(plug_ins.troubles())
@@ -176,6 +178,8 @@ class _Search:
                 return candidate(self._path, self._options)
             except NotThisKindError as error:
                 self._refusal = self._refusal or error
+                if isinstance(error, UnprovenError):
+                    self._unproven.append(f"{error.message} {error.hint}")
         return None
 
     def _has_its_own_list(self) -> bool:

@@ -15,9 +15,12 @@ from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.index import json_document
 from inspector.stores.index.descriptions import Description, Habits, read_description
 from inspector.stores.index.entries import Placement, entry_maker
+from inspector.stores.index.formats import with_format
 from inspector.stores.index.json_lines import parse_line
-from inspector.stores.index.pairs import Siblings, listings, suffix_of
+from inspector.stores.index.layout import value_at
+from inspector.stores.index.pairs import Siblings, listings, size_of, suffix_of
 from inspector.stores.index.tails import Tails, are_matched_by_tails
+from inspector.stores.index.values import read_size
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, remains_in
 from inspector.stores.walking import require_folder
 
@@ -102,7 +105,7 @@ class DescribedFiles:
             flawed = Entry(f"index:{part}", part, part=part, listed_at=found.mtime, flaw=found.flaw)
             return flawed if is_meant else None
         stem = name.removesuffix(suffix)
-        target = self._target(stem, described, found.fields)
+        target = self._target(folder, stem, described, found.fields)
         if target is None:
             flaw = Flaw(f"It may describe any of {', '.join(described[:5])}.")
             return Entry(f"index:{part}", part, part=part, flaw=flaw)
@@ -111,13 +114,15 @@ class DescribedFiles:
         is_like_the_others = entry.recorded and ("." in target or not self._habits.dotted)
         if not (is_meant or is_like_the_others):
             return None
-        return replace(entry, id=f"record:{part}", part=part, listed_at=found.mtime)
+        return replace(with_format(entry), id=f"record:{part}", part=part, listed_at=found.mtime)
 
     def _unhashed(self, key: str, found: Description) -> Entry:
         path = os.path.join(self._top, key) if self._traits else None
         return Entry(key, key, None, path, self._traits, found.text)
 
-    def _target(self, stem: str, described: list[str], fields: dict[str, Any]) -> str | None:
+    def _target(
+        self, folder: str, stem: str, described: list[str], fields: dict[str, Any]
+    ) -> str | None:
         """The name of the file that is described, there or not. None if it cannot be told."""
         if described == [stem]:
             return stem
@@ -127,7 +132,14 @@ class DescribedFiles:
         if not self._habits.ending:
             # Its own file is gone: x.bin.json is not the record of x.bin.sig.
             return next((name for name in described if name in mentioned), stem)
-        if not described:
+        if fitting := next((name for name in (*mentioned, usual) if name in described), None):
+            return fitting
+        route = self._habits.survey.roles.routes.get("size")
+        size = read_size(value_at([stem, fields], route)) if route else None
+        paths = {name: os.path.join(self._top, folder, name) for name in described}
+        # The thumbnail that outlives a video must not be judged, and replaced, as that video.
+        own = [name for name in described if name[len(stem) :] not in self._habits.companions]
+        own = [name for name in described if size and size_of(paths[name]) == size] or own
+        if not own:
             return next((name for name in mentioned if name.startswith(f"{stem}.")), usual)
-        fitting = (name for name in (*mentioned, usual) if name in described)
-        return next(fitting, described[0] if len(described) == 1 else None)
+        return own[0] if len(own) == 1 else None

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+from inspector.model.digest import Digest
 from inspector.model.encoding import sniff_encoding
 from inspector.model.entry import Flaw
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
@@ -16,18 +17,22 @@ from inspector.model.step import Book, Edit, EditOutcome
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import json_document, json_shape, names
+from inspector.stores.index.entries import hash_reader
 from inspector.stores.index.fields import SAMPLE_SIZE, fields_called, fields_of, likeliest_hashes
 from inspector.stores.index.json_lines import parse_line
-from inspector.stores.index.layout import JSON, Layout, leaves, value_at
-from inspector.stores.index.pairs import FOLDERS_SEARCHED, SUFFIXES, listings, pairs_in
+from inspector.stores.index.layout import JSON, Layout, getter, leaves, value_at
+from inspector.stores.index.pairs import FOLDERS_SEARCHED, SUFFIXES, listings, pairs_in, size_of
+from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
 from inspector.stores.index.survey import Survey, surveyed
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES
+from inspector.stores.index.values import read_size
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, UnprovenError
 from inspector.system.files import open_regular
 
 LAYOUT = Layout(JSON, keyed=True)
 """A record is the pair of the cached file's name and its description, like a member of a map."""
 _LARGEST = 1 << 20
 _DEEPEST_HASH = 2
+_DIGITS_OF_MD5 = 32
 _NO_DATA = (*SUFFIXES, *TEMPORARY_SUFFIXES, ".lock")
 
 
@@ -79,44 +84,95 @@ class Habits:
     """Every cached file has an extension."""
     undescribed: int = 0
     """How many other files were seen."""
+    companions: frozenset[str] = frozenset()
+    """The endings of what lies beside a cached file under its name: `.jpg`, `.headers`."""
+
+
+class _Pair(NamedTuple):
+    stem: str
+    """The metadata file's path under the store, less its suffix."""
+    endings: list[str]
+    """Those of the files that it may describe."""
+    fields: dict[str, Any]
 
 
 def learn_habits(top: str, options: StoreOptions) -> Habits | None:
-    """None if the folder is no cache of this sort."""
-    sample: list[Any] = []
-    suffixes, endings = set(), Counter[str]()
+    """None if the folder is no cache of this sort. Raises `UnprovenError` if it only looks so."""
+    pairs: list[_Pair] = []
+    suffixes = set()
     undescribed = tried = 0
-    at_top = False
     for listing in islice(listings(top), FOLDERS_SEARCHED):
         others = {name for name in listing.files if not name.endswith(_NO_DATA)}
         for name, suffix, described in pairs_in(top, listing):
             others.difference_update(described)
             tried += 1
-            path = os.path.join(top, listing.folder, name)
+            path, stem = os.path.join(top, listing.folder, name), name.removesuffix(suffix)
             if tried <= SAMPLE_SIZE and (fields := one_record(path, options)):
-                sample.append([os.path.join(listing.folder, described[0]), fields])
+                endings = [each.removeprefix(stem) for each in described]
+                pairs.append(_Pair(os.path.join(listing.folder, stem), endings, fields))
                 suffixes.add(suffix)
-                endings[described[0].removeprefix(name.removesuffix(suffix))] += 1
-                at_top = at_top or not listing.folder
         undescribed += len(others)
         if tried >= SAMPLE_SIZE:
             break
     # A few such files deep among many others do not make the whole folder theirs.
-    if not sample or not (at_top or tried >= undescribed):
+    if not pairs or ("/" in pairs[0].stem and tried < undescribed):
         return None
+    sample: list[Any] = [[pair.stem + pair.endings[0], pair.fields] for pair in pairs]
     named = replace(options, fields={**options.fields, "key": "(key)", "path": "(key)"})
-    declared = json_shape.declared_algorithm(sample[0][1], ())
+    declared = json_shape.declared_algorithm(pairs[0].fields, ())
     try:
         survey = surveyed(top, LAYOUT, "a JSON file beside each file", sample, named, declared)
     except NotThisKindError:
         return None
+    ending = _usual_ending(top, pairs, survey, options)
+    beside = (each for pair in pairs if ending in pair.endings for each in pair.endings)
     return Habits(
         survey,
         tuple(suffix for suffix in SUFFIXES if suffix in suffixes),
-        endings.most_common(1)[0][0],
+        ending,
         all("." in os.path.basename(name) for name, _ in sample),
         undescribed,
+        frozenset(beside) - {ending},
     )
+
+
+def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOptions) -> str:
+    """Where a record has several files to choose from, its hash tells which; else their sizes."""
+    read_hash, get_size = hash_reader(survey, options), getter(survey.roles.routes.get("size"))
+    likeliest: dict[str, Digest] = {}
+    disputed: dict[str, Digest] = {}
+    endings = Counter[str]()
+    ending_of: dict[str, str] = {}
+    for pair in pairs:
+        record = [pair.stem, pair.fields]
+        own = {os.path.join(top, pair.stem + ending): ending for ending in pair.endings}
+        sizes = {size_of(path) or 0: path for path in own}
+        best = sizes.get(read_size(get_size(record)) or -1) or sizes[max(sizes)]
+        endings[own[best]] += 1
+        ending_of |= own
+        if digest := read_hash(record):
+            likeliest[best] = digest
+            disputed |= dict.fromkeys(own if len(own) > 1 else (), digest)
+    if proof := first_with_its_hash(disputed.items())[0]:
+        return ending_of[proof]
+    if not (options.family or options.algorithm or "hash" in options.fields):
+        _require_proof(top, survey, likeliest)
+    return endings.most_common(1)[0][0]
+
+
+def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None:
+    """A photo's JSON may hold a perceptual hash, or that of the original before it was resized."""
+    proof, failures = first_with_its_hash(digests.items())
+    label = survey.roles.labels["hash"]
+    is_plain = not names.hash_qualifier(tuple(label.split("."))) and any(
+        digest.algorithm or len(digest.hex) >= _DIGITS_OF_MD5 for digest in digests.values()
+    )
+    if not proof and failures >= (ENOUGH_TO_DOUBT if is_plain else 1):
+        raise UnprovenError(
+            f"The field {label} of the JSON files in {top} is not used: "
+            "no file that was tried has that hash.",
+            hint="If each should have it, say --family content.",
+        )
 
 
 def one_record(path: str, options: StoreOptions) -> dict[str, Any] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 import zlib
 from binascii import unhexlify
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from inspector.model.encoding import as_file_name
 from inspector.model.entry import Entry, Flaw
 from inspector.model.step import SQLITE
 from inspector.model.times import parse_time
+from inspector.origins.names import spellings_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import names
 from inspector.stores.index.fields import is_unfilled
@@ -50,19 +50,8 @@ class Placement:
         name = self.name_of(spelled)
         if name.isascii():
             return path_under(self.root, name)
-        paths = [path_under(self.root, as_file_name(each)) for each in _spellings(name)]
+        paths = [path_under(self.root, as_file_name(each)) for each in spellings_of(name)]
         return next((path for path in paths if path and os.path.lexists(path)), paths[0])
-
-
-def _spellings(name: str) -> list[str]:
-    """The name as written; then as a spreadsheet's code page or macOS may have changed it."""
-    try:
-        raw = name.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return [""]  # half a surrogate pair names no file
-    meant = name if raw.decode("utf-8", "replace") == name else raw.decode("cp1252", "replace")
-    forms = (unicodedata.normalize("NFC", meant), unicodedata.normalize("NFD", meant))
-    return list(dict.fromkeys((name, meant, *forms)))
 
 
 def hashes_in(record: Any, survey: Survey) -> Iterator[tuple[Route, Digest]]:

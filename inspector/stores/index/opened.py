@@ -21,10 +21,12 @@ from inspector.stores.index import csv_rows, json_document, locate, names
 from inspector.stores.index.algorithms import does_not_fit
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.fields import listing
+from inspector.stores.index.formats import with_format
 from inspector.stores.index.json_shape import trail_label
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.log_events import all_records, living_records
+from inspector.stores.index.pairs import Siblings, suffix_of
 from inspector.stores.index.roles import no_hash_in, require_known_roles
 from inspector.stores.index.shelf import Shelf
 from inspector.stores.index.shelving import Shelving, choose_shelving, on_shelf
@@ -83,6 +85,11 @@ class OpenedIndex:
         make = entry_maker(self.survey, self.options, self.placement, 0)
         return list(filter(None, (make(record, "", "") for record in self.survey.sample)))
 
+    @property
+    def lists_several_files(self) -> bool:
+        """False for a caption whose two ids pass for a map of keys to hashes."""
+        return sum(names.looks_like_file(entry.key) for entry in self._sampled_entries) > 1
+
     @cached_property
     def shelving(self) -> Shelving:
         if self.tool or self.survey.layout.body or self.options.family is Family.CHECKSUM:
@@ -136,11 +143,15 @@ class OpenedIndex:
                 make = entry_maker(self.survey, self.options, self.placement, 0)
                 tails = Tails(filter(None, starmap(make, self._records(Damage()))))
                 entries = map(tails.mark, entries)
+            if any(with_format(entry).format for entry in self._sampled_entries):
+                entries = map(with_format, entries)
             yield from entries
         self.torn, name = damage.cause is not None, os.path.basename(self.path)
         for label in filter(names.is_unfinished_list, self.survey.others):
             key = f"{name}#{label}"
             yield Entry(f"index:{key}", key, flaw=Flaw(not_checked([label])))
+        if doubt := self.shelving.doubt:
+            yield Entry(f"index:{name}#files", f"{name}#files", flaw=doubt)
         if flaw := damage.flaw():
             yield Entry(f"index:{name}", name, flaw=flaw)
 
@@ -292,9 +303,13 @@ def _open_folder(folder: str, options: StoreOptions) -> OpenedIndex:
             refusals[path] = error
         else:
             # Cached data may be empty or cut off too, so only its name can make that an index.
-            if index.survey.sample or locate.is_named_as_index(path):
+            if locate.is_named_as_index(path) or _lists_objects(index.survey):
                 found.append(index)
     paths = [index.path for index in found] + list(refusals)
+    if len(paths) > 1:
+        siblings = Siblings(folder)
+        lists = {index.path for index in found if index.lists_several_files}
+        paths = [path for path in paths if path in lists or not _describes_a_file(path, siblings)]
     paths = [path for path in paths if locate.is_named_as_index(path)] or paths
     if len(paths) > 1:
         names = [os.path.basename(path) for path in paths]
@@ -307,3 +322,14 @@ def _open_folder(folder: str, options: StoreOptions) -> OpenedIndex:
     if paths[0] in refusals:
         raise refusals[paths[0]]
     return next(index for index in found if index.path == paths[0])
+
+
+def _lists_objects(survey: Survey) -> bool:
+    """One record with some value that looks like a hash is only a settings file or a caption."""
+    return len(survey.sample) > survey.roles.hash_is_a_guess
+
+
+def _describes_a_file(path: str, siblings: Siblings) -> bool:
+    name = os.path.basename(path)
+    suffix = "" if locate.is_named_as_index(path) else suffix_of(name)
+    return bool(suffix and siblings.described_by(name, suffix))

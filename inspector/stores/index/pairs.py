@@ -87,3 +87,10 @@ def pairs_in(top: str, listing: Listing) -> Iterator[tuple[str, str, list[str]]]
         described = siblings.described_by(name, suffix) if suffix else []
         if described and not siblings.is_described(name, SUFFIXES):
             yield name, suffix, described
+
+
+def size_of(path: str) -> int | None:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return None

@@ -11,10 +11,13 @@ from inspector.content.hashing import CHUNK, is_available, new_hasher
 from inspector.model.digest import Digest, algorithms_to_try
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.layout import as_text, value_at
+from inspector.stores.index.locate import head_of
 from inspector.stores.index.survey import Survey
 from inspector.stores.listed_files import path_under
 from inspector.system.files import open_regular
 
+ENOUGH_TO_DOUBT = 3
+"""So many files that lack their hash, and none that has it, speak against the guess."""
 _BYTES_TRIED = 64 << 20
 
 
@@ -33,7 +36,10 @@ def named_files(
 
 
 def first_with_its_hash(files: Iterable[tuple[str, Digest]]) -> tuple[str | None, int]:
-    """The smallest file that has the hash beside it, and how many were tried in vain."""
+    """The smallest file that has the hash beside it, and how many were tried in vain.
+
+    One that is empty or begins with zeros is not counted: a crash leaves many of those.
+    """
     sized = {}
     for file, digest in files:
         with suppress(OSError, ValueError):
@@ -49,7 +55,7 @@ def first_with_its_hash(files: Iterable[tuple[str, Digest]]) -> tuple[str | None
         with suppress(OSError):
             if digest.hex in _hashes_of(file, size, names):
                 return file, failures
-            failures += 1
+            failures += any(head_of(file))
     return None, failures
 
 

@@ -51,6 +51,8 @@ class Roles:
     """By role, for times that name no zone."""
     digits: int = 0
     """How long most hashes are. One of that length may be shortened; any other is malformed."""
+    hash_is_a_guess: bool = False
+    """Only its values, and not its name, say that the field is a hash."""
 
 
 def no_hash_in(path: str, detail: str = "") -> NotThisKindError:
@@ -122,6 +124,7 @@ class _Chooser:
             (*self.notes, *notes),
             zones,
             hashes.digits,
+            hashes.sureness == ODDLY_NAMED and "hash" not in self.options.fields,
         )
 
     def _settle(self, role: str, choose: Callable[[], Field | None]) -> None:

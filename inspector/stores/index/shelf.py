@@ -1,4 +1,4 @@
-"""Where an agent keeps files that are named by a hash: `objects/ab/cdef…`, `blobs/abcdef….bin`."""
+"""Where an agent keeps files that its records do not name: `objects/ab/cdef…`, `abcdef….bin`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ from itertools import pairwise
 
 from inspector.content.hashing import digest_of
 from inspector.model.entry import Entry
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES
+from inspector.origins.names import names_in, scheme_of
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, path_under
 from inspector.stores.walking import list_folder
 
-RECORDED, KEY, ID, SOURCE = "recorded hash", "key", "id", "URL"
+RECORDED, KEY, ID, SOURCE, LAST_NAME = "recorded hash", "key", "id", "URL", "end of the URL"
 _ABOUT_A_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lock|md5|sha\d+)")
 
 
@@ -58,6 +59,8 @@ class Shelf:
     @property
     def label(self) -> str:
         """For people."""
+        if self.named_by == LAST_NAME:
+            return f"in {self.folder}, named by the {LAST_NAME}"
         sample = "abcdef0123456789"
         starts = [sum(self.shards[:level]) for level in range(len(self.shards) + 1)]
         folders = "".join(f"{sample[a:b]}/" for a, b in pairwise(starts))
@@ -81,6 +84,8 @@ class Finder:
 
     def find(self, entry: Entry) -> tuple[str | None, bool]:
         """The path of its file, and whether that is there."""
+        if self._shelf.named_by == LAST_NAME:
+            return self._by_last_name(entry.key)
         stem = self._shelf.stem_of(entry)
         if stem is None:
             return None, False
@@ -95,6 +100,17 @@ class Finder:
         if found:
             return stem + found[0], True
         return stem + self._suffix_of_lost(key), False
+
+    def _by_last_name(self, url: str) -> tuple[str | None, bool]:
+        """Some agents undo the URL's escapes and some do not."""
+        escaped = re.split("[?#]", url)[0].rpartition("/")[2]
+        if not scheme_of(url) or not escaped.strip(".") or not (names := names_in(url)):
+            return None, False
+        paths = [path_under(self._shelf.folder, name) for name in (names[-1], escaped)]
+        if found := next((path for path in paths if path and os.path.isfile(path)), None):
+            return found, True
+        # What `download?id=7` gave was saved under a name that the server chose.
+        return paths[0] if "." in names[-1] and "?" not in url else None, False
 
     def _suffix_of_lost(self, key: str) -> str:
         """Where the files have suffixes of their own, a refetch must give it the key's."""

@@ -1,4 +1,4 @@
-"""Finds from a sample whether the files of an index lie near it, named by a hash."""
+"""Finds from a sample whether the files of an index lie near it, under other names."""
 
 from __future__ import annotations
 
@@ -7,14 +7,24 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from enum import Enum, auto
 from itertools import islice
 
 from inspector.model.entry import Entry
 from inspector.origins.names import local_path
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.locate import head_of
-from inspector.stores.index.shelf import ID, KEY, RECORDED, SOURCE, Finder, Shelf, is_about_a_file
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
+from inspector.stores.index.shelf import (
+    ID,
+    KEY,
+    LAST_NAME,
+    RECORDED,
+    SOURCE,
+    Finder,
+    Shelf,
+    is_about_a_file,
+)
+from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside, path_under
 from inspector.stores.manifest.folders import is_passed_over
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
@@ -28,17 +38,14 @@ _PACKED = (
     b"\x80\x03", b"\x80\x04", b"\x80\x05",
 )  # fmt: skip
 _PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
-_NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD, _ENOUGH_TO_DOUBT = 500, 30, 12, 8, 3, 3
+_NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD = 500, 30, 12, 8, 3
 
 
 def find_shelf(root: str, sample: Sequence[Entry], options: StoreOptions) -> Shelf | None:
     """The shelf that has the files of the most sampled entries, if any has some."""
-    origin = options.origin and os.path.realpath(local_path(options.origin) or options.origin)
     best = (False, 0)
     chosen = None
-    for folder in _folders_near(root, beside=not options.root):
-        if origin and is_inside(os.path.realpath(folder), origin):
-            continue  # those are the true objects, and no copies
+    for folder in _places_for_copies(root, options):
         for shape in list(dict.fromkeys(_shapes_in(folder)))[:_SHAPES]:
             for named_by, algorithm in _NAMINGS:
                 shelf = replace(shape, named_by=named_by, algorithm=algorithm)
@@ -50,22 +57,65 @@ def find_shelf(root: str, sample: Sequence[Entry], options: StoreOptions) -> She
                     best, chosen = score, shelf
                 if found:
                     break
-    return chosen and _with_suffixes(chosen, sample)
+    if chosen:
+        return _with_suffixes(chosen, sample)
+    return None if _is_in_origin(root, options) else _by_last_names(root, sample)
 
 
-def holds_them_as_hashed(shelf: Shelf, sample: Sequence[Entry]) -> bool:
-    """False if the files seem compressed or wrapped, so that all would be taken for damaged."""
-    from inspector.stores.index.proofs import first_with_its_hash
+def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> str | None:
+    """A folder near `root` that has files under most of the records' names."""
+    few = sample[:_EXAMPLES]
+    for folder in _places_for_copies(root, options):
+        by_url = Finder(Shelf(folder, (), 0, 0, "", "", LAST_NAME)).find
+        paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
+        found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
+        if folder != root and found * 2 > len(few):
+            return folder
+    return None
+
+
+class Proof(Enum):
+    """What a trial of a shelf's files shows."""
+
+    AS_HASHED = auto()
+    PACKED = auto()
+    """They look compressed or wrapped, so that all would be taken for damaged."""
+    UNLIKE = auto()
+    """Several lack their hash, and nothing shows why: all may be encrypted, or all damaged."""
+
+
+def try_files(shelf: Shelf, sample: Sequence[Entry]) -> Proof:
+    from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
 
     files = _files_of(shelf, sample)
     proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
-    if proof:
-        return True
-    return failures < _ENOUGH_TO_DOUBT and not any(
+    if not proof and any(
         (is_about_a_file(path) and not is_about_a_file(entry.key))
         or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(entry.key))
         for path, entry in files
-    )
+    ):
+        return Proof.PACKED
+    return Proof.AS_HASHED if proof or failures < ENOUGH_TO_DOUBT else Proof.UNLIKE
+
+
+def _by_last_names(folder: str, sample: Sequence[Entry]) -> Shelf | None:
+    """As `wget` saves them. Where two URLs end alike, the name cannot tell whose file it is."""
+    shelf = Shelf(folder, (), 0, 0, "", "", LAST_NAME)
+    files = {entry.key: path for path, entry in _files_of(shelf, sample)}
+    # A few may match by chance, as a URL that ends in `index.json` does.
+    are_most = len(files) * 2 > len({entry.key for entry in sample})
+    return shelf if are_most and len(set(files.values())) == len(files) else None
+
+
+def _places_for_copies(root: str, options: StoreOptions) -> Iterator[str]:
+    near = _folders_near(root, beside=not options.root)
+    return (folder for folder in near if not _is_in_origin(folder, options))
+
+
+def _is_in_origin(folder: str, options: StoreOptions) -> bool:
+    """Files there are the true objects, and no copies."""
+    origin = options.origin and os.path.realpath(local_path(options.origin) or options.origin)
+    return bool(origin and is_inside(os.path.realpath(folder), origin))
 
 
 def _files_of(shelf: Shelf, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:

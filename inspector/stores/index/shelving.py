@@ -1,4 +1,4 @@
-"""Decides whether an index's files are found by a hash rather than by a name, and says so."""
+"""Decides whether an index's files are found by other names than its own, and says so."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.shelf import RECORDED, Finder, Shelf
-from inspector.stores.index.shelf_search import find_shelf, holds_them_as_hashed
+from inspector.stores.index.shelf_search import Proof, find_shelf, likelier_root, try_files
 from inspector.stores.listed_files import choose_family
 
 Maker = Callable[[Any, str, Any], Entry | None]
 
 _EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs a new file name."
 _UNREAD = "They are not checked, unless you say --family content."
+_ELSEWHERE = "Files of these names in {} are not checked. If it is the cache, give it as --root."
 _NO_FILE = Flaw("The record names no file of the cache.")
 
 _last_found: dict[tuple[str, str], Shelf] = {}
@@ -28,6 +29,8 @@ _last_found: dict[tuple[str, str], Shelf] = {}
 class Shelving:
     shelf: Shelf | None = None
     notes: tuple[str, ...] = ()
+    doubt: Flaw | None = None
+    """Set if the files are left unchecked though they may all be damaged."""
 
     @property
     def by_record(self) -> bool:
@@ -44,7 +47,11 @@ def choose_shelving(
     shelf = find_shelf(root, sample, options) if sample else None
     if shelf is None:
         is_lost = options.family is Family.CONTENT and not named
-        return _chosen(_last_found.get((index, root)) if is_lost else None)
+        if is_lost and (index, root) in _last_found:
+            return _chosen(_last_found[index, root])
+        # Those may as well be the originals, which a repair must not replace unasked.
+        other = likelier_root(root, sample, options) if sample and not named else None
+        return Shelving(notes=(_ELSEWHERE.format(other),) if other else ())
     found = list(map(Finder(shelf).find, sample))
     if sum(is_there for _, is_there in found) <= named:
         return Shelving()
@@ -52,9 +59,11 @@ def choose_shelving(
         paths = (path for path, _ in found if path)
         if choose_family(shelf.folder, paths, options)[0] is Family.CHECKSUM:
             return Shelving(notes=(f"Few records have a file {shelf.label}. {_UNREAD}",))
-        if not holds_them_as_hashed(shelf, sample):
-            doubt = "but none that was tried has its record's hash, as if compressed or wrapped"
-            return Shelving(notes=(f"There are files {shelf.label}, {doubt}. {_UNREAD}",))
+        unlike = f"There are files {shelf.label}, but none that was tried has its record's hash"
+        if (proof := try_files(shelf, sample)) is Proof.PACKED:
+            return Shelving(notes=(f"{unlike}, as if compressed or wrapped. {_UNREAD}",))
+        if proof is Proof.UNLIKE:
+            return Shelving(doubt=Flaw(f"{unlike}: all are encrypted, or damaged. {_UNREAD}"))
     _last_found[index, root] = shelf
     return _chosen(shelf)
 

@@ -14,6 +14,7 @@ from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
+from inspector.origins.names import scheme_of
 from inspector.stores.manifest import naming, plain
 from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.lines import Lines, decoded
@@ -222,16 +223,19 @@ class Reading:
             short = locator.name_at_origin(path)
             if self._key_prefix and not short.startswith("/"):
                 key = short = self._key_prefix + short
+            source = key if "://" in key and scheme_of(key) else None
+            is_held = self.has_files and not problem and (not source or os.path.lexists(path))
             entry = Entry(
                 self.id_prefix + name + suffix,
                 key,
                 None if problem else digest,
-                path if self.has_files and not problem else None,
+                path if is_held else None,
                 self.traits,
                 record.raw,
                 record.size,
                 object_mtime=self._moment(record.mtime) if record.mtime else None,
-                name=None if short == key else short,
+                source=source,
+                name=None if source or short == key else short,
                 part=self.part,
                 listed_at=self._listed_at,
                 flaw=Flaw(problem) if problem else None,

@@ -126,3 +126,24 @@ def test_an_edit_keeps_the_style_in_which_the_owner_saved_the_file_since():
     edited = MetadataStore.edit_text(book, b'{"b":2,\n"a":1}', [edit])
     assert edited == (b'{"b":3,\n"a":1}', [EditOutcome.APPLIED])
     assert MetadataStore.edit_text(book, b'{"b":9}', [edit])[1] == [EditOutcome.CONFLICT]
+
+
+@pytest.mark.parametrize("beside", [".jpg", ".srt"])
+def test_a_companion_is_never_taken_for_the_described_file(cli, tmp_path, beside):
+    for name in ("a.raw", "b.raw", "c.take"):
+        data = put(tmp_path / "cache" / name, payload(name))
+        put(tmp_path / "cache" / f"{name[0]}{beside}", b"small")
+        put_json(tmp_path / "cache" / f"{name[0]}.info.json", {"sha256": sha256(data)})
+    healthy = dict.fromkeys(("a.raw", "b.raw", "c.take"), "ok")
+    assert cli.verdicts("cache") == healthy
+    (tmp_path / "cache/a.raw").unlink()
+    assert cli.verdicts("cache", exits=1) == healthy | {"a.raw": "missing"}
+
+
+def test_a_file_named_by_a_hash_has_the_format_of_its_url(cli, tmp_path):
+    name, page = sha256(b"url"), b"<html><title>502 Bad Gateway</title></html>"
+    put(tmp_path / "cache" / name, page)
+    put_json(tmp_path / "cache" / f"{name}.json", record("app.zip", page))
+    put_json(tmp_path / "cache.json", [{"path": f"cache/{name}", **record("app.zip", page)}])
+    for path in ("cache", "cache.json"):
+        assert list(cli.verdicts(path, exits=1).values()) == ["poisoned"]

@@ -19,6 +19,7 @@ PLACES = {
     "tagged": lambda name, hex: f"files/sha256-{hex}",
     "short": lambda name, hex: f"files/{hex[:12]}",
     "next door": lambda name, hex: f"../objects/{hex}",
+    "end of the URL": lambda name, hex: name,
     "of the URL": lambda name, hex: f"files/{hashlib.md5((URL + name).encode()).hexdigest()}",
 }
 ARGS = ("cache/meta/index.json", "--origin", "mirror")
@@ -120,3 +121,16 @@ def test_the_origin_is_never_taken_for_the_cache(cli, tmp_path):
     stage(tmp_path, "flat")
     ran = cli("check", ARGS[0], "--origin", "cache/meta/blobs", "--format", "json", exits=None)
     assert ran.json["store"]["family"] == "checksum"
+
+
+def test_a_url_that_ends_like_a_file_by_chance_makes_no_content_cache(cli, tmp_path):
+    put_json(tmp_path / ARGS[0], {URL + name: sha256(b"x") for name in ("index.json", *NAMES)})
+    assert set(cli.verdicts(ARGS[0], exits=3).values()) == {"unverifiable"}
+
+
+@pytest.mark.parametrize("start", ["", URL])
+def test_a_folder_with_the_listed_names_is_pointed_out(cli, tmp_path, start):
+    files = tmp_path / "cache/meta/files"
+    put_json(tmp_path / ARGS[0], {start + n: sha256(put(files / n, payload(n))) for n in NAMES})
+    assert f"{files} are not checked" in cli("check", ARGS[0], exits=3).out
+    cli("check", ARGS[0], "--root", files)

@@ -54,3 +54,24 @@ def test_in_a_flat_mirror_of_several_folders_only_the_same_first_bytes_blame(cli
     stage(tmp_path, records, {"x.bin": ONE, "y.bin": ONE})
     verdicts = cli.verdicts(*ARGS, exits=1)
     assert verdicts == {f"{HOST}a/x.bin": "poisoned", f"{HOST}b/y.bin": "unverifiable"}
+
+
+def test_the_folder_of_the_cached_copy_says_nothing_of_the_origin(cli, tmp_path):
+    put(tmp_path / "agent/files/x.bin", put(tmp_path / "mirror/x.bin", ONE))
+    record = {"path": "files/x.bin", "url": f"{HOST}pub/x.bin", "sha256": sha256(ONE)}
+    put_json(tmp_path / ARGS[0], [record])
+    cli("check", *ARGS)
+
+
+def test_a_name_in_a_code_page_is_found_at_the_origin(cli, tmp_path):
+    put(tmp_path / "mirror/caf\xe9.bin", ONE)
+    put(tmp_path / "list.csv", f"file,sha256\ncaf\xe9.bin,{sha256(ONE)}\n".encode("cp1252"))
+    cli("check", "list.csv", "--origin", "mirror")
+
+
+def test_a_manifest_may_list_urls(cli, tmp_path):
+    names = [f"{number}.bin" for number in range(9)]
+    sums = {name: sha256(put(tmp_path / "mirror" / name, payload(name))) for name in names}
+    text = "".join(f"{digest}  {HOST}pub/{name}\n" for name, digest in sums.items())
+    put(tmp_path / "agent/SHA256SUMS", text.encode())
+    cli("check", "agent/SHA256SUMS", "--origin", "mirror")
