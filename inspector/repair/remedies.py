@@ -101,6 +101,11 @@ class Chooser:
                 "Repairing it could hide a rotten, overwritten or lost object for good. "
                 f"If the {what} is as it should be, say --verdict {verdict}."
             )
+        if verdict is Verdict.OK and self._outlives_its_origin:
+            raise RepairError(
+                "An earlier check found its origin corrupt, so it may be the last good copy. "
+                f"Check it against the origin; --verdict {self._row.verdict} evicts it unchecked."
+            )
         if self._request.evict_only:
             return self._evict()
         if verdict is Verdict.OK:
@@ -108,6 +113,11 @@ class Chooser:
                 raise RepairError("The origin has just confirmed it. --evict-only evicts it.")
             return self._evict()
         return self._mend(verdict) or self._evict()
+
+    @property
+    def _outlives_its_origin(self) -> bool:
+        unsettled = self._last_fault is Verdict.ORIGIN_CORRUPT and not self._origin
+        return unsettled and not self._request.names(self._row.verdict)
 
     def _must_ask(self, verdict: Verdict) -> bool:
         if verdict is not Verdict.MISSING:

@@ -73,11 +73,22 @@ def interruptions(selection: Selection) -> Iterator[Span]:
 def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: bool) -> None:
     """Put what was found from `since` on in the ledger."""
     last_seen = ledger.open_faults()
-    columns = "SELECT id, checked_at, base, cause FROM entries"
-    found = selection.fetch(f"{columns} WHERE base <= {LAST_FAULT} AND checked_at >= ?", [since])
+    columns = "id, checked_at, base, cause"
+    found = selection.fetch(
+        f"SELECT {columns} FROM entries WHERE base <= {LAST_FAULT} AND checked_at >= ?", [since]
+    )
     if last_seen:
         earlier = as_json(selection.having("id", map(from_column, last_seen)))
-        found += selection.fetch(f"{columns} WHERE base = {OK} AND n {AMONG}", [earlier])
+        found += [
+            sighting
+            for *sighting, reached in selection.fetch(
+                f"""SELECT {columns}, flags & {Flag.REACHED} FROM entries
+                    WHERE base = {OK} AND n {AMONG}""",
+                [earlier],
+            )
+            # A good copy says nothing of an origin that was not asked.
+            if reached or last_seen[sighting[0]] != Verdict.ORIGIN_CORRUPT
+        ]
     ledger.sight(
         [
             (entry, at, VERDICTS[base].value, cause)
