@@ -136,7 +136,7 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
         thorough = False
     elif job.in_window(write_time(entry, evidence)[0]):
         thorough = True
-    elif is_download(entry):
+    elif is_download(entry) or evidence.origin:  # here the origin differs, and a format may say why
         thorough = needs_decompressing(entry, cached.size)
     else:
         return evidence

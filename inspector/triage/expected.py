@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from urllib.parse import unquote, urlsplit
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Family
+from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.stores.base import StoreOptions
 from inspector.stores.lock_files import Pins, read_lock_file
@@ -15,8 +15,11 @@ from inspector.stores.registry import open_store
 
 
 class Expectations:
-    def __init__(self, paths: Sequence[str], origin_folder: str | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[str], origin_folder: str | None = None, origin: str | None = None
+    ) -> None:
         self.matched = False
+        self._origin = _plain(origin).rstrip("/") + "/" if origin and "://" in origin else ""
         self._paths, self._origin_folder = paths, origin_folder
         self._by_name: dict[str, Digest] = {}
         self._by_path: dict[str, Digest] = {}
@@ -50,15 +53,25 @@ class Expectations:
     def _find(self, entry: Entry) -> Digest | None:
         name = _plain(entry.origin_name)
         there = self._origin_folder and os.path.join(self._origin_folder, name)
+        least = entry.tails[0] if entry.traits & Trait.NAMESAKE else 1
         for known, candidates in (
             (self._by_name, (_plain(entry.key), name, entry.source and _plain(entry.source))),
             (self._by_path, (entry.path, there)),
-            (self._by_name, (self._prefix + name, *_tails(name))),
+            (self._by_name, (self._prefix + name, *_tails(name, least))),
+            (self._by_name, self._names_at_origin(entry)),
         ):
             for candidate in candidates:
                 if candidate and candidate in known:
                     return known[candidate]
         return None
+
+    def _names_at_origin(self, entry: Entry) -> Iterator[str]:
+        """A list that the origin publishes knows nothing of the cache's own names."""
+        source = _plain(entry.source or "")
+        if self._origin and source.startswith(self._origin):
+            yield unquote(source.removeprefix(self._origin))
+        elif source and entry.tails:
+            yield from _tails(source, entry.tails[1])
 
     def _read(self, path: str) -> None:
         pins = read_lock_file(path)
@@ -94,12 +107,13 @@ def _plain(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
-def _tails(name: str) -> list[str]:
-    """An absolute path or a URL may be listed by its end alone; a relative name may not."""
+def _tails(name: str, least: int) -> list[str]:
+    """An absolute path or a URL may be listed by `least` of its last names, or by more."""
     if "://" in name:
         try:
             name = unquote(urlsplit(name).path)
         except ValueError:
             return []
     parts = name.split("/")
-    return [] if parts[0] else ["/".join(parts[start:]) for start in range(1, len(parts))]
+    starts = range(1, len(parts) + 1 - max(least, 1))
+    return [] if parts[0] else ["/".join(parts[start:]) for start in starts]

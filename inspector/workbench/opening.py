@@ -70,7 +70,8 @@ def make_checker(
     if settings.expected:
         from inspector.triage.expected import Expectations
 
-        expected = Expectations([os.path.abspath(path) for path in settings.expected], folder)
+        lists = [os.path.abspath(path) for path in settings.expected]
+        expected = Expectations(lists, folder, spec)
     job = Job(spec, settings.online, settings.any_source, settings.deep, settings.limit_rate)
 
     def hire(entries: int) -> Workers:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from inspector.stores.index.descriptions import Habits
 
 _INDEXES_TRIED = 5
+_SURELY_MANY, _MOST_FILES_FOR_A_PAIR = 50, 8
 
 _last_learned: dict[str, Habits] = {}
 """A store is opened again when it changes, and losing its files must not hide their records."""
@@ -78,7 +79,7 @@ class MetadataStore(Store):
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        return os.path.isdir(path) and not _is_bare(path) and not _has_an_index(path)
+        return os.path.isdir(path) and _has_many_pairs(path) and not _has_an_index(path)
 
     def entries(self) -> Iterator[Entry]:
         return self._files.entries() if self._files else iter(())
@@ -121,6 +122,17 @@ class MetadataStore(Store):
 def _is_bare(folder: str) -> bool:
     searched = islice(listings(folder), FOLDERS_SEARCHED)
     return not any(True for listing in searched for _ in pairs_in(folder, listing))
+
+
+def _has_many_pairs(folder: str) -> bool:
+    """A stray pair must not claim a folder, whose other files would then go unchecked."""
+    pairs = files = 0
+    for listing in islice(listings(folder), FOLDERS_SEARCHED):
+        pairs += sum(1 for _ in pairs_in(folder, listing))
+        files += len(listing.files)
+        if pairs >= _SURELY_MANY:
+            return True
+    return files < pairs * _MOST_FILES_FOR_A_PAIR
 
 
 def _has_an_index(folder: str) -> bool:

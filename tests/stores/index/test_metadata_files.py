@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -147,3 +148,12 @@ def test_a_file_named_by_a_hash_has_the_format_of_its_url(cli, tmp_path):
     put_json(tmp_path / "cache.json", [{"path": f"cache/{name}", **record("app.zip", page)}])
     for path in ("cache", "cache.json"):
         assert list(cli.verdicts(path, exits=1).values()) == ["poisoned"]
+
+
+def test_a_stray_pair_leaves_the_other_files_of_a_folder_checked(cli):
+    archive = gzip.compress(b"".join(b"%d" % n for n in range(9000)))
+    for number in range(9):
+        put(f"downloads/{number}.gz", archive if number else archive[:900])
+    put_json("downloads/8.gz.json", {"sha256": sha256(archive)})
+
+    assert cli.verdicts("downloads", exits=1)["0.gz"] == "damaged"
