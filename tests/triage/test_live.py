@@ -36,6 +36,8 @@ def watching(path, **settings):
 
 def shows(bench, **verdicts):
     until(lambda: {row.key: row.verdict for row in bench.rows(bench.select(Query()))} == verdicts)
+    with bench.checker.lock:  # the feed is told a moment after the catalog
+        pass
 
 
 @pytest.fixture(params=["LIVE", "POLLING"])
