@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from inspector.model.evidence import Evidence, Hitch, Obstacle
 from inspector.origins.patience import timeout
+from inspector.system.errand_thread import run_aside
 from inspector.triage.cached import read_cached
 from inspector.triage.codec import unpack_entry
 from inspector.triage.columns import Result, result_of
@@ -49,9 +50,7 @@ def examine_batch(items: Sequence[Item], job: Job, pulse: Pulse | None = None) -
             errors.append(error)
 
     # A read on a dead mount cannot be interrupted, only left behind.
-    reader = threading.Thread(target=work, name="examine", daemon=True)
-    reader.start()
-    hung = _hangs(reader, pulse)
+    hung = _hangs(run_aside(work), pulse)
     if errors:
         raise errors[0]
     found = list(results)
@@ -89,12 +88,9 @@ def _examine_each(items: Sequence[Item], job: Job, pulse: Pulse, results: list[R
             return
 
 
-def _hangs(reader: threading.Thread, pulse: Pulse) -> bool:
+def _hangs(ended: threading.Event, pulse: Pulse) -> bool:
     beats, heard = pulse.beats, time.monotonic()
-    while not pulse.abandoned:
-        reader.join(0.1)
-        if not reader.is_alive():
-            break
+    while not pulse.abandoned and not ended.wait(0.1):
         if pulse.beats != beats or pulse.waiting:
             beats, heard = pulse.beats, time.monotonic()
         elif time.monotonic() - heard > timeout():

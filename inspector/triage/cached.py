@@ -124,7 +124,7 @@ def _reopened(entry: Entry, reading: Reading) -> Iterator[Held]:
 
 def _feed(held: Held, sinks: Sequence[Sink], pulse: Pulse) -> None:
     # A buffer that fits the processor's cache is hashed faster than a larger one.
-    buffer = memoryview(bytearray(min(held.size + 1, CHUNK // 4)))
+    buffer = memoryview(bytearray(min(held.size + 1, CHUNK // 2)))
     readinto = cast(io.RawIOBase, held.stream).readinto
     left = held.size
     while size := readinto(buffer):

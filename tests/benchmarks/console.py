@@ -167,9 +167,12 @@ def _filter_and_sort(screen, last, when):
         ("filter", b"/k%07d\r" % (last // 2), rb"\b1 shown", b"\x1b"),
         ("sort", b"ssss", _CURSOR % last, b"ss"),
     ):
-        screen.rest(2)
-        yield f"{what} {when}", f"{screen.seconds_until(pattern, keys):.2f} s"
-        screen.seconds_until(rb"k\d{7}.*\n.*k\d{7}", back)
+        seconds = []
+        for _ in range(3):
+            screen.rest(1)
+            seconds.append(screen.seconds_until(pattern, keys))
+            screen.seconds_until(rb"k\d{7}.*\n.*k\d{7}", back)
+        yield f"{what} {when}, median of 3", f"{statistics.median(seconds):.2f} s"
 
 
 def _empty_app(folder):
