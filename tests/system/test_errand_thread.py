@@ -12,7 +12,8 @@ def test_a_caller_keeps_its_thread_until_it_hangs_and_none_outlives_the_caller()
         used.append(threading.current_thread())
 
     def caller():
-        assert run_aside(note).wait(10) and run_aside(note).wait(10)
+        assert run_aside(note).wait(10)
+        assert run_aside(note).wait(10)
         run_aside(stuck.wait)
         assert run_aside(note).wait(10)
 
