@@ -20,11 +20,11 @@ from inspector.triage.rows import Row
 
 _PAGE = 25  # so many of the longest records, in hex, still fit in one SQLite value
 _MOST_VARIABLES = 30_000
-_QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
+QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
 # Each order as runs of rows, since those that need no sorting are often most. Quiet rows also
 # stay put as they get checked. SQLite sorts twice as fast by a key that is always an integer.
 _RUNS = {
-    Order.VERDICT: (f"NOT {_QUIET} ORDER BY rank, window IS NULL, n", f"{_QUIET} ORDER BY n"),
+    Order.VERDICT: (f"NOT {QUIET} ORDER BY rank, window IS NULL, n", f"{QUIET} ORDER BY n"),
     Order.KEY: ("1 ORDER BY key, n",),
     Order.CAUSE: ("cause NOT NULL ORDER BY cause, n", "cause IS NULL ORDER BY n"),
     Order.SIZE: ("1 ORDER BY ifnull(size, -1) DESC, n",),

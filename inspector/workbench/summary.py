@@ -16,7 +16,7 @@ from inspector.model.verdict import (
     exit_code,
 )
 from inspector.triage.columns import OK, UNCHECKED, VERDICTS, Flag
-from inspector.triage.selection import Selection
+from inspector.triage.selection import QUIET, Selection
 
 
 @dataclass
@@ -54,16 +54,15 @@ class Summary:
 
 
 def summarise(selection: Selection) -> Summary:
-    quiet = f"(base >= {UNCHECKED} AND window IS NULL)"
     # One pass counts the quiet rows, which are most; only the rest need grouping.
     ok, confirmed, unchecked, oldest, newest = selection.fetch(
         f"""SELECT total(base = {OK}), total(confirmed), total(base = {UNCHECKED}),
-                   min(checked_at), max(checked_at) FROM entries WHERE {quiet}"""
+                   min(checked_at), max(checked_at) FROM entries WHERE {QUIET}"""
     )[0]
     groups = selection.fetch(
         f"""SELECT rank, base, cause, window, confirmed, flags & {Flag.TEMPORARY}, count(*),
                    min(checked_at), max(checked_at)
-            FROM entries WHERE NOT {quiet} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1"""
+            FROM entries WHERE NOT {QUIET} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1"""
     )
     groups += [
         (UNCHECKED, UNCHECKED, None, None, 0, 0, int(unchecked), None, None),

@@ -6,14 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.support.http_origin import ScriptedOrigin
-from tests.support.scenes import (
-    LATER,
-    flipped,
-    payload,
-    put,
-    put_json,
-    sha256,
-)
+from tests.support.scenes import LATER, flipped, payload, put, put_json, sha256
 from tests.triage.caches import AGENT, COPY, GOOD, PAGE, download_cache, found, manifest, zipped
 
 A, B = payload("a"), payload("b")

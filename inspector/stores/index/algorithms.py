@@ -9,7 +9,7 @@ from inspector.stores.index.fields import Field
 from inspector.stores.index.layout import Layout
 from inspector.stores.index.values import read_digest
 
-_DIGITS_OF_MD5 = 32
+DIGITS_OF_MD5 = 32
 _TAKEN_FOR = "The hashes are taken for the first {} digits of {}."
 
 
@@ -31,7 +31,7 @@ def default_algorithm(
     for algorithm in (named, declared, around):
         if algorithm and _fits(hashes, algorithm):
             return algorithm, []
-    if hashes.digits < _DIGITS_OF_MD5 and (short := shortened(named or declared, hashes.digits)):
+    if hashes.digits < DIGITS_OF_MD5 and (short := shortened(named or declared, hashes.digits)):
         return short, [_TAKEN_FOR.format(hashes.digits, named or declared)]
     # The name may be wrong or the hash shortened, and a trial tells which.
     return UNKNOWN, [f"{hashes.label} holds no whole {named}."] if named else []

@@ -17,6 +17,7 @@ from inspector.model.step import Book, Edit, EditOutcome
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import json_document, json_shape, names
+from inspector.stores.index.algorithms import DIGITS_OF_MD5
 from inspector.stores.index.entries import hash_reader
 from inspector.stores.index.fields import SAMPLE_SIZE, fields_called, fields_of, likeliest_hashes
 from inspector.stores.index.json_lines import parse_line
@@ -32,7 +33,6 @@ LAYOUT = Layout(JSON, keyed=True)
 """A record is the pair of the cached file's name and its description, like a member of a map."""
 _LARGEST = 1 << 20
 _DEEPEST_HASH = 2
-_DIGITS_OF_MD5 = 32
 _NO_DATA = (*SUFFIXES, *TEMPORARY_SUFFIXES, ".lock")
 
 
@@ -165,7 +165,7 @@ def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None
     proof, failures = first_with_its_hash(digests.items())
     label = survey.roles.labels["hash"]
     is_plain = not names.hash_qualifier(tuple(label.split("."))) and any(
-        digest.algorithm or len(digest.hex) >= _DIGITS_OF_MD5 for digest in digests.values()
+        digest.algorithm or len(digest.hex) >= DIGITS_OF_MD5 for digest in digests.values()
     )
     if not proof and failures >= (ENOUGH_TO_DOUBT if is_plain else 1):
         raise UnprovenError(

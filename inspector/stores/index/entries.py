@@ -32,6 +32,7 @@ from inspector.stores.index.survey import Survey
 from inspector.stores.index.values import URL, read_digest, read_shortened, read_size
 from inspector.stores.listed_files import path_under
 
+NO_FILE = Flaw("The record names no file of the cache.")
 _RESERVED_IDS = ("index:", "remains:", "record:", "key:")
 
 
@@ -208,4 +209,4 @@ def _flaw(
     # Cached bytes can still be judged by their format or their origin.
     if not holds_files and value and isinstance(value, str) and not is_unfilled(value):
         return Flaw(f"The record's hash, {value[:130]}, is malformed or cut short.")
-    return Flaw("The record names no file of the cache.") if holds_files and not path else None
+    return NO_FILE if holds_files and not path else None

@@ -10,7 +10,7 @@ from inspector.model.entry import Entry
 from inspector.origins.names import path_in_url, scheme_of
 
 _NAMED_BY_HASH = re.compile(r"(?:^|[/_:-])[0-9a-f]{12,}(?:\.(?:bin|blob|body|cache|data?))?$")
-_ENDING = re.compile(r"(?:\.tar)?\.\w{1,8}$")
+ENDING = re.compile(r"(?:\.tar)?\.\w{1,8}$")
 
 
 def with_format(entry: Entry) -> Entry:
@@ -18,5 +18,5 @@ def with_format(entry: Entry) -> Entry:
     if "://" in entry.key or not _NAMED_BY_HASH.search(entry.key):
         return entry
     name = entry.name or entry.source or ""
-    ending = _ENDING.search(path_in_url(name) if scheme_of(name) else name)
+    ending = ENDING.search(path_in_url(name) if scheme_of(name) else name)
     return replace(entry, format=ending[0]) if ending else entry

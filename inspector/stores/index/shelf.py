@@ -11,6 +11,7 @@ from itertools import pairwise
 from inspector.content.hashing import digest_of
 from inspector.model.entry import Entry
 from inspector.origins.names import names_in, scheme_of
+from inspector.stores.index.formats import ENDING
 from inspector.stores.listed_files import TEMPORARY_SUFFIXES, path_under
 from inspector.stores.walking import list_folder
 
@@ -114,7 +115,7 @@ class Finder:
 
     def _suffix_of_lost(self, key: str) -> str:
         """Where the files have suffixes of their own, a refetch must give it the key's."""
-        ending = re.search(r"(?:\.tar)?\.\w{1,8}$", key)
+        ending = ENDING.search(key)
         if not ending or not self._shelf.takes_suffix_of_key:
             return self._shelf.suffix
         return ending[0] if self._shelf.double_suffixes else ending[0][ending[0].rfind(".") :]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.stores.base import StoreOptions
+from inspector.stores.index.entries import NO_FILE
 from inspector.stores.index.shelf import RECORDED, Finder, Shelf
 from inspector.stores.index.shelf_search import Proof, find_shelf, likelier_root, try_files
 from inspector.stores.listed_files import choose_family
@@ -19,7 +20,6 @@ Maker = Callable[[Any, str, Any], Entry | None]
 _EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs a new file name."
 _UNREAD = "They are not checked, unless you say --family content."
 _ELSEWHERE = "Files of these names in {} are not checked. If it is the cache, give it as --root."
-_NO_FILE = Flaw("The record names no file of the cache.")
 
 _last_found: dict[tuple[str, str], Shelf] = {}
 """An index is opened again whenever it changes, and losing its files must not lose their place."""
@@ -68,8 +68,8 @@ def choose_shelving(
     return _chosen(shelf)
 
 
-def _chosen(shelf: Shelf | None) -> Shelving:
-    return Shelving(shelf, (_EVICTED,) if Shelving(shelf).by_record else ())
+def _chosen(shelf: Shelf) -> Shelving:
+    return Shelving(shelf, (_EVICTED,) if shelf.named_by == RECORDED else ())
 
 
 def on_shelf(make: Maker, shelf: Shelf, traits: int) -> Maker:
@@ -83,7 +83,7 @@ def on_shelf(make: Maker, shelf: Shelf, traits: int) -> Maker:
             return entry
         path, is_there = find(entry)
         if path is None:
-            return replace(entry, flaw=_NO_FILE)
+            return replace(entry, flaw=NO_FILE)
         # A file that is lost is not known to come back, so a repair still asks about it.
         return replace(entry, path=path, traits=traits | addressed * is_there)
 
