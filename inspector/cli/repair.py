@@ -41,6 +41,7 @@ _RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "now", "detail")
 @shared.selection_options
 @shared.rare("--all", "everything", is_flag=True, help="Select entries with no fault too.")
 @shared.rare("--only-copies", is_flag=True, help="Evict bytes that nothing can bring back.")
+@shared.rare("--trust-origin", is_flag=True, help="Take the origin's object without proof.")
 @shared.rare("--save-plan", "saved", metavar="FILE", help="Save the plan, to apply it later.")
 @shared.rare("--plan", "given", metavar="FILE", help="Take exactly the plan in this file.")
 @shared.rare("--resume", is_flag=True, help="Finish a repair that was killed.")
@@ -50,14 +51,18 @@ def repair(
 ) -> int:
     """Plan a repair that can be undone; --yes applies it.
 
-    It takes every fault that is safe to repair. A span of time or a window also takes the
-    entries written then. A mismatch, or a stale or lost object, is left alone unless it is named
-    with --verdict, since repairing it could hide real corruption.
+    It takes every fault whose replacement is proven right. A span of time or a window also takes
+    the entries written then. A mismatch, or a stale or lost object, is left alone unless it is
+    named with --verdict, since repairing it could hide real corruption.
     """
     settings = shared.settings_of(path, options)
     query = shared.query_of(options, settings)
     request = Request(
-        query, options["evict_only"], options["only_copies"], everything=options["everything"]
+        query,
+        options["evict_only"],
+        options["only_copies"],
+        everything=options["everything"],
+        trust_origin=options["trust_origin"],
     )
     if (given or options["resume"]) and request != Request(Query()):
         raise UsageError(

@@ -32,6 +32,16 @@ class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     version: str | None = None
     stated: bool = False
     """The origin stated these hashes, and nothing was downloaded."""
+    doubt: Shape | None = None
+    """Why they may not be the true object. It is sought only where a repair might use them."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.shape is not None and self.shape.cause is None
+
+    @property
+    def is_broken(self) -> bool:
+        return self.shape is not None and self.shape.cause is not None
 
     def has(self, digest: Digest | None) -> bool:
         return digest in self.digests
@@ -46,6 +56,11 @@ class Hitch(StrEnum):
     FOREIGN = "foreign"
     UNREACHABLE = "unreachable"
     FAILED = "failed"
+
+
+class Side(StrEnum):
+    CACHED = "cached"
+    ORIGIN = "origin"
 
 
 class Obstacle(Struct, frozen=True, array_like=True, gc=False):
@@ -75,6 +90,14 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     twin: str | None = None
     """The key of another entry, whose record the fresh hash equals."""
     deep: bool = False
+    failed_transfer: bool = False
+    """The cached bytes are a cut, holed or doubled form of the origin's."""
+    expects_nothing: bool = False
+    """The expected hash is that of no bytes at all."""
+    unasked: bool = False
+    """An origin was named, and has no fixed object to compare with this entry."""
+    seen_changed: tuple[Side, ...] = ()
+    """What earlier checks saw change after this very record."""
 
     def record_of(self, entry: Entry) -> Digest | None:
         return self.recorded or entry.recorded

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
+from inspector.model.case import Case
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Hitch, Reading
 from inspector.model.proof import (
     DIFFERS,
-    change_after_record,
     flaw_in_bytes,
     prefix_proof,
     sentence,
 )
 from inspector.model.text import byte_size, part_of
+from inspector.model.trust import doubt_about, is_failed_transfer, objection, witness
 from inspector.model.verdict import FAULTS, Cause, Finding, Verdict
 
 QUIET_SECONDS = 600
 """A temporary file unchanged for this long has been abandoned."""
 
 _CUT_OFF = {Cause.PARTIAL_DOWNLOAD, Cause.EMPTY, Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.SWAPPED}
+_NEVER_REPAIRED = {Verdict.ORIGIN_CORRUPT, Verdict.WRONG_SOURCE}
+_ZEROS_RECORDED = "the recorded hash is that of a copy with zeros in place of the origin's data"
 _UNCHECKED = Finding(Verdict.UNCHECKED, "It has not been checked yet.")
 AGREES_WITH_ITSELF = Finding(
     Verdict.OK, "The bytes have the recorded hash, which shows only that they have not changed."
@@ -28,11 +33,15 @@ def judge(entry: Entry, evidence: Evidence | None) -> Finding:
     """The verdict as far as this entry alone shows it. `within_window` has the last word."""
     if evidence is None:
         return _UNCHECKED
-    case = _Case(entry, evidence)
+    case = Case(entry, evidence)
     finding = next(filter(None, (rule(case) for rule in _RULES)))
-    if entry.traits & Trait.LOCKED and finding.verdict in FAULTS:
+    if finding.verdict not in FAULTS:
+        return finding
+    if entry.traits & Trait.LOCKED:
         return Finding(Verdict.IN_FLIGHT, "Its owner is writing it now, so it cannot be judged.")
-    return finding
+    if finding.verdict in _NEVER_REPAIRED or not (against := objection(case, finding.verdict)):
+        return finding
+    return replace(finding, detail=f"{finding.detail} {against}", objection=against)
 
 
 def within_window(finding: Finding, window: int | None, *, confirmed: bool) -> Finding:
@@ -48,69 +57,13 @@ def within_window(finding: Finding, window: int | None, *, confirmed: bool) -> F
     return Finding(Verdict.SUSPECT, detail)
 
 
-class _Case:
-    def __init__(self, entry: Entry, evidence: Evidence) -> None:
-        self.entry, self.evidence = entry, evidence
-        self.recorded, self.expected = evidence.record_of(entry), evidence.expected_of(entry)
-        self.cached, self.origin = evidence.cached, evidence.origin
-        self.fresh = evidence.fresh_of(entry)
-
-    def contradicts_record(self, reading: Reading | None) -> bool:
-        """With no record, the cached bytes stand in for it."""
-        if reading is None:
-            return False
-        if self.recorded is None:
-            return bool(self.cached) and reading is self.origin and not self.cached_is_origins
-        return not reading.has(self.recorded)
-
-    def contradicts_expected(self, reading: Reading | None) -> bool:
-        return reading is not None and self.expected is not None and not reading.has(self.expected)
-
-    @property
-    def cached_is_origins(self) -> bool:
-        return self.cached is not None and self.cached.same_bytes(self.origin)
-
-    @property
-    def is_expected(self) -> bool:
-        """Whether the record, or with none the bytes, is what the authority expects."""
-        if self.expected is None:
-            return False
-        return self.expected == self.recorded or any(
-            reading.has(self.expected) and not self.contradicts_record(reading)
-            for reading in (self.cached, self.origin)
-            if reading
-        )
-
-    @property
-    def superseded(self) -> str | None:
-        """What shows that the origin has a newer version, which the owner will notice by itself."""
-        if not (self.entry.traits & Trait.SELF_HEALING and self.origin):
-            return None
-        # Under a name that is its hash, an object has no other version.
-        if not (self.entry.etag or self.entry.version or self.entry.object_mtime is not None):
-            return None
-        if not self.contradicts_record(self.origin):
-            return None
-        return change_after_record(self.entry, self.evidence, self.origin, exactly=True)
-
-    @property
-    def broken(self) -> tuple[Cause, str] | None:
-        """What the format of the fresh bytes says against them, unless a witness outranks it."""
-        shape = self.fresh.shape if self.fresh else None
-        if not shape or not shape.cause or self.is_expected:
-            return None
-        if shape.cause is not Cause.ERROR_PAGE and (self.cached_is_origins or not self.cached):
-            return None
-        return shape.cause, shape.reason
-
-
 def _fault(
     verdict: Verdict, clause: str, cause: Cause | None, prefix: int | None = None
 ) -> Finding:
     return Finding(verdict, sentence(clause), cause, False, prefix, cause in _CUT_OFF)
 
 
-def _flaw(case: _Case) -> Finding | None:
+def _flaw(case: Case) -> Finding | None:
     if not (flaw := case.entry.flaw):
         return None
     if not flaw.cause:
@@ -118,12 +71,12 @@ def _flaw(case: _Case) -> Finding | None:
     return Finding(Verdict.DAMAGED, flaw.reason, flaw.cause, interrupted=flaw.cause in _CUT_OFF)
 
 
-def _in_flight(case: _Case) -> Finding | None:
+def _in_flight(case: Case) -> Finding | None:
     obstacle = case.evidence.hitch(Hitch.CHANGING)
     return Finding(Verdict.IN_FLIGHT, obstacle.reason) if obstacle else None
 
 
-def _temporary(case: _Case) -> Finding | None:
+def _temporary(case: Case) -> Finding | None:
     if not case.entry.traits & Trait.TEMPORARY or not (file := case.cached):
         return None
     if case.entry.traits & Trait.LOCKED or case.evidence.at - (file.mtime or 0) < QUIET_SECONDS:
@@ -134,12 +87,12 @@ def _temporary(case: _Case) -> Finding | None:
     return Finding(Verdict.PARTIAL, detail, interrupted=True)
 
 
-def _wrong_source(case: _Case) -> Finding | None:
+def _wrong_source(case: Case) -> Finding | None:
     obstacle = case.evidence.hitch(Hitch.FOREIGN)
     return Finding(Verdict.WRONG_SOURCE, obstacle.reason) if obstacle else None
 
 
-def _expired(case: _Case) -> Finding | None:
+def _expired(case: Case) -> Finding | None:
     if case.entry.traits & Trait.LAPSED:
         return Finding(Verdict.EXPIRED, "Its file has changed, and its owner will hash it again.")
     gone = case.evidence.origin_obstacle
@@ -151,7 +104,7 @@ def _expired(case: _Case) -> Finding | None:
     return None
 
 
-def _missing(case: _Case) -> Finding | None:
+def _missing(case: Case) -> Finding | None:
     evidence = case.evidence
     obstacle = evidence.cached_obstacle if case.entry.path else evidence.origin_obstacle
     if obstacle and obstacle.hitch is Hitch.ABSENT:
@@ -159,7 +112,13 @@ def _missing(case: _Case) -> Finding | None:
     return None
 
 
-def _origin_corrupt(case: _Case) -> Finding | None:
+def _expected_is_wrong(case: Case) -> Finding | None:
+    if not (shape := case.refutes_expected):
+        return None
+    return Finding(Verdict.MISMATCH, f"The expected hash is that of nothing, but {shape.reason}.")
+
+
+def _origin_corrupt(case: Case) -> Finding | None:
     if not (origin := case.origin) or case.superseded:
         return None
     shape = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
@@ -180,43 +139,30 @@ def _origin_corrupt(case: _Case) -> Finding | None:
 _BROKEN_ARCHIVE = {Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.ALTERED}
 
 
-def _damaged(case: _Case) -> Finding | None:
-    cached, evidence = case.cached, case.evidence
-    if not cached or (case.recorded and cached.has(case.recorded)) or cached.has(case.expected):
+def _damaged(case: Case) -> Finding | None:
+    cached, origin = case.cached, witness(case)
+    if not cached or case.cached_has_record or cached.has(case.expected):
         return None
     if case.entry.traits & Trait.OBSERVED and case.expected:
-        witness = "Its owner takes the file for the recorded hash, which it lacks"
+        proof = "Its owner takes the file for the recorded hash, which it lacks"
     elif case.expected:
-        witness = "Its bytes lack the expected hash"
-    elif case.recorded and case.origin and case.origin.has(case.recorded):
-        witness = "The origin agrees with the record, and the cached file does not"
+        proof = "Its bytes lack the expected hash"
+    elif origin and case.origin_has_record:
+        proof = "The origin agrees with the record, and the cached file does not"
     elif case.recorded and case.entry.traits & Trait.ADDRESSED:
-        witness = "The bytes lack the hash by which their owner knows them"
+        proof = "The bytes lack the hash by which their owner knows them"
     elif not case.recorded and (broken := case.broken):
         return _fault(Verdict.DAMAGED, f"its format shows it broken: {broken[1]}", broken[0])
-    elif not case.recorded and evidence.difference in _CUT_OFF and not _change(case):
-        witness = "It differs from the origin's object"
+    elif not case.recorded and is_failed_transfer(case) and not case.change:
+        proof = "It differs from the origin's object"
     else:
         return None
-    cause, clause = flaw_in_bytes(case.entry, evidence, cached)
-    return _fault(Verdict.DAMAGED, f"{witness}: {clause}", cause or Cause.ALTERED)
+    cause, clause = flaw_in_bytes(case.entry, case.evidence, cached)
+    return _fault(Verdict.DAMAGED, f"{proof}: {clause}", cause or Cause.ALTERED)
 
 
-def _change(case: _Case) -> tuple[Reading, str] | None:
-    """The object that differs from the record and changed after it, and what shows that."""
-    readings = [case.origin, case.cached]
-    if case.origin and case.origin.mtime is not None and case.cached_is_origins:
-        readings.pop()  # a late copy of an unchanged object is no change to the object
-    for reading in readings:
-        if not reading or not case.contradicts_record(reading):
-            continue
-        if clause := change_after_record(case.entry, case.evidence, reading):
-            return reading, clause
-    return None
-
-
-def _stale(case: _Case) -> Finding | None:
-    if not (change := _change(case)):
+def _stale(case: Case) -> Finding | None:
+    if not (change := case.change):
         return None
     reading, why = change
     what = "The origin's object" if reading is case.origin else "The file"
@@ -240,24 +186,24 @@ def _stale(case: _Case) -> Finding | None:
     return Finding(Verdict.STALE, f"{detail}.", cause, prefix_bytes=prefix)
 
 
-def _poisoned(case: _Case) -> Finding | None:
+def _poisoned(case: Case) -> Finding | None:
     if not (recorded := case.recorded):
         return None
     for reading in (case.origin, case.cached):
-        if reading and (proof := prefix_proof(reading)):
+        if reading and (proof := prefix_proof(reading)) and _shows_a_cut(case, reading):
             ending = ": the download was cut off" if reading.prefix_bytes else ""
             return _fault(Verdict.POISONED, proof[1] + ending, proof[0], reading.prefix_bytes)
     if case.fresh and case.fresh.has(recorded) and (broken := case.broken):
         what = "an error page" if broken[0] is Cause.ERROR_PAGE else "a broken file"
         clause = f"the recorded hash is that of {what}: {broken[1]}"
         return _fault(Verdict.POISONED, clause, broken[0])
-    holds_record = case.cached is not None and case.cached.has(recorded)
-    zeroed_copy = holds_record and case.evidence.difference is Cause.ZERO_FILLED
-    if zeroed_copy or (case.origin and case.origin.zero_filled):
-        clause = "the recorded hash is that of a copy with zeros in place of the origin's data"
-        return _fault(Verdict.POISONED, clause, Cause.ZERO_FILLED)
+    holds_record = case.cached_has_record
     size, claimed = case.cached.size if case.cached else 0, case.entry.size or 0
-    if holds_record and size < claimed and not _confirmation(case):
+    if holds_record and case.origin and is_failed_transfer(case):
+        return _record_of_failed_transfer(case.evidence.difference, size, case.origin.size)
+    if case.origin and case.origin.zero_filled and (witness(case) or not holds_record):
+        return _fault(Verdict.POISONED, _ZEROS_RECORDED, Cause.ZERO_FILLED)
+    if holds_record and size < claimed and not _proof_of_wholeness(case):
         clause = f"by the record's own size, its hash is that of only {part_of(size, claimed)}"
         return _fault(
             Verdict.POISONED, clause, Cause.PARTIAL_DOWNLOAD if size else Cause.EMPTY, size
@@ -275,7 +221,31 @@ def _poisoned(case: _Case) -> Finding | None:
     return _fault(Verdict.POISONED, clause, Cause.SWAPPED if case.evidence.twin else None)
 
 
-def _mismatch(case: _Case) -> Finding | None:
+def _shows_a_cut(case: Case, reading: Reading) -> bool:
+    """Whether the record is wrong for being the hash of only the first of these bytes."""
+    doubt = doubt_about(case, reading)
+    if reading is case.origin and doubt and case.cached_has_record:
+        return False  # a doubtful origin blames no copy
+    if not reading.prefix_bytes:
+        return True
+    if doubt and doubt.cause is Cause.OVERLONG:
+        return False  # the record may be of the whole, with junk after it
+    return not (case.origin and case.origin_has_record and not case.origin.is_broken)
+
+
+def _record_of_failed_transfer(difference: Cause | None, held: int, whole: int) -> Finding:
+    if difference is Cause.ZERO_FILLED:
+        return _fault(Verdict.POISONED, _ZEROS_RECORDED, Cause.ZERO_FILLED)
+    if held > whole:
+        clause = f"the recorded hash is that of a retry, appended to {byte_size(held - whole)}"
+        return _fault(Verdict.POISONED, f"{clause} of the first try", Cause.OVERLONG)
+    clause = f"the recorded hash is that of the first {part_of(held, whole)}"
+    return _fault(
+        Verdict.POISONED, f"{clause}: the download was cut off", Cause.PARTIAL_DOWNLOAD, held
+    )
+
+
+def _mismatch(case: Case) -> Finding | None:
     unsettled = "nothing shows which is right"
     if case.fresh and case.contradicts_record(case.fresh):
         cause, clause = flaw_in_bytes(case.entry, case.evidence, case.fresh)
@@ -288,7 +258,8 @@ def _mismatch(case: _Case) -> Finding | None:
             detail = f"The file equals the origin's, both differ from the record, and {unsettled}."
         cut_off = cause in _CUT_OFF and (case.cached is not None or cause is Cause.SWAPPED)
         return Finding(Verdict.MISMATCH, detail, cause, interrupted=cut_off)
-    if case.cached and case.origin and case.evidence.difference is Cause.OVERLONG:
+    longer = case.evidence.difference is Cause.OVERLONG and not case.evidence.failed_transfer
+    if case.cached and case.origin and longer:
         part = part_of(case.origin.size, case.cached.size)
         detail = f"The origin's object is only the first {part} of the cached copy."
         return Finding(Verdict.MISMATCH, detail, Cause.OVERLONG)
@@ -297,28 +268,29 @@ def _mismatch(case: _Case) -> Finding | None:
     return None
 
 
-def _confirmation(case: _Case) -> str | None:
+def _proof_of_wholeness(case: Case) -> str | None:
     if case.origin and not case.contradicts_record(case.origin) and (case.recorded or case.cached):
         how = "The origin states" if case.origin.stated else "A complete read of the origin has"
         return f"{how} the {'recorded' if case.recorded else 'same'} hash."
     if case.is_expected and (case.cached or not case.entry.path):
         return "It has the expected hash."
-    if case.entry.traits & Trait.VERBATIM and case.cached and case.cached.has(case.recorded):
+    if case.entry.traits & Trait.VERBATIM and case.cached_has_record:
         return "They are the very bytes that their owner was handed."
-    if case.cached and case.cached.shape and not case.cached.shape.cause:
+    if case.cached and case.cached.shape and case.cached.is_whole:
         return f"Its format shows it whole: {case.cached.shape.reason}."
     return None
 
 
-def _no_fault(case: _Case) -> Finding:
-    confirmation = _confirmation(case)
+def _no_fault(case: Case) -> Finding:
     if obstacle := case.evidence.cached_obstacle or case.evidence.origin_obstacle:
         reason = obstacle.reason
         if obstacle.hitch is Hitch.ABSENT:
             reason += " The cached file may be the only copy."
-        return Finding(Verdict.UNVERIFIABLE, reason, confirmed=confirmation is not None)
-    if confirmation:
-        return Finding(Verdict.OK, confirmation, confirmed=True)
+        return Finding(Verdict.UNVERIFIABLE, reason)
+    if proof := _proof_of_wholeness(case):
+        if case.evidence.unasked and not case.is_expected:
+            return Finding(Verdict.OK, f"{proof} It could not be compared with the origin.")
+        return Finding(Verdict.OK, proof, confirmed=True)
     if not case.recorded:
         return Finding(Verdict.UNVERIFIABLE, "It has no recorded hash, and nothing confirms it.")
     if not case.cached:
@@ -333,6 +305,7 @@ _RULES = (
     _wrong_source,
     _expired,
     _missing,
+    _expected_is_wrong,
     _origin_corrupt,
     _damaged,
     _stale,

@@ -39,6 +39,8 @@ class Action(Struct, frozen=True):
     """It moves bytes that nothing is known to be able to bring back."""
     shares_file: bool = False
     """An earlier action fetches or moves the same file, and its bytes are counted there."""
+    unproven: bool = False
+    """It installs or records bytes on a person's word, against an objection or with no proof."""
 
     @property
     def download_bytes(self) -> int:

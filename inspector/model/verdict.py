@@ -73,3 +73,5 @@ class Finding(Struct, frozen=True, gc=False):
     prefix_bytes: int | None = None
     interrupted: bool = False
     """The write of this entry was cut off, so its time opens a window."""
+    objection: str = ""
+    """A sentence on why a repair cannot prove what it would put in place of the entry."""

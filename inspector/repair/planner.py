@@ -6,10 +6,15 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
+from inspector.model.case import Case
+from inspector.model.entry import Trait
 from inspector.model.errors import RepairError
 from inspector.model.plan import Action, Plan, Remedy, Skip
 from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
 from inspector.model.text import count
+from inspector.model.trust import doubt_about
 from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
 from inspector.repair.bounds import refusal
 from inspector.repair.remedies import Chooser, Request, Spare
@@ -74,28 +79,46 @@ def make_plan(
 
 def _spares(selection: Selection, rows: Sequence[Row]) -> dict[int, Spare]:
     """For entries whose bytes are wrong, the right bytes where the store holds them elsewhere."""
-    wanting = [
-        (row, row.recorded.hex)
-        for row in rows
-        if row.recorded and not row.recorded.weak and row.entry.path
-        if row.verdict is Verdict.DAMAGED or row.finding.cause is Cause.SWAPPED
-    ]
+    wanting = [(row, row.recorded) for row in rows if row.recorded and _may_take_spare(row)]
     if not wanting:
         return {}
-    hashes = as_json({wanted[:HASH_DIGITS] for _, wanted in wanting})
+    hashes = as_json({wanted.hex[:HASH_DIGITS] for _, wanted in wanting})
     numbers = selection.numbers_where(
         f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", [hashes, hashes]
     )
     held = {
-        row.fresh.hex[:HASH_DIGITS]: Spare(_address(row), row.size or 0)
+        row.fresh.hex[:HASH_DIGITS]: row
         for row in selection.rows(numbers)
         if row.fresh and row.entry.path and not row.entry.recipe
     }
     return {
-        row.number: held[wanted[:HASH_DIGITS]]
+        row.number: Spare(_address(holder), holder.size or 0)
         for row, wanted in wanting
-        if wanted[:HASH_DIGITS] in held
+        if (holder := held.get(wanted.hex[:HASH_DIGITS])) and _is_fit_for(row, holder)
     }
+
+
+def _may_take_spare(row: Row) -> bool:
+    if not (row.recorded and row.entry.path) or row.entry.traits & Trait.OBSERVED:
+        return False
+    wrong_bytes = row.verdict is Verdict.DAMAGED or row.finding.cause is Cause.SWAPPED
+    return wrong_bytes and not row.recorded.weak and row.fresh != row.recorded
+
+
+def _is_fit_for(row: Row, holder: Row) -> bool:
+    """A spare is examined as the origin's object would be, under the name that it would get."""
+    from inspector.triage.cached import with_doubt
+    from inspector.triage.job import Pulse
+
+    if not (row.evidence and holder.evidence and (spare := holder.evidence.cached)):
+        return False
+    if row.expected:
+        return spare.has(row.expected) or row.expected == row.recorded
+    there = structs.replace(row.entry, path=holder.entry.path, cell=holder.entry.cell)
+    try:
+        return not doubt_about(Case(row.entry, row.evidence), with_doubt(there, spare, Pulse()))
+    except OSError:
+        return False
 
 
 def _address(row: Row) -> str:
@@ -123,6 +146,11 @@ def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> It
         yield (
             f"This evicts {count(len(alone), 'only copy')} ({_some(alone)}). "
             "Until you purge, the quarantine holds them."
+        )
+    if unproven := [row for row, action in chosen if action.unproven]:
+        yield (
+            f"For {count(len(unproven), 'entry')} ({_some(unproven)}) this takes bytes for right "
+            "on your word. If they are corrupt, later checks will not say so."
         )
     linked = [
         row

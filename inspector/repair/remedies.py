@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
+from inspector.model.case import Case
 from inspector.model.digest import Digest
 from inspector.model.entry import Trait
 from inspector.model.errors import RepairError
@@ -14,7 +17,8 @@ from inspector.model.evidence import Evidence, Reading
 from inspector.model.plan import Action, Guard, Remedy
 from inspector.model.query import Query
 from inspector.model.step import DropRecord, QuarantineFile, Step
-from inspector.model.verdict import NEEDS_A_PERSON, SHOWN_WRONG, Cause, Verdict
+from inspector.model.trust import replacement
+from inspector.model.verdict import NEEDS_A_PERSON, SHOWN_WRONG, Verdict
 from inspector.stores.base import Store
 from inspector.triage.rows import Row
 
@@ -40,6 +44,8 @@ class Request:
     """Verdicts that a person has decided on, beside those that `query` names."""
     everything: bool = False
     """Take every entry that fits `query`, with a fault or not."""
+    trust_origin: bool = False
+    """Install or record an object that is doubtful, or that only differs from the cached copy."""
 
     @property
     def deliberate(self) -> bool:
@@ -55,10 +61,18 @@ class Request:
 
 @dataclass(frozen=True)
 class Spare:
-    """Bytes elsewhere in the store that have an entry's recorded hash."""
+    """Bytes elsewhere in the store that have the recorded hash of an entry whose own are wrong."""
 
     address: str
     size: int
+
+
+def way_on(row: Row) -> str:
+    """How to go on with an entry whose replacement is not proven."""
+    options = "--trust-origin"
+    if not (row.evidence and row.evidence.origin):
+        options = f"--verdict {row.unwindowed} {options}"
+    return f"--expected FILE can settle it. If you know it to be right, say {options}."
 
 
 class Chooser:
@@ -74,7 +88,8 @@ class Chooser:
         evidence = row.evidence or Evidence(0)
         self._origin, self._expected = evidence.origin, row.expected
         self._no_origin = evidence.origin_obstacle.reason if evidence.origin_obstacle else ""
-        self._fresh = evidence.fresh_of(row.entry)
+        self._replacement = replacement(Case(row.entry, evidence), row.unwindowed)
+        self._objection = "" if request.trust_origin else row.finding.objection
         self._holds_bytes = bool(row.entry.path) and not row.entry.traits & Trait.OBSERVED
         self._cached = evidence.cached if self._holds_bytes else None
 
@@ -96,11 +111,7 @@ class Chooser:
         if verdict is Verdict.UNVERIFIABLE:
             return self._for_unverifiable()
         if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
-            what = "origin's object" if self._origin else "object"
-            raise RepairError(
-                "Repairing it could hide a rotten, overwritten or lost object for good. "
-                f"If the {what} is as it should be, say --verdict {verdict}."
-            )
+            raise self._question(verdict)
         if verdict is Verdict.OK and self._outlives_its_origin:
             raise RepairError(
                 "An earlier check found its origin corrupt, so it may be the last good copy. "
@@ -119,11 +130,34 @@ class Chooser:
         unsettled = self._last_fault is Verdict.ORIGIN_CORRUPT and not self._origin
         return unsettled and not self._request.names(self._row.verdict)
 
+    @property
+    def _refetches(self) -> bool:
+        """Whether the replacement is other bytes than the store holds."""
+        found = self._replacement
+        return self._holds_bytes and found is not None and not found.same_bytes(self._cached)
+
+    @property
+    def _replacement_is_the_one_wanted(self) -> bool:
+        found = self._replacement
+        return found is not None and found.has(self._expected or self._recorded)
+
     def _must_ask(self, verdict: Verdict) -> bool:
-        if verdict is not Verdict.MISSING:
-            return True
-        refetchable = self._holds_bytes and self._origin and self._origin.has(self._recorded)
-        return not (refetchable or self._entry.traits & Trait.ADDRESSED)
+        if verdict is Verdict.MISSING:
+            refetchable = self._refetches and self._replacement_is_the_one_wanted
+            return not (refetchable or self._entry.traits & Trait.ADDRESSED)
+        return not (verdict is Verdict.MISMATCH and self._refetches and self._request.trust_origin)
+
+    def _question(self, verdict: Verdict) -> RepairError:
+        what = "origin's object" if self._origin else "object"
+        options = [f"--verdict {verdict}"] + ["--trust-origin"] * bool(self._row.finding.objection)
+        if verdict is Verdict.MISMATCH and self._refetches:
+            why = "Only a difference speaks against the cached copy, which may be the good one."
+            options = ["--trust-origin"]
+        else:
+            why = "Repairing it could hide a rotten, overwritten or lost object for good."
+        settles = "--expected FILE can settle it." * (verdict is Verdict.MISMATCH)
+        way = f"If the {what} is as it should be, say {' '.join(options)}."
+        return RepairError(" ".join(filter(None, [why, self._objection, settles, way])))
 
     def _for_unverifiable(self) -> Action:
         if not self._request.evict_only:
@@ -144,37 +178,29 @@ class Chooser:
 
     def _mend(self, verdict: Verdict) -> Action | None:
         """Put the right bytes or the right hash in place, if they are known."""
-        origin, fresh, recorded = self._origin, self._fresh, self._recorded
-        if origin and origin.shape and origin.shape.cause is not Cause.ERROR_PAGE:
-            raise RepairError(
-                f"The origin's own object is broken ({origin.shape.reason}), so it cannot be "
-                "taken for the right one. Restore it first."
-            )
-        if origin and origin.shape:
-            origin = None
-        if (
-            origin
-            and verdict is Verdict.DAMAGED
-            and self._expected
-            and not origin.has(self._expected)
-        ):
-            origin = None  # it has moved on to another version
-        if self._holds_bytes and origin and not origin.same_bytes(self._cached):
-            return self._refetch(origin)
-        wrong_bytes = verdict is Verdict.DAMAGED or self._row.finding.cause is Cause.SWAPPED
-        if self._holds_bytes and wrong_bytes and self._spare and recorded:
-            return self._put(self._spare.address, recorded, self._spare.size, ())
-        if not fresh or not recorded or fresh.has(recorded) or verdict is Verdict.DAMAGED:
+        found = self._replacement
+        if verdict is Verdict.MISSING and not self._replacement_is_the_one_wanted:
+            found = found if self._request.names(verdict) else None
+        if self._spare and self._recorded and not (found and self._refetches):
+            return self._put(self._spare.address, self._recorded, self._spare.size, ())
+        if not found:
             return None
+        if self._objection:
+            raise RepairError(f"{self._objection} {way_on(self._row)}")
+        action = self._refetch(found) if self._refetches else self._recompute(found, verdict)
+        on_trust = self._row.finding.objection or (verdict is Verdict.MISMATCH and self._refetches)
+        return structs.replace(action, unproven=True) if action and on_trust else action
+
+    def _recompute(self, found: Reading, verdict: Verdict) -> Action | None:
         # A record that is shown wrong does not show the bytes beside it right.
-        vouched = not self._holds_bytes or origin or fresh.has(self._expected)
-        whole = fresh.shape and not fresh.shape.cause
+        vouched = not self._holds_bytes or self._origin or found.has(self._expected)
+        whole = found.is_whole and not self._no_origin
         if not (vouched or whole or self._request.names(verdict)):
             raise RepairError(
                 "The record is wrong, but nothing shows the file to be whole.",
                 hint=f"{self._no_origin or 'Name an --origin.'} --verdict {verdict} accepts it.",
             )
-        steps = self._record_steps(fresh)
+        steps = self._record_steps(found)
         return self._action(Remedy.RECOMPUTE, steps) if steps else None
 
     def _refetch(self, origin: Reading) -> Action | None:
@@ -205,10 +231,11 @@ class Chooser:
             return False
         if self._row.unwindowed is Verdict.MISSING:
             return False
-        if not (origin := self._origin) or origin.shape or origin.stated:
+        if not (origin := self._origin) or origin.is_broken or origin.stated:
             return True
-        # Other bytes at the origin replace these only if these are shown to be wrong.
-        return not (origin.same_bytes(self._cached) or self._row.unwindowed in SHOWN_WRONG)
+        # Other bytes at the origin stand in for these only if they are proven to be the right ones.
+        proven = self._row.unwindowed in SHOWN_WRONG and self._refetches and not self._objection
+        return not (origin.same_bytes(self._cached) or proven)
 
     def _only_copy_refusal(self) -> RepairError:
         if self._no_origin or self._origin:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -93,9 +93,19 @@ def study_cached(
 
 
 def shape_of(entry: Entry, reading: Reading, pulse: Pulse, *, decompress: bool) -> Shape | None:
-    with _reopened(entry, reading) as held:
-        stream = cast(BinaryIO, io.BufferedReader(_Beating(held.stream, pulse)))
-        return inspect_format(stream, format_name(entry), held.size, decompress=decompress)
+    with _seekable(entry, reading, pulse) as stream:
+        return inspect_format(stream, format_name(entry), reading.size, decompress=decompress)
+
+
+def with_doubt(
+    entry: Entry, reading: Reading, pulse: Pulse, rivals: Iterable[int | None] = ()
+) -> Reading:
+    """`reading` with all that its file's format, name and ending say about it."""
+    from inspector.content.formats.doubts import find_doubt
+
+    with _seekable(entry, reading, pulse) as stream:
+        shape, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
+    return replace(reading, shape=shape, doubt=doubt)
 
 
 def format_name(entry: Entry) -> str:
@@ -120,6 +130,12 @@ def _reopened(entry: Entry, reading: Reading) -> Iterator[Held]:
         if (held.size, held.mtime) != (reading.size, reading.mtime):
             raise ChangedError
         yield held
+
+
+@contextmanager
+def _seekable(entry: Entry, reading: Reading, pulse: Pulse) -> Iterator[BinaryIO]:
+    with _reopened(entry, reading) as held:
+        yield cast(BinaryIO, io.BufferedReader(_Beating(held.stream, pulse)))
 
 
 def _feed(held: Held, sinks: Sequence[Sink], pulse: Pulse) -> None:

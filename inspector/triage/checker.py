@@ -379,7 +379,8 @@ class Checker:
         review = self._second_look.review(due, changed, self._job.busy)
         entries = dict(self.catalog.items(result.number for result in review.restless))
         restless = [r for r in review.restless if r.number in entries and r.number not in changed]
-        self._record(review.stand + [as_in_flight(r, entries[r.number]) for r in restless])
+        stand = conclusions.keep_stale(self.ledger, self.catalog, review.stand)
+        self._record(stand + [as_in_flight(r, entries[r.number]) for r in restless])
         self._queue(review.again)
         looked_at = {result.number for result in due}
         self.recheck(n for n in changes.added + changes.rewritten if n not in looked_at)

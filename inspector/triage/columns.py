@@ -36,6 +36,8 @@ class Flag:
     UNREACHED: Final = 64
     """Its origin as a whole did not answer."""
     REACHED: Final = 128
+    UNPROVEN: Final = 256
+    """The origin's object is not proven to be the right replacement."""
 
 
 LISTING = ("id", "key", "part", "recorded", "path", "size", "written", "entry")
@@ -90,6 +92,7 @@ def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
         | Flag.CELL * bool(entry.cell)
         | Flag.UNREACHED * bool(evidence.hitch(Hitch.UNREACHABLE))
         | Flag.REACHED * bool(evidence.origin)
+        | Flag.UNPROVEN * bool(finding.objection and evidence.origin)
     )
     differs = fresh and fresh.digests and not fresh.has(evidence.record_of(entry))
     there = evidence.origin or evidence.origin_obstacle

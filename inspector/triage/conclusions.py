@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from inspector.model.case import Case
+from inspector.model.entry import Entry
+from inspector.model.evidence import Side
 from inspector.model.text import as_utf8, mask_urls
 from inspector.model.verdict import Cause, Verdict
 from inspector.model.window import Span
 from inspector.triage.catalog import AMONG, Catalog, as_json
-from inspector.triage.codec import from_column
-from inspector.triage.columns import HASH_DIGITS, LAST_FAULT, OK, VERDICTS, Flag, result_of
+from inspector.triage.codec import from_column, to_column, unpack_entry, unpack_evidence
+from inspector.triage.columns import HASH_DIGITS, LAST_FAULT, OK, VERDICTS, Flag, Result, result_of
 from inspector.triage.ledger import Ledger
 from inspector.triage.selection import Selection
 
 _ABSURD_TIME = 1e11
+_RECORD_DIFFERS = {Verdict.STALE, Verdict.POISONED, Verdict.MISMATCH}
 _WHAT_HAPPENED = {
     None: "{} is what remains of a transfer",
     Cause.PARTIAL_DOWNLOAD: "the download of {} was cut off",
@@ -54,6 +59,35 @@ def name_swaps(catalog: Catalog, selection: Selection, faults: Sequence[int]) ->
                 break
     if results:
         catalog.record(results)
+
+
+def keep_stale(ledger: Ledger, catalog: Catalog, faults: Sequence[Result]) -> list[Result]:
+    """The same results, except that an entry once seen stale stays so until its record changes.
+
+    Often only the index's mtime shows that an object changed later, and saving the index hides it.
+    """
+    differing = {r.number: r for r in faults if VERDICTS[r.base] in _RECORD_DIFFERS}
+    if not differing:
+        return list(faults)
+    known, seen, amended = ledger.stale(), set(), {}
+    for number, blob in catalog.items(differing):
+        entry, result = unpack_entry(blob), differing[number]
+        if not (entry.recorded and result.evidence):
+            continue
+        identity, record = to_column(entry.id), _record_of(entry)
+        evidence = unpack_evidence(result.evidence)
+        if change := (case := Case(entry, evidence)).change:
+            seen.add((identity, case.side_of(change[0]).value, record))
+        elif sides := tuple(side for side in Side if (identity, side, record) in known):
+            amended[number] = result_of(number, entry, replace(evidence, seen_changed=sides))
+    ledger.note_stale(list(seen - known))
+    return [amended.get(result.number, result) for result in faults]
+
+
+def _record_of(entry: Entry) -> str:
+    """The fields that an owner writes when it records an object, and not when it only saves."""
+    digest = entry.recorded and entry.recorded.hex
+    return json.dumps([digest, entry.written_at, entry.object_mtime, entry.etag, entry.version])
 
 
 def _alike(one: str, other: str) -> bool:

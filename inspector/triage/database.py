@@ -14,7 +14,7 @@ from inspector.system.locks import try_flock
 from inspector.system.state import make_private_folder
 from inspector.triage.columns import OK, RANK, UNCHECKED
 
-_LAYOUT = 1
+_LAYOUT = 2
 _SUSPECT, _UNVERIFIABLE = RANK[Verdict.SUSPECT], RANK[Verdict.UNVERIFIABLE]
 
 # `rank` is `model.judge.within_window` in SQL. Blobs lie apart, so that scans stay short.

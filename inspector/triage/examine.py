@@ -6,7 +6,7 @@ import time
 
 from msgspec.structs import replace
 
-from inspector.content.hashing import OWN_ALGORITHM, is_available
+from inspector.content.hashing import OWN_ALGORITHM, digest_of, is_available
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading, write_time
@@ -17,6 +17,7 @@ from inspector.triage.cached import (
     read_cached,
     shape_of,
     study_cached,
+    with_doubt,
 )
 from inspector.triage.job import EXPECTED, RECORDED, Job, Pulse
 
@@ -68,6 +69,9 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
         evidence = replace(evidence, recorded=recorded)
     if job.has_origin:
         evidence = _with_origin(entry, evidence, algorithms, job, pulse)
+    if expected := evidence.expected_of(entry):
+        nothing = digest_of(b"", expected.algorithm, entry.recipe)
+        evidence = replace(evidence, expects_nothing=expected == nothing)
     return _with_shape(entry, evidence, job, pulse)
 
 
@@ -102,7 +106,7 @@ def _with_origin(
 
     found = find_object(entry, job)
     if not isinstance(found, tuple):
-        return replace(evidence, origin_obstacle=found)
+        return replace(evidence, origin_obstacle=found, unasked=found is None)
     cached, expected = evidence.cached, evidence.expected_of(entry)
     witness = Witness(entry, *found, job, pulse)
     testimony = witness.testify(algorithms, evidence.record_of(entry), expected, cached)
@@ -116,6 +120,7 @@ def _with_origin(
         origin=testimony.reading,
         origin_obstacle=testimony.obstacle,
         difference=testimony.difference,
+        failed_transfer=testimony.failed_transfer,
     )
 
 
@@ -123,21 +128,24 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
     """Add what the cached bytes' own format says, where that can tell anything new."""
     if not (cached := evidence.cached):
         return evidence
-    recorded = evidence.record_of(entry)
-    if recorded and not cached.has(recorded):
-        thorough = False
-    elif entry.traits & Trait.VERBATIM or cached.has(evidence.expected_of(entry)):
+    recorded, expected, origin = (
+        evidence.record_of(entry),
+        evidence.expected_of(entry),
+        evidence.origin,
+    )
+    lacks_record = recorded is not None and not cached.has(recorded)
+    if not lacks_record and (entry.traits & Trait.VERBATIM or cached.has(expected)):
         return evidence
-    elif job.deep:
+    if origin and cached.same_bytes(origin) and (origin.shape or origin.doubt):
+        return replace(evidence, cached=replace(cached, shape=origin.shape, doubt=origin.doubt))
+    if lacks_record or evidence.expects_nothing or (origin and not cached.same_bytes(origin)):
+        # A repair may have to choose between these bytes and others.
+        cached = with_doubt(entry, cached, pulse, [cached.prefix_bytes])
+        return replace(evidence, cached=cached, thorough=True)
+    if job.deep or (not origin and job.in_window(write_time(entry, evidence)[0])):
         thorough = True
-    elif evidence.origin and cached.same_bytes(evidence.origin):
-        if evidence.origin.shape or not is_download(entry):
-            return replace(evidence, cached=replace(cached, shape=evidence.origin.shape))
-        thorough = False
-    elif job.in_window(write_time(entry, evidence)[0]):
-        thorough = True
-    elif is_download(entry) or evidence.origin:  # here the origin differs, and a format may say why
-        thorough = needs_decompressing(entry, cached.size)
+    elif is_download(entry):
+        thorough = not origin and needs_decompressing(entry, cached.size)
     else:
         return evidence
     shape = shape_of(entry, cached, pulse, decompress=thorough)

@@ -19,6 +19,7 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS confirmations (id PRIMARY KEY, recorded TEXT, at REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sightings (id, at REAL, verdict TEXT, cause TEXT);
 CREATE INDEX IF NOT EXISTS sightings_by_id ON sightings (id);
+CREATE TABLE IF NOT EXISTS stale (id, side TEXT, record TEXT, PRIMARY KEY (id, side)) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT};
 """
 
@@ -70,6 +71,13 @@ class Ledger:
         self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", sightings)
         faulty = [(entry,) for entry, _, verdict, _ in sightings if verdict != Verdict.OK]
         self._write("DELETE FROM confirmations WHERE id = ?", faulty)
+
+    def note_stale(self, changes: Sequence[tuple[Id, str, str]]) -> None:
+        """Note each entry, the side that was seen to change, and its record as it was then."""
+        self._write("INSERT OR REPLACE INTO stale VALUES (?, ?, ?)", changes)
+
+    def stale(self) -> set[tuple[Id, str, str]]:
+        return set(self._fetch("SELECT id, side, record FROM stale"))
 
     def sightings(self, entry_id: str) -> list[Sighting]:
         query = "SELECT at, verdict, cause FROM sightings WHERE id = ? ORDER BY rowid"

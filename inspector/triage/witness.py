@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
-from typing import IO, BinaryIO, cast
 
 from msgspec.structs import replace
 
-from inspector.content.compare import Comparison
-from inspector.content.hashing import needs_size, new_hasher
+from inspector.content.compare import Comparison, HoleScan
+from inspector.content.hashing import Hasher, needs_size, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
@@ -33,14 +31,14 @@ from inspector.origins.folder import FolderOrigin, Match
 from inspector.origins.registry import open_origin, origin_for_record
 from inspector.origins.retry import with_retries
 from inspector.system.files import stamp_at
-from inspector.triage.cached import Sink, format_name, open_cached, shape_of
+from inspector.triage.cached import Sink, format_name, open_cached, with_doubt
 from inspector.triage.job import Job, Pulse
+from inspector.triage.spool import Spool
 from inspector.triage.stated import stated_reading
 
 _HEAD = 4096
 _HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
 _PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".php", "/")
-_MOST_IN_MEMORY, _MOST_KEPT = 4 << 20, 256 << 20
 _SAME_FILE = (
     "The origin's object is the very same file as the cached one, so it proves nothing. "
     "If the cache holds only hashes, say --family checksum."
@@ -54,6 +52,7 @@ class Testimony:
     expected: Digest | None = None
     """The hash that the origin states for its object."""
     difference: Cause | None = None
+    failed_transfer: bool = False
 
 
 def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
@@ -127,11 +126,14 @@ class Witness:
         finally:
             self._pulse.waiting = False
 
-    def _testify(self, expected: Digest | None) -> Testimony:
+    def _testify(self, given: Digest | None) -> Testimony:
         cached, recorded = self._cached, self._recorded
         self._compare = cached is not None and not cached.has(recorded)
-        self._search = False
-        first = with_retries(lambda: self._read(self._may_be_settled(), expected))
+        self._search, self._size = False, None
+        # An object that agrees with the record is read only once, and may yet be installed.
+        wanted = self._compare or (not cached and bool(self._entry.path or self._job.deep))
+        unvouched = wanted and recorded is not None and recorded != given
+        first = with_retries(lambda: self._read(self._may_be_settled(), given, unvouched))
         if first.reading.stated:
             return Testimony(first.reading)
         reading, stated = first.reading, first.info.checksum
@@ -139,7 +141,7 @@ class Witness:
         if not agrees and not stated and (claimed := self._stated(first.info, None)):
             # An ETag that is the hash of the cache's bytes is no chance value, so it may accuse.
             stated = claimed.digests[0]
-        expected = expected or stated
+        expected = given or stated
         if not reading.size and not agrees and self._origin.silent_when_absent:
             raise OriginError("The origin gave no bytes for it: it is either absent or empty.")
         if not first.framed and not reading.has(expected):
@@ -147,18 +149,19 @@ class Witness:
         verbatim = agrees and self._entry.traits & Trait.VERBATIM
         page = None if verbatim or reading.has(expected) else self._error_page(first.head)
         if page and agrees and self._origin.remote:
-            reading = replace(reading, shape=Shape(page, Cause.ERROR_PAGE))
+            shape = Shape(page, Cause.ERROR_PAGE)
+            reading = replace(reading, shape=shape, doubt=shape)
         elif page and not agrees:
             raise OriginError(f"The origin gives an error page for it: {page}.")
         if agrees and (expected is None or reading.has(expected)):
-            return Testimony(self._with_shape(reading), None, stated, first.difference)
-        self._compare, self._search = cached is not None, not agrees
-        doubtful = not (reading.has(expected) or self._entry.traits & Trait.VERBATIM)
-        second = with_retries(lambda: self._read(look_into=doubtful))
+            return _testimony(reading, stated, first)
+        self._compare, self._search, self._size = cached is not None, not agrees, reading.size
+        second = with_retries(lambda: self._read(look_into=not reading.has(given)))
         if second.reading.digests != reading.digests:
             if _validators(second.info) != _validators(first.info):
                 raise ObjectChangingError("The origin's object changed while it was being read.")
             raise OriginError("The origin gives different bytes each time.")
+        doubtful = not (reading.has(expected) or self._entry.traits & Trait.VERBATIM)
         if doubtful and not second.reading.prefix_bytes and self._is_a_stray_page(first.head):
             raise OriginError(
                 "The origin gives a web page for it, such as one that asks to log in."
@@ -169,7 +172,7 @@ class Witness:
                 "may be another object.",
                 hint="Give an origin that keeps the folders of the recorded names.",
             )
-        return Testimony(second.reading, None, stated, second.difference)
+        return _testimony(second.reading, stated, second)
 
     def _may_be_another(self, read: _Read) -> bool:
         """Whether a file that differs from the record may only share its name with the object."""
@@ -205,36 +208,35 @@ class Witness:
         )
 
     def _read(
-        self, on_its_word: bool = False, expected: Digest | None = None, *, look_into: bool = False
+        self, on_its_word: bool = False, expected: Digest | None = None, look_into: bool = False
     ) -> _Read:
-        """`look_into`: check its format too, since a repair may take it for the right object."""
+        """`look_into`: seek doubts about it too, since a repair may take it for the object."""
         entry, recorded = self._entry, self._recorded
         stamp = "" if self._origin.remote else stamp_at(self._address)
         with self._origin.open(self._address) as transfer, ExitStack() as stack:
             info = transfer.info
             self._refuse_same_file(info)
             if on_its_word and (settled := self._stated(info, expected)):
-                return _Read(settled, info, True, b"", None)
+                return _Read(settled, info, True, b"")
             stated = [info.checksum.algorithm] if info.checksum else []
             names = list(dict.fromkeys([*self._algorithms, *stated]))
             size = self._size_for(names, info)
             hashers = [new_hasher(name, size, entry.recipe) for name in names]
             sinks: list[Sink] = [hasher.update for hasher in hashers]
-            comparison = search = zeros = None
+            comparison = search = zeros = spool = None
             if self._compare:
                 held = stack.enter_context(open_cached(entry))
-                comparison = Comparison(held.stream, held.size)
+                comparison = Comparison(held.stream, held.size, self._size or info.size)
                 sinks.append(comparison.update)
             if self._search and recorded:
                 search = PrefixSearch(
                     recorded, entry.size, deep=self._job.deep, recipe=entry.recipe
                 )
-                zeros = new_hasher(recorded.algorithm, size, entry.recipe)
-                sinks += [search.update, lambda chunk: zeros.update(bytes(len(chunk)))]
-            kept = None
-            if look_into and self._origin.remote and (info.size or 0) <= _MOST_KEPT:
-                kept = stack.enter_context(SpooledTemporaryFile(_MOST_IN_MEMORY))
-                sinks.append(kept.write)
+                zeros = _ZerosInstead(new_hasher(recorded.algorithm, size, entry.recipe))
+                sinks += [search.update, zeros.update]
+            if look_into and self._origin.remote:
+                spool = stack.enter_context(closing(Spool(format_name(entry))))
+                sinks.append(spool.update)
             head, total = b"", 0
             for chunk in transfer.chunks:
                 head += chunk[: _HEAD - len(head)]
@@ -242,22 +244,35 @@ class Witness:
                 for sink in sinks:
                     sink(chunk)
                 self._pulse.beat(len(chunk))
-            shape = _broken(_shape_in(kept, entry, total)) if kept else None
-        reading = Reading(
-            tuple(map(Digest, names, [hasher.hexdigest() for hasher in hashers])),
-            total,
-            info.mtime,
-            stamp,
-            address=self._address,
-            shape=shape,
-            prefix_bytes=search.found if search else None,
-            zero_filled=bool(zeros and recorded and zeros.hexdigest() == recorded.hex),
-            etag=info.etag,
-            version=info.version,
-        )
-        if look_into and not self._origin.remote:
-            reading = self._looked_into(reading)
-        return _Read(reading, info, transfer.framed, head, comparison.cause if comparison else None)
+            reading = Reading(
+                tuple(map(Digest, names, [hasher.hexdigest() for hasher in hashers])),
+                total,
+                info.mtime,
+                stamp,
+                address=self._address,
+                prefix_bytes=search.found if search else None,
+                zero_filled=bool(zeros and recorded and zeros.explain(recorded)),
+                etag=info.etag,
+                version=info.version,
+            )
+            read = _Read(reading, info, transfer.framed, head)
+            if comparison:
+                read.difference = comparison.cause
+                read.failed_transfer = comparison.is_failed_transfer
+            # A first read that differs from the record is followed by a second.
+            if look_into and (self._size is not None or reading.has(recorded)):
+                read.reading = self._with_doubt(read, spool)
+        return read
+
+    def _with_doubt(self, read: _Read, spool: Spool | None) -> Reading:
+        rivals = [read.reading.prefix_bytes]
+        if self._cached and read.difference is Cause.TRUNCATED:
+            rivals.append(self._cached.size)
+        if spool:
+            shape, doubt = spool.find_doubt(rivals)
+            return replace(read.reading, shape=shape, doubt=doubt)
+        there = replace(self._entry, path=self._address, cell=None)
+        return with_doubt(there, read.reading, self._pulse, rivals)
 
     def _size_for(self, algorithms: Sequence[str], info: ObjectInfo) -> int:
         if info.size is not None or not any(
@@ -278,17 +293,6 @@ class Witness:
 
         return error_page(head, format_name(self._entry))
 
-    def _with_shape(self, reading: Reading) -> Reading:
-        """With no cached copy to look into, --deep looks into a folder's own file."""
-        if not self._job.deep or self._cached or self._origin.remote:
-            return reading
-        return self._looked_into(reading)
-
-    def _looked_into(self, reading: Reading) -> Reading:
-        there = replace(self._entry, path=self._address, cell=None)
-        shape = shape_of(there, reading, self._pulse, decompress=True)
-        return replace(reading, shape=_broken(shape))
-
     def _hindered(self, hitch: Hitch, reason: str) -> Testimony:
         return Testimony(obstacle=Obstacle(hitch, reason, self._address))
 
@@ -299,18 +303,29 @@ class _Read:
     info: ObjectInfo
     framed: bool
     head: bytes
-    difference: Cause | None
+    difference: Cause | None = None
+    failed_transfer: bool = False
 
 
-def _shape_in(kept: IO[bytes], entry: Entry, size: int) -> Shape | None:
-    from inspector.content.formats import inspect_format
+def _testimony(reading: Reading, stated: Digest | None, read: _Read) -> Testimony:
+    # An upload that was cut off gets a checksum too, so an origin cannot clear its own object.
+    expected = None if reading.doubt and reading.has(stated) else stated
+    return Testimony(reading, None, expected, read.difference, read.failed_transfer)
 
-    kept.seek(0)
-    return inspect_format(cast(BinaryIO, kept), format_name(entry), size, decompress=True)
 
+class _ZerosInstead:
+    """Finds out whether a record is the hash of zeros that stood in for the object's data."""
 
-def _broken(shape: Shape | None) -> Shape | None:
-    return shape if shape and shape.cause else None
+    def __init__(self, hasher: Hasher) -> None:
+        self._hasher, self._holes = hasher, HoleScan()
+
+    def update(self, chunk: bytes | memoryview) -> None:
+        zeros = bytes(len(chunk))
+        self._hasher.update(zeros)
+        self._holes.update(zeros, bytes(chunk))
+
+    def explain(self, recorded: Digest) -> bool:
+        return self._hasher.hexdigest() == recorded.hex and self._holes.proven
 
 
 def _validators(info: ObjectInfo) -> object:

@@ -106,8 +106,10 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
             f"Most objects are absent ({most}): is the disk mounted, and the path right?",
             Next.DECIDE,
         )
+    wrong = summary.causes.total() + missing * situation.holds_bytes
+    repair = Next.REPAIR if wrong > summary.unproven else Next.DECIDE
     if summary.causes:
-        yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", Next.REPAIR
+        yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", repair
     if corrupt := summary.cleared:
         step = Next.RESCUE if situation.holds_bytes else Next.DECIDE
         if summary.causes:
@@ -123,9 +125,12 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
         yield f"{what} recorded from another origin: fix the configuration.", Next.DECIDE
     if missing and not unmounted:
         if situation.holds_bytes:
-            yield f"{_said(missing, 'listed file is', 'listed files are')} missing.", Next.REPAIR
+            yield f"{_said(missing, 'listed file is', 'listed files are')} missing.", repair
         else:
             yield f"{_said(missing, 'object is', 'objects are')} gone from the origin.", Next.DECIDE
+    if summary.unproven:
+        what = _said(summary.unproven, "entry is", "entries are")
+        yield f"{what} left to you, since the origin may be wrong too.", Next.DECIDE
     if stale := counts[Verdict.STALE]:
         what = _said(stale, "object changed after it was", "objects changed after they were")
         yield f"{what} recorded: you decide whether that was meant.", Next.DECIDE

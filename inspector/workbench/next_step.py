@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from inspector.model.query import Query
 from inspector.model.text import mask_urls
-from inspector.model.verdict import FAULTS, Verdict
+from inspector.model.verdict import FAULTS, SHOWN_WRONG, Verdict
+from inspector.triage.rows import Row
 from inspector.workbench.headline import Headline, Next
 
 if TYPE_CHECKING:
@@ -32,10 +33,19 @@ def next_step(bench: Workbench, headline: Headline) -> NextStep:
         return next_repair(bench)
     if headline.next is Next.DECIDE:
         worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
-        key = next((row.key for row in bench.rows(worst[:1])), "KEY")
-        return NextStep(explain_command(bench, key))
+        row = next(bench.rows(worst[:1]), None)
+        return NextStep(explain_command(bench, row.key if row else "KEY"), _why_left(row))
     words = _WORDS.get(headline.next)
     return NextStep(bench.settings.command(*words) if words else "")
+
+
+def _why_left(row: Row | None) -> str:
+    """How to go on, where an entry is shown wrong and its replacement is not proven."""
+    if not (row and row.finding.objection and row.verdict in SHOWN_WRONG):
+        return ""
+    from inspector.repair.remedies import way_on
+
+    return mask_urls(f"A repair would skip {row.key}. {row.finding.objection} {way_on(row)}")
 
 
 def explain_command(bench: Workbench, key: str) -> str:

@@ -80,6 +80,7 @@ def plan_record(plan: Plan) -> Record:
                 "download_bytes": action.download_bytes,
                 "quarantine_bytes": action.quarantine_bytes,
                 "only_copy": action.only_copy,
+                "unproven": action.unproven,
             }
             for action in plan.actions
         ],

@@ -148,6 +148,7 @@ class Repairs:
             "--all": request.everything,
             "--evict-only": request.evict_only,
             "--only-copies": request.only_copies,
+            "--trust-origin": request.trust_origin,
         }
         return self._bench.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
 

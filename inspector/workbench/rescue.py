@@ -184,8 +184,7 @@ def _good_copy(row: Row) -> Reading | None:
         return None
     if row.expected:
         return cached if cached.has(row.expected) else None
-    is_broken = cached.shape is not None and cached.shape.cause is not None
-    if is_broken or not cached.digests or (row.recorded and not cached.has(row.recorded)):
+    if cached.is_broken or not cached.digests or (row.recorded and not cached.has(row.recorded)):
         return None
     return cached
 

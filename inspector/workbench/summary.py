@@ -18,6 +18,8 @@ from inspector.model.verdict import (
 from inspector.triage.columns import OK, UNCHECKED, VERDICTS, Flag
 from inspector.triage.selection import QUIET, Selection
 
+_COUNTED_FLAGS = Flag.TEMPORARY | Flag.UNPROVEN
+
 
 @dataclass
 class Summary:
@@ -37,6 +39,8 @@ class Summary:
     """Entries whose origin is corrupt, while the cache is shown to be right."""
     unverifiable: int = 0
     """Entries that could not be checked, inside windows or not."""
+    unproven: int = 0
+    """Entries that are shown wrong, while the origin's object is not shown to be right."""
 
     @property
     def total(self) -> int:
@@ -60,7 +64,7 @@ def summarise(selection: Selection) -> Summary:
                    min(checked_at), max(checked_at) FROM entries WHERE {QUIET}"""
     )[0]
     groups = selection.fetch(
-        f"""SELECT rank, base, cause, window, confirmed, flags & {Flag.TEMPORARY}, count(*),
+        f"""SELECT rank, base, cause, window, confirmed, flags & {_COUNTED_FLAGS}, count(*),
                    min(checked_at), max(checked_at)
             FROM entries WHERE NOT {QUIET} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1"""
     )
@@ -70,7 +74,7 @@ def summarise(selection: Selection) -> Summary:
         (OK, OK, None, None, 0, 0, int(ok - confirmed), oldest, newest),
     ]
     summary, codes, times = Summary(), set[int](), list[float]()
-    for rank, base, cause, window, sure, temporary, number, *span in sorted(
+    for rank, base, cause, window, sure, flags, number, *span in sorted(
         groups, key=lambda group: group[0]
     ):
         if not number:
@@ -80,7 +84,8 @@ def summarise(selection: Selection) -> Summary:
         summary.unconfirmed += number * (verdict is Verdict.OK and not sure)
         summary.cleared += number * bool(verdict is Verdict.ORIGIN_CORRUPT and sure)
         summary.unverifiable += number * (VERDICTS[base] is Verdict.UNVERIFIABLE)
-        codes.add(exit_code(verdict, temporary=bool(temporary)))
+        codes.add(exit_code(verdict, temporary=bool(flags & Flag.TEMPORARY)))
+        summary.unproven += number * bool(verdict in SHOWN_WRONG and flags & Flag.UNPROVEN)
         times += filter(None, span)
         wrong = verdict in SHOWN_WRONG and verdict is not Verdict.MISSING
         if wrong:

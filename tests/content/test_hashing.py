@@ -62,6 +62,46 @@ def test_one_byte_turned_to_zero_is_no_hole():
     assert comparison.cause == "altered"
 
 
+_SOLID = bytes(range(1, 256)) * 200
+_ZEROS = _SOLID[:4096] + bytes(32_768) + _SOLID[:4096]
+
+
+def _with(data, at, other):
+    return data[:at] + other + data[at + len(other) :]
+
+
+@pytest.mark.parametrize("chunk", [777, 4096, 1 << 20])
+@pytest.mark.parametrize(
+    ("copy", "origin", "failed"),
+    [
+        (_SOLID[:5000], _SOLID, True),
+        (_with(_SOLID, 5000, bytes(1024)), _SOLID, True),
+        (bytes(100), _SOLID[:100], True),
+        (_ZEROS, _with(_ZEROS, 4096, _SOLID[:20_000]), True),
+        (_ZEROS[:999] + _ZEROS, _ZEROS, True),
+        (_ZEROS[:999] + _ZEROS[:5000] + _ZEROS, _ZEROS, True),
+        (_ZEROS * 2, _ZEROS, True),
+        (_with(_SOLID, 5120, bytes(512)), _SOLID, False),
+        (_ZEROS, _with(_ZEROS, 8192, _SOLID[:4096]), False),
+        (_with(_ZEROS, 100, bytes(2048)), _with(_ZEROS, 8192, b"rot"), False),
+        (_with(_SOLID, 5000, bytes(8192)), _SOLID[:20_000], False),
+        (_SOLID, _SOLID[: 255 * 30], False),
+        (b"junk" + _ZEROS, _ZEROS, False),
+    ],
+    ids=[
+        "cut", "hole", "small and all zeros", "hole beside true zeros", "retry", "two retries",
+        "twice", "one sector", "rot in zeros", "hole and rot", "hole and a cut origin",
+        "repeating bytes and a cut origin", "junk first",
+    ],
+)  # fmt: skip
+def test_a_failed_transfer_is_told_from_a_corrupt_origin(copy, origin, failed, chunk):
+    comparison = Comparison(io.BytesIO(copy), len(copy), len(origin))
+    for piece in in_chunks(origin, chunk):
+        comparison.update(piece)
+
+    assert comparison.is_failed_transfer == failed
+
+
 @pytest.mark.parametrize(
     ("data", "zero_filled"),
     [

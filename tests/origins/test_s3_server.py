@@ -1,5 +1,6 @@
 """The whole product against moto's S3 server."""
 
+import gzip
 import hashlib
 import json
 import time
@@ -53,6 +54,17 @@ def test_a_poisoned_record_is_found_and_recomputed(bucket, cli, tmp_path, monkey
     assert [entry["verdict"] for entry in map(found.get, sums)] == ["ok", "poisoned", "missing"]
     assert found["db/dump é.tar"]["prefix_bytes"] == 8192
     assert json.loads(index.read_text()) == sums | {"db/dump é.tar": sha256(DATA)}
+
+
+def test_a_cut_upload_is_not_cleared_by_its_own_checksum(bucket, cli, tmp_path):
+    whole = put(tmp_path / "a.gz", gzip.compress(DATA))
+    bucket.put("a.gz", whole[:9000], ChecksumAlgorithm="SHA256")
+    put(tmp_path / "SHA256SUMS", f"{sha256(whole)}  a.gz\n", time.time() + 5)
+
+    ran = cli("repair", "SHA256SUMS", "--origin", bucket.spec, "--yes", exits=1)
+
+    assert "the gzip stream ends early" in ran.out
+    assert (tmp_path / "a.gz").read_bytes() == whole
 
 
 def test_cached_files_are_confirmed_with_no_download_unless_deep(bucket, cli, tmp_path):

@@ -92,6 +92,20 @@ async def test_only_the_marked_entries_are_repaired(poisoned):
 
 
 @story
+async def test_a_doubtful_origin_is_taken_only_on_trust_and_a_typed_word(cache):
+    cache.add("db/cut", cut=8192)
+    cache.save()
+    image = put(cache.origin / "db/cut", payload(ascii("db/cut")) + bytes(8192))
+    async with console(cache.settings()) as person:
+        await person.presses("r", "enter", sees=["Nothing here can be", "in zeros", "press t"])
+        await person.presses("t", sees=["1 entry will be fetched again", "on your word"])
+        await person.presses("enter", sees="Type trust")
+        await person.types("trust")
+        await person.presses("enter", sees="Repaired 1 entry")
+    assert (cache.folder / "db/cut").read_bytes() == image
+
+
+@story
 async def test_accepting_a_mismatch_starts_off_and_needs_a_typed_word(cache):
     rot(cache.folder / "db/a")
     before = cache.index.read_bytes()

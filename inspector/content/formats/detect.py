@@ -81,6 +81,25 @@ def inspect(stream: BinaryIO, name: str, size: int, deep: bool) -> Shape | None:
     return None if is_in_pieces else shape
 
 
+def has_format(head: bytes, name: str) -> bool:
+    """Whether the name or the first bytes announce a format that could show the rest broken."""
+    promise = names.FORMAT_OF.get(names.ending_of(names.base_name(name)))
+    return bool(promise or tar.begins(head) or _SIGNATURES.match(head))
+
+
+def missing_signature(head: bytes, name: str, *, whole: bool) -> str | None:
+    """The format that the name promises, if the bytes do not begin as that format does."""
+    ending = names.ending_of(names.base_name(name))
+    promise = names.FORMAT_OF.get(ending, "")
+    if promise not in _FORMATS or ending in names.MAY_BE_OTHER:
+        return None
+    if promise == "zip" and whole and not tar.begins(head) and not _SIGNATURES.match(head):
+        return None  # a program may come before a zip
+    known = _FORMATS[promise]
+    begins = head.startswith(known.magic) or re.match(known.signature, head, re.DOTALL)
+    return None if begins else promise
+
+
 def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | None:
     if subject.ending == borg_segment.ENDING:
         return borg_segment.check(subject)

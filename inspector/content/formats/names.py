@@ -25,6 +25,8 @@ _ENDINGS = {
 }
 FORMAT_OF = {f".{end}": name for name, endings in _ENDINGS.items() for end in endings.split()}
 MAY_BE_EMPTY = frozenset({".sqlite", ".sqlite3", ".jsonl", ".ndjson"})
+MAY_BE_OTHER = frozenset({".pt"})
+"""PyTorch wrote pickles under this ending before it wrote zips."""
 COMPRESSED = frozenset({".gz", ".xz", ".bz2", ".zst", ".zstd"})
 
 # As split, 7-Zip, zip -s and people name the pieces of a file.

@@ -25,7 +25,12 @@ class Choose(Dialog[tuple[Scope, Request]]):
     BINDINGS: ClassVar[list[BindingType]] = SWITCH_KEYS
 
     def __init__(self, scopes: Sequence[Scope], chosen: Scope, switches: Request) -> None:
-        hints = ("↑↓", "choose"), ("enter", "see the plan"), ("e a o", "switch"), ("esc", "cancel")
+        hints = (
+            ("↑↓", "choose"),
+            ("enter", "see the plan"),
+            ("e a o t", "switch"),
+            ("esc", "cancel"),
+        )
         super().__init__("What do you want to repair?", *hints, step="step 1 of 3")
         self._scopes, self._switches = scopes, switches
         self._menu = Menu(*(say(scope.title) for scope in scopes))
@@ -55,5 +60,6 @@ def with_switches(scope: Scope, switches: Request) -> Scope:
         evict_only=scope.request.evict_only or switches.evict_only,
         only_copies=scope.request.only_copies or switches.only_copies,
         accept=scope.request.accept | switches.accept,
+        trust_origin=switches.trust_origin,
     )
     return replace(scope, request=request)

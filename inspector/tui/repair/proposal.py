@@ -51,7 +51,11 @@ class Proposal:
                 f"It accepts {count(asked, 'changed or missing object')} as right. "
                 "Real corruption there will no longer be reported."
             )
-        return self.scope.word or ("evict" if alone else "accept" if asked else ""), " ".join(risks)
+        unproven = sum(action.unproven for action in actions) if request.trust_origin else 0
+        if unproven:
+            risks.append(f"It takes {count(unproven, 'object')} for right without proof.")
+        word = "evict" if alone else "accept" if asked else "trust" if unproven else ""
+        return self.scope.word or word, " ".join(risks)
 
     def outline(self) -> Content:
         remedies = Counter(action.remedy for action in self.plan.actions)

@@ -1,4 +1,4 @@
-"""The three ways to widen or change a repair. All start off."""
+"""The ways to widen or change a repair. All start off."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ _SWITCHES = {
     "e": ("Evict only", "remove entries; fetch and rewrite nothing"),
     "a": ("Accept changes", "also mismatch, stale, missing; may hide damage"),
     "o": ("Only copies", "also evict bytes that nothing can bring back"),
+    "t": ("Trust origin", "take its objects without proof; may hide damage"),
 }
 SWITCH_KEYS: list[BindingType] = [Binding(key, f"switch('{key}')") for key in _SWITCHES]
 
@@ -23,11 +24,14 @@ def switched(request: Request, key: str) -> Request:
         return replace(request, accept=frozenset() if request.accept else ASKS)
     if key == "e":
         return replace(request, evict_only=not request.evict_only)
+    if key == "t":
+        return replace(request, trust_origin=not request.trust_origin)
     return replace(request, only_copies=not request.only_copies)
 
 
 def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
-    states = request.evict_only, bool(request.accept or request.everything), request.only_copies
+    accepts = bool(request.accept or request.everything)
+    states = request.evict_only, accepts, request.only_copies, request.trust_origin
     lines = [
         Content.assemble(
             (f"{key} ", KEY),
@@ -36,11 +40,13 @@ def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
         )
         for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
     ]
-    return [Content("   ").join(lines)] if brief else lines
+    return [Content("  ").join(lines)] if brief else lines
 
 
 def in_console_words(reason: str) -> str:
     """A skip's reason names options of the command line, which are switches here."""
     for verdict in ASKS:
         reason = reason.replace(f"say --verdict {verdict}", "press a")
+    reason = reason.replace("say --trust-origin", "press t").replace("--trust-origin", "and t")
+    reason = reason.replace("--expected FILE", "Opening it with --expected FILE")
     return reason.replace("--evict-only", "Evict only (e)").replace("--only-copies", "o")

@@ -1,0 +1,220 @@
+"""The real evidence, judge and planner, over combined faults whose truth is known.
+
+Only the files and the origin are replaced, by bytes in memory.
+"""
+
+import io
+import os
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+import pytest
+from msgspec.structs import replace
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import RepairError
+from inspector.model.evidence import Side
+from inspector.model.judge import judge
+from inspector.model.plan import Action
+from inspector.model.step import Book, PutFile, PutRecord, QuarantineFile
+from inspector.model.verdict import SHOWN_WRONG, Finding, Verdict
+from inspector.origins.base import ObjectAbsentError, ObjectInfo, Origin, Transfer
+from inspector.repair.remedies import Chooser, Request
+from inspector.stores.base import Store, StoreInfo
+from inspector.triage import cached, witness
+from inspector.triage.examine import examine
+from inspector.triage.job import Job, Pulse
+from inspector.triage.rows import Row
+from tests.repair.incidents import OBJECTS, Incident, incidents
+from tests.support.scenes import sha256
+
+SEED = int(os.environ.get("INCIDENT_SEED", "0"))
+CHECKED_BY_FORMAT = ("a.gz", "a.zip")
+ENDS_IN_ZEROS = ("disk.img", "blank.img")
+
+
+class Memory(Origin, Store):
+    """The origin and the store of one incident."""
+
+    kind, info = "memory", StoreInfo(Family.CONTENT, ())
+
+    def __init__(self):
+        self.incident = None
+
+    recognises = entries = stat = None
+
+    def locate(self, name, source):
+        return name
+
+    def open(self, address):
+        if (data := self.incident.there) is None:
+            raise ObjectAbsentError("The origin does not have it.")
+        chunks = (data[at : at + 7000] for at in range(0, len(data), 7000))
+        return nullcontext(Transfer(ObjectInfo(len(data)), chunks))
+
+    @contextmanager
+    def open_cached(self, entry):
+        if (data := self.incident.held) is None:
+            raise FileNotFoundError
+        yield cached.Held(io.BytesIO(data), len(data))
+
+    def steps_to_record(self, entry, digest, size):
+        return [PutRecord(Book(self.kind, "index", "text"), entry.id, entry.raw, digest.hex)]
+
+
+@dataclass
+class Outcome:
+    incident: Incident
+    finding: Finding
+    action: Action | str
+    """What a plain repair does, or why it does nothing."""
+    on_trust: Action | str
+    """The same, with --trust-origin and any --verdict that the reason names."""
+
+    def steps(self, kind):
+        return [step for step in getattr(self.action, "steps", ()) if isinstance(step, kind)]
+
+    @property
+    def accepted(self):
+        """The hashes of what a plain repair installs or records."""
+        return {s.digest.hex for s in self.steps(PutFile)} | {s.new for s in self.steps(PutRecord)}
+
+
+def play(memory, incident):
+    memory.incident = incident
+    entry = Entry(
+        incident.name,
+        incident.name,
+        Digest("sha256", sha256(incident.hashed)),
+        None if incident.copy == "none" else f"/cache/{incident.name}",
+        Trait.ONLY_COPY,
+        expected=None if incident.listed is None else Digest("sha256", sha256(incident.listed)),
+    )
+    evidence = examine(entry, Job("memory"), Pulse())
+    evidence = replace(evidence, seen_changed=(Side.ORIGIN,) * incident.seen_stale)
+    finding = judge(entry, evidence)
+    row = Row(1, entry, evidence, finding, finding.verdict, None, None)
+
+    def planned(request):
+        try:
+            return Chooser(memory, request, row, None, None).choose()
+        except RepairError as error:
+            return str(error)
+
+    if finding.verdict is Verdict.OK:
+        return Outcome(incident, finding, "", "")
+    action = planned(Request())
+    named = frozenset(verdict for verdict in Verdict if f"--verdict {verdict}" in str(action))
+    return Outcome(incident, finding, action, planned(Request(accept=named, trust_origin=True)))
+
+
+def is_undecidable(one):
+    """Whether a healthy origin could have left the very same evidence."""
+    if one.listed == one.true:
+        return False
+    if one.listed == b"":
+        return one.name not in (*CHECKED_BY_FORMAT, "a.tar") or one.true not in (
+            one.held,
+            one.there,
+        )
+    if not looks_sound(one):
+        return False
+    if one.name == "blank.img" and one.origin == "overwritten":
+        return True  # as any download that was only ever zeros
+    if one.origin == "grew" and one.name.endswith((".bin", ".img")):
+        return True  # as any download that was cut off
+    outvoted = one.hashed == one.there and not one.true.startswith(one.there)
+    return outvoted or one.true not in (one.held, one.hashed)
+
+
+def looks_sound(one):
+    """Whether the origin's object is wrong, and shows no sign of it."""
+    there = one.there
+    if there in (None, b"", one.true) or one.origin == "page":
+        return False
+    if one.name in CHECKED_BY_FORMAT:
+        # Readers pass over zeros after an archive, and over anything after a zip.
+        return one.origin == "padded" or (one.name, one.origin) == ("a.zip", "grew")
+    if one.name == "a.tar":
+        # A tar has no signature, and no checksum of its members' data.
+        return one.origin in ("flipped", "rotten-zeros", "hole", "overwritten", "grew")
+    return any(there[-4096:])
+
+
+def broken_promises(outcome):
+    one, verdict = outcome.incident, outcome.finding.verdict
+    parts = {one.hashed, one.there} | ({one.held} if one.copy != "none" else set())
+    if parts == {one.true} and one.listed != b"" and verdict is not Verdict.OK:
+        yield "a false alarm"
+    if len(parts) > 1 and verdict is Verdict.OK:
+        yield "a false ok"
+    if outcome.finding.objection:
+        if not isinstance(outcome.action, str):
+            yield "repaired against the verdict's own objection"
+        elif "--trust-origin" not in outcome.action:
+            yield "skipped with no way on"
+        if isinstance(outcome.on_trust, str):
+            yield "the way on does not work"
+    if one.seen_stale and one.hashed != one.there and outcome.accepted and one.there:
+        yield "a stale entry was accepted"
+    if (
+        one.there == one.true
+        and is_plainly_mendable(one)
+        and outcome.accepted != {sha256(one.true)}
+    ):
+        yield "a proven fault was left"
+    if is_undecidable(one):
+        return
+    if outcome.accepted - {sha256(one.true)}:
+        yield "corruption was blessed"
+    if one.held == one.true and (outcome.steps(PutFile) or outcome.steps(QuarantineFile)):
+        yield "a good copy was removed"
+    if verdict is Verdict.ORIGIN_CORRUPT and one.there == one.true:
+        yield "a good origin was blamed"
+    if verdict in SHOWN_WRONG and blames_what_is_right(one, verdict):
+        yield "a good copy or record was blamed"
+
+
+def blames_what_is_right(one, verdict):
+    if verdict is Verdict.POISONED:
+        # With no format, junk after a copy looks like the rest of a cut download.
+        grew = one.held and one.held.startswith(one.true) and one.there != one.true
+        return one.hashed == one.true and not (grew and one.held != one.true)
+    outvoted = one.hashed == one.there and looks_sound(one)
+    return verdict is Verdict.DAMAGED and one.held == one.true and not outvoted
+
+
+def is_plainly_mendable(one):
+    """Faults that a repair must take unasked, when the origin is good."""
+    if one.seen_stale or one.listed == b"" or {one.hashed, one.held or one.true} == {one.true}:
+        return False
+    if one.listed:
+        return True
+    if one.name in ENDS_IN_ZEROS:
+        return False
+    if one.record == "good":
+        return one.copy not in ("grew", "padded")
+    if one.copy == "as-recorded":
+        return one.record in ("cut", "empty", "zeros", "zero-tail", "hole", "doubled")
+    return one.record in ("cut", "empty") and one.copy in ("none", "good")
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monkeypatch):
+    memory = Memory()
+    monkeypatch.setattr(witness, "open_origin", lambda _: memory)
+    monkeypatch.setattr(witness, "open_cached", memory.open_cached)
+    monkeypatch.setattr(cached, "open_cached", memory.open_cached)
+    # Every cut here lies on a block's boundary, so the search byte by byte would only be slow.
+    monkeypatch.setattr("inspector.content.prefix.EVERY_BYTE_UP_TO", 0)
+
+    outcomes = [play(memory, incident) for incident in incidents(name, SEED)]
+
+    broken = [
+        f"{promise}: {outcome.incident}: {outcome.finding.verdict}"
+        for outcome in outcomes
+        for promise in broken_promises(outcome)
+    ]
+    assert not broken, "\n".join(broken)
+    assert any(outcome.accepted for outcome in outcomes)
