@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
+from inspector.origins.names import scheme_of
 from inspector.stores.npm import buckets, names
 from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
 from inspector.stores.reading import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
@@ -18,7 +19,9 @@ from inspector.system.files import open_regular
 _PACKED = "pacote:tarball:"
 _ARCHIVES = (".tgz", ".tar.gz", ".tar")
 _CONTENT = re.compile(r"/([a-z0-9]+)/([0-9a-f]{2})/([0-9a-f]{2})/([0-9a-f]+)$")
-_SEARCHED_AT_ONCE = 1 << 16
+_SERVICE = re.compile(r"/-/(?:npm|v1|all|ping|whoami|package|user|org|team)(?:/|$)")
+_TARBALL = re.compile(rb'"tarball"\s*:\s*"([^"]*)"')
+_SEARCHED_AT_ONCE, _LONGEST_DIST = 1 << 16, 1 << 13
 
 
 class _Kind(NamedTuple):
@@ -26,6 +29,7 @@ class _Kind(NamedTuple):
     traits: int
     format: str = ""
     name: str | None = None
+    source: str | None = None
 
 
 def in_bucket(root: str, path: str, part: str) -> Iterator[Entry]:
@@ -68,7 +72,7 @@ def unnamed(path: str, part: str) -> Entry | None:
 def _entry(root: str, bucket: str, variant: str, line: Line, part: str) -> Entry:
     record = line.record
     url = record.key[len(REQUEST) :] if record.key.startswith(REQUEST) else None
-    kind = _fetched(root, record, url) if url else _made_here(record.key)
+    kind = _fetched(root, record, url) if url else _not_fetched(record.key)
     digest = buckets.digest_in(record.integrity or "")
     size = record.size if isinstance(record.size, int) else None
     traits = kind.traits | Trait.ADDRESSED | Trait.FOUND_BY_FILE * line.deleted
@@ -86,7 +90,7 @@ def _entry(root: str, bucket: str, variant: str, line: Line, part: str) -> Entry
         os.fsdecode(line.text),
         size,
         milliseconds / 1000 if milliseconds else None,
-        url,
+        url or kind.source,
         etag=record.answered("etag") or None,
         name=kind.name,
         part=part,
@@ -96,14 +100,18 @@ def _entry(root: str, bucket: str, variant: str, line: Line, part: str) -> Entry
     )
 
 
-def _made_here(key: str) -> _Kind:
-    """With no URL there is no origin to compare it with."""
+def _not_fetched(key: str) -> _Kind:
+    """What npm made itself has no origin. Another program's key is the object's name or URL."""
     if key.startswith(_PACKED):
         traits = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.MUTABLE
         return _Kind(key.removeprefix(_PACKED), traits, ".tgz")
     if key.startswith("security-advisory:"):
         return _Kind(key, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
-    return _Kind(key, Trait.VERBATIM | Trait.ONLY_COPY | Trait.MUTABLE)
+    if key.startswith("pacote:"):  # npm 6 kept manifests and packed folders under such keys
+        return _Kind(key, Trait.VERBATIM | Trait.ONLY_COPY | Trait.MUTABLE)
+    if scheme_of(key):
+        return _Kind(key, Trait.DOWNLOAD | Trait.ONLY_COPY, source=key)
+    return _Kind(key, Trait.ONLY_COPY)
 
 
 def _fetched(root: str, record: Record, url: str) -> _Kind:
@@ -120,13 +128,13 @@ def _fetched(root: str, record: Record, url: str) -> _Kind:
         return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
     if "json" in accept or "json" in record.answered("content-type"):
         return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
-    if "/-/" in path and "archive" not in path:  # one of the registry's other services
+    if _SERVICE.search(path):
         return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE)
     return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
 
 
 def _is_published(root: str, url: str, release: names.Release, integrity: str) -> bool:
-    """Whether the cached packument states this hash, which is far cheaper than unpacking.
+    """Whether the cached packument states this hash for this release, which spares unpacking.
 
     It can only confirm: a packument may be older or newer than a republished tarball.
     """
@@ -139,21 +147,26 @@ def _is_published(root: str, url: str, release: names.Release, integrity: str) -
             read_small(buckets.bucket_path(root, key), LARGEST_RECORDS)
         ).live.values():
             digest = buckets.digest_in(line.record.integrity or "")
-            if digest and _holds(buckets.content_path(root, digest), integrity.encode()):
+            tarball = digest and _tarball_with(buckets.content_path(root, digest), integrity)
+            if tarball and str(names.release_at(names.path_of(tarball))) == str(release):
                 return True
     except OSError:
         pass  # the packument's own entry says why
     return False
 
 
-def _holds(path: str, text: bytes) -> bool:
-    """Searched from the end, where the newest versions are."""
-    descriptor, status = open_regular(path)
+def _tarball_with(packument: str, integrity: str) -> str:
+    """The URL in the `dist` that states `integrity`. The newest versions are at the end."""
+    descriptor, status = open_regular(packument)
+    text = integrity.encode()
     try:
         for end in range(status.st_size, 0, -_SEARCHED_AT_ONCE):
-            start = max(end - _SEARCHED_AT_ONCE, 0)
-            if text in os.pread(descriptor, end - start + len(text), start):
-                return True
-        return False
+            start = max(end - _SEARCHED_AT_ONCE - _LONGEST_DIST, 0)
+            block = os.pread(descriptor, end - start + _LONGEST_DIST, start)
+            at = block.rfind(text, 0, end - start + len(text))
+            if at >= 0 and (dist := block.rfind(b'"dist"', 0, at)) >= 0:
+                found = _TARBALL.search(block, dist)
+                return os.fsdecode(found[1]) if found else ""
+        return ""
     finally:
         os.close(descriptor)

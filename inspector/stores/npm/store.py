@@ -161,7 +161,8 @@ class NpmStore(Store):
     def command_to_refetch(self, entry: Entry) -> str:
         from inspector.stores.npm import names
 
-        if not (url := entry.source):
+        # npm does not fetch what another program keeps under a key of its own.
+        if not (url := entry.source) or entry.traits & Trait.ONLY_COPY:
             return ""
         path, registry = names.path_of(url), None
         if entry.traits & Trait.MUTABLE:

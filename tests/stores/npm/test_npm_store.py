@@ -15,10 +15,11 @@ from tests.support.npm_cache import (
     Cacache,
     packument,
     publish,
+    sri,
     tarball,
     tarball_path,
 )
-from tests.support.scenes import INCIDENT, put, rot, snapshot
+from tests.support.scenes import INCIDENT, payload, put, rot, snapshot
 
 PAGE = b"<!DOCTYPE html><title>Welcome to the hotel's network</title>"
 LEFT = REGISTRY + "left"
@@ -258,3 +259,55 @@ def test_the_command_to_refetch_names_any_registry_but_the_default(cache, url, c
     found = opened(cache).command_to_refetch(Entry("id", "key", traits=traits, source=url))
 
     assert found == f"npm {command} --cache {cache.home}"
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("db/dump.bin", "db/dump.bin"),
+        ("https://files.invalid/db/dump.bin", "db/dump.bin"),
+        (REQUEST + "https://git.invalid/a/b/-/raw/main/dump.bin", "a/b/-/raw/main/dump.bin"),
+    ],
+    ids=["name", "URL", "fetched"],
+)
+def test_another_programs_half_download_is_found_by_the_origin(tmp_path, cache, cli, key, name):
+    whole = put(tmp_path / "origin" / name, payload("dump"))
+    content = cache.add(key, whole[:8192])
+    before = snapshot(cache.home)
+    assert [entry["confirmed"] for entry in cli.check(cache.home).values()] == [False]
+
+    [entry] = cli.check(cache.home, "--origin", "origin", exits=1).values()
+    assert (entry["verdict"], entry["cause"]) == ("poisoned", "partial-download")
+
+    plan = cli("repair", cache.home, "--origin", "origin", "--yes").out
+    assert (content.exists(), list(opened(cache).entries())) == (False, [])
+    assert ("npm cache add" in plan) == key.startswith(REQUEST)
+    cli("undo", cache.home, "--yes")
+    assert snapshot(cache.home) == before
+
+
+def test_online_asks_for_another_programs_url_and_for_nothing_that_npm_made(cache, cli):
+    with ScriptedOrigin({"dump.bin": payload("dump")}) as server:
+        cache.add(url := server.url_of("dump.bin"), payload("dump"))
+        cache.add("pacote:tarball:file:../x.tgz", tarball("x"))
+        cache.add(f"pacote:version-manifest:{server.url}x.tgz:sha512-x", b".")
+        cache.add("security-advisory:x:abc", b"{}")
+        cache.fetched(server.url + "-/npm/v1/keys", b'{"keys": []}')
+
+        for asking in (["--online"], ["--origin", server.url]):
+            assert cli.check(cache.home, *asking)[url]["confirmed"]
+
+        assert set(server.asked()) == {"dump.bin"}
+
+
+@pytest.mark.parametrize("order", [sorted, reversed], ids=["hash first", "URL first"])
+def test_a_packument_vouches_for_a_hash_only_under_its_own_version(cache, order):
+    versions = {}
+    for version in ("1.0.0", "2.0.0", "3.0.0"):
+        url = REGISTRY + tarball_path("a", version)
+        dist = [("integrity", sri(tarball("a", version))), ("tarball", url)]
+        versions[version] = {"dist": dict(order(dist))}
+        cache.fetched(url, tarball("a", "2.0.0"))
+    cache.fetched(REGISTRY + "a", json.dumps({"versions": versions}).encode(), FULL)
+
+    assert [e.key for e in opened(cache).entries() if e.traits & Trait.GIVEN] == ["a@2.0.0"]
