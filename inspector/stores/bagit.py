@@ -123,9 +123,14 @@ class BagStore(Store):
         return sorted(strength, key=strength.__getitem__, reverse=True)
 
     def _listed_in(self, manifest: str, tally: _Tally, *, payload: bool) -> Iterator[Entry]:
-        """Leaves out the files that a stronger manifest has listed."""
+        """A bag is valid only if every hash in every manifest holds, so each is an entry."""
         path, whole, lines = f"{self.path}/{manifest}", True, 0
         algorithm = algorithm_named(manifest.partition("-")[2].removesuffix(".txt")) or ""
+        if not algorithm and tally.lines:
+            # A trial could only guess, and a wrong guess would condemn files that are in order.
+            reason = "Its hashes are of an algorithm that cache-inspector cannot compute."
+            yield Entry(f"index:{manifest}", manifest, flaw=Flaw(reason))
+            return
         try:
             for entry in manifest_entries(
                 path, self.path, _TRAITS, self._encoding, algorithm=algorithm
@@ -142,6 +147,8 @@ class BagStore(Store):
                     yield replace(entry, locator=manifest)
                 elif tally.listed.holds(entry.path, manifest):  # again, with another hash
                     yield replace(entry, locator=manifest)
+                else:
+                    yield replace(entry, id=f"{manifest}:{entry.id}", locator=manifest)
         except NoRecordsError as error:
             # A bag may have no payload. If it has one, its files are found unlisted.
             if error.refusal.cause is not Cause.EMPTY or (payload and self._has_payload()):

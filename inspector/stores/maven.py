@@ -116,10 +116,11 @@ class MavenStore(Store):
         return [span for spans in self._failures.values() for span in spans]
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        name = os.path.basename(entry.id)
+        relative = entry.name or entry.id
+        name = os.path.basename(relative)
         repositories = _tracked(f"{self.path}/{entry.part}").get(name, [])
         facts = {
-            "Artifact": _coordinates(entry.id),
+            "Artifact": _coordinates(relative),
             "Came from": ", ".join(each or "mvn install" for each in repositories),
             "Hash from": entry.locator,
             "Refetched by": self.command_to_refetch(entry),
@@ -127,10 +128,11 @@ class MavenStore(Store):
         return {label: value for label, value in facts.items() if value}
 
     def command_to_refetch(self, entry: Entry) -> str:
-        artifact = _coordinates(entry.id)
+        relative = entry.name or entry.id
+        artifact = _coordinates(relative)
         if not artifact or entry.flaw or entry.traits & Trait.TEMPORARY:
             return ""
-        if "" in _tracked(f"{self.path}/{entry.part}").get(os.path.basename(entry.id), []):
+        if "" in _tracked(f"{self.path}/{entry.part}").get(os.path.basename(relative), []):
             return "mvn install"
         return shlex.join(["mvn", "dependency:get", "-Dtransitive=false", f"-Dartifact={artifact}"])
 
@@ -167,7 +169,7 @@ class MavenStore(Store):
         if name.startswith(_METADATA):
             return  # `mvn deploy` rewrites it, and leaves the old sidecar
         installed = "" in repositories
-        recorded, raw, locator = None, "", ""
+        records: list[tuple[Digest | None, str, str]] = []
         # `mvn install` leaves the sidecar of the download that it overwrites.
         for sidecar in () if installed else sidecars:
             relative = f"{part}/{sidecar}"
@@ -181,29 +183,31 @@ class MavenStore(Store):
             if isinstance(found, Flaw):
                 path = f"{self.path}/{relative}"
                 yield Entry(relative, _key(part, sidecar), None, path, part=part, flaw=found)
-            elif not recorded:
-                recorded, raw, locator = found, line, sidecar
-        if not recorded and name.endswith(".asc"):
+            else:
+                records.append((found, line, sidecar))
+        if not records and name.endswith(".asc"):
             return  # nothing could be said of it
-        traits = Trait.FOUND_BY_FILE | Trait.DOWNLOAD | (Trait.GIVEN if recorded else 0)
+        traits = Trait.FOUND_BY_FILE | Trait.DOWNLOAD | (Trait.GIVEN if records else 0)
         if installed or "-SNAPSHOT" in name:
             traits |= Trait.MUTABLE
+            del records[1:]  # a newer file leaves the sidecars that did not come with it
         if installed or not repositories:
             traits |= Trait.ONLY_COPY
         relative = f"{part}/{name}"
         central = "central" in repositories and not installed and self.options.origin is None
-        yield Entry(
-            relative,
-            _key(part, name),
-            recorded,
-            f"{self.path}/{relative}",
-            traits,
-            raw,
-            source=_CENTRAL + relative if central else None,
-            name=relative,
-            part=part,
-            locator=locator,
-        )
+        for number, (recorded, raw, sidecar) in enumerate(records or [(None, "", "")]):
+            yield Entry(
+                f"{part}/{sidecar}" if number else relative,
+                _key(part, name),
+                recorded,
+                f"{self.path}/{relative}",
+                traits,
+                raw,
+                source=_CENTRAL + relative if central else None,
+                name=relative,
+                part=part,
+                locator=sidecar,
+            )
 
 
 def _read_sidecar(path: str) -> tuple[Digest | Flaw, str]:

@@ -42,7 +42,7 @@ class VenvStore(Store):
             Family.CONTENT,
             (self.path,),
             format="RECORD files",
-            notes=(*notes, "Compiled files, and files that no package lists, are left out."),
+            notes=(*notes, "Compiled files, and files with no hash in a RECORD, are left out."),
             check_only=_CHECK_ONLY,
             subject="environment",
         )

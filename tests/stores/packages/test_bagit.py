@@ -1,8 +1,10 @@
+import hashlib
+
 import pytest
 
 from tests.stores.staged.bagit import NAMES, make_bag
 from tests.support.http_origin import ScriptedOrigin
-from tests.support.scenes import payload, put, rot, sha256
+from tests.support.scenes import payload, put, rot, sha256, snapshot
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "ISO-8859-1", "UTF-16", "UTF-16BE", "cp437"])
@@ -10,10 +12,11 @@ def test_a_bag_is_read_in_the_encoding_that_it_declares(tmp_path, cli, encoding)
     names = (*NAMES, "two\nlines", "100%.txt", "a%0Ab")
     make_bag(tmp_path / "bag", names, encoding, ("md5", "sha512"))
 
-    entries = cli.check("bag")
+    entries = cli("check", "bag", "--all", "--format", "json").json["entries"]
 
-    assert sum(key.startswith("data/") for key in entries) == len(names)
-    assert entries["data/é.bin"]["recorded"].startswith("sha512:")
+    assert len({e["key"] for e in entries if e["key"].startswith("data/")}) == len(names)
+    hashes = {e["id"]: e["recorded"].split(":")[0] for e in entries if e["key"] == "data/é.bin"}
+    assert hashes == {"data/é.bin": "sha512", "manifest-md5.txt:data/é.bin": "md5"}
     assert "Musée" in cli("explain", "bag", "data/é.bin").out
 
 
@@ -102,3 +105,44 @@ def test_since_version_1_every_manifest_must_list_every_file(tmp_path, not_ok, v
     rot(bag / "manifest-md5.txt", lambda data: data.split(b"\n", 1)[1])
 
     assert not_ok("bag", exits=len(faults)) == faults
+
+
+def line_for(data, algorithm):
+    return f"{hashlib.new(algorithm, data).hexdigest()}  data/a\n"
+
+
+@pytest.mark.parametrize(
+    ("manifest", "text"),
+    [
+        ("manifest-md5.txt", line_for(payload("a"), "md5") + line_for(b"other", "md5")),
+        ("manifest-md5.txt", line_for(b"other", "md5")),
+        ("tagmanifest-sha1.txt", line_for(b"other", "sha1")),
+    ],
+    ids=["listed twice", "in a weaker manifest", "in a tag manifest"],
+)
+def test_every_hash_in_every_manifest_must_hold(tmp_path, cli, not_ok, manifest, text):
+    bag = make_bag(tmp_path / "bag", ["a"])
+    put(bag / manifest, text)
+    before = snapshot(bag)
+
+    assert not_ok("bag") == {"data/a": "damaged altered"}
+    cli("repair", "bag", "--only-copies", "--yes", exits=1)
+    assert snapshot(bag) == before, "the file is right by its strongest hash, so it stays"
+
+
+def test_a_file_that_fails_two_manifests_is_mended_for_both(tmp_path, cli):
+    bag, copy = (make_bag(tmp_path / at, ["a"], algorithms=("md5", "sha512")) for at in "bc")
+    rot(bag / "data/a")
+    before = snapshot(bag)
+
+    cli("repair", bag, "--origin", copy, "--yes")
+    assert (bag / "data/a").read_bytes() == payload("a")
+
+    cli("undo", bag, "--yes")
+    assert snapshot(bag) == before
+
+
+def test_a_further_manifest_of_an_unknown_algorithm_is_a_doubt_and_no_fault(tmp_path, not_ok):
+    put(make_bag(tmp_path / "bag", ["a"]) / "manifest-whirlpool.txt", line_for(b"other", "sha512"))
+
+    assert not_ok("bag", exits=3) == {"manifest-whirlpool.txt": "unverifiable"}

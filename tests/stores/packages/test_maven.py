@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from tests.stores.staged.maven import artifact, jar, pom
-from tests.support.scenes import INCIDENT, put, rot
+from tests.support.scenes import INCIDENT, put, rot, snapshot
 
 PAGE = b"<!DOCTYPE html><html><title>Welcome to the hotel</title></html>"
 KEY = "org.example:a:1.0/a-1.0"
@@ -106,3 +106,27 @@ def test_a_repository_with_broken_poms_does_not_claim_its_neighbours(tmp_path, c
 
     assert cli.verdicts(f"work/{downloads}") == {"b.zip": "ok"}
     assert "org.example:a0:1.0/a0-1.0.jar" in cli.check("work/m2", exits=1)
+
+
+def test_a_file_is_checked_against_each_of_its_sidecars(tmp_path, cli, not_ok):
+    file = artifact(tmp_path / "repo", "a")
+    put(f"{file}.md5", hashlib.md5(jar("other")).hexdigest())
+    assert not_ok("repo") == {f"{KEY}.jar": "damaged altered"}
+    cli("repair", "repo", "--yes", exits=1)
+    assert file.exists(), "it is right by its strongest hash"
+
+    rot(file)
+    before = snapshot(tmp_path / "repo")
+    assert "-Dartifact=org.example:a:1.0:jar" in cli("repair", "repo", "--yes").out
+    assert list(file.parent.glob("*.jar*")) == []
+    cli("undo", "repo", "--yes")
+    assert snapshot(tmp_path / "repo") == before
+
+
+def test_an_older_sidecar_of_a_snapshot_is_no_fault(tmp_path, not_ok):
+    artifact(tmp_path / "repo", "a")
+    put(file := tmp_path / "repo/org/example/a/2-SNAPSHOT/a-2-SNAPSHOT.jar", jar("new"))
+    put(f"{file}.sha1", hashlib.sha1(jar("new")).hexdigest())
+    put(f"{file}.md5", hashlib.md5(jar("old")).hexdigest())
+
+    assert not_ok("repo", exits=0) == {}
