@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -85,7 +85,11 @@ def _npm_pins(lock: dict[str, Any]) -> Iterator[Pin]:
             release = str(release_at(path_of(address)) or "") if "://" in address else ""
         else:
             release = f"{name}@{version}"
-        yield Pin(_digest(package["integrity"], name), address, release)
+        # npm accepts any of the hashes in the strongest algorithm, and looks at no other.
+        strongest = _digest(package["integrity"], name)
+        for digest in map(parse_digest, package["integrity"].split()):
+            if digest and digest.algorithm == strongest.algorithm:
+                yield Pin(digest, address, release)
 
 
 def _nested(package: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -115,15 +119,14 @@ def _digest(text: str, package: str) -> Digest:
 
 
 class Pins:
-    """Finds an entry's pin. A name that two different files share finds neither."""
+    """The pins of one lock file, by every name that an entry may have for them."""
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, str], Digest | None] = {}
+    def __init__(self, pins: Iterable[Pin]) -> None:
+        self._known: dict[tuple[str, str], list[Digest]] = {}
+        for pin in pins:
+            self._add(pin)
 
-    def __bool__(self) -> bool:
-        return bool(self._known)
-
-    def add(self, pin: Pin) -> None:
+    def _add(self, pin: Pin) -> None:
         names = list(_names_of(pin.address)) if pin.address else []
         if pin.release:
             name, _, version = pin.release.rpartition("@")
@@ -132,9 +135,10 @@ class Pins:
         if pin.address:
             names.append(("file", _file_name(pin.address)))
         for key in names:
-            self._known[key] = _agreed(self._known.get(key, pin.digest), pin.digest)
+            self._known.setdefault(key, []).append(pin.digest)
 
-    def of(self, entry: Entry) -> Digest | None:
+    def of(self, entry: Entry) -> Sequence[Digest]:
+        """Every hash that is pinned under the surest of its names."""
         address = entry.source if entry.source and "://" in entry.source else entry.key
         names = [*_names_of(address), ("release", entry.key)]
         # A file name is the weakest clue: @a/core and @b/core both publish core-1.0.0.tgz, and
@@ -143,7 +147,7 @@ class Pins:
         is_release = any(kind == "release" for kind, _ in names[:-1])
         if file.endswith(".whl") or not (is_release or ("://" in address and _is_vague(file))):
             names.append(("file", file))
-        return next((self._known[name] for name in names if name in self._known), None)
+        return next((self._known[name] for name in names if name in self._known), ())
 
 
 def _names_of(address: str) -> Iterator[tuple[str, str]]:
@@ -166,9 +170,3 @@ def _file_name(address: str) -> str:
 def _is_vague(file: str) -> bool:
     """Whether it lacks a package's name, a version or an archive's ending."""
     return not (file.endswith(_ARCHIVES) and re.search(r"[a-z].*-[0-9]+\.[0-9]", file))
-
-
-def _agreed(held: Digest | None, new: Digest) -> Digest | None:
-    if held is None or (held.algorithm == new.algorithm and held != new):
-        return None
-    return max(held, new, key=lambda digest: len(digest.hex))

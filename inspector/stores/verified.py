@@ -134,6 +134,8 @@ class VerifiedStore(Store):
         given = parse_digest(record.expected_hash) if record.expected_hash else None
         recorded = own if self._holds_bytes else given or own
         traits = Trait.ADDRESSED | Trait.DOWNLOAD | Trait.SELF_HEALING
+        if given and self._holds_bytes:
+            traits |= Trait.GIVEN  # the record was taken from bytes that had the given hash
         if record.expected_size is not None:
             traits |= Trait.SIZE_GIVEN
         if superseded or not _can_be_asked_for(record):

@@ -12,7 +12,7 @@ from inspector.stores.verified import VerifiedStore
 from tests.cache.writers import DATA, OTHER, files, hash_of, held, outcomes, sql
 from tests.support.cli import until
 from tests.support.http_origin import Reply
-from tests.support.scenes import LONG_AGO, put, rot, snapshot
+from tests.support.scenes import LONG_AGO, put, rot, sha256, snapshot
 
 
 def spans(root):
@@ -86,6 +86,13 @@ def test_what_was_verified_stays_ok_inside_a_window(cli, origin, root, manner, e
     (entry,) = cli.check(root).values()
 
     assert (entry["verdict"], entry["confirmed"], entry["window"]) == ("ok", True, 1)
+
+
+def test_an_expected_list_is_compared_even_if_the_writer_expected_a_hash(cli, origin, root):
+    cli("fetch", root, url := origin.url_of("a.bin"), "--expect", hash_of(DATA))
+    put("SHA256SUMS", f"{sha256(OTHER)}  {url}\n")
+
+    assert verdicts(cli, root, "--expected", "SHA256SUMS", exits=1) == ["poisoned"]
 
 
 def test_bytes_that_nothing_vouched_for_are_not_confirmed(cli, root):
