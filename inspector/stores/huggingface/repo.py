@@ -205,10 +205,18 @@ class Repo:
         if (path := self._bytes_of(etag)) is None:
             return records.not_followed(identity, key, self._part)
         digest, also, _ = records.by_etag(etag)
-        # With no name, no hub can be asked for it.
-        traits = NAMED_BY_HUB | Trait.FOUND_BY_FILE | Trait.MUTABLE
+        # With no name, no hub can be asked for it. A copy of the cache can.
+        name = self._name_in_copy(etag, "")
         return Entry(
-            identity, key, digest, path, traits, part=self._part, locator=f"{etag}//", also=also
+            identity,
+            key,
+            digest,
+            path,
+            NAMED_BY_HUB | Trait.FOUND_BY_FILE | (0 if name else Trait.MUTABLE),
+            name=name,
+            part=self._part,
+            locator=f"{etag}//",
+            also=also,
         )
 
     def _bytes_of(self, etag: str) -> str | None:

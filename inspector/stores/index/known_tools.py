@@ -33,7 +33,8 @@ class KnownTool:
     is_its_file: Callable[[str], bool] = lambda path: True
 
     def claim(self, entry: Entry, record: Any) -> Entry:
-        entry = msgspec.structs.replace(entry, traits=self.traits)
+        # Where its files are not at hand, only an origin can speak for them.
+        entry = msgspec.structs.replace(entry, traits=self.traits if entry.path else 0)
         return self.adjust(entry, record) if self.adjust else entry
 
     def options(self, given: StoreOptions) -> StoreOptions:

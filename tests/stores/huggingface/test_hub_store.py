@@ -228,3 +228,25 @@ def test_a_growing_download_rereads_no_snapshot(hub):
 
     assert [entry.path for entry in reread] == [str(remains)]
     assert store.part_touched_by(str(hub / ".locks/models--org--net/x.lock")) is None
+
+
+def test_a_blob_with_no_link_is_compared_with_a_copy_of_the_cache(tmp_path, hub, cli):
+    name = sha256(b"old")
+    put(add_repo(hub) / "blobs" / name, b"old")
+    put(add_repo(tmp_path / "copy") / "blobs" / name, b"odd")
+
+    found = cli.verdicts(hub, "--origin", "copy", exits=1)
+
+    assert found[f"org/net/blobs/{name}"] == "origin-corrupt"
+
+
+def test_an_expected_list_that_agrees_with_a_wrong_link_hides_nothing(hub, cli):
+    snapshot = add_repo(hub) / "snapshots" / COMMIT
+    (snapshot / "model.bin").unlink()
+    link(snapshot / "model.bin", (snapshot / "config.json").resolve())
+    put("SHA256SUMS", f"{sha256(FILES['config.json'])}  {MODEL}\n")
+
+    report = cli("check", hub, "--expected", "SHA256SUMS", "--format", "json", exits=1).json
+
+    assert [(e["key"], e["verdict"]) for e in report["entries"]] == [(MODEL, "poisoned")]
+    assert any(f"was compared for {MODEL}" in warning for warning in report["warnings"])

@@ -14,6 +14,7 @@ from inspector.model.errors import NotThisKindError, RepairError, StoreError, Us
 from inspector.model.step import DropRecord, QuarantineFile
 from inspector.stores.base import WHOLE_STORE
 from tests.stores.index.support import WHEN, apply, by_key, md5, opened, sha, write_database
+from tests.support.scenes import put
 
 A, B = sha(b"a"), sha(b"b")
 
@@ -240,6 +241,19 @@ def test_bitrots_database_is_check_only(tmp_path):
     assert entry.traits == Trait.OBSERVED | Trait.SELF_HEALING
     with pytest.raises(RepairError, match="bitrot"):
         store.steps_to_evict(entry)
+
+
+def test_duplicatis_volumes_are_compared_with_the_origin(tmp_path, cli):
+    put(tmp_path / "destination/a.aes", b"a")
+    put(tmp_path / "destination/b.aes", b"rotten")
+    rows = [("a.aes", "Blocks", 1, A, "Verified"), ("b.aes", "Blocks", 6, B, "Verified")]
+    path = write_database(
+        tmp_path / "job.sqlite", "Remotevolume (Name, Type, Size, Hash, State)", rows
+    )
+
+    found = cli.verdicts(path, "--origin", "destination", exits=1)
+
+    assert found == {"a.aes": "ok", "b.aes": "mismatch"}
 
 
 def test_a_row_of_dvcs_state_lapses_with_its_validator(tmp_path):
