@@ -33,6 +33,8 @@ def test_damage_is_found_and_npm_works_from_the_repaired_cache(tmp_path, server,
     healthy = cli.check(home, "--expected", lock)
     assert {"left@1.0.0", "@scope/right@1.0.0", "left (packument)"} <= set(healthy)
     assert all(entry["confirmed"] for entry in healthy.values())
+    cli.check(home, "--online")
+    cli.check(home, "--origin", server.url)
 
     rot(npm.cache.content(tarball("left")), lambda data: data[:5000])
     rot(npm.cache.content(tarball("@scope/right")))
