@@ -17,7 +17,7 @@ _CODE_PAGES = (
     "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gbk", "cp949", "cp950",
 )  # fmt: skip
 _UNMISTAKABLE = re.compile(r"[\w./][\w./ +,=()@~-]*(?<! )", re.ASCII)
-_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\[^\\/]+[\\/]")
 
 
 @dataclass
@@ -38,16 +38,22 @@ class Locator:
         """
         if _UNMISTAKABLE.fullmatch(name):
             return name, self._path(name)
-        readings = list(dict.fromkeys(self._readings(name, exact)))
+        readings = list(dict.fromkeys(self._readings(name, exact or self.only_looks_foreign(name))))
         if len(readings) > 1:
             for shown, spelled, code_page in readings:
-                if os.path.lexists(path := self._path(spelled)):
+                path = self._path(spelled)
+                # A manifest lists files, so a folder proves no other reading of a name.
+                if os.path.lexists(path) and (spelled == name or not os.path.isdir(path)):
                     self.code_page = code_page or self.code_page
                     return shown, path
             if self.windows:
                 shown = _decoded(name, self.code_page) or name
                 return shown, self._path(shown if exact else shown.replace("\\", "/"))
         return readings[0][0], self._path(readings[0][1])
+
+    def only_looks_foreign(self, name: str) -> bool:
+        """Whether what looks like a Windows path is the very name of a file here."""
+        return _WINDOWS_ROOT.match(name) is not None and os.path.lexists(self._path(name))
 
     def name_at_origin(self, path: str) -> str:
         return path[len(self.base) :].lstrip("/") if is_inside(path, self.base) else path
@@ -96,7 +102,9 @@ def fit_to_disk(locator: Locator, names: Sequence[str], *, prefer_base: bool) ->
         composed = locator.count_found(accented)
         locator.decomposed = composed < len(accented)
         locator.decomposed = locator.decomposed and locator.count_found(accented) > composed
-    absolute = [name for name in names if is_absolute(name)]
+    absolute = [
+        name for name in names if is_absolute(name) and not locator.only_looks_foreign(name)
+    ]
     if not absolute or (not prefer_base and locator.count_found(absolute)):
         return
     if all(is_inside(name, locator.base) for name in absolute):
