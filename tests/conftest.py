@@ -1,7 +1,9 @@
 import os
 
 import pytest
+from hypothesis import settings
 
+from tests.support import seeds
 from tests.support.cli import Cli
 
 # No test, and no tool that a test starts, may look for credentials or call home.
@@ -16,6 +18,12 @@ os.environ.update(
     HF_HUB_DISABLE_UPDATE_CHECK="1",
     NPM_CONFIG_UPDATE_NOTIFIER="false",
 )
+seeds.register_profiles()
+
+
+def pytest_sessionstart():
+    if settings().derandomize:
+        seeds.ignore_imported_constants()
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 """SIGKILL anywhere in a download leaves only entries that are complete and verified."""
 
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from inspector.stores.base import StoreOptions
 from inspector.stores.verified import VerifiedStore
 from tests.cache.writers import DATA, HERE, OTHER, files, held, node, outcomes, sql
 from tests.support.http_origin import Reply
+from tests.support.seeds import dice
 
 KILLS = int(os.environ.get("DOWNLOAD_KILLS", 200))
 PHASES = {
@@ -61,7 +61,7 @@ def in_typescript(root, url, fatal):
 
 def spread(steps, count, seed):
     """A seeded step in each of `count` equal stretches, so that no short phase is passed over."""
-    chance = random.Random(seed)
+    chance = dice(seed)
     return [1 + int((stretch + chance.random()) * steps / count) for stretch in range(count)]
 
 

@@ -2,7 +2,7 @@ import io
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.content.compare import Comparison, ZeroScan
@@ -11,6 +11,7 @@ from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import SIZES
 from tests.support.cli import require_tool
 from tests.support.scenes import payload
+from tests.support.seeds import examples
 
 DATA = payload("data", 9000)
 
@@ -45,7 +46,7 @@ def test_chunks_and_a_recipe_hash_as_the_joined_bytes_do(algorithm):
     assert len(hasher.hexdigest()) == SIZES[algorithm] * 2
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@examples(25)
 @given(cut=st.integers(0, len(DATA) - 1), chunk=st.integers(1, 5000))
 def test_any_short_prefix_is_found_however_the_bytes_arrive(cut, chunk):
     search = PrefixSearch(digest_of(DATA[:cut], "md5"), None)

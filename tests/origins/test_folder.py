@@ -66,6 +66,7 @@ def test_a_key_that_names_nothing_inside_has_no_address(origin, key):
     assert origin.locate(key, None) is None
 
 
+@pytest.mark.hypothesis
 def test_no_key_or_source_leads_outside(origin, root):
     words = ["..", "/", "\\", ".", "%2e%2e", "%2f", "db", "file://", "http://h/", str(root), "C:"]
     texts = st.lists(st.sampled_from(words), max_size=8).map("".join)

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import random
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from inspector.repair.session import Session
 from inspector.repair.undo import undo
 from tests.repair.killing import die, in_child, killed_at
 from tests.repair.scene import Scene, action, contents, outcomes, save, snapshot
+from tests.support.seeds import dice
 
 
 def takes(s):
@@ -183,7 +183,7 @@ def test_a_kill_at_any_change_to_rows_loses_nothing(tmp_path, stage, kill):
 
 @pytest.mark.slow
 def test_kills_during_the_recovery_from_a_kill_lose_nothing(tmp_path, quarantine):
-    trial, chance = Trial(tmp_path, quarantine, everything), random.Random(3)
+    trial, chance = Trial(tmp_path, quarantine, everything), dice(3)
     for _ in range(8):
         s, actions = trial.fresh()
         killed_at(chance.randrange(20, 110), lambda: s.apply(*actions))  # noqa: B023

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import random
 import select
 import shutil
 import signal
@@ -14,6 +13,7 @@ import pytest
 
 from tests.safety.processes import at_journal_points, dying_at, run, start
 from tests.safety.shelves import EVICT, Shelf, hashes_under, temporary_files
+from tests.support.seeds import dice
 
 pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
 
@@ -151,7 +151,7 @@ def test_a_kill_at_every_journal_point_loses_nothing(request, case, command):
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("case", CASES)
 def test_a_kill_at_seeded_moments_loses_nothing(request, case, command):
-    trial, chance = Trial(request, case, command), random.Random(f"{case} {command}")
+    trial, chance = Trial(request, case, command), dice(f"{case} {command}")
     span = 60.0
     for number in range(MOMENTS):
         share = (number + chance.random()) / MOMENTS

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -19,6 +19,7 @@ from hypothesis.stateful import (
 from tests.safety.processes import dying_at, run
 from tests.safety.shelves import EVICT, FAULTY, SOUND, Shelf, hashes_under, temporary_files
 from tests.support.scenes import payload, put, rot, sha256, snapshot
+from tests.support.seeds import examples
 
 KEYS = st.sampled_from((SOUND[0], *FAULTY))
 KILLS = st.sampled_from(["before settled", None, "after announced"]) | st.integers(1, 12)
@@ -107,14 +108,13 @@ class Life(RuleBasedStateMachine):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_waiting", "no_syncs")
+@pytest.mark.hypothesis
 def test_any_order_of_events_keeps_the_promises(cli, tmp_path, state):
     run_state_machine_as_test(
-        seed(3)(lambda: Life(cli, tmp_path / "life", state)),
+        lambda: Life(cli, tmp_path / "life", state),
         settings=settings(
-            max_examples=int(os.environ.get("MACHINE_LIVES", 15)),
+            examples(int(os.environ.get("MACHINE_LIVES", 15))),
             stateful_step_count=14,
-            deadline=None,
-            database=None,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),

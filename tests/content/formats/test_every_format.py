@@ -3,11 +3,12 @@
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.content.formats import subject
 from tests.content.formats.samples import MAKERS, NOISE, answer
+from tests.support.seeds import dice, examples
 
 every_format = pytest.mark.parametrize("name", MAKERS)
 both_depths = pytest.mark.parametrize("deep", [False, True])
@@ -48,7 +49,7 @@ def test_no_prefix_is_whole_even_with_a_file_of_the_same_format_inside(name, dee
 
 @pytest.mark.slow
 @every_format
-@settings(max_examples=15, deadline=None)
+@examples(15)
 @given(content=st.binary(min_size=1, max_size=300), deep=st.booleans())
 def test_no_prefix_of_any_file_is_whole(name, content, deep):
     assert cuts_called_whole(MAKERS[name](content), name, deep) == []
@@ -72,13 +73,13 @@ def test_a_flipped_bit_is_found_where_there_is_a_checksum(name):
 @pytest.mark.slow
 @every_format
 def test_mangled_bytes_never_raise(name):
-    whole, dice = MAKERS[name](NOISE[:200])[:3000], random.Random(name)
+    whole, chance = MAKERS[name](NOISE[:200])[:3000], dice(name)
     for _ in range(300):
         data = bytearray(whole)
-        for _ in range(dice.randint(1, 4)):
-            place = dice.choice([dice.randrange(len(data)), dice.randrange(-60, 60)])
-            data[place] = dice.choice([0, 1, 0x80, 0xFF, dice.randrange(256)])
-        found = answer(bytes(data), name, dice.random() < 0.5)
+        for _ in range(chance.randint(1, 4)):
+            place = chance.choice([chance.randrange(len(data)), chance.randrange(-60, 60)])
+            data[place] = chance.choice([0, 1, 0x80, 0xFF, chance.randrange(256)])
+        found = answer(bytes(data), name, chance.random() < 0.5)
         assert found in (None, "whole", "truncated", "altered", "overlong", "zero-filled")
 
 

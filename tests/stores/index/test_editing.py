@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model.digest import Digest
@@ -13,6 +13,7 @@ from inspector.model.errors import RepairError
 from inspector.model.step import Edit, EditOutcome
 from inspector.stores.index import IndexStore
 from tests.stores.index.support import by_key, opened, sha
+from tests.support.seeds import examples
 
 NEW = Digest("sha256", sha(b"new"))
 
@@ -54,12 +55,7 @@ def files_named(*names):
     return {name: {"sha256": sha(name.encode()), "size": 99, "note": ""} for name in names}
 
 
-@settings(
-    max_examples=200,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
+@examples(200)
 @given(
     writer=st.sampled_from(list(WRITERS)),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]),

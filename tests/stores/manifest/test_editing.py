@@ -1,11 +1,12 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model.digest import Digest
 from inspector.model.errors import RepairError
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, QuarantineFile
 from inspector.stores.manifest import ManifestStore
+from tests.support.seeds import examples
 
 A, B, C = "a" * 64, "b" * 64, "c" * 64
 BOOK = Book("manifest", "/store/SUMS", "GNU lines")
@@ -17,7 +18,7 @@ def edited(text, *edits):
     return content.decode(), outcomes
 
 
-@settings(max_examples=60, deadline=None)
+@examples(60)
 @given(
     st.dictionaries(
         st.text("ab é*(),#", min_size=1, max_size=5).map("f{}".format),

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model.digest import Digest
@@ -14,6 +14,7 @@ from inspector.model.entry import Trait
 from inspector.model.errors import RepairError
 from inspector.model.step import EditOutcome
 from inspector.stores.manifest import ManifestStore, manifest_entries
+from tests.support.seeds import examples
 
 NAMES = sorted(["a b.iso", "sub/é, (1) = x.iso", "plain.tar", "sub/.hidden", "20260301"])
 
@@ -220,9 +221,7 @@ ODD_NAME = st.lists(
 ).map("".join)
 
 
-@settings(
-    max_examples=40, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
+@examples(40)
 @given(
     st.sets(ODD_NAME.filter(lambda name: name not in (".", "..", "-")), min_size=1, max_size=8),
     st.sampled_from(["", "-b", "--tag", "-z", "--tag -z"]),
@@ -236,3 +235,26 @@ def test_any_name_that_sha256sum_writes_is_read_back(shelf, names, flags):
     entries = shelf.entries("list")
     assert shelf.verified(entries) == sorted(names)
     assert [entry.key for entry in entries] == sorted(names)
+
+
+BACKSLASHED = ["\\", "\\\\", "\\\\\\", "\\\\tmp", "\\\\usr\\bin", "\\\\host\\share\\a", "C:\\a"]
+
+
+@pytest.mark.parametrize("flags", ["", "-z", "--tag -z"])
+@pytest.mark.parametrize("name", BACKSLASHED)
+def test_a_file_that_is_there_outranks_a_windows_reading_of_its_name(shelf, name, flags):
+    shelf.put(name)
+    shelf.put("a")
+    shelf.put("list", shelf.run(f"sha256sum {flags} --", name, "a"))
+
+    assert shelf.verified(shelf.entries("list")) == sorted([name, "a"])
+
+
+@pytest.mark.parametrize("name", ["\\", "\\\\", "\\tmp", "sub\\"])
+def test_a_lost_file_is_not_taken_for_a_folder_that_its_name_resembles(shelf, name):
+    lost = shelf.put(name)
+    shelf.put("sub/a")
+    shelf.put("list", shelf.run("sha256sum -z --", name, "sub/a"))
+    lost.unlink()
+
+    assert shelf.entries("list")[0].path == str(lost)

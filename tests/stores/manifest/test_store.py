@@ -3,7 +3,7 @@ import tracemalloc
 from collections import Counter
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.model.digest import UNKNOWN
@@ -13,6 +13,7 @@ from inspector.model.step import QuarantineFile
 from inspector.stores.base import WHOLE_STORE
 from inspector.stores.manifest import ManifestStore, ledger, plain
 from inspector.stores.manifest.lines import LONGEST_LINE
+from tests.support.seeds import examples
 
 A, B = "a" * 64, "b" * 64
 
@@ -53,9 +54,7 @@ def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkey
     assert len({each.id for each in entries}) == 4
 
 
-@settings(
-    max_examples=60, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
+@examples(60)
 @given(
     st.sampled_from(["{h}  {n}", "{h} *{n}", "SHA256 ({n}) = {h}", "SHA256({n})= {h}"]),
     st.sampled_from(["", "./", "{root}/", "{root}/d/", "/elsewhere/"]),
