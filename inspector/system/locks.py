@@ -5,11 +5,15 @@ from __future__ import annotations
 import fcntl
 import os
 import signal
+import struct
+import sys
 import time
 from contextlib import closing, suppress
 
 from inspector.model.text import printable
 from inspector.system.processes import user_name
+
+HAS_LEASES = hasattr(fcntl, "F_SETLEASE")
 
 _LONGEST_COMMAND = 100
 
@@ -31,6 +35,16 @@ def try_flock(descriptor: int, *, shared: bool = False, patience: float = 0) -> 
 def await_flock(descriptor: int) -> None:
     """Lock until the descriptor is closed, however long another holds it first."""
     fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+def is_locked(descriptor: int, start: int, length: int) -> bool:
+    """Whether another process has a record lock on any of these bytes. Takes none itself."""
+    if sys.platform == "linux":
+        layout, fields, kind_at = "hhqqi4x", (fcntl.F_WRLCK, os.SEEK_SET, start, length, 0), 0
+    else:
+        layout, fields, kind_at = "qqihh8x", (start, length, 0, fcntl.F_WRLCK, os.SEEK_SET), 3
+    answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(layout, *fields))
+    return bool(struct.unpack(layout, answer)[kind_at] != fcntl.F_UNLCK)
 
 
 def flock_holder(descriptor: int) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 _DELETED = " (deleted)"
+_MOMENT = 0.3
 _NO_FILES = ("/dev/null", "/dev/pts/", "/dev/tty", "/proc/", "/sys/", "/memfd:")
 
 
@@ -18,6 +20,8 @@ class Holder:
     path: str
     deleted: bool = False
     """The file has lost its name, so what this process writes reaches nobody else."""
+    certain: bool = True
+    """False where the mode of an open file cannot be seen, so that it may only be reading."""
 
     def __str__(self) -> str:
         return f"{self.name} (pid {self.pid}, user {self.user})"
@@ -28,10 +32,11 @@ class Census:
     holders: tuple[Holder, ...]
     hidden: int
     """How many processes could not be looked at."""
+    taken_at: float = field(default_factory=time.monotonic, compare=False)
 
 
 def writers_of(paths: Iterable[str]) -> list[Holder]:
-    """Other processes that have one of these files open for writing."""
+    """Other processes that have, or may have, one of these files open for writing."""
     wanted = {os.path.realpath(path) for path in paths}
     return [holder for holder in census(wanted.__contains__).holders if not holder.deleted]
 
@@ -50,10 +55,7 @@ def writers_under(places: Iterable[str]) -> Census:
         return None
 
     found = census(lambda path: respelled(path) is not None)
-    holders = (
-        Holder(one.pid, one.name, one.user, respelled(one.path) or one.path, one.deleted)
-        for one in found.holders
-    )
+    holders = (replace(one, path=respelled(one.path) or one.path) for one in found.holders)
     return Census(tuple(holders), found.hidden)
 
 
@@ -107,7 +109,7 @@ def user_name(uid: int) -> str:
 
 
 def _census_by_psutil(wanted: Callable[[str], bool]) -> Census:
-    """Without /proc the mode of an open file is unknown, so readers count as unseen."""
+    """A holder whose mode cannot be seen is taken for a writer, unless it is our own worker."""
     import psutil
 
     holders: list[Holder] = []
@@ -116,12 +118,9 @@ def _census_by_psutil(wanted: Callable[[str], bool]) -> Census:
         try:
             for file in process.open_files() if process.pid != os.getpid() else ():
                 mode = getattr(file, "mode", None)
-                if wanted(file.path) and mode is None:
-                    hidden += 1
-                elif wanted(file.path) and mode != "r":
-                    holders.append(
-                        Holder(process.pid, process.name(), process.username(), file.path)
-                    )
+                if mode != "r" and wanted(file.path) and (mode or process.ppid() != os.getpid()):
+                    name, user = process.name(), process.username()
+                    holders.append(Holder(process.pid, name, user, file.path, certain=bool(mode)))
         except psutil.AccessDenied:
             hidden += 1
         except psutil.Error:
@@ -135,16 +134,14 @@ def last_boot() -> float:
     return psutil.boot_time()
 
 
-def lasting_deletions(holders: Iterable[Holder], seconds: float = 0.3) -> list[Holder]:
-    """Those that hold a deleted file now and a moment later.
+def lasting_deletions(found: Census) -> list[Holder]:
+    """Those that held a deleted file then, and still do now that a moment has passed.
 
     SQLite's last connection removes its files just before it closes them.
     """
-    import time
-
-    lost = [holder for holder in holders if holder.deleted]
+    lost = [holder for holder in found.holders if holder.deleted]
     if not lost:
         return []
-    time.sleep(seconds)
+    time.sleep(max(0, found.taken_at + _MOMENT - time.monotonic()))
     still = set(writers_under({holder.path for holder in lost}).holders)
     return [holder for holder in lost if holder in still]

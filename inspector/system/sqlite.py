@@ -23,13 +23,18 @@ _CHEAP_TO_COPY = 4 << 20
 _QUIET_SECONDS, _AT_WORK_SECONDS = 2.0, 0.25
 _PATIENCE_SECONDS = 5.0
 _WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
-_READERS_BYTES = (0x40000002, 510)
+READERS_BYTES = (0x40000002, 510)
 """The start and length of the range that SQLite's readers lock."""
 
 
 def is_database(path: str) -> bool:
     with turn_to_read():
         return _head(path, len(MAGIC)) == MAGIC
+
+
+def is_emptied(status: os.stat_result) -> bool:
+    """Beside such a file any connection deletes the WAL, even one that only reads."""
+    return status.st_size <= 1  # SQLite takes one byte for none
 
 
 @contextmanager
@@ -74,9 +79,14 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
             attempt.callback(os.close, descriptor)
             unlocked = _lock_as_reader(descriptor)
             wal_size = _size(f"{path}-wal")
+            if wal_size and is_emptied(os.fstat(descriptor)):
+                error = sqlite3.DatabaseError("the file is empty, though its WAL is not")
+                error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+                raise error
             # A journal whose header is zeroed or cut away belongs to a finished transaction.
             pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
             shared = unlocked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
+            shared = shared and not is_emptied(status)
             in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
             cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
             # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
@@ -88,16 +98,16 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
                 if copy:
                     _unlock(descriptor)
                     stack.enter_context(attempt.pop_all())
-                    return _address(copy, "mode=rw")
+                    return address_of(copy, "mode=rw")
             elif not shared:
                 if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
                     # The lock blocks no such owner: it only puts off its closing checkpoint.
                     stack.enter_context(attempt.pop_all())
-                return _address(path, "mode=ro&immutable=1")
+                return address_of(path, "mode=ro&immutable=1")
             if shared:
                 # While our lock is held the owner cannot remove the WAL, so we never make one.
                 stack.enter_context(attempt.pop_all())
-                return _address(path, "mode=ro&readonly_shm=1")
+                return address_of(path, "mode=ro&readonly_shm=1")
         if time.monotonic() > deadline:
             raise sqlite3.OperationalError("its owner keeps it locked and never stops writing")
         time.sleep(0.005)
@@ -140,14 +150,14 @@ def _set_lock(descriptor: int, kind: int) -> None:
     if command is None or struct.calcsize("P") != 8 or os.uname().sysname != "Linux":
         return
     try:
-        fcntl.fcntl(descriptor, command, struct.pack("hhqqi4x", kind, 0, *_READERS_BYTES, 0))
+        fcntl.fcntl(descriptor, command, struct.pack("hhqqi4x", kind, 0, *READERS_BYTES, 0))
     except (BlockingIOError, PermissionError):
         raise
     except OSError:
         return  # a filesystem without locks: the stamps still show a write
 
 
-def _address(path: str, query: str) -> str:
+def address_of(path: str, query: str) -> str:
     from urllib.parse import quote
 
     return f"file:{quote(os.fsencode(path))}?{query}"

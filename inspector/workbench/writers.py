@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 from inspector.model.text import count, mask_urls
 from inspector.model.verdict import Cause
 from inspector.model.when import iso_utc, local_time, zone_label
+from inspector.stores.listed_files import is_inside
 from inspector.system.processes import Census, Holder, lasting_deletions, writers_under
 from inspector.triage.columns import LAST_FAULT
 from inspector.workbench import records
@@ -119,7 +120,8 @@ class Writers:
 
     def activity(self) -> Iterator[str]:
         if processes := self.processes:
-            yield f"Open for writing by {_some(map(str, processes))}."
+            how = " for writing" if all(p.certain for p in processes) else ", perhaps for writing,"
+            yield f"Open{how} by {_some(map(str, processes))}."
         if self.overlaps:
             yield self._overlap()
 
@@ -133,8 +135,10 @@ class Writers:
 
 
 def writers_of(bench: Workbench, *, fresh: bool = False) -> Writers:
-    """By the last check's count of processes; with `fresh`, by a new one."""
-    census = _census(bench) if fresh else bench.checker.census
+    """By the last check's count of processes; with `fresh`, by a new one that replaces it."""
+    if fresh:
+        bench.checker.census = _census(bench)
+    census = bench.checker.census
     selection = bench.checker.selection
     faults, swapped = selection.fetch(
         f"SELECT count(*), total(cause = ?) FROM entries WHERE base <= {LAST_FAULT}",
@@ -143,7 +147,7 @@ def writers_of(bench: Workbench, *, fresh: bool = False) -> Writers:
     writes, sampled = _writes(bench)
     return Writers(
         tuple(holder for holder in census.holders if not holder.deleted),
-        tuple(lasting_deletions(_lost_to_the_store(bench, census.holders))),
+        tuple(losing_data(bench)),
         tuple(reversed(overlaps_in(writes))),
         sampled,
         census.hidden,
@@ -152,6 +156,13 @@ def writers_of(bench: Workbench, *, fresh: bool = False) -> Writers:
         bench.info.isolation,
         bench.settings.zone,
     )
+
+
+def losing_data(bench: Workbench) -> list[Holder]:
+    """Those that still write to a deleted file of the store, of the holders last counted."""
+    census = bench.checker.census
+    lost = (holder for holder in census.holders if holder.deleted and _is_own(bench, holder.path))
+    return lasting_deletions(replace(census, holders=tuple(lost)))
 
 
 def overlaps_in(writes: Iterable[tuple[float, str]]) -> list[Overlap]:
@@ -216,15 +227,14 @@ def _index_files(bench: Workbench) -> list[str]:
     return [index, *(os.path.realpath(index) + end for end in ("-wal", "-shm"))] if index else []
 
 
-def _lost_to_the_store(bench: Workbench, holders: Iterable[Holder]) -> Iterator[Holder]:
+def _is_own(bench: Workbench, path: str) -> bool:
     """Programs delete their own scratch files while they use them, and that loses nothing."""
-    for holder in holders:
-        if holder.deleted and (
-            holder.path in _index_files(bench)
-            or holder.path.endswith(("-wal", "-shm"))
-            or bench.checker.selection.having("path", [holder.path])
-        ):
-            yield holder
+    database = path[:-4] if path.endswith(("-wal", "-shm")) else path
+    if path in _index_files(bench) or bench.checker.selection.having("path", {path, database}):
+        return True
+    # The folder of an index is anyone's, and so is an origin.
+    folders = () if bench.info.index else bench.info.folders
+    return database != path and any(is_inside(path, folder) for folder in folders)
 
 
 def _one_each(holders: Iterable[Holder]) -> list[Holder]:
@@ -244,4 +254,5 @@ def _holder_record(holder: Holder) -> dict[str, Any]:
         "name": records.text(holder.name),
         "user": records.text(holder.user),
         "path": records.text(holder.path),
+        "certain": holder.certain,
     }
