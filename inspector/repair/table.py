@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from urllib.parse import quote
 
 from inspector.model.errors import RepairError
 from inspector.system.rows import Value, quote_name
+from inspector.system.sqlite_owners import sparing_the_wal
 
 Row = dict[str, Value]
 
@@ -23,10 +24,11 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
     As root, SQLite itself gives its -wal, -shm and -journal files to the database's owner.
     """
     address = f"file:{quote(path, errors='surrogateescape')}?mode=rw"
-    with closing(
+    with sparing_the_wal(
         sqlite3.connect(
             address, uri=True, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=0
-        )
+        ),
+        path,
     ) as database:
         database.text_factory = lambda raw: raw.decode(errors="surrogateescape")
         database.execute("pragma foreign_keys = on")  # so that a cascade shows, and is refused
