@@ -31,7 +31,7 @@ from inspector.repair.records import Fingerprint, Move
 from inspector.repair.trouble import ChangedError, as_trouble
 from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_of
-from inspector.system.locks import Lease, may_have_writer
+from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
 from inspector.system.mounts import is_remote
 from inspector.system.pinned import Spot, pinned
 from inspector.system.processes import writers_of
@@ -46,7 +46,10 @@ _Progress = Generator[None, None, InspectorError | None]
 
 def make(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
     """Raises `OSError` only if a move can be neither finished nor taken back."""
-    return _in_step({m.number: _Mover(m, quarantine, syncs).run(True) for m in moves}, syncs)
+    # Without leases only a look at every process shows a writer, so one look serves them all.
+    held = set() if HAS_LEASES else {one.path for one in writers_of(m.path for m in moves)}
+    movers = {m.number: _Mover(m, quarantine, syncs).run(m.path not in held) for m in moves}
+    return _in_step(movers, syncs)
 
 
 def settle(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:

@@ -350,8 +350,9 @@ class Checker:
         places = [*info.folders, *filter(None, [info.index, self.setup.origin_folder])]
         if info.index:
             places += [os.path.realpath(info.index) + end for end in ("-wal", "-shm")]
-        self.census = writers_under(places)
-        busy = {holder.path: str(holder) for holder in self.census.holders if not holder.deleted}
+        self.census = census = writers_under(places)
+        # One that may only be reading puts no sound entry in flight, but no fault stands under it.
+        busy = {h.path: str(h) for h in census.holders if h.certain and not h.deleted}
         self._job = replace(self._job, busy=busy)
 
     def _record(self, results: Sequence[Result]) -> None:
@@ -376,7 +377,8 @@ class Checker:
             changes = self._load_records_of(due) if self._reloads_left >= 0 else changes
         self._count_writers()
         changed = {*changes.rewritten, *(number for number, _ in changes.removed)}
-        review = self._second_look.review(due, changed, self._job.busy)
+        held = {holder.path: str(holder) for holder in self.census.holders if not holder.deleted}
+        review = self._second_look.review(due, changed, held)
         entries = dict(self.catalog.items(result.number for result in review.restless))
         restless = [r for r in review.restless if r.number in entries and r.number not in changed]
         stand = conclusions.keep_stale(self.ledger, self.catalog, review.stand)
