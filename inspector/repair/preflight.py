@@ -29,6 +29,7 @@ from inspector.system.mounts import (
     same_mount,
     why_unwritable,
 )
+from inspector.system.sqlite_owners import require_safe_to_write
 
 _BYTES_PER_STEP = 1024  # of journal and saved plan, beside the records themselves
 _UNCHANGED = "Nothing was changed."
@@ -128,6 +129,11 @@ def _require_editable(books: dict[Book, str]) -> None:
                 f"This user has no permission to rewrite {path}. {_UNCHANGED}",
                 hint="Run as the cache's owner, or with sudo.",
             )
+        if book.format == SQLITE:
+            try:
+                require_safe_to_write(path)
+            except RepairError as error:
+                raise RepairError(f"{error.message} {_UNCHANGED}", hint=error.hint) from None
     texts = [path for book, path in books.items() if book.format != SQLITE]
     for pause in (0.1, 0.2, 0):  # an owner that saves often is no obstacle; one that holds on is
         busy = busy_books(texts) if texts else {}

@@ -24,6 +24,7 @@ from inspector.repair.text_books import require_one_name
 from inspector.repair.trouble import ChangedError, Troubles, as_trouble
 from inspector.system.durable import write_all
 from inspector.system.rows import Value, decode_row, encode_row
+from inspector.system.sqlite_owners import require_safe_to_write
 from inspector.system.turns import turn_to_write
 
 # A saved plan may hold anything, so a locator that does not decode is one action's trouble.
@@ -101,6 +102,7 @@ def _opened(session: Session, path: str) -> Iterator[sqlite3.Connection]:
     if not os.path.isfile(path):
         raise ChangedError(f"Its owner has removed {path}.")
     require_one_name(path, os.stat(path))
+    require_safe_to_write(path)
     try:
         with turn_to_write(), writing(path) as database:
             yield database

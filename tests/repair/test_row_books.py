@@ -8,6 +8,7 @@ import pytest
 from inspector.repair.session import Session
 from inspector.repair.undo import undo
 from tests.repair.scene import OTHER_USER, action, outcomes
+from tests.support.recovery import connected
 
 ROWS = "insert into t (k, hash, body) values ('a','1',x'00ff'), ('b','2',x'01'), ('c','3',x'02');"
 TABLE = "create table t (k text primary key, hash text, body blob, seen real default 1.5);" + ROWS
@@ -46,7 +47,7 @@ def test_undo_restores_every_row_in_its_place(scene, schema):
 
 def test_the_owner_keeps_running_and_its_newer_rows_stay(scene):
     scene.sql("pragma journal_mode = wal;" + TABLE)
-    with closing(sqlite3.connect(scene.database, isolation_level=None)) as owner:
+    with connected(scene.database) as owner:
         owner.execute("update t set hash = 'own' where k = 'c'")
         run = scene.apply(
             action(scene.drop_row("a")),
@@ -57,7 +58,7 @@ def test_the_owner_keeps_running_and_its_newer_rows_stay(scene):
         owner.execute("insert into t (k, hash) values ('a', 'again')")
         owner.execute("update t set seen = 99 where k = 'b'")
         assert outcomes(undo(scene.site)) == ["left", "undone", "skipped"]
-        assert owner.execute("select * from t order by k").fetchall() == [
+        assert owner.execute("select * from t order by k") == [
             ("a", "again", None, 1.5), ("b", "2", b"\1", 99), ("c", "own", b"\2", 1.5),
         ]  # fmt: skip
 

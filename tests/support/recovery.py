@@ -1,5 +1,7 @@
 """Recovery stores, their owners as real processes, and the faults that they suffer."""
 
+import ast
+import json
 import os
 import shlex
 import sqlite3
@@ -84,3 +86,33 @@ def owner(path, manner="stays"):
         finally:
             process.kill()
             process.wait()
+
+
+_CONNECTION = """import json, os, sqlite3, sys
+path, manner = sys.argv[1:]
+database = sqlite3.connect(path, timeout=20, isolation_level=None)
+if manner == "exclusive":
+    database.execute("pragma locking_mode = exclusive")
+database.execute("select * from sqlite_master").fetchall()
+for end in ("", "-wal", "-shm") if manner != "locks" else ():
+    if os.path.exists(path + end):
+        os.close(os.open(path + end, os.O_RDONLY))  # this drops the locks of the whole process
+print(flush=True)
+for line in sys.stdin:
+    print(ascii(database.execute(json.loads(line)).fetchall()), flush=True)
+"""
+
+
+@contextmanager
+def connected(path, manner="locks"):
+    """A process with one connection, which `.execute` uses. Other manners lose their locks."""
+    command = [sys.executable, "-I", "-S", "-c", _CONNECTION, path, manner]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+
+        def execute(statement):
+            print(json.dumps(statement), file=run.stdin, flush=True)
+            return ast.literal_eval(run.stdout.readline())
+
+        assert run.stdout.readline()
+        run.execute = execute
+        yield run
