@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,13 +11,14 @@ from importlib.util import find_spec
 
 import click
 
-from inspector import __version__
+from inspector import __version__, _leave_at_once
 from inspector.model.errors import InspectorError
 from inspector.model.text import printable
-from inspector.model.verdict import EXIT_USAGE
+from inspector.model.verdict import EXIT_OK, EXIT_USAGE
 from inspector.system.memory import calm_the_collector, fit_the_address_space
+from inspector.system.streams import failure_of, forgiving_output
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED, PIPE_CLOSED = 130, 141
 
 # In the order in which an incident needs them.
 COMMANDS = {
@@ -77,7 +78,8 @@ def _refuse_misspelt(args: list[str]) -> None:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="cache-inspector")
-def program() -> None:
+@click.pass_context
+def program(context: click.Context) -> None:
     """Find out whether a cache is lying or the data is corrupt, and repair only what is wrong.
 
     Given just a PATH it opens the console. Looking never changes anything, and every repair can
@@ -85,17 +87,30 @@ def program() -> None:
 
     Exit codes: 0 no fault, 1 a fault, 2 wrong usage or no store, 3 an entry in doubt.
     """
+    # The command has been imported by now. From here on, Ctrl-C must let it tidy up.
+    if signal.getsignal(signal.SIGINT) is _leave_at_once:
+        context.call_on_close(lambda: signal.signal(signal.SIGINT, _leave_at_once))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def main(args: Sequence[str] | None = None) -> int:
+    """A command does all its work, and exits by what it found, even if nobody reads its output."""
     calm_the_collector()
     fit_the_address_space()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    with forgiving_output():
+        code = _run(args)
+        sys.stdout.flush()
+        failure = failure_of(sys.stdout)
+        if failure is None or isinstance(failure, BrokenPipeError):
+            return code
+        # Unlike a reader that has had enough, whoever reads this file would take it for whole.
+        _refused(f"The output is incomplete: {failure.strerror}.", "The command's work stands.")
+        return EXIT_USAGE if code in (EXIT_OK, PIPE_CLOSED) else code
+
+
+def _run(args: Sequence[str] | None) -> int:
     try:
         code = program.main(args, "cache-inspector", standalone_mode=False)
-        sys.stdout.flush()
     except InspectorError as error:
         return _refused(error.message, error.hint)
     except click.ClickException as error:
@@ -104,9 +119,6 @@ def main(args: Sequence[str] | None = None) -> int:
         return _refused(error.format_message(), f"See {command} --help.")
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         return _refused(f"{error.strerror or error}{where}.", "Put that right, and try again.")

@@ -14,7 +14,7 @@ import click
 
 from inspector.cli import options as shared
 from inspector.cli.check import run_check
-from inspector.cli.output import print_records, remark, say
+from inspector.cli.output import is_read, print_records, remark, say
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.model.when import local_time, parse_duration
 from inspector.probes.audit.observer import WriterObserver
@@ -61,7 +61,7 @@ def _observe(bench: Workbench, seconds: float, tell: Callable[[str], None]) -> W
         with closing(WriterObserver(bench.store)) as observer:
             remark(f"Watching {bench.settings.path}. Run its writer now; Ctrl-C ends the watch.")
             deadline, pause = time.monotonic() + seconds, 0.0
-            while not stop.wait(pause) and (started := time.monotonic()) < deadline:
+            while is_read() and not stop.wait(pause) and (started := time.monotonic()) < deadline:
                 for write in observer.look():
                     at = local_time(write.at, bench.settings.zone, "%H:%M:%S.%f")[:-3]
                     mark = "X" if write.premature else "."

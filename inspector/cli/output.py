@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from inspector.model.text import csv_cell, markdown_text, printable
+from inspector.system.streams import failure_of
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown")
 _ALIGNED_AT_ONCE = 2000
@@ -22,6 +23,11 @@ def say(*lines: str) -> None:
 def remark(line: str) -> None:
     """For people, where stdout may be for a program."""
     print(printable(line), file=sys.stderr)
+
+
+def is_read() -> bool:
+    """False once output has failed. Work that only makes more of it may then be left out."""
+    return failure_of(sys.stdout) is None
 
 
 def table_lines(
@@ -54,6 +60,7 @@ def print_records(
     name: str,
 ) -> None:
     """In any format but `table`. For `json` the records go under `name`, last in `document`."""
+    records = takewhile(lambda _: is_read(), records)
     if output == "json":
         sys.stdout.write(json.dumps({**document, name: []})[:-2])
         for place, record in enumerate(records):

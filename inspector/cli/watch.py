@@ -10,8 +10,10 @@ from typing import Any
 
 import click
 
+from inspector.cli import PIPE_CLOSED
 from inspector.cli import options as shared
-from inspector.cli.output import remark
+from inspector.cli.output import is_read, remark
+from inspector.model.verdict import EXIT_OK
 from inspector.model.when import iso_utc
 from inspector.triage.feed import Change
 from inspector.triage.live import Mode
@@ -24,7 +26,7 @@ from inspector.workbench.bench import Workbench
 @click.option("--all", "everything", is_flag=True, help="Also print writes that change no verdict.")
 @shared.rare("--format", "output", type=click.Choice(["jsonl", "json"]), help="Always JSON lines.")
 @shared.store_options
-def watch(path: str, everything: bool, **options: Any) -> None:
+def watch(path: str, everything: bool, **options: Any) -> int:
     """Print each change of verdict as a line of JSON, until stopped.
 
     It begins with the entries that are not ok. How it is watching goes to stderr.
@@ -35,7 +37,7 @@ def watch(path: str, everything: bool, **options: Any) -> None:
             signal.signal(number, lambda *_: stop.set())
     with Workbench(shared.settings_of(path, options)) as bench:
         live, told = bench.go_live(), ""
-        while not stop.wait(0.05):
+        while is_read() and not stop.wait(0.05):
             changes = [one for one in live.feed.drain() if everything or one.before != one.after]
             for line in _lines(bench, changes):
                 print(json.dumps(line), flush=True)
@@ -43,6 +45,7 @@ def watch(path: str, everything: bool, **options: Any) -> None:
             ready = bench.is_checked or live.mode is Mode.NOT_WATCHING
             if status != told and live.mode is not Mode.STARTING and (told or ready):
                 remark(told := status)
+    return EXIT_OK if is_read() else PIPE_CLOSED
 
 
 def _lines(bench: Workbench, changes: Sequence[Change]) -> Iterator[records.Record]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from inspector.system.memory import keep_pauses_short, return_freed_memory
+from inspector.system.streams import forgiving
 from inspector.tui.app import Console
 from inspector.tui.session import Session
 from inspector.workbench.settings import Settings
@@ -55,25 +54,16 @@ def _tell(line: str) -> None:
         print(line, flush=True)
 
 
-class _Forgiving(io.FileIO):
-    def write(self, data: Any, /) -> int:
-        try:
-            return super().write(data)
-        except OSError:
-            return len(data)
-
-
 @contextmanager
 def _forgiving_terminal() -> Iterator[None]:
     """If drawing on a closed terminal failed, Textual would wait for it for ever."""
     real = sys.__stderr__
-    raw = io.BufferedWriter(_Forgiving(2, "w", closefd=False))
-    forgiving = io.TextIOWrapper(raw, real.encoding if real else None, "backslashreplace")
-    sys.__stderr__ = forgiving  # type: ignore[misc]
+    stream = forgiving(2, real.encoding if real else None)
+    sys.__stderr__ = stream  # type: ignore[misc]
     try:
         yield
     finally:
-        forgiving.flush()
+        stream.flush()
         sys.__stderr__ = real  # type: ignore[misc]
 
 
