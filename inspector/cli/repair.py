@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.check import print_ending, run_check
+from inspector.cli.check import print_ending, remark_on_lost_data, run_check
 from inspector.cli.following import following, print_results
 from inspector.cli.output import print_records, print_table, remark, say
 from inspector.model.errors import RepairError, StoreError, UsageError
@@ -180,6 +180,7 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
     else:
         counts = {verdict.value: number for verdict, number in summary.counts.items()}
         _print_result_records(plan, aftermath, counts, output)
+        remark_on_lost_data(bench, summary)
     if aftermath and aftermath.undo_command:
         (print if output == "table" else remark)(f"To undo: {aftermath.undo_command}")
     if aftermath and aftermath.run.count(Outcome.FAILED, Outcome.PENDING):

@@ -184,7 +184,9 @@ class Workbench:
         return self._selection.count(query)
 
     def summary(self) -> Summary:
-        return summarise(self._selection)
+        from inspector.workbench.writers import losing_data
+
+        return summarise(self._selection, losing_data=bool(losing_data(self)))
 
     def headline(self, summary: Summary) -> Headline:
         unverifiable = self._first(f"rank = {RANK[Verdict.UNVERIFIABLE]}", 3)

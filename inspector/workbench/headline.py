@@ -61,6 +61,7 @@ class Situation:
 
 
 _LARGE = 10 << 20
+_LOSING_DATA = "Data is being lost: a running process writes to a deleted file. Restart it."
 _WHAT = {
     Cause.PARTIAL_DOWNLOAD: ("download was cut off", "downloads were cut off"),
     Cause.TRUNCATED: ("file was cut short", "files were cut short"),
@@ -89,6 +90,8 @@ def headline(situation: Situation) -> Headline:
         found = [("The store lists no entries.", Next.NOTHING)]
     else:
         found += _doubts(situation, after_faults=bool(found))
+    if situation.summary.losing_data:
+        found.insert(1 if situation.summary.faults else 0, (_LOSING_DATA, Next.NOTHING))
     steps = [step for _, step in found if step is not Next.NOTHING]
     step = steps[0] if steps else Next.NOTHING
     if step is Next.REPAIR and not situation.repairable:

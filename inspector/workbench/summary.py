@@ -41,6 +41,8 @@ class Summary:
     """Entries that could not be checked, inside windows or not."""
     unproven: int = 0
     """Entries that are shown wrong, while the origin's object is not shown to be right."""
+    losing_data: bool = False
+    """A running process writes to a deleted file of the store."""
 
     @property
     def total(self) -> int:
@@ -54,10 +56,10 @@ class Summary:
     def exit_code_after_repair(self) -> int:
         if self.faults:
             return EXIT_FAULT
-        return EXIT_DOUBT if self.counts[Verdict.UNVERIFIABLE] else EXIT_OK
+        return EXIT_DOUBT if self.counts[Verdict.UNVERIFIABLE] or self.losing_data else EXIT_OK
 
 
-def summarise(selection: Selection) -> Summary:
+def summarise(selection: Selection, *, losing_data: bool = False) -> Summary:
     # One pass counts the quiet rows, which are most; only the rest need grouping.
     ok, confirmed, unchecked, oldest, newest = selection.fetch(
         f"""SELECT total(base = {OK}), total(confirmed), total(base = {UNCHECKED}),
@@ -93,6 +95,9 @@ def summarise(selection: Selection) -> Summary:
         if window is not None:
             summary.in_windows[window] += number
             summary.wrong_in_windows[window] += number * wrong
+    if losing_data:
+        summary.losing_data = True
+        codes.add(EXIT_DOUBT)
     summary.exit_code = EXIT_FAULT if EXIT_FAULT in codes else max(codes, default=EXIT_OK)
     summary.oldest_check, summary.newest_check = min(times, default=None), max(times, default=None)
     return summary

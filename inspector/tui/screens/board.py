@@ -66,7 +66,7 @@ class Board(Screen[None]):
         self._listing = Follower(jobs, self._stage, self._select, self._show_listing, self._fail)
         self._surveying = Follower(
             jobs,
-            lambda: (self._stage(), self._slices(), bench.windows()),
+            lambda: (self._stage(), self._slices(), bench.windows(), self.status.writers_alarm),
             lambda: take_overview(bench, self._slices()),
             self._show_overview,
             self._fail,
