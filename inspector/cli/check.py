@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.output import print_records, remark, say, table_lines
+from inspector.cli.output import is_read, print_records, remark, say, table_lines
 from inspector.cli.progress_bar import ProgressBar
 from inspector.model.query import Query
 from inspector.model.text import byte_size, markdown_text
@@ -89,6 +89,13 @@ def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], ou
         print(f"\n{markdown_text(headline.text)}")
     for warning in bench.warnings():
         remark(f"Warning: {warning}")
+    remark_on_lost_data(bench, summary)
+
+
+def remark_on_lost_data(bench: Workbench, summary: Summary) -> None:
+    """For formats that list entries, since no entry accounts for this exit code."""
+    for line in bench.writers().deletions() if summary.losing_data else ():
+        remark(f"Warning: {line}")
 
 
 def document(bench: Workbench, summary: Summary, headline: Headline) -> records.Record:
@@ -145,6 +152,8 @@ def print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
     print(f"\n{next(lines, '')}")
     proof = ""
     for line, row in zip(lines, again, strict=True):
+        if not is_read():
+            return
         print(line)
         if row.verdict is not Verdict.OK and (row.finding.detail != proof or row.verdict in FAULTS):
             say(*(f"    {sentence}" for sentence in _proof(bench, row)))

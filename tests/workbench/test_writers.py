@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from inspector.cli.output import FORMATS
 from inspector.system.processes import Census
 from inspector.workbench import writers as module
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from inspector.workbench.writers import GENERAL_ISOLATION, Overlap, overlaps_in, writers_of
-from tests.support.recovery import add_object, make_store, overwrite, owner, text
+from tests.support.console import console, story
+from tests.support.recovery import add_object, connected, make_store, overwrite, owner, text
 from tests.support.recovery_engine import handle_of
 from tests.support.scenes import put, sha256
 
@@ -110,3 +112,52 @@ def test_sessions_that_wrote_by_turns_are_named(store, monkeypatch, most):
 )
 def test_writers_overlap_only_when_their_writes_interleave(writes, overlaps):
     assert overlaps_in(writes) == overlaps
+
+
+@pytest.fixture
+def losing(store):
+    """An owner that writes to a deleted WAL, in a store whose rows are all sound."""
+    with connected(store) as daemon:
+        for end in ("-wal", "-shm"):
+            os.unlink(f"{store}{end}")
+        yield daemon
+
+
+@pytest.fixture
+def no_moment(monkeypatch):
+    monkeypatch.setattr("inspector.system.processes._MOMENT", 0)
+
+
+@pytest.mark.usefixtures("no_moment")
+@pytest.mark.parametrize("output", FORMATS)
+@pytest.mark.parametrize("command", ["check", "repair --yes"])
+def test_a_store_that_is_losing_data_is_in_doubt(cli, store, losing, command, output):
+    ran = cli(*command.split(), store, "--format", output, exits=3)
+
+    assert f"pid {losing.pid}" in ran.out + ran.err
+    if output == "table":
+        assert "\nData is being lost" in ran.out
+
+
+@pytest.mark.usefixtures("no_moment")
+@story
+async def test_the_consoles_headline_follows_a_writer_that_loses_data(store, monkeypatch):
+    monkeypatch.setattr("inspector.tui.screens.board._WRITERS_EVERY", 0.1)
+    with connected(store) as daemon:
+        async with console(Settings(str(store))) as person:
+            await person.sees("No fault found")
+            os.unlink(f"{store}-shm")
+            await person.sees("Data is being lost")
+            daemon.kill()
+            await person.no_longer_sees("Data is being lost")
+
+
+@pytest.mark.usefixtures("no_moment")
+@pytest.mark.parametrize("place", ["store", "origin"])
+def test_the_deleted_wal_of_another_programs_database_is_no_alarm(cli, tmp_path, place):
+    put(tmp_path / "store/SHA256SUMS", f"{sha256(put(tmp_path / 'store/a', A))}  a\n")
+    put(tmp_path / "origin/a", A)
+    with holding(tmp_path / place / "other.db-wal"):
+        os.unlink(tmp_path / place / "other.db-wal")
+
+        assert "Restart it" not in cli("check", "store/SHA256SUMS", "--origin", "origin").out
