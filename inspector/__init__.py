@@ -9,7 +9,9 @@ __version__ = "0.1.0"
 def _is_the_program() -> bool:
     """Whether Python was started to run us, and not some program that imports us."""
     started, *arguments = sys.argv or [""]
-    if started == "-m":  # Python is still looking for the module
+    if started == "-m" and len(arguments) < len(
+        sys.orig_argv
+    ):  # Python is still looking for the module
         module = sys.orig_argv[-len(arguments) - 1]
         return (module.partition("m")[2] if module.startswith("-") else module) == __name__
     return os.path.basename(started) == "cache-inspector"

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.safety.processes import run
-from tests.safety.shelves import Shelf
+from tests.safety.shelves import SOUND, Shelf, right
 from tests.support.cli import PROGRAM
+from tests.support.http_origin import ScriptedOrigin
 
 pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
 
@@ -58,6 +59,20 @@ def test_work_is_done_though_nobody_reads_of_it(shelf, output):
     assert "unheard" in run("windows", *shelf.args).out
 
 
+@pytest.mark.slow
+def test_so_are_a_rescue_and_a_fetch(tmp_path):
+    shelf, saved, copy = Shelf(tmp_path, damaged=False), tmp_path / "saved", tmp_path / "copy"
+    (shelf.origin / SOUND[0]).unlink()
+    run("rescue", *shelf.args, "--to", saved, before=unread(1, 2))
+    assert (saved / SOUND[0]).read_bytes() == right(SOUND[0])
+
+    with ScriptedOrigin({"a.bin": b"whole"}) as server:
+        run(
+            "fetch", tmp_path / "cache", server.url + "a.bin", "--output", copy, before=unread(1, 2)
+        )
+    assert copy.read_bytes() == b"whole"
+
+
 def test_a_refusal_that_nobody_reads_still_exits_2(tmp_path):
     run("check", tmp_path / "absent", before=unread(1, 2), exits=2)
 
@@ -73,6 +88,7 @@ def test_output_lost_to_a_full_disk_stops_no_repair_and_is_no_success(shelf):
     assert shelf.entries() == shelf.repaired()
 
 
+@pytest.mark.slow
 def test_a_repair_needs_no_standard_streams(shelf):
     command = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PROGRAM, "repair", *shelf.args, "--yes"]
 

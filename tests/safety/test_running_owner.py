@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from inspector.system import locks, processes
+from inspector.system.sqlite import read_only
 from tests.safety.processes import dying_at, held, outcomes, run, verdicts
 from tests.safety.shelves import EVICT, ROTTEN, SOUND, Shelf
 from tests.support.recovery import connected, sql
@@ -49,6 +50,14 @@ def test_a_repair_is_refused_beside_an_owner_without_locks(blobs, manner):
         assert "Nothing was changed. Stop it" in refusal
         assert side_files(blobs) == before
         assert_others_see_what_it_stores(owner, blobs)
+
+
+def test_a_readers_lock_is_not_taken_for_the_owners(blobs):
+    sql(blobs.index, "create table ballast as select zeroblob(5000000)")
+    with connected(blobs.index, "lockless"), read_only(str(blobs.index)) as reader:
+        reader.execute("select count(*) from cache").fetchall()
+
+        assert "without SQLite's locks" in run("repair", *blobs.args, "--yes", exits=2).err
 
 
 def test_an_owner_without_locks_is_noticed_though_it_cannot_be_named(blobs, monkeypatch):
@@ -141,6 +150,7 @@ def as_on_macos(monkeypatch):
     monkeypatch.setattr(psutil, "process_iter", lambda: [tests, *tests.children(recursive=True)])
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("as_on_macos")
 class TestWhereModesCannotBeSeen:
     def test_an_index_that_is_held_is_not_replaced(self, shelf):
