@@ -124,6 +124,8 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Other algorithms by which the owner may have made the same record."""
     tails: tuple[int, ...] = ()
     """How many last names of `origin_name` and of `source` tell it from the store's others."""
+    other_hashes: tuple[Digest, ...] = ()
+    """Further hashes that the store holds of the same bytes. Each must hold, as `recorded` must."""
 
     @property
     def origin_name(self) -> str:

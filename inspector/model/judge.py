@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
+
 from msgspec.structs import replace
 
 from inspector.model.case import Case
@@ -116,6 +118,17 @@ def _expected_is_wrong(case: Case) -> Finding | None:
     if not (shape := case.refutes_expected):
         return None
     return Finding(Verdict.MISMATCH, f"The expected hash is that of nothing, but {shape.reason}.")
+
+
+def _hashes_disagree(case: Case) -> Finding | None:
+    if not (case.entry.other_hashes and case.recorded and (fresh := case.fresh)):
+        return None
+    hashes = (case.recorded, *case.entry.other_hashes)
+    held, lacked = next(filter(fresh.has, hashes), None), next(filterfalse(fresh.has, hashes), None)
+    if not (held and lacked):
+        return None
+    detail = f"The store's own hashes disagree: the bytes have its {held.algorithm}, and lack its"
+    return Finding(Verdict.MISMATCH, f"{detail} {lacked.algorithm} {lacked.hex}.")
 
 
 def _origin_corrupt(case: Case) -> Finding | None:
@@ -306,6 +319,7 @@ _RULES = (
     _expired,
     _missing,
     _expected_is_wrong,
+    _hashes_disagree,
     _origin_corrupt,
     _damaged,
     _stale,

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from inspector.model.digest import SIZES, algorithm_named
+from inspector.model.digest import SIZES, Digest, algorithm_named
 from inspector.model.encoding import sniff_encoding
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
@@ -37,6 +37,7 @@ _SHOWN = ("Source-Organization", "External-Identifier", "Bagging-Date", "Bag-Sof
 @dataclass
 class _Tally:
     listed: Ledger = field(default_factory=Ledger)
+    other_hashes: dict[str, tuple[Digest, ...]] = field(default_factory=dict)
     payload_files: int = 0
     lines: dict[str, int] = field(default_factory=dict)
     """How many files a payload manifest lists, for each that was read to its end."""
@@ -82,7 +83,7 @@ class BagStore(Store):
         if self._refusal:
             yield Entry(_DECLARATION, _DECLARATION, flaw=Flaw(self._refusal))
             return
-        tally, fetched = _Tally(), self._fetch_list()
+        tally, fetched = _Tally(other_hashes=self._other_hashes()), self._fetch_list()
         for manifest in self._manifests("manifest"):
             for entry in self._listed_in(manifest, tally, payload=True):
                 if known := fetched.get(_composed(entry.path or "")):
@@ -119,22 +120,34 @@ class BagStore(Store):
         """The strongest algorithm first."""
         names = list_folder(self.path, "").files
         found = filter(None, (re.fullmatch(rf"{start}-([\w-]+)\.txt", name) for name in names))
-        strength = {each[0]: SIZES.get(algorithm_named(each[1]) or "", 0) for each in found}
+        strength = {each[0]: SIZES.get(_algorithm_of(each[0]), 0) for each in found}
         return sorted(strength, key=strength.__getitem__, reverse=True)
 
+    def _other_hashes(self) -> dict[str, tuple[Digest, ...]]:
+        """What the manifests after the first say of each path, since every hash must hold."""
+        found: dict[str, tuple[Digest, ...]] = {}
+        manifests = self._manifests("manifest") + self._manifests("tagmanifest")
+        for manifest in filter(_algorithm_of, manifests[1:]):
+            with suppress(StoreError):  # listing the manifest reports that
+                for entry in self._read(manifest):
+                    if entry.path and entry.recorded:
+                        found[entry.path] = (*found.get(entry.path, ()), entry.recorded)
+        return found
+
+    def _read(self, manifest: str) -> Iterator[Entry]:
+        path, algorithm = f"{self.path}/{manifest}", _algorithm_of(manifest)
+        return manifest_entries(path, self.path, _TRAITS, self._encoding, algorithm=algorithm)
+
     def _listed_in(self, manifest: str, tally: _Tally, *, payload: bool) -> Iterator[Entry]:
-        """A bag is valid only if every hash in every manifest holds, so each is an entry."""
-        path, whole, lines = f"{self.path}/{manifest}", True, 0
-        algorithm = algorithm_named(manifest.partition("-")[2].removesuffix(".txt")) or ""
-        if not algorithm and tally.lines:
+        """Leaves out the files that a stronger manifest has listed."""
+        whole, lines = True, 0
+        if not _algorithm_of(manifest) and tally.lines:
             # A trial could only guess, and a wrong guess would condemn files that are in order.
             reason = "Its hashes are of an algorithm that cache-inspector cannot compute."
             yield Entry(f"index:{manifest}", manifest, flaw=Flaw(reason))
             return
         try:
-            for entry in manifest_entries(
-                path, self.path, _TRAITS, self._encoding, algorithm=algorithm
-            ):
+            for entry in self._read(manifest):
                 lines += 1
                 if entry.flaw or not entry.path:
                     whole = False
@@ -144,11 +157,11 @@ class BagStore(Store):
                     yield replace(_broken(entry.key, reason), id=f"{manifest}:{entry.id}")
                 elif tally.listed.add(entry.path, manifest):
                     tally.payload_files += payload
-                    yield replace(entry, locator=manifest)
+                    listed = tally.other_hashes.get(entry.path, ())
+                    others = tuple(digest for digest in listed if digest != entry.recorded)
+                    yield replace(entry, locator=manifest, other_hashes=others)
                 elif tally.listed.holds(entry.path, manifest):  # again, with another hash
                     yield replace(entry, locator=manifest)
-                else:
-                    yield replace(entry, id=f"{manifest}:{entry.id}", locator=manifest)
         except NoRecordsError as error:
             # A bag may have no payload. If it has one, its files are found unlisted.
             if error.refusal.cause is not Cause.EMPTY or (payload and self._has_payload()):
@@ -222,6 +235,10 @@ class BagStore(Store):
         seen = sniff_encoding(content)
         codec = seen.codec if seen.bom or seen.wide else self._encoding
         return re.split(r"\r\n?|\n", content.removeprefix(seen.bom).decode(codec, "replace"))
+
+
+def _algorithm_of(manifest: str) -> str:
+    return algorithm_named(manifest.partition("-")[2].removesuffix(".txt")) or ""
 
 
 def _broken(key: str, reason: str) -> Entry:

@@ -116,11 +116,10 @@ class MavenStore(Store):
         return [span for spans in self._failures.values() for span in spans]
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        relative = entry.name or entry.id
-        name = os.path.basename(relative)
+        name = os.path.basename(entry.id)
         repositories = _tracked(f"{self.path}/{entry.part}").get(name, [])
         facts = {
-            "Artifact": _coordinates(relative),
+            "Artifact": _coordinates(entry.id),
             "Came from": ", ".join(each or "mvn install" for each in repositories),
             "Hash from": entry.locator,
             "Refetched by": self.command_to_refetch(entry),
@@ -128,11 +127,10 @@ class MavenStore(Store):
         return {label: value for label, value in facts.items() if value}
 
     def command_to_refetch(self, entry: Entry) -> str:
-        relative = entry.name or entry.id
-        artifact = _coordinates(relative)
+        artifact = _coordinates(entry.id)
         if not artifact or entry.flaw or entry.traits & Trait.TEMPORARY:
             return ""
-        if "" in _tracked(f"{self.path}/{entry.part}").get(os.path.basename(relative), []):
+        if "" in _tracked(f"{self.path}/{entry.part}").get(os.path.basename(entry.id), []):
             return "mvn install"
         return shlex.join(["mvn", "dependency:get", "-Dtransitive=false", f"-Dartifact={artifact}"])
 
@@ -169,7 +167,7 @@ class MavenStore(Store):
         if name.startswith(_METADATA):
             return  # `mvn deploy` rewrites it, and leaves the old sidecar
         installed = "" in repositories
-        records: list[tuple[Digest | None, str, str]] = []
+        recorded, raw, locator, others = None, "", "", []
         # `mvn install` leaves the sidecar of the download that it overwrites.
         for sidecar in () if installed else sidecars:
             relative = f"{part}/{sidecar}"
@@ -183,31 +181,32 @@ class MavenStore(Store):
             if isinstance(found, Flaw):
                 path = f"{self.path}/{relative}"
                 yield Entry(relative, _key(part, sidecar), None, path, part=part, flaw=found)
-            else:
-                records.append((found, line, sidecar))
-        if not records and name.endswith(".asc"):
+            elif not recorded:
+                recorded, raw, locator = found, line, sidecar
+            elif "-SNAPSHOT" not in name:  # a newer file leaves the sidecars that it did not bring
+                others.append(found)
+        if not recorded and name.endswith(".asc"):
             return  # nothing could be said of it
-        traits = Trait.FOUND_BY_FILE | Trait.DOWNLOAD | (Trait.GIVEN if records else 0)
+        traits = Trait.FOUND_BY_FILE | Trait.DOWNLOAD | (Trait.GIVEN if recorded else 0)
         if installed or "-SNAPSHOT" in name:
             traits |= Trait.MUTABLE
-            del records[1:]  # a newer file leaves the sidecars that did not come with it
         if installed or not repositories:
             traits |= Trait.ONLY_COPY
         relative = f"{part}/{name}"
         central = "central" in repositories and not installed and self.options.origin is None
-        for number, (recorded, raw, sidecar) in enumerate(records or [(None, "", "")]):
-            yield Entry(
-                f"{part}/{sidecar}" if number else relative,
-                _key(part, name),
-                recorded,
-                f"{self.path}/{relative}",
-                traits,
-                raw,
-                source=_CENTRAL + relative if central else None,
-                name=relative,
-                part=part,
-                locator=sidecar,
-            )
+        yield Entry(
+            relative,
+            _key(part, name),
+            recorded,
+            f"{self.path}/{relative}",
+            traits,
+            raw,
+            source=_CENTRAL + relative if central else None,
+            name=relative,
+            part=part,
+            locator=locator,
+            other_hashes=tuple(others),
+        )
 
 
 def _read_sidecar(path: str) -> tuple[Digest | Flaw, str]:

@@ -51,7 +51,11 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
         if entry.path:
             read_cached(entry, (), pulse)  # a file that is not there is missing all the same
         return replace(evidence, cached_obstacle=obstacle)
-    algorithms = list(dict.fromkeys(digest.algorithm for digest in (recorded, expected) if digest))
+    for other in entry.other_hashes:
+        if obstacle := _unusable(other, "recorded"):
+            return replace(evidence, cached_obstacle=obstacle)
+    wanted = (recorded, expected, *entry.other_hashes)
+    algorithms = list(dict.fromkeys(digest.algorithm for digest in wanted if digest))
     if not algorithms and job.has_origin:
         algorithms = [OWN_ALGORITHM]
     evidence = replace(evidence, expected=expected)

@@ -32,7 +32,7 @@ def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result |
     if not path or not recorded or traits & _NOT_PLAIN or path in job.busy:
         return None
     given = bool(traits & Trait.GIVEN)
-    if entry.flaw or entry.expected or entry.cell or entry.recipe:
+    if entry.flaw or entry.expected or entry.cell or entry.recipe or entry.other_hashes:
         return None
     settled = None if recorded.algorithm else job.settled(RECORDED, recorded)
     recorded = settled or recorded

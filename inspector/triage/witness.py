@@ -202,7 +202,8 @@ class Witness:
         return self._origin.states_hashes and not self._job.deep and not lost
 
     def _stated(self, info: ObjectInfo, expected: Digest | None) -> Reading | None:
-        wanted = [digest for digest in (self._recorded, expected) if digest]
+        hashes = (self._recorded, expected, *self._entry.other_hashes)
+        wanted = [digest for digest in hashes if digest]
         return stated_reading(
             self._entry, self._cached, wanted, self._origin, self._address, info, self._pulse
         )

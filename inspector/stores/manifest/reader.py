@@ -239,6 +239,7 @@ class Reading:
                 part=self.part,
                 listed_at=self._listed_at,
                 flaw=Flaw(problem) if problem else None,
+                other_hashes=record.others,
             )
             if problem:
                 self._uncheckable.setdefault(path, entry)

@@ -43,6 +43,8 @@ class Record(Struct, gc=False):
     size_span: tuple[int, int] | None = None
     several: bool = False
     """It holds other hashes beside the strongest one, which is `hex`."""
+    others: tuple[Digest, ...] = ()
+    """Those of them whose algorithms the manifest names."""
     exact: bool = False
     """The writer escaped the name, so a backslash in it is a backslash."""
     problem: str = ""

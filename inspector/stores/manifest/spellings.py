@@ -48,7 +48,7 @@ def read_hashdeep_row(text: str, columns: Sequence[str]) -> Record | None:
         return None
     record = Record(Spelling.HASHDEEP, cells[-1], "", (0, 0))
     record.several = len(set(columns[:-1]) - {"size"}) > 1
-    start = 0
+    start, digests = 0, []
     for column, cell in zip(columns[:-1], cells, strict=False):
         span, start = (start, start + len(cell)), start + len(cell) + 1
         if column == "size":
@@ -58,8 +58,10 @@ def read_hashdeep_row(text: str, columns: Sequence[str]) -> Record | None:
         elif algorithm := algorithm_named(column):
             if not (digest := parse_digest(cell, algorithm)):
                 return None
+            digests.append(digest)
             if len(digest.hex) > len(record.hex):
                 record.hex, record.span, record.algorithm = digest.hex, span, algorithm
+    record.others = tuple(digest for digest in digests if digest.algorithm != record.algorithm)
     if not record.hex:
         record.problem = _unknown(", ".join(name for name in columns[:-1] if name != "size"))
     return record

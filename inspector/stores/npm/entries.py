@@ -125,12 +125,13 @@ def _fetched(root: str, record: Record, url: str) -> _Kind:
         what = "short packument" if "install-v1" in accept else "packument"
         return _Kind(f"{package} ({what})", Trait.DOWNLOAD | Trait.MUTABLE, ".json")
     if path.endswith(_ARCHIVES):
-        return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
+        return _Kind(url, Trait.DOWNLOAD, name=path.lstrip("/"))
     if "json" in accept or "json" in record.answered("content-type"):
         return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
     if _SERVICE.search(path):
         return _Kind(url, Trait.DOWNLOAD | Trait.MUTABLE)
-    return _Kind(url, Trait.DOWNLOAD, ".tgz", path.lstrip("/"))
+    # npm takes any other URL for a tarball, which need not be compressed.
+    return _Kind(url, Trait.DOWNLOAD, ".tar", path.lstrip("/"))
 
 
 def _is_published(root: str, url: str, release: names.Release, integrity: str) -> bool:

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import tracemalloc
 from collections import Counter
@@ -13,6 +14,7 @@ from inspector.model.step import QuarantineFile
 from inspector.stores.base import WHOLE_STORE
 from inspector.stores.manifest import ManifestStore, ledger, plain
 from inspector.stores.manifest.lines import LONGEST_LINE
+from tests.support.scenes import put, sha256
 from tests.support.seeds import examples
 
 A, B = "a" * 64, "b" * 64
@@ -283,3 +285,15 @@ def test_a_large_manifest_is_streamed(shelf):
         assert tracemalloc.get_traced_memory()[1] < 400_000 * 150  # less than its own text
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("md5_of", "sha256_of", "verdict"),
+    [(b"a", b"a", "ok"), (b"b", b"a", "mismatch"), (b"a", b"b", "mismatch")],
+)
+def test_every_hash_in_a_hashdeep_row_must_hold(cli, md5_of, sha256_of, verdict):
+    put("d/a", b"a")
+    row = f"1,{hashlib.md5(md5_of).hexdigest()},{sha256(sha256_of)},a"
+    put("d/list.txt", f"%%%% HASHDEEP-1.0\n%%%% size,md5,sha256,filename\n{row}\n")
+
+    assert cli.verdicts("d/list.txt", exits=int(verdict != "ok")) == {"a": verdict}

@@ -12,11 +12,10 @@ def test_a_bag_is_read_in_the_encoding_that_it_declares(tmp_path, cli, encoding)
     names = (*NAMES, "two\nlines", "100%.txt", "a%0Ab")
     make_bag(tmp_path / "bag", names, encoding, ("md5", "sha512"))
 
-    entries = cli("check", "bag", "--all", "--format", "json").json["entries"]
+    entries = cli.check("bag")
 
-    assert len({e["key"] for e in entries if e["key"].startswith("data/")}) == len(names)
-    hashes = {e["id"]: e["recorded"].split(":")[0] for e in entries if e["key"] == "data/é.bin"}
-    assert hashes == {"data/é.bin": "sha512", "manifest-md5.txt:data/é.bin": "md5"}
+    assert sum(key.startswith("data/") for key in entries) == len(names)
+    assert entries["data/é.bin"]["recorded"].startswith("sha512:")
     assert "Musée" in cli("explain", "bag", "data/é.bin").out
 
 
@@ -125,7 +124,7 @@ def test_every_hash_in_every_manifest_must_hold(tmp_path, cli, not_ok, manifest,
     put(bag / manifest, text)
     before = snapshot(bag)
 
-    assert not_ok("bag") == {"data/a": "damaged altered"}
+    assert not_ok("bag") == {"data/a": "mismatch"}
     cli("repair", "bag", "--only-copies", "--yes", exits=1)
     assert snapshot(bag) == before, "the file is right by its strongest hash, so it stays"
 

@@ -111,7 +111,7 @@ def test_a_repository_with_broken_poms_does_not_claim_its_neighbours(tmp_path, c
 def test_a_file_is_checked_against_each_of_its_sidecars(tmp_path, cli, not_ok):
     file = artifact(tmp_path / "repo", "a")
     put(f"{file}.md5", hashlib.md5(jar("other")).hexdigest())
-    assert not_ok("repo") == {f"{KEY}.jar": "damaged altered"}
+    assert not_ok("repo") == {f"{KEY}.jar": "mismatch"}
     cli("repair", "repo", "--yes", exits=1)
     assert file.exists(), "it is right by its strongest hash"
 
