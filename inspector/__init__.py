@@ -9,9 +9,8 @@ __version__ = "0.1.0"
 def _is_the_program() -> bool:
     """Whether Python was started to run us, and not some program that imports us."""
     started, *arguments = sys.argv or [""]
-    if started == "-m" and len(arguments) < len(
-        sys.orig_argv
-    ):  # Python is still looking for the module
+    # Python has "-m" there while it is still looking for the module.
+    if started == "-m" and len(arguments) < len(sys.orig_argv):
         module = sys.orig_argv[-len(arguments) - 1]
         return (module.partition("m")[2] if module.startswith("-") else module) == __name__
     return os.path.basename(started) == "cache-inspector"

@@ -90,6 +90,7 @@ class HoleScan:
     def __init__(self) -> None:
         self._size = self._run = self._filled = 0
         self._holes = self._doubts = 0
+        self._starts_in_data = False
 
     def update(self, held: bytes, true: bytes) -> None:
         """Take the next bytes of the copy, and as many of the origin."""
@@ -103,6 +104,9 @@ class HoleScan:
         for zeros in _ZEROS.finditer(held):
             if zeros.start():
                 self._end_run()
+            if self._run < _FEWEST_ZEROED:
+                start = true[zeros.start() : min(zeros.end(), zeros.start() + _FEWEST_ZEROED)]
+                self._starts_in_data = self._starts_in_data or any(start)
             self._run += zeros.end() - zeros.start()
             self._filled += sum(map(len, _SECTOR_OF_DATA.findall(true, *zeros.span())))
         if not held.endswith(b"\0"):
@@ -115,14 +119,14 @@ class HoleScan:
         return self._holes > 0 and not self._doubts
 
     def _end_run(self) -> None:
-        run, filled = self._run, self._filled
-        self._run = self._filled = 0
+        run, filled, starts_in_data = self._run, self._filled, self._starts_in_data
+        self._run, self._filled, self._starts_in_data = 0, 0, False
         if not filled:
             return
         wholly = run - filled < _SECTOR and (filled > _SECTOR or run == self._size)
         # The largest sectors are a block long, and so is the rot in one of them.
-        mostly = filled > max(_BLOCK + _SECTOR, run // 2)
-        if wholly or mostly:
+        widely = filled > _BLOCK + _SECTOR and (starts_in_data or filled > run // 2)
+        if wholly or widely:
             self._holes += 1
         else:
             self._doubts += 1

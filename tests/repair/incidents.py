@@ -3,7 +3,6 @@
 import gzip
 import io
 import itertools
-import random
 import tarfile
 import zipfile
 from dataclasses import dataclass
@@ -95,9 +94,9 @@ class Incident:
         return f"{self.name} {harms} expected={listed} seen_stale={self.seen_stale}"
 
 
-def incidents(name, seed):
+def incidents(name, rng):
     """Every pair of harms to the record and the origin, each with the telling kinds of copy."""
-    rng, true = random.Random(f"{name} {seed}"), OBJECTS[name]
+    true = OBJECTS[name]
     for record, origin in itertools.product((*HARMS, "as-origin"), (*HARMS, "missing")):
         there = harmed(true, origin, rng)
         hashed = (there or b"") if record == "as-origin" else harmed(true, record, rng)

@@ -4,7 +4,6 @@ Only the files and the origin are replaced, by bytes in memory.
 """
 
 import io
-import os
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
@@ -28,8 +27,8 @@ from inspector.triage.job import Job, Pulse
 from inspector.triage.rows import Row
 from tests.repair.incidents import OBJECTS, Incident, incidents
 from tests.support.scenes import sha256
+from tests.support.seeds import dice
 
-SEED = int(os.environ.get("INCIDENT_SEED", "0"))
 CHECKED_BY_FORMAT = ("a.gz", "a.zip")
 ENDS_IN_ZEROS = ("disk.img", "blank.img")
 
@@ -209,7 +208,7 @@ def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monk
     # Every cut here lies on a block's boundary, so the search byte by byte would only be slow.
     monkeypatch.setattr("inspector.content.prefix.EVERY_BYTE_UP_TO", 0)
 
-    outcomes = [play(memory, incident) for incident in incidents(name, SEED)]
+    outcomes = [play(memory, incident) for incident in incidents(name, dice(name))]
 
     broken = [
         f"{promise}: {outcome.incident}: {outcome.finding.verdict}"
