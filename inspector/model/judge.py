@@ -271,8 +271,10 @@ def _mismatch(case: Case) -> Finding | None:
             detail = f"The file equals the origin's, both differ from the record, and {unsettled}."
         cut_off = cause in _CUT_OFF and (case.cached is not None or cause is Cause.SWAPPED)
         return Finding(Verdict.MISMATCH, detail, cause, interrupted=cut_off)
-    longer = case.evidence.difference is Cause.OVERLONG and not case.evidence.failed_transfer
-    if case.cached and case.origin and longer:
+    if case.evidence.failed_transfer:
+        detail = "The cached copy looks like a failed download of the origin's object."
+        return Finding(Verdict.MISMATCH, detail)
+    if case.cached and case.origin and case.evidence.difference is Cause.OVERLONG:
         part = part_of(case.origin.size, case.cached.size)
         detail = f"The origin's object is only the first {part} of the cached copy."
         return Finding(Verdict.MISMATCH, detail, Cause.OVERLONG)

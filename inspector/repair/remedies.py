@@ -32,6 +32,7 @@ _NEVER = {
     Verdict.ORIGIN_CORRUPT: "The origin is at fault, and the cache may hold the last good copy.",
     Verdict.UNCHECKED: "It has not been checked yet.",
 }
+_SETTLES = "--expected FILE can settle it."
 _ONLY_COPY = "It may be the only copy, and no checked replacement is at hand."
 
 
@@ -72,7 +73,7 @@ def way_on(row: Row) -> str:
     options = "--trust-origin"
     if not (row.evidence and row.evidence.origin):
         options = f"--verdict {row.unwindowed} {options}"
-    return f"--expected FILE can settle it. If you know it to be right, say {options}."
+    return f"{_SETTLES} If you know it to be right, say {options}."
 
 
 class Chooser:
@@ -149,15 +150,14 @@ class Chooser:
 
     def _question(self, verdict: Verdict) -> RepairError:
         what = "origin's object" if self._origin else "object"
-        options = [f"--verdict {verdict}"] + ["--trust-origin"] * bool(self._row.finding.objection)
+        why = "Repairing it could hide a rotten, overwritten or lost object for good."
+        options = f"--verdict {verdict}" + " --trust-origin" * bool(self._row.finding.objection)
         if verdict is Verdict.MISMATCH and self._refetches:
             why = "Only a difference speaks against the cached copy, which may be the good one."
-            options = ["--trust-origin"]
-        else:
-            why = "Repairing it could hide a rotten, overwritten or lost object for good."
-        settles = "--expected FILE can settle it." * (verdict is Verdict.MISMATCH)
-        way = f"If the {what} is as it should be, say {' '.join(options)}."
-        return RepairError(" ".join(filter(None, [why, self._objection, settles, way])))
+            options = "--trust-origin"
+        settles = f" {_SETTLES}" if verdict is Verdict.MISMATCH else ""
+        way = f"If the {what} is as it should be, say {options}."
+        return RepairError(f"{self._objection or why}{settles} {way}")
 
     def _for_unverifiable(self) -> Action:
         if not self._request.evict_only:

@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 from dataclasses import dataclass
 
+from inspector.model.entry import Trait
 from tests.support.scenes import payload
 
 BLOCK = 4096
@@ -83,6 +84,7 @@ class Incident:
     listed: bytes | None
     """What the publisher hashed, if there is a list of expected hashes."""
     seen_stale: bool
+    traits: int = 0
 
     @property
     def true(self):
@@ -91,7 +93,8 @@ class Incident:
     def __str__(self):
         listed = {None: "none", b"": "of nothing"}.get(self.listed, "right")
         harms = f"record={self.record} copy={self.copy} origin={self.origin}"
-        return f"{self.name} {harms} expected={listed} seen_stale={self.seen_stale}"
+        more = f"seen_stale={self.seen_stale} traits={self.traits}"
+        return f"{self.name} {harms} expected={listed} {more}"
 
 
 def incidents(name, rng):
@@ -110,3 +113,7 @@ def incidents(name, rng):
             if rng.random() < 0.25:
                 listed = rng.choice((true, true, b"", None))
                 yield Incident(*facts, listed, listed is None)
+            if record == "good" and held is not None:
+                yield Incident(*facts, None, False, Trait.ADDRESSED)
+            if record == origin == copy == "good":
+                yield Incident(*facts, None, False, Trait.MUTABLE)

@@ -70,14 +70,19 @@ class Outcome:
     """What a plain repair does, or why it does nothing."""
     on_trust: Action | str
     """The same, with --trust-origin and any --verdict that the reason names."""
+    when_named: Action | str
+    """The same, with its verdict named and no trust."""
 
-    def steps(self, kind):
-        return [step for step in getattr(self.action, "steps", ()) if isinstance(step, kind)]
 
-    @property
-    def accepted(self):
-        """The hashes of what a plain repair installs or records."""
-        return {s.digest.hex for s in self.steps(PutFile)} | {s.new for s in self.steps(PutRecord)}
+def steps(action, kind):
+    return [step for step in getattr(action, "steps", ()) if isinstance(step, kind)]
+
+
+def accepted(action):
+    """The hashes of what it installs or records."""
+    return {s.digest.hex for s in steps(action, PutFile)} | {
+        s.new for s in steps(action, PutRecord)
+    }
 
 
 def play(memory, incident):
@@ -87,7 +92,7 @@ def play(memory, incident):
         incident.name,
         Digest("sha256", sha256(incident.hashed)),
         None if incident.copy == "none" else f"/cache/{incident.name}",
-        Trait.ONLY_COPY,
+        Trait.ONLY_COPY | Trait.DOWNLOAD | incident.traits,
         expected=None if incident.listed is None else Digest("sha256", sha256(incident.listed)),
     )
     evidence = examine(entry, Job("memory"), Pulse())
@@ -102,15 +107,17 @@ def play(memory, incident):
             return str(error)
 
     if finding.verdict is Verdict.OK:
-        return Outcome(incident, finding, "", "")
+        return Outcome(incident, finding, "", "", "")
     action = planned(Request())
     named = frozenset(verdict for verdict in Verdict if f"--verdict {verdict}" in str(action))
-    return Outcome(incident, finding, action, planned(Request(accept=named, trust_origin=True)))
+    on_trust = planned(Request(accept=named, trust_origin=True))
+    when_named = planned(Request(accept=frozenset({finding.verdict})))
+    return Outcome(incident, finding, action, on_trust, when_named)
 
 
 def is_undecidable(one):
     """Whether a healthy origin could have left the very same evidence."""
-    if one.listed == one.true:
+    if one.listed == one.true or (one.traits & Trait.ADDRESSED and one.held != one.true):
         return False
     if one.listed == b"":
         return one.name not in (*CHECKED_BY_FORMAT, "a.tar") or one.true not in (
@@ -141,38 +148,58 @@ def looks_sound(one):
     return any(there[-4096:])
 
 
-def broken_promises(outcome):
+def wrong_verdicts(outcome):
     one, verdict = outcome.incident, outcome.finding.verdict
     parts = {one.hashed, one.there} | ({one.held} if one.copy != "none" else set())
     if parts == {one.true} and one.listed != b"" and verdict is not Verdict.OK:
         yield "a false alarm"
     if len(parts) > 1 and verdict is Verdict.OK:
         yield "a false ok"
-    if outcome.finding.objection:
-        if not isinstance(outcome.action, str):
-            yield "repaired against the verdict's own objection"
-        elif "--trust-origin" not in outcome.action:
-            yield "skipped with no way on"
-        if isinstance(outcome.on_trust, str):
-            yield "the way on does not work"
-    if one.seen_stale and one.hashed != one.there and outcome.accepted and one.there:
-        yield "a stale entry was accepted"
-    if (
-        one.there == one.true
-        and is_plainly_mendable(one)
-        and outcome.accepted != {sha256(one.true)}
-    ):
-        yield "a proven fault was left"
+    if outcome.finding.confirmed and (one.there is None or one.traits & Trait.MUTABLE):
+        yield "confirmed without the origin that was named"
+    only_witness = one.held == one.hashed and one.record != "page" and one.listed is None
+    doubtful = one.name in ENDS_IN_ZEROS and one.origin == "good"
+    if only_witness and doubtful and verdict in SHOWN_WRONG:
+        yield "a doubtful origin blamed a copy"
     if is_undecidable(one):
         return
-    if outcome.accepted - {sha256(one.true)}:
-        yield "corruption was blessed"
-    if one.held == one.true and (outcome.steps(PutFile) or outcome.steps(QuarantineFile)):
-        yield "a good copy was removed"
     if verdict is Verdict.ORIGIN_CORRUPT and one.there == one.true:
         yield "a good origin was blamed"
     if verdict in SHOWN_WRONG and blames_what_is_right(one, verdict):
         yield "a good copy or record was blamed"
+
+
+def harms_done(outcome):
+    one, taken = outcome.incident, accepted(outcome.action)
+    if one.listed == one.true and accepted(outcome.when_named) - {sha256(one.true)}:
+        yield "a named verdict outweighed the expected hash"
+    if one.seen_stale and one.there and one.hashed != one.there and taken:
+        yield "a stale entry was accepted"
+    if one.there is None and one.listed is None and taken:
+        yield "recorded without the origin that was named"
+    holed = one.copy == "as-recorded" and one.record in ("zeros", "zero-tail", "hole")
+    if holed and one.origin == "cut" and taken:
+        yield "an origin was taken that is shorter than the holed copy"
+    if is_undecidable(one):
+        return
+    if taken - {sha256(one.true)}:
+        yield "corruption was blessed"
+    if one.held == one.true and steps(outcome.action, PutFile | QuarantineFile):
+        yield "a good copy was removed"
+
+
+def help_withheld(outcome):
+    one = outcome.incident
+    if is_plainly_mendable(one) and accepted(outcome.action) != {sha256(one.true)}:
+        yield "a proven fault was left"
+    if not outcome.finding.objection:
+        return
+    if not isinstance(outcome.action, str):
+        yield "repaired against the verdict's own objection"
+    elif "--trust-origin" not in outcome.action:
+        yield "skipped with no way on"
+    elif isinstance(outcome.on_trust, str):
+        yield "the way on does not work"
 
 
 def blames_what_is_right(one, verdict):
@@ -185,17 +212,22 @@ def blames_what_is_right(one, verdict):
 
 
 def is_plainly_mendable(one):
-    """Faults that a repair must take unasked, when the origin is good."""
+    """Faults that a repair must take unasked."""
     if one.seen_stale or one.listed == b"" or {one.hashed, one.held or one.true} == {one.true}:
         return False
+    if one.there != one.true:
+        return one.there is None and one.listed == one.held == one.true
     if one.listed:
         return True
     if one.name in ENDS_IN_ZEROS:
         return False
     if one.record == "good":
-        return one.copy not in ("grew", "padded")
+        return one.copy not in ("grew", "padded") or bool(one.traits & Trait.ADDRESSED)
     if one.copy == "as-recorded":
-        return one.record in ("cut", "empty", "zeros", "zero-tail", "hole", "doubled")
+        by_format = one.record == "page" or (
+            one.record == "flipped" and one.name in CHECKED_BY_FORMAT
+        )
+        return by_format or one.record in ("cut", "empty", "zeros", "zero-tail", "hole", "doubled")
     return one.record in ("cut", "empty") and one.copy in ("none", "good")
 
 
@@ -213,7 +245,8 @@ def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monk
     broken = [
         f"{promise}: {outcome.incident}: {outcome.finding.verdict}"
         for outcome in outcomes
-        for promise in broken_promises(outcome)
+        for check in (wrong_verdicts, harms_done, help_withheld)
+        for promise in check(outcome)
     ]
     assert not broken, "\n".join(broken)
-    assert any(outcome.accepted for outcome in outcomes)
+    assert any(accepted(outcome.action) for outcome in outcomes)

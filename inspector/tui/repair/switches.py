@@ -14,7 +14,7 @@ _SWITCHES = {
     "e": ("Evict only", "remove entries; fetch and rewrite nothing"),
     "a": ("Accept changes", "also mismatch, stale, missing; may hide damage"),
     "o": ("Only copies", "also evict bytes that nothing can bring back"),
-    "t": ("Trust origin", "take its objects without proof; may hide damage"),
+    "t": ("Trust", "take the origin's word unproven; may hide damage"),
 }
 SWITCH_KEYS: list[BindingType] = [Binding(key, f"switch('{key}')") for key in _SWITCHES]
 
@@ -40,7 +40,7 @@ def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
         )
         for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
     ]
-    return [Content("  ").join(lines)] if brief else lines
+    return [Content("   ").join(lines)] if brief else lines
 
 
 def in_console_words(reason: str) -> str:
