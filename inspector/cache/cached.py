@@ -12,6 +12,7 @@ from inspector.cache.errors import MismatchError, writing_to
 from inspector.cache.files import blake3_of
 from inspector.cache.records import Record
 from inspector.model.errors import UsageError
+from inspector.system.durable import sync
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Cached:
                     os.fchmod(file.fileno(), os.stat(real).st_mode & 0o777)
                 self._read(file.write)
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
                 os.replace(staged, real)
         finally:
             with suppress(OSError):

@@ -13,7 +13,7 @@ from inspector.cache import layout, schema
 from inspector.cache.errors import MismatchError
 from inspector.cache.records import Record
 from inspector.model.errors import StoreError, UsageError
-from inspector.system.state import sync_folder
+from inspector.system.durable import sync_folder
 
 _PATIENCE = 60.0
 _NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}
@@ -35,6 +35,7 @@ def opened(root: str, checksums_only: bool | None) -> Iterator[Index]:
     try:
         with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as database:
             database.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
+            database.execute("PRAGMA fullfsync = ON")
             yield Index(root, database, checksums_only)
     except sqlite3.Error as error:
         raise schema.unusable(path, error) from error

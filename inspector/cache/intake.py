@@ -18,9 +18,8 @@ from inspector.cache.records import Proof, Record
 from inspector.content.hashing import OWN_ALGORITHM, new_hasher
 from inspector.model.digest import Digest
 from inspector.origins.base import ObjectInfo
-from inspector.system.durable import write_all
+from inspector.system.durable import sync_folder, write_all
 from inspector.system.files import sync_and_forget
-from inspector.system.state import sync_folder
 
 WRITER = f"cache-inspector-python/{__version__}"
 _HEAD = 4096

@@ -14,11 +14,11 @@ import msgspec
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
 from inspector.repair.ledger import Ledger
 from inspector.repair.records import FORMAT, Began, Ended, Header, Line
-from inspector.system.durable import write_all
+from inspector.system import durable
+from inspector.system.durable import sync_folder, write_all
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.pinned import closing_descriptor
 from inspector.system.processes import user_name
-from inspector.system.state import sync_folder
 
 RESERVE = 128 * 1024
 """Bytes set aside, so that a run can still end in order when the disk fills up."""
@@ -98,7 +98,7 @@ class Journal:
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
         with closing_descriptor(os.open(staged, flags, 0o600)) as descriptor:
             write_all(descriptor, _encode(header) + b"".join(map(_encode, lines)))
-            os.fsync(descriptor)
+            durable.sync(descriptor)
         os.rename(staged, path)
         folder = path
         for _ in range(4):  # the run's folder, runs, the state folder and its parent may be new
@@ -142,7 +142,7 @@ class Journal:
         try:
             write_all(self._descriptor, data)
             if sync:
-                os.fsync(self._descriptor)
+                durable.sync(self._descriptor)
         except OSError:
             os.ftruncate(self._descriptor, self._length)
             raise

@@ -11,7 +11,7 @@ from inspector.model.errors import RepairError
 from inspector.repair import trees
 from inspector.repair.bounds import Bounds, within_any
 from inspector.repair.site import Site
-from inspector.system.durable import SyncBatch, write_all
+from inspector.system.durable import SyncBatch, sync, write_all
 from inspector.system.mounts import same_mount, why_unwritable
 from inspector.system.pinned import Spot, closing_descriptor, open_folder, pinned
 from inspector.system.processes import user_name
@@ -100,7 +100,7 @@ class Quarantine:
         trees.remove(staged)
         with staged.creating() as descriptor:
             write_all(descriptor, b'{"format": %d}\n' % FORMAT)
-            os.fsync(descriptor)
+            sync(descriptor)
         rename_over(staged, marker)
         syncs.add(marker.folder)
         with suppress(PermissionError), pinned(self.folder) as spot:

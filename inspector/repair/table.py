@@ -33,6 +33,7 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
         database.text_factory = lambda raw: raw.decode(errors="surrogateescape")
         database.execute("pragma foreign_keys = on")  # so that a cascade shows, and is refused
         database.execute("pragma synchronous = extra")
+        database.execute("pragma fullfsync = on")
         database.execute("begin immediate")
         yield database
 

@@ -1,12 +1,15 @@
-"""Makes many writes durable for the price of a few."""
+"""Makes writes durable. Every sync of ours, except SQLite's own, goes through here."""
 
 from __future__ import annotations
 
 import ctypes
 import errno
+import fcntl
 import os
+import stat
 
 _FEW = 24
+_CANNOT = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -14,6 +17,32 @@ def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
+
+
+def sync(descriptor: int) -> None:
+    """On return the file's bytes, or the folder's names, outlast a power cut."""
+    # On macOS fsync leaves the bytes in the drive's own cache.
+    if full := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full)
+            return
+        except OSError as error:
+            if error.errno not in _CANNOT:  # a second try could hide that a write was lost
+                raise
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some filesystems cannot sync a folder.
+        if error.errno not in _CANNOT or not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise
+
+
+def sync_folder(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class SyncBatch:
@@ -43,7 +72,7 @@ class SyncBatch:
                 if device in self._crowded:
                     whole[device] = descriptor
                 else:
-                    _sync(descriptor)
+                    sync(descriptor)
             for descriptor in whole.values():
                 _sync_filesystem(descriptor)
         finally:
@@ -61,14 +90,6 @@ def _reopen(descriptor: int) -> int:
         return os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)
     except OSError:
         return os.dup(descriptor)
-
-
-def _sync(descriptor: int) -> None:
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some cannot sync a folder
-            raise
 
 
 def _sync_filesystem(descriptor: int) -> None:
