@@ -7,6 +7,8 @@ import os
 import stat
 from contextlib import suppress
 
+from inspector.system.durable import sync
+
 # O_NONBLOCK: should a file become a pipe after it was looked at, the open still returns.
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
@@ -36,7 +38,7 @@ def _require_regular(status: os.stat_result, path: str) -> None:
 
 def sync_and_forget(descriptor: int) -> None:
     """Sync, and drop the pages from memory where that can be done, so a read asks the disk."""
-    os.fsync(descriptor)
+    sync(descriptor)
     with suppress(AttributeError, OSError):  # macOS lacks it, and a filesystem may refuse
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from inspector.model.errors import NewerFormatError, StoredDataError
+from inspector.system.durable import sync, sync_folder
 
 STATE_VARIABLE = "CACHE_INSPECTOR_STATE"
 
@@ -74,7 +75,7 @@ def write_document(path: str, version: int, fields: dict[str, Any]) -> None:
             json.dump({"format": version, **fields}, file, indent=1)
             file.write("\n")
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         os.replace(staged, path)
     except BaseException:
         if os.path.lexists(staged):
@@ -92,11 +93,3 @@ def _remove_abandoned(path: str) -> None:
         for sibling in siblings:
             if staged.fullmatch(sibling.name) and sibling.stat().st_mtime < time.time() - 60:
                 os.unlink(sibling.path)
-
-
-def sync_folder(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

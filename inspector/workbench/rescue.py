@@ -19,7 +19,7 @@ from inspector.model.query import Order, Query
 from inspector.model.verdict import Verdict
 from inspector.origins.names import is_nameable, is_windows_path, path_in_url, scheme_of, segments
 from inspector.repair.bounds import is_within
-from inspector.system.durable import SyncBatch, write_all
+from inspector.system.durable import SyncBatch, sync, write_all
 from inspector.system.pinned import Spot, closing_descriptor, open_folder
 from inspector.system.rename import rename_new
 from inspector.triage.cached import open_cached
@@ -228,7 +228,7 @@ def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: Sync
             if entry.path and not entry.cell:
                 with suppress(OSError):  # a disk with no modes still holds the bytes
                     os.fchmod(copy, stat.S_IMODE(os.stat(entry.path).st_mode) & 0o755)
-            os.fsync(copy)
+            sync(copy)
         rename_new(draft, target)
         syncs.add(folder)
     return Outcome.SAVED
