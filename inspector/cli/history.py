@@ -11,7 +11,7 @@ from inspector.cli import options as shared
 from inspector.cli.following import following, print_results
 from inspector.cli.output import print_records, print_table, say
 from inspector.model.errors import RepairError, StoreError
-from inspector.model.run import Outcome, Run, RunState
+from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.repair.history import find_run
@@ -115,8 +115,7 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
 def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) -> None:
     """Empty the quarantine for good: its repairs can no longer be undone."""
     past = _history_of(path, options)
-    chosen = [find_run(past.runs(), run, past.site)] if run else past.runs()
-    chosen = [one for one in chosen if one.state is not RunState.PURGED]
+    chosen = past.purgeable(run)
     if output != "table":
         freed = past.purge(run) if yes and chosen else 0
         numbers = {one.id for one in chosen}

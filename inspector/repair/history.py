@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from inspector.model.errors import RepairError
 from inspector.model.run import Run, RunState
-from inspector.repair.run_folders import journal_path, plan_path, run_ids
+from inspector.repair.run_folders import journal_path, plan_path, purge_mark, run_ids
+from inspector.system.durable import sync_folder
 
 if TYPE_CHECKING:
     from inspector.repair.journal import Journal
@@ -21,22 +22,39 @@ if TYPE_CHECKING:
 
 def runs(site: Site) -> list[Run]:
     """Oldest first. Writes nothing."""
-    return [_read_run(journal_path(site.state, run_id)) for run_id in run_ids(site.state)]
+    return [_read_run(site.state, run_id) for run_id in run_ids(site.state)]
 
 
-def _read_run(path: str) -> Run:
+def _read_run(state: str, run_id: int) -> Run:
     from inspector.repair.journal import is_live, read_ledger
 
+    path, purging = journal_path(state, run_id), os.path.lexists(purge_mark(state, run_id))
     ledger = read_ledger(path)
     live = ledger.ended is None and is_live(path)
     if ledger.ended is None and not live:
         ledger = read_ledger(path)  # it may have ended since it was read
-    if ledger.ended:
+    if ledger.ended and not purging:
         return ledger.run(ledger.ended.state, ledger.ended.quarantine_bytes)
     from inspector.repair.quarantine import held_bytes
 
-    state = RunState.RUNNING if live else RunState.INTERRUPTED
-    return ledger.run(state, held_bytes(ledger.header.quarantine))
+    now = RunState.PURGED if purging else RunState.RUNNING if live else RunState.INTERRUPTED
+    return ledger.run(now, held_bytes(ledger.header.quarantine))
+
+
+def runs_to_purge(site: Site, run_id: int | None = None) -> list[Run]:
+    """Those of which a purge would remove something, with the bytes that are there now."""
+    from msgspec.structs import replace
+
+    from inspector.repair.quarantine import held_bytes, is_there
+
+    chosen = runs(site) if run_id is None else [find_run(runs(site), run_id, site)]
+    return [
+        replace(run, quarantine_bytes=held_bytes(run.quarantine))
+        for run in chosen
+        if run.state is not RunState.PURGED
+        or os.path.lexists(purge_mark(site.state, run.id))
+        or is_there(run.quarantine)  # its disk may have been away during the purge
+    ]
 
 
 def purge(site: Site, run_id: int | None = None) -> int:
@@ -44,39 +62,38 @@ def purge(site: Site, run_id: int | None = None) -> int:
     from inspector.repair.locking import store_lock
 
     with store_lock(site.store, site.state):
-        chosen = runs(site)
-        if run_id is not None:
-            chosen = [find_run(chosen, run_id, site)]
+        chosen = runs_to_purge(site, run_id)
         for run in chosen:
             _require_finished(run)
-        return sum(_purge(site, run) for run in chosen)
+        for run in chosen:
+            _purge(site, run)
+        return sum(run.quarantine_bytes for run in chosen)
 
 
-def _purge(site: Site, run: Run) -> int:
+def _purge(site: Site, run: Run) -> None:
     from inspector.repair import quarantine
     from inspector.repair.records import Ended
 
-    size = quarantine.held_bytes(run.quarantine)
+    mark = purge_mark(site.state, run.id)
+    quarantine.require_known_format(run.quarantine)
     try:
-        quarantine.require_known_format(run.quarantine)
-        if run.state is not RunState.PURGED:
-            # Noted first: half a quarantine must never be taken for one that can be undone.
-            with closing(open_journal(site, run.id)) as journal:
-                line = Ended(run.ended_at or time.time(), RunState.PURGED, 0)
-                try:
-                    journal.append(line, sync=True)
-                except OSError:  # the disk may be full, which is why people purge
-                    quarantine.destroy(run.quarantine)
-                    journal.append(line, sync=True)
-        quarantine.destroy(run.quarantine)
-        with suppress(FileNotFoundError):
-            os.unlink(plan_path(site.state, run.id))
+        with closing(open_journal(site, run.id)) as journal:
+            # Half a quarantine must never be taken for one that can be undone. A rename says so
+            # even on a full disk, where the journal has no room until the files are gone.
+            try:
+                os.rename(plan_path(site.state, run.id), mark)
+            except FileNotFoundError:
+                os.close(os.open(mark, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            sync_folder(os.path.dirname(mark))
+            quarantine.destroy(run.quarantine)
+            journal.append(Ended(run.ended_at or time.time(), RunState.PURGED, 0), sync=True)
+        os.unlink(mark)
+        sync_folder(os.path.dirname(mark))
     except OSError as error:
         raise RepairError(
             f"Could not empty {run.quarantine}: {error.strerror}.",
             hint="Put that right, then purge again.",
         ) from None
-    return size
 
 
 def find_run(history: list[Run], run_id: int, site: Site) -> Run:

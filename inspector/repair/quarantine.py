@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
 import re
@@ -46,6 +47,11 @@ def held_bytes(folder: str) -> int:
     return trees.size_of(os.path.join(folder, _HELD))
 
 
+def is_there(folder: str) -> bool:
+    """Whether anything of ours is left in it. The marker is the last to go."""
+    return os.path.lexists(os.path.join(folder, _MARKER))
+
+
 def require_known_format(folder: str) -> None:
     read_document(os.path.join(folder, _MARKER), FORMAT)
 
@@ -59,8 +65,14 @@ def destroy(folder: str) -> None:
             _require_ours(entered, folder)
             for name in (_HELD, _INCOMING, f"{_MARKER}.new", _MARKER):
                 trees.remove(spot.child(entered, name))
-        with suppress(OSError):  # what someone else put there stays
+            sync(entered)
+        try:
             os.rmdir(spot.name, dir_fd=spot.folder)
+        except OSError as error:
+            # The folder stays if someone else has put a file in it, or keeps it from going.
+            if error.errno == errno.EIO:
+                raise
+        sync(spot.folder)
 
 
 def _require_ours(descriptor: int, folder: str) -> None:

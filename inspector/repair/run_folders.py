@@ -20,6 +20,11 @@ def plan_path(state: str, run_id: int) -> str:
     return os.path.join(run_folder(state, run_id), "plan.json")
 
 
+def purge_mark(state: str, run_id: int) -> str:
+    """There from before a purge deletes anything until it has deleted everything."""
+    return os.path.join(run_folder(state, run_id), "purging")
+
+
 def run_ids(state: str) -> list[int]:
     """Oldest first. A run exists from the moment that its journal does."""
     try:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
-from inspector.repair.history import purge, runs
-from inspector.repair.run_folders import journal_path, run_ids
+from inspector.repair.history import purge, runs, runs_to_purge
+from inspector.repair.run_folders import journal_path, purge_mark, run_ids
 from inspector.repair.site import Observer, Site
 from inspector.system.files import stamp_at
 from inspector.system.state import read_document, state_folder, write_document
@@ -32,6 +32,10 @@ def _identity_of(settings: Settings) -> str:
         return path
 
 
+def _is_half_purged(run: Run) -> bool:
+    return run.state is RunState.PURGED and run.quarantine_bytes > 0
+
+
 class History:
     def __init__(self, settings: Settings, identity: str | None = None) -> None:
         """`identity` is that of the store, where it is open."""
@@ -45,8 +49,10 @@ class History:
     def runs(self) -> list[Run]:
         """Oldest first."""
         state = self.site.state
-        stamps = [stamp_at(journal_path(state, run_id)) for run_id in run_ids(state)]
-        if stamps != self._stamps or any(run.state is RunState.RUNNING for run in self._runs):
+        files = (journal_path, purge_mark)
+        stamps = [stamp_at(file(state, run_id)) for run_id in run_ids(state) for file in files]
+        changing = (run.state is RunState.RUNNING or _is_half_purged(run) for run in self._runs)
+        if stamps != self._stamps or any(changing):
             self._runs, self._stamps, self._by_entry = runs(self.site), stamps, None
         return self._runs
 
@@ -83,6 +89,8 @@ class History:
                     f"Repair {run.id} was interrupted. "
                     "repair --resume finishes it, and undo rolls it back."
                 )
+            elif _is_half_purged(run):
+                yield f"The purge of repair {run.id} is unfinished. purge --yes finishes it."
 
     def listed_at(self, index: str) -> float | None:
         """When its owner last wrote the index: our own rewriting makes no record newer."""
@@ -103,6 +111,10 @@ class History:
 
         self.require_writable("undo")
         return undo(self.site, run_id, observer or Observer())
+
+    def purgeable(self, run_id: int | None = None) -> list[Run]:
+        """The runs that `purge` would take."""
+        return runs_to_purge(self.site, run_id)
 
     def purge(self, run_id: int | None = None) -> int:
         """Empty one run's quarantine, or all. Returns the bytes freed."""
