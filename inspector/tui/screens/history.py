@@ -101,7 +101,11 @@ class HistoryScreen(Page):
             yield labelled("quarantine", from_home(run.quarantine), 12)
 
     def _offers(self, run: Run) -> Iterator[Hint]:
-        if why_no_repair(self.bench) or run.state in (RunState.PURGED, RunState.RUNNING):
+        if why_no_repair(self.bench) or run.state is RunState.RUNNING:
+            return
+        if run.state is RunState.PURGED:
+            if run.quarantine_bytes:
+                yield "x", "finish its purge"
             return
         interrupted = run.state is RunState.INTERRUPTED
         if interrupted or run.count(Outcome.DONE):
