@@ -12,7 +12,7 @@ from inspector.cache.errors import MismatchError, writing_to
 from inspector.cache.files import blake3_of
 from inspector.cache.records import Record
 from inspector.model.errors import UsageError
-from inspector.system.durable import sync
+from inspector.system.durable import sync, sync_folder
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Cached:
                 file.flush()
                 sync(file.fileno())
                 os.replace(staged, real)
+                with suppress(PermissionError):  # a folder may be writable and not readable
+                    sync_folder(os.path.dirname(real))
         finally:
             with suppress(OSError):
                 os.unlink(staged)

@@ -13,7 +13,7 @@ from inspector.cache import layout, schema
 from inspector.cache.errors import MismatchError
 from inspector.cache.records import Record
 from inspector.model.errors import StoreError, UsageError
-from inspector.system.durable import sync_folder
+from inspector.system.durable import sync_new_folder
 
 _PATIENCE = 60.0
 _NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}
@@ -52,6 +52,7 @@ def _claim_folder(root: str) -> None:
             f"{root} holds other files, and is not a verified cache. Nothing was changed.",
             hint="Name a new or empty folder.",
         )
+    sync_new_folder(root)  # SQLite syncs the names inside it
 
 
 class Index:
@@ -84,8 +85,6 @@ class Index:
                 "INSERT INTO cache (holds, salt) VALUES (?, ?)",
                 ("checksums" if checksums_only else "bytes", traits.salt),
             )
-        with suppress(OSError):
-            sync_folder(self.root)
         return traits
 
     def _switch_to_wal(self) -> None:

@@ -34,8 +34,8 @@ def start(index: Index, object_id: str, at: float) -> int:
 
 
 def announce(index: Index, number: int, blake3: str) -> None:
-    """Name the file that is about to be promoted, so that a kill cannot strand it."""
-    with index.writing(durable=False) as database:
+    """Name the file that is about to be promoted, so that no kill or power cut strands it."""
+    with index.writing() as database:
         database.execute("UPDATE transfers SET blake3 = ? WHERE id = ?", (blake3, number))
 
 

@@ -15,7 +15,7 @@ from inspector.model.errors import NewerFormatError, RepairError, StoredDataErro
 from inspector.repair.ledger import Ledger
 from inspector.repair.records import FORMAT, Began, Ended, Header, Line
 from inspector.system import durable
-from inspector.system.durable import sync_folder, write_all
+from inspector.system.durable import write_all
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.pinned import closing_descriptor
 from inspector.system.processes import user_name
@@ -100,11 +100,7 @@ class Journal:
             write_all(descriptor, _encode(header) + b"".join(map(_encode, lines)))
             durable.sync(descriptor)
         os.rename(staged, path)
-        folder = path
-        for _ in range(4):  # the run's folder, runs, the state folder and its parent may be new
-            folder = os.path.dirname(folder)
-            with suppress(PermissionError):
-                sync_folder(folder)
+        durable.sync_new_folder(os.path.dirname(path))
         return cls(path)
 
     def _claim(self) -> None:

@@ -12,7 +12,7 @@ from inspector.model.errors import RepairError
 from inspector.repair import trees
 from inspector.repair.bounds import Bounds, within_any
 from inspector.repair.site import Site
-from inspector.system.durable import SyncBatch, sync, write_all
+from inspector.system.durable import sync, sync_new_folder, write_all
 from inspector.system.mounts import same_mount, why_unwritable
 from inspector.system.pinned import Spot, closing_descriptor, open_folder, pinned
 from inspector.system.processes import user_name
@@ -108,16 +108,13 @@ class Quarantine:
             self._open = stack.pop_all()
 
     def _mark(self, marker: Spot) -> None:
-        syncs, staged = SyncBatch(), marker.beside(f"{_MARKER}.new")
+        staged = marker.beside(f"{_MARKER}.new")
         trees.remove(staged)
         with staged.creating() as descriptor:
             write_all(descriptor, b'{"format": %d}\n' % FORMAT)
             sync(descriptor)
         rename_over(staged, marker)
-        syncs.add(marker.folder)
-        with suppress(PermissionError), pinned(self.folder) as spot:
-            syncs.add(spot.folder)
-        syncs.flush()
+        sync_new_folder(self.folder)
 
     def slot(self, name: str) -> Spot:
         return Spot(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import fcntl
 import os
 import stat
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
 _FEW = 24
 _CANNOT = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
-_LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -45,6 +46,16 @@ def sync_folder(path: str) -> None:
         os.close(descriptor)
 
 
+def sync_new_folder(path: str) -> None:
+    """Sync it and each folder above it on its filesystem, since any of them may be new too."""
+    path = os.path.realpath(path)
+    sync_folder(path)
+    while not os.path.ismount(path):
+        path = os.path.dirname(path)
+        with suppress(PermissionError):  # one that we may not read is not one that we made
+            sync_folder(path)
+
+
 class SyncBatch:
     """Files and folders to be synced together: one by one if few, else by their filesystems."""
 
@@ -59,7 +70,7 @@ class SyncBatch:
         if device in self._crowded or identity in self._held:
             return
         if len(self._held) >= _FEW:
-            if hasattr(_LIBC, "syncfs"):
+            if hasattr(_libc(), "syncfs"):
                 self._crowded.add(device)
             else:
                 self.flush()
@@ -92,7 +103,16 @@ def _reopen(descriptor: int) -> int:
         return os.dup(descriptor)
 
 
+@cache
+def _libc() -> Any:
+    from ctypes import CDLL  # every command imports this module, and few need ctypes
+
+    return CDLL(None, use_errno=True)
+
+
 def _sync_filesystem(descriptor: int) -> None:
-    if _LIBC.syncfs(descriptor):
-        code = ctypes.get_errno()
+    from ctypes import get_errno
+
+    if _libc().syncfs(descriptor):
+        code = get_errno()
         raise OSError(code, os.strerror(code))
