@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { attempt, MismatchError, UsageError, writingTo } from "./errors.js";
+import { attempt, codeOf, MismatchError, UsageError, writingTo } from "./errors.js";
 import { blake3Of } from "./hashes.js";
+import { syncFolder } from "./layout.js";
 import type { EntryRecord } from "./records.js";
 
 /** What the cache hands out. */
@@ -45,6 +46,11 @@ export class Cached {
       } finally {
         await file.close();
         fs.rmSync(staged, { force: true });
+      }
+      try {
+        syncFolder(dirname(real));
+      } catch (error) {
+        if (codeOf(error) !== "EACCES") throw error; // a folder may be writable and not readable
       }
     });
   }

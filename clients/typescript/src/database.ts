@@ -69,6 +69,7 @@ export class Index {
       if (!fs.existsSync(indexPath(root))) claimFolder(root);
       database = new Database(indexPath(root), { timeout: PATIENCE_MS });
       this.#database = database;
+      database.pragma("fullfsync = ON");
       const { holds, salt } = this.#traits() ?? this.#create(checksumsOnly ? "checksums" : "bytes");
       this.checksumsOnly = holds === "checksums";
       this.salt = salt;

@@ -34,7 +34,7 @@ export function start(index: Index, objectId: string, at: number): number {
 
 /** Name the file that is about to be promoted, so that a kill cannot strand it. */
 export function announce(index: Index, id: number, blake3: string): void {
-  index.writing(() => index.run("UPDATE transfers SET blake3 = ? WHERE id = ?", blake3, id), false);
+  index.writing(() => index.run("UPDATE transfers SET blake3 = ? WHERE id = ?", blake3, id));
 }
 
 /** Only while `writing`. */
