@@ -16,7 +16,7 @@ from inspector.repair.guards import changed_since_plan
 from inspector.repair.history import open_journal, runs
 from inspector.repair.journal import Journal
 from inspector.repair.locking import store_lock
-from inspector.repair.plan_file import load_plan, save_plan
+from inspector.repair.plan_file import load_plan, write_plan
 from inspector.repair.preflight import Room, survey
 from inspector.repair.records import FORMAT, Began, Decided, Header, Planned, Subject
 from inspector.repair.recovery import recover
@@ -95,14 +95,16 @@ def _begin(plan: Plan, site: Site, room: Room) -> Journal:
         if stamp_at(guard.path) != guard.stamp
     }
     clear_false_start(site.state, run_id)
-    save_plan(plan, plan_path(site.state, run_id))
     try:
+        write_plan(plan, plan_path(site.state, run_id))
         lines = (Planned(subjects), Decided(tuple(skipped.values())))
         return Journal.create(journal_path(site.state, run_id), header, lines)
     except OSError as error:
+        with suppress(OSError):  # or the next command would report a repair that never began
+            os.unlink(journal_path(site.state, run_id))
         raise RepairError(
             f"Cannot start a journal in {site.state}: {error.strerror}. Nothing was changed.",
-            hint="Free some space, or set CACHE_INSPECTOR_STATE to another folder.",
+            hint="Check that disk and its free space, or set CACHE_INSPECTOR_STATE to another.",
         ) from None
 
 

@@ -25,11 +25,16 @@ def save_plan(plan: Plan, path: str) -> None:
             hint="Give another name.",
         )
     try:
-        write_document(path, FORMAT, {"plan": msgspec.to_builtins(plan)})
+        write_plan(plan, path)
     except OSError as error:
         raise StoredDataError(
             f"Cannot save the plan as {path}: {error.strerror}.", hint="Choose another place."
         ) from None
+
+
+def write_plan(plan: Plan, path: str) -> None:
+    """Raises `OSError`."""
+    write_document(path, FORMAT, {"plan": msgspec.to_builtins(plan)})
 
 
 def load_plan(path: str) -> Plan:

@@ -111,7 +111,8 @@ class _Reversal:
         return False
 
     def _blame(self, move: Move, trouble: InspectorError) -> None:
-        if not move.scaffold:  # a folder that has found other uses simply stays
+        # A folder that has found other uses simply stays.
+        if not (move.scaffold and isinstance(trouble, ChangedError)):
             for action in self._session.ledger.in_force[move.undoes or move.number]:
                 if action in self._actions:
                     self.troubles.setdefault(action, trouble)
