@@ -22,8 +22,8 @@ class Comparison:
     def __init__(self, copy: IO[bytes], copy_size: int, true_size: int | None = None) -> None:
         """Only with `true_size` can it tell a copy in which a retry follows the first try."""
         self._copy, self._copy_size = copy, copy_size
-        self._true_size = self._zeroed = 0
-        self._altered, self._holes = False, HoleScan()
+        self._true_size = 0
+        self._in_copy, self._in_origin = HoleScan(), HoleScan()
         self._retry_at = max(copy_size - true_size, 0) if true_size else 0
 
     def update(self, chunk: bytes | memoryview) -> None:
@@ -31,24 +31,19 @@ class Comparison:
         self._true_size += len(true)
         if self._retry_at and not self._continues_retry(offset, true):
             self._retry_at = 0
-        if self._altered:
-            return
-        held = self._held(offset, len(true))
-        true = true[: len(held)]
-        if held != true:
-            differences = int.from_bytes(held) ^ int.from_bytes(true)
-            self._altered = bool(differences & int.from_bytes(held.translate(_NONZERO_MASK)))
-            self._zeroed += len(held) - differences.to_bytes(len(held)).count(0)
-        if not self._altered:
-            self._holes.update(held, true)
+        if not (self._in_copy.altered and self._in_origin.altered):
+            held = self._held(offset, len(true))
+            self._in_copy.update(held, true[: len(held)])
+            self._in_origin.update(true[: len(held)], held)
 
     @property
     def cause(self) -> Cause | None:
         if self._is_doubled:
             return Cause.OVERLONG
-        if self._altered or 0 < self._zeroed < min(_FEWEST_ZEROED, self._true_size):
+        zeroed = self._in_copy.zeroed
+        if self._in_copy.altered or 0 < zeroed < min(_FEWEST_ZEROED, self._true_size):
             return Cause.ALTERED
-        if self._zeroed:
+        if zeroed:
             return Cause.ZERO_FILLED
         if self._copy_size == self._true_size:
             return None
@@ -60,15 +55,20 @@ class Comparison:
     def is_failed_transfer(self) -> bool:
         """Whether the copy is a cut, holed or doubled form of the origin's bytes."""
         if self.cause is Cause.ZERO_FILLED:
-            return self._holes.proven and self._copy_size <= self._true_size
+            return self._in_copy.proven and self._copy_size <= self._true_size
         return self._is_doubled or self.cause in (Cause.TRUNCATED, Cause.EMPTY)
+
+    @property
+    def origin_is_holed(self) -> bool:
+        return self._in_origin.proven
 
     @property
     def _is_doubled(self) -> bool:
         if not self._retry_at or self._retry_at + self._true_size != self._copy_size:
             return False
-        # Bytes that repeat themselves also end as they begin, when the origin is the cut side.
-        return self._altered or self._retry_at == self._true_size
+        # If the copy also begins with all of the origin's bytes, the data may simply repeat itself,
+        # and the origin be cut. Then only an exact double counts.
+        return self._in_copy.altered or self._retry_at == self._true_size
 
     def _continues_retry(self, offset: int, true: bytes) -> bool:
         """Whether the copy has these bytes at its end, and their first ones at its start too."""
@@ -82,41 +82,61 @@ class Comparison:
 
 
 class HoleScan:
-    """Tells a hole in a copy from rot in a part of the origin that is rightly zeros.
+    """Finds out whether some bytes are others with holes in them.
 
-    Both look like zeros in place of data. In a hole the origin has data across the run of zeros.
+    Rot in a part of the others that is rightly zeros looks much the same. In a hole, they have data
+    across the run of zeros.
     """
 
     def __init__(self) -> None:
+        self.altered = False
+        """They differ in some other way than by zeros in place of data."""
+        self.zeroed = 0
         self._size = self._run = self._filled = 0
         self._holes = self._doubts = 0
         self._starts_in_data = False
 
     def update(self, held: bytes, true: bytes) -> None:
-        """Take the next bytes of the copy, and as many of the origin."""
+        """Take the next of the bytes that may have holes, and as many of the others."""
         self._size += len(held)
-        if held == true:
-            self._run += len(held) - len(data := held.lstrip(b"\0"))
-            if data:
-                self._end_run()
-                self._run = len(data) - len(data.rstrip(b"\0"))
-            return
-        for zeros in _ZEROS.finditer(held):
-            if zeros.start():
-                self._end_run()
-            if self._run < _FEWEST_ZEROED:
-                start = true[zeros.start() : min(zeros.end(), zeros.start() + _FEWEST_ZEROED)]
-                self._starts_in_data = self._starts_in_data or any(start)
-            self._run += zeros.end() - zeros.start()
-            self._filled += sum(map(len, _SECTOR_OF_DATA.findall(true, *zeros.span())))
-        if not held.endswith(b"\0"):
-            self._end_run()
+        step = max(len(held), 1) if held == true else _BLOCK
+        for at in range(0, len(held), step):
+            if self.altered:
+                return
+            ours, theirs = held[at : at + step], true[at : at + step]
+            if ours == theirs:
+                self._take_equal(ours)
+            else:
+                self._take_different(ours, theirs)
 
     @property
     def proven(self) -> bool:
-        """Whether the copy has a hole, and no zeros that may be right."""
+        """Whether there is a hole, and no other difference that may be the others' fault."""
         self._end_run()
-        return self._holes > 0 and not self._doubts
+        return self._holes > 0 and not self._doubts and not self.altered
+
+    def _take_equal(self, held: bytes) -> None:
+        data = held.lstrip(b"\0")
+        self._run += len(held) - len(data)
+        if data:
+            self._end_run()
+            self._run = len(data) - len(data.rstrip(b"\0"))
+
+    def _take_different(self, held: bytes, true: bytes) -> None:
+        differences = int.from_bytes(held) ^ int.from_bytes(true)
+        self.altered = bool(differences & int.from_bytes(held.translate(_NONZERO_MASK)))
+        self.zeroed += len(held) - differences.to_bytes(len(held)).count(0)
+        if self.altered or self._doubts:
+            return
+        for start, end in (zeros.span() for zeros in _ZEROS.finditer(held)):
+            if start:
+                self._end_run()
+            if self._run < _FEWEST_ZEROED and any(true[start : min(end, start + _FEWEST_ZEROED)]):
+                self._starts_in_data = True
+            self._run += end - start
+            self._filled += sum(map(len, _SECTOR_OF_DATA.findall(true, start, end)))
+        if not held.endswith(b"\0"):
+            self._end_run()
 
     def _end_run(self) -> None:
         run, filled, starts_in_data = self._run, self._filled, self._starts_in_data

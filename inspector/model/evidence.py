@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.shape import Shape
+from inspector.model.shape import Shape, is_whole
 from inspector.model.verdict import Cause
 
 
@@ -37,7 +37,7 @@ class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
 
     @property
     def is_whole(self) -> bool:
-        return self.shape is not None and self.shape.cause is None
+        return is_whole(self.shape)
 
     @property
     def is_broken(self) -> bool:

@@ -123,6 +123,8 @@ def _expected_is_wrong(case: Case) -> Finding | None:
 def _hashes_disagree(case: Case) -> Finding | None:
     if not (case.entry.other_hashes and case.recorded and (fresh := case.fresh)):
         return None
+    if not fresh.has(case.recorded) and (case.origin_has_record or fresh.is_broken):
+        return None  # more than a hash speaks against the bytes
     hashes = (case.recorded, *case.entry.other_hashes)
     held, lacked = next(filter(fresh.has, hashes), None), next(filterfalse(fresh.has, hashes), None)
     if not (held and lacked):

@@ -12,3 +12,7 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
     """A clause that can follow a colon: "the gzip stream ends early"."""
     cause: Cause | None = None
     """How the bytes are broken. None means that they are shown to be whole."""
+
+
+def is_whole(shape: Shape | None) -> bool:
+    return shape is not None and shape.cause is None

@@ -9,7 +9,9 @@ from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.evidence import Reading
 from inspector.model.shape import Shape
-from inspector.model.verdict import SHOWN_WRONG, Verdict
+from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
+
+_TOO_SHORT = Shape("it is shorter than the size that the record states", Cause.TRUNCATED)
 
 
 def doubt_about(case: Case, reading: Reading | None) -> Shape | None:
@@ -18,6 +20,10 @@ def doubt_about(case: Case, reading: Reading | None) -> Shape | None:
         return None
     if case.entry.traits & Trait.VERBATIM and reading.has(case.recorded):
         return None
+    # A recorded size may be that of the unpacked file, so a whole format outranks it.
+    begins_as_recorded = reading.prefix_bytes is not None or reading.has(case.recorded)
+    if begins_as_recorded and reading.size < (case.entry.size or 0) and not reading.is_whole:
+        return reading.doubt or _TOO_SHORT
     return reading.doubt
 
 

@@ -91,10 +91,9 @@ def _spares(selection: Selection, rows: Sequence[Row]) -> dict[int, Spare]:
         for row in selection.rows(numbers)
         if row.fresh and row.entry.path and not row.entry.recipe
     }
+    holders = ((row, held.get(wanted.hex[:HASH_DIGITS])) for row, wanted in wanting)
     return {
-        row.number: Spare(_address(holder), holder.size or 0)
-        for row, wanted in wanting
-        if (holder := held.get(wanted.hex[:HASH_DIGITS])) and _is_fit_for(row, holder)
+        row.number: spare for row, holder in holders if holder and (spare := _spare(row, holder))
     }
 
 
@@ -105,20 +104,24 @@ def _may_take_spare(row: Row) -> bool:
     return wrong_bytes and not row.recorded.weak and row.fresh != row.recorded
 
 
-def _is_fit_for(row: Row, holder: Row) -> bool:
-    """A spare is examined as the origin's object would be, under the name that it would get."""
+def _spare(row: Row, holder: Row) -> Spare | None:
+    """The holder's file, examined as the origin's object would be."""
     from inspector.triage.cached import with_doubt
     from inspector.triage.job import Pulse
 
-    if not (row.evidence and holder.evidence and (spare := holder.evidence.cached)):
-        return False
-    if row.expected:
-        return spare.has(row.expected) or row.expected == row.recorded
+    if not (row.evidence and holder.evidence and (held := holder.evidence.cached)):
+        return None
+    if row.expected not in (None, row.recorded) and not held.has(row.expected):
+        return None
+    # A file that lies under another entry's record was swapped, and only goes back to its place.
+    if row.expected or not held.has(holder.recorded):
+        return Spare(_address(holder), held.size)
     there = structs.replace(row.entry, path=holder.entry.path, cell=holder.entry.cell)
     try:
-        return not doubt_about(Case(row.entry, row.evidence), with_doubt(there, spare, Pulse()))
+        doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Pulse()))
     except OSError:
-        return False
+        return None
+    return Spare(_address(holder), held.size, doubt.reason if doubt else "")
 
 
 def _address(row: Row) -> str:

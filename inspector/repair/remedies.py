@@ -32,7 +32,6 @@ _NEVER = {
     Verdict.ORIGIN_CORRUPT: "The origin is at fault, and the cache may hold the last good copy.",
     Verdict.UNCHECKED: "It has not been checked yet.",
 }
-_SETTLES = "--expected FILE can settle it."
 _ONLY_COPY = "It may be the only copy, and no checked replacement is at hand."
 
 
@@ -66,14 +65,8 @@ class Spare:
 
     address: str
     size: int
-
-
-def way_on(row: Row) -> str:
-    """How to go on with an entry whose replacement is not proven."""
-    options = "--trust-origin"
-    if not (row.evidence and row.evidence.origin):
-        options = f"--verdict {row.unwindowed} {options}"
-    return f"{_SETTLES} If you know it to be right, say {options}."
+    doubt: str = ""
+    """A clause on why they may not be the true object."""
 
 
 class Chooser:
@@ -111,6 +104,12 @@ class Chooser:
             return self._evict()
         if verdict is Verdict.UNVERIFIABLE:
             return self._for_unverifiable()
+        nothing_to_mend = not (self._replacement or self._spare or self._request.evict_only)
+        if verdict is Verdict.MISMATCH and nothing_to_mend:
+            raise RepairError(
+                "A hash that is listed for it is in doubt, not its bytes. Correct that list, "
+                f"or evict the entry with --verdict {verdict} --evict-only."
+            )
         if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
             raise self._question(verdict)
         if verdict is Verdict.OK and self._outlives_its_origin:
@@ -149,15 +148,19 @@ class Chooser:
         return not (verdict is Verdict.MISMATCH and self._refetches and self._request.trust_origin)
 
     def _question(self, verdict: Verdict) -> RepairError:
-        what = "origin's object" if self._origin else "object"
         why = "Repairing it could hide a rotten, overwritten or lost object for good."
         options = f"--verdict {verdict}" + " --trust-origin" * bool(self._row.finding.objection)
         if verdict is Verdict.MISMATCH and self._refetches:
             why = "Only a difference speaks against the cached copy, which may be the good one."
             options = "--trust-origin"
-        settles = f" {_SETTLES}" if verdict is Verdict.MISMATCH else ""
-        way = f"If the {what} is as it should be, say {options}."
-        return RepairError(f"{self._objection or why}{settles} {way}")
+        return self._refusal(self._objection or why, options)
+
+    def _refusal(self, why: str, options: str) -> RepairError:
+        """Says how to go on: by a list of hashes where that could help, or by `options`."""
+        in_dispute = self._row.finding.objection or self._row.unwindowed is Verdict.MISMATCH
+        settles = " --expected FILE can settle it." if in_dispute and not self._expected else ""
+        what = "origin's object" if self._origin else "object"
+        return RepairError(f"{why}{settles} If the {what} is as it should be, say {options}.")
 
     def _for_unverifiable(self) -> Action:
         if not self._request.evict_only:
@@ -181,15 +184,20 @@ class Chooser:
         found = self._replacement
         if verdict is Verdict.MISSING and not self._replacement_is_the_one_wanted:
             found = found if self._request.names(verdict) else None
-        if self._spare and self._recorded and not (found and self._refetches):
-            return self._put(self._spare.address, self._recorded, self._spare.size, ())
+        if (spare := self._spare) and self._recorded and not (found and self._refetches):
+            if spare.doubt and not self._request.trust_origin:
+                why = f"Another entry's file has its recorded hash, but {spare.doubt}."
+                raise self._refusal(why, f"--verdict {verdict} --trust-origin")
+            action = self._put(spare.address, self._recorded, spare.size, ())
+            return action and structs.replace(action, unproven=bool(spare.doubt))
         if not found:
             return None
         if self._objection:
-            raise RepairError(f"{self._objection} {way_on(self._row)}")
+            named = "" if self._origin else f"--verdict {verdict} "
+            raise self._refusal(self._objection, f"{named}--trust-origin")
         action = self._refetch(found) if self._refetches else self._recompute(found, verdict)
         on_trust = self._row.finding.objection or (verdict is Verdict.MISMATCH and self._refetches)
-        return structs.replace(action, unproven=True) if action and on_trust else action
+        return action and structs.replace(action, unproven=bool(on_trust))
 
     def _recompute(self, found: Reading, verdict: Verdict) -> Action | None:
         # A record that is shown wrong does not show the bytes beside it right.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -97,15 +97,19 @@ def shape_of(entry: Entry, reading: Reading, pulse: Pulse, *, decompress: bool) 
         return inspect_format(stream, format_name(entry), reading.size, decompress=decompress)
 
 
-def with_doubt(
-    entry: Entry, reading: Reading, pulse: Pulse, rivals: Iterable[int | None] = ()
-) -> Reading:
+def with_doubt(entry: Entry, reading: Reading, pulse: Pulse, cut_copy: int = 0) -> Reading:
     """`reading` with all that its file's format, name and ending say about it."""
     from inspector.content.formats.doubts import find_doubt
 
+    rivals = rival_sizes(reading, cut_copy)
     with _seekable(entry, reading, pulse) as stream:
         shape, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
     return replace(reading, shape=shape, doubt=doubt)
+
+
+def rival_sizes(reading: Reading, cut_copy: int) -> set[int]:
+    """Where the record, and a copy of `cut_copy` of the first bytes, say that the object ends."""
+    return {size for size in (reading.prefix_bytes, cut_copy) if size}
 
 
 def format_name(entry: Entry) -> str:

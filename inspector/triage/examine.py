@@ -144,7 +144,7 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
         return replace(evidence, cached=replace(cached, shape=origin.shape, doubt=origin.doubt))
     if lacks_record or evidence.expects_nothing or (origin and not cached.same_bytes(origin)):
         # A repair may have to choose between these bytes and others.
-        cached = with_doubt(entry, cached, pulse, [cached.prefix_bytes])
+        cached = with_doubt(entry, cached, pulse)
         return replace(evidence, cached=cached, thorough=True)
     if job.deep or (not origin and job.in_window(write_time(entry, evidence)[0])):
         thorough = True

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterable
-from io import BytesIO
+from collections.abc import Collection
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import BinaryIO, cast
 
 from inspector.content.formats.detect import has_format
-from inspector.content.formats.doubts import find_doubt
+from inspector.content.formats.doubts import doubt_in_ends, find_doubt
 from inspector.content.formats.subject import HEAD
 from inspector.model.shape import Shape
 
@@ -20,17 +19,18 @@ class Spool:
     """A large object goes to a temporary file, and only if it has a format to check."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._size = name, 0
-        self._head = self._tail = b""
+        self._name, self._head = name, b""
+        self._size = self._data_end = 0
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
 
     def close(self) -> None:
         self._file.close()
 
     def update(self, chunk: bytes | memoryview) -> None:
+        if data := len(bytes(chunk).rstrip(b"\0")):
+            self._data_end = self._size + data
         self._size += len(chunk)
         self._head += chunk[: HEAD - len(self._head)]
-        self._tail = (self._tail + chunk[-HEAD:])[-HEAD:]
         if self._file.closed:
             return
         try:
@@ -42,13 +42,12 @@ class Spool:
             pass
         self.close()
 
-    def find_doubt(self, rivals: Iterable[int | None]) -> tuple[Shape | None, Shape | None]:
+    def find_doubt(self, rivals: Collection[int]) -> tuple[Shape | None, Shape | None]:
         if not self._file.closed:
             return find_doubt(cast(BinaryIO, self._file), self._name, self._size, rivals)
         if self._has_format:
             return None, Shape("there is no room in the folder TMPDIR to check its format")
-        ends = self._head + self._tail
-        return find_doubt(BytesIO(ends), self._name, len(ends))
+        return None, doubt_in_ends(self._head, self._size, self._data_end, rivals)
 
     @property
     def _has_format(self) -> bool:

@@ -31,7 +31,7 @@ from inspector.origins.folder import FolderOrigin, Match
 from inspector.origins.registry import open_origin, origin_for_record
 from inspector.origins.retry import with_retries
 from inspector.system.files import stamp_at
-from inspector.triage.cached import Sink, format_name, open_cached, with_doubt
+from inspector.triage.cached import Sink, format_name, open_cached, rival_sizes, with_doubt
 from inspector.triage.job import Job, Pulse
 from inspector.triage.spool import Spool
 from inspector.triage.stated import stated_reading
@@ -39,6 +39,7 @@ from inspector.triage.stated import stated_reading
 _HEAD = 4096
 _HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
 _PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".php", "/")
+_HOLED = Shape("it has zeros where the cached copy has data", Cause.ZERO_FILLED)
 _SAME_FILE = (
     "The origin's object is the very same file as the cached one, so it proves nothing. "
     "If the cache holds only hashes, say --family checksum."
@@ -153,7 +154,9 @@ class Witness:
             reading = replace(reading, shape=shape, doubt=shape)
         elif page and not agrees:
             raise OriginError(f"The origin gives an error page for it: {page}.")
-        if agrees and (expected is None or reading.has(expected)):
+        # Only a read that knows the object's size can see a retry appended to the copy.
+        may_be_doubled = first.info.size is None and cached and cached.size > reading.size
+        if agrees and (expected is None or reading.has(expected)) and not may_be_doubled:
             return _testimony(reading, stated, first)
         self._compare, self._search, self._size = cached is not None, not agrees, reading.size
         second = with_retries(lambda: self._read(look_into=not reading.has(given)))
@@ -262,18 +265,23 @@ class Witness:
                 read.failed_transfer = comparison.is_failed_transfer
             # A first read that differs from the record is followed by a second.
             if look_into and (self._size is not None or reading.has(recorded)):
-                read.reading = self._with_doubt(read, spool)
+                read.reading = self._with_doubt(reading, comparison, spool)
         return read
 
-    def _with_doubt(self, read: _Read, spool: Spool | None) -> Reading:
-        rivals = [read.reading.prefix_bytes]
-        if self._cached and read.difference is Cause.TRUNCATED:
-            rivals.append(self._cached.size)
+    def _with_doubt(
+        self, reading: Reading, comparison: Comparison | None, spool: Spool | None
+    ) -> Reading:
+        is_cut = comparison is not None and comparison.cause is Cause.TRUNCATED
+        cut_copy = self._cached.size if self._cached and is_cut else 0
         if spool:
-            shape, doubt = spool.find_doubt(rivals)
-            return replace(read.reading, shape=shape, doubt=doubt)
-        there = replace(self._entry, path=self._address, cell=None)
-        return with_doubt(there, read.reading, self._pulse, rivals)
+            shape, doubt = spool.find_doubt(rival_sizes(reading, cut_copy))
+            reading = replace(reading, shape=shape, doubt=doubt)
+        else:
+            there = replace(self._entry, path=self._address, cell=None)
+            reading = with_doubt(there, reading, self._pulse, cut_copy)
+        if comparison and comparison.origin_is_holed and not reading.doubt:
+            return replace(reading, doubt=_HOLED)
+        return reading
 
     def _size_for(self, algorithms: Sequence[str], info: ObjectInfo) -> int:
         if info.size is not None or not any(

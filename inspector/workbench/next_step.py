@@ -34,18 +34,19 @@ def next_step(bench: Workbench, headline: Headline) -> NextStep:
     if headline.next is Next.DECIDE:
         worst = bench.select(Query(verdicts=FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}))
         row = next(bench.rows(worst[:1]), None)
-        return NextStep(explain_command(bench, row.key if row else "KEY"), _why_left(row))
+        return NextStep(explain_command(bench, row.key if row else "KEY"), _why_left(bench, row))
     words = _WORDS.get(headline.next)
     return NextStep(bench.settings.command(*words) if words else "")
 
 
-def _why_left(row: Row | None) -> str:
-    """How to go on, where an entry is shown wrong and its replacement is not proven."""
+def _why_left(bench: Workbench, row: Row | None) -> str:
+    """The plan's own reason, where an entry is shown wrong and its replacement is not proven."""
     if not (row and row.finding.objection and row.verdict in SHOWN_WRONG):
         return ""
-    from inspector.repair.remedies import way_on
+    from inspector.repair.remedies import Request
 
-    return mask_urls(f"A repair would skip {row.key}. {row.finding.objection} {way_on(row)}")
+    skipped = bench.repairs.plan(Request(Query(numbers=frozenset({row.number})))).skipped
+    return " ".join(mask_urls(f"A repair would skip {skip.key}. {skip.reason}") for skip in skipped)
 
 
 def explain_command(bench: Workbench, key: str) -> str:

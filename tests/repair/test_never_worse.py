@@ -130,7 +130,8 @@ def is_undecidable(one):
         return True  # as any download that was only ever zeros
     if one.origin == "grew" and one.name.endswith((".bin", ".img")):
         return True  # as any download that was cut off
-    outvoted = one.hashed == one.there and not one.true.startswith(one.there)
+    betrayed_by_copy = one.true.startswith(one.there) or (one.origin, one.copy) == ("hole", "good")
+    outvoted = one.hashed == one.there and not betrayed_by_copy
     return outvoted or one.true not in (one.held, one.hashed)
 
 

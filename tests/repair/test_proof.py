@@ -37,10 +37,11 @@ def recorded(name):
         ("a.bin", bytes(900), "it holds only zeros"),
         ("a.img", IMAGE, "it ends in zeros"),
         ("a.iso", PAGE, "error page"),
+        ("kubectl", PAGE, "error page"),
         ("a.gz", GZIP[:9000], "the gzip stream ends early"),
         ("a.gz", A, "does not begin as a gzip file does"),
     ],
-    ids=["empty", "zeros", "zero tail", "page", "broken", "no signature"],
+    ids=["empty", "zeros", "zero tail", "page", "page with no ending", "broken", "no signature"],
 )
 def test_a_doubtful_origin_replaces_no_copy_though_the_record_agrees(cli, served, name, data, why):
     stage(name, record=data, origin=data, copy=payload("good"))
@@ -65,9 +66,9 @@ def test_the_verdict_the_headline_and_the_plan_give_one_reason(cli):
     check = cli("check", *MIRROR, "--format", "json", exits=1).json
     (skip,) = cli("repair", *MIRROR, "--format", "json").json["skipped"]
 
-    reason = "The origin's own object is doubtful: it ends in zeros that no format accounts for."
+    reason = "is doubtful: it ends in zeros, which may stand for lost data."
     assert check["entries"][0]["detail"].endswith(reason)
-    assert skip["reason"].startswith(reason)
+    assert reason in skip["reason"]
     assert "the origin may be wrong too" in check["headline"]
     assert shlex.split(check["next"])[1] == "explain"
     assert check["needs"].endswith(skip["reason"])
@@ -111,9 +112,56 @@ def test_a_doubtful_file_of_another_entry_is_no_spare(cli):
         put(f"copy/{name}", data)
     put("copy/SHA256SUMS", "".join(f"{sha256(v)}  {k}\n" for k, v in records.items()), LATER)
 
+    args = ("repair", "copy/SHA256SUMS", "--verdict", "mismatch", "--yes")
+
+    assert "--trust-origin" in cli(*args, exits=1).out
+    assert Path("copy/a.img").read_bytes() == A
+    cli(*args, "--trust-origin")
+    assert Path("copy/a.img").read_bytes() == IMAGE
+
+
+def test_swapped_files_go_back_though_one_is_doubtful(cli):
+    put("copy/a.img", A)
+    put("copy/b.img", IMAGE)
+    put("copy/SHA256SUMS", f"{sha256(IMAGE)}  a.img\n{sha256(A)}  b.img\n", LATER)
+
     cli("repair", "copy/SHA256SUMS", "--verdict", "mismatch", "--yes")
 
-    assert Path("copy/a.img").read_bytes() == A
+    assert (Path("copy/a.img").read_bytes(), Path("copy/b.img").read_bytes()) == (IMAGE, A)
+
+
+def test_an_origin_that_is_shorter_than_the_recorded_size_is_not_recorded(cli):
+    put("mirror/a", A[:12_288])
+    put_json(INDEX, {"a": {"sha256": sha256(A[:4096]), "size": len(A)}})
+
+    assert "shorter than the size" in cli("repair", *MIRROR, "--yes", exits=1).out
+    assert recorded("a") == sha256(A[:4096])
+
+
+def test_an_archive_that_the_origin_holds_twice_over_is_not_cut(cli):
+    stage("a.gz", record=GZIP, origin=GZIP * 2, copy=GZIP)
+    assert cli.verdicts(*MIRROR, exits=1) == {"a.gz": "mismatch"}
+
+    put("mirror/a.gz", GZIP + gzip.compress(b"a second stream"))
+    assert cli.verdicts(*MIRROR, exits=1) == {"a.gz": "poisoned"}
+
+
+def test_a_doubled_copy_is_proved_by_an_origin_that_states_no_size(cli):
+    stage("a", record=A, origin=A, copy=A * 2)
+
+    cli("repair", INDEX, "--origin", "cmd:cat mirror/{key}", "--yes")
+
+    assert Path("cache/a").read_bytes() == A
+
+
+def test_a_wrong_list_is_no_reason_to_evict_a_whole_archive(cli):
+    stage("a.gz", record=GZIP, origin=GZIP, copy=GZIP)
+    put("LIST", f"{sha256(b'')}  a.gz\n")
+
+    ran = cli("repair", *MIRROR, "--expected", "LIST", "--verdict", "mismatch", "--yes", exits=1)
+
+    assert "Correct that list" in ran.out
+    assert Path("cache/a.gz").read_bytes() == GZIP
 
 
 def test_a_lost_file_is_not_refetched_from_an_origin_that_lacks_the_expected_hash(cli):
@@ -214,3 +262,10 @@ def test_an_object_too_large_for_memory_is_examined_or_left(
 
     assert len(plan["actions"]) == (not skipped)
     assert all(skipped in skip["reason"] for skip in plan["skipped"])
+
+
+def test_zeros_after_a_good_copy_are_seen_in_an_object_that_is_not_kept(cli, monkeypatch):
+    monkeypatch.setattr("inspector.triage.spool._MOST_IN_MEMORY", 10_000)
+    stage("a", record=A, origin=b"", copy=A)
+    with ScriptedOrigin({"a": A + bytes(512)}) as origin:
+        assert cli.verdicts(INDEX, "--origin", origin.url, exits=1) == {"a": "mismatch"}

@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import BinaryIO
 
+from inspector.content.formats import error_pages
 from inspector.content.formats.detect import inspect, missing_signature
 from inspector.content.formats.subject import HEAD, Subject
-from inspector.model.shape import Shape
+from inspector.model.shape import Shape, is_whole
 from inspector.model.verdict import Cause
 
 
 def find_doubt(
-    stream: BinaryIO, name: str, size: int, rivals: Iterable[int | None] = ()
+    stream: BinaryIO, name: str, size: int, rivals: Collection[int] = ()
 ) -> tuple[Shape | None, Shape | None]:
     """What their format says, and why they are doubtful if they are.
 
-    `rivals` are lengths at which a record or a copy says that the same bytes end.
+    `rivals` are smaller sizes at which a record or a copy says that the same bytes end.
     """
     shape, subject = inspect(stream, name, size, True), Subject(stream, size, deep=True)
-    head, data_end = subject.read(0, HEAD), subject.unpadded_size()
-    for end in {end for end in rivals if end and end < size}:
-        # Several streams in a row are whole after each, so only more of them make a cut.
-        goes_on = _is_whole(shape) and end < data_end
-        if not goes_on and _is_whole(inspect(stream, name, end, True)):
-            shape = Shape("other data follows the point at which it is whole", Cause.OVERLONG)
-        elif shape is None and end >= data_end:
-            return None, Shape("it only adds zeros to the cache's bytes", Cause.OVERLONG)
+    data_end = subject.unpadded_size()
+    if is_whole(shape):
+        # A file of several streams is also whole when it is cut between two of them. That is
+        # a cut all the same, unless the rest is only zeros or is as long as a second copy.
+        ends = [end for end in rivals if end >= data_end or end * 2 == size]
+    else:
+        ends = list(rivals)
+    if any(is_whole(inspect(stream, name, end, True)) for end in ends):
+        shape = Shape("other data follows the point at which it is whole", Cause.OVERLONG)
     if shape and shape.cause:
         return shape, shape
-    if not size:
-        return None, Shape("it is empty", Cause.EMPTY)
-    if kind := missing_signature(head, name, whole=shape is not None):
+    head = subject.read(0, HEAD)
+    if size and (kind := missing_signature(head, name, whole=shape is not None)):
         return shape, Shape(f"it does not begin as a {kind} file does", Cause.ALTERED)
-    if shape is None and size - data_end >= min(HEAD, size):
-        what = "ends in zeros that no format accounts for" if data_end else "holds only zeros"
-        return None, Shape(f"it {what}", Cause.ZERO_FILLED)
-    return shape, None
+    # A whole format accounts for the zeros at its end.
+    return shape, doubt_in_ends(head, size, size if shape else data_end, rivals)
 
 
-def _is_whole(shape: Shape | None) -> bool:
-    return shape is not None and shape.cause is None
+def doubt_in_ends(head: bytes, size: int, data_end: int, rivals: Collection[int]) -> Shape | None:
+    """The doubts that need no format. Only zeros follow `data_end`."""
+    if not size:
+        return Shape("it is empty", Cause.EMPTY)
+    if page := error_pages.describe(head, ""):
+        return Shape(page, Cause.ERROR_PAGE)
+    if any(end >= data_end for end in rivals):
+        return Shape("it only adds zeros to the cache's bytes", Cause.OVERLONG)
+    if not data_end:
+        return Shape("it holds only zeros", Cause.ZERO_FILLED)
+    if size - data_end >= HEAD:
+        return Shape("it ends in zeros, which may stand for lost data", Cause.ZERO_FILLED)
+    return None

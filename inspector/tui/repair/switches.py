@@ -40,7 +40,7 @@ def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
         )
         for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
     ]
-    return [Content("   ").join(lines)] if brief else lines
+    return [Content("  ").join(lines)] if brief else lines
 
 
 def in_console_words(reason: str) -> str:

@@ -130,3 +130,11 @@ def test_an_older_sidecar_of_a_snapshot_is_no_fault(tmp_path, not_ok):
     put(f"{file}.md5", hashlib.md5(jar("old")).hexdigest())
 
     assert not_ok("repo", exits=0) == {}
+
+
+def test_a_cut_jar_is_damaged_though_one_sidecar_was_made_from_it(tmp_path, not_ok):
+    file = artifact(tmp_path / "repo", "a")
+    rot(file, lambda data: data[: len(data) // 2])
+    put(f"{file}.md5", hashlib.md5(file.read_bytes()).hexdigest())
+
+    assert not_ok("repo") == {f"{KEY}.jar": "damaged truncated"}
