@@ -46,6 +46,9 @@ class Trait:
     """The bytes are whatever a caller handed over: no format counts against their hash."""
     NAMESAKE: Final = 32768
     """Another object of the store has the same base name in its URL or path."""
+    AS_RECEIVED: Final = 65536
+    """The record is the hash of a transfer that was complete. Given as `expected` too, it shows
+    what the origin held then, but not that this was whole."""
 
 
 class Family(StrEnum):

@@ -105,6 +105,12 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     def expected_of(self, entry: Entry) -> Digest | None:
         return self.expected or (self.record_of(entry) if entry.traits & Trait.GIVEN else None)
 
+    def authority_of(self, entry: Entry) -> Digest | None:
+        """The expected hash, if it outranks every doubt about the bytes that have it."""
+        expected = self.expected_of(entry)
+        is_own = entry.traits & Trait.AS_RECEIVED and expected == self.record_of(entry)
+        return None if is_own else expected
+
     def fresh_of(self, entry: Entry) -> Reading | None:
         return self.cached if entry.path else self.origin
 

@@ -136,6 +136,8 @@ class VerifiedStore(Store):
         traits = Trait.ADDRESSED | Trait.DOWNLOAD | Trait.SELF_HEALING
         if given and self._holds_bytes:
             traits |= Trait.GIVEN  # the record was taken from bytes that had the given hash
+        if not given:
+            traits |= Trait.AS_RECEIVED
         if record.expected_size is not None:
             traits |= Trait.SIZE_GIVEN
         if superseded or not _can_be_asked_for(record):

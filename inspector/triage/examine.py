@@ -113,7 +113,7 @@ def _with_origin(
         return replace(evidence, origin_obstacle=found, unasked=found is None)
     cached, expected = evidence.cached, evidence.expected_of(entry)
     witness = Witness(entry, *found, job, pulse)
-    testimony = witness.testify(algorithms, evidence.record_of(entry), expected, cached)
+    testimony = witness.testify(algorithms, evidence)
     if not expected and (stated := testimony.expected):
         if cached and stated.algorithm not in algorithms:
             extra = read_cached(entry, [stated.algorithm], pulse).digests
@@ -132,13 +132,10 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
     """Add what the cached bytes' own format says, where that can tell anything new."""
     if not (cached := evidence.cached):
         return evidence
-    recorded, expected, origin = (
-        evidence.record_of(entry),
-        evidence.expected_of(entry),
-        evidence.origin,
-    )
+    recorded, origin = evidence.record_of(entry), evidence.origin
     lacks_record = recorded is not None and not cached.has(recorded)
-    if not lacks_record and (entry.traits & Trait.VERBATIM or cached.has(expected)):
+    vouched = entry.traits & Trait.VERBATIM or cached.has(evidence.authority_of(entry))
+    if vouched and not lacks_record:
         return evidence
     if origin and cached.same_bytes(origin) and (origin.shape or origin.doubt):
         return replace(evidence, cached=replace(cached, shape=origin.shape, doubt=origin.doubt))

@@ -15,7 +15,7 @@ from inspector.content.hashing import Hasher, needs_size, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Hitch, Obstacle, Reading
+from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading
 from inspector.model.shape import Shape
 from inspector.model.text import mask_urls
 from inspector.model.verdict import Cause
@@ -102,20 +102,16 @@ class Witness:
         self._entry, self._origin, self._address = entry, origin, address
         self._job, self._pulse = job, pulse
 
-    def testify(
-        self,
-        algorithms: Sequence[str],
-        recorded: Digest | None,
-        expected: Digest | None,
-        cached: Reading | None,
-    ) -> Testimony:
+    def testify(self, algorithms: Sequence[str], evidence: Evidence) -> Testimony:
         """Read the object; where it disagrees, read it again, to be sure and to see how."""
-        self._algorithms, self._recorded, self._cached = algorithms, recorded, cached
+        self._algorithms, self._cached = algorithms, evidence.cached
+        self._recorded = evidence.record_of(self._entry)
+        self._authority = evidence.authority_of(self._entry)
         if writer := self._job.busy.get(self._address):
             return self._hindered(Hitch.CHANGING, f"Its object is being written by {writer}.")
         self._pulse.waiting = self._origin.remote
         try:
-            return self._testify(expected)
+            return self._testify(evidence.expected_of(self._entry))
         except ObjectAbsentError as error:
             return self._hindered(Hitch.ABSENT, error.message)
         except ObjectChangingError as error:
@@ -133,7 +129,7 @@ class Witness:
         self._search, self._size = False, None
         # An object that agrees with the record is read only once, and may yet be installed.
         wanted = self._compare or (not cached and bool(self._entry.path or self._job.deep))
-        unvouched = wanted and recorded is not None and recorded != given
+        unvouched = wanted and recorded is not None and recorded != self._authority
         first = with_retries(lambda: self._read(self._may_be_settled(), given, unvouched))
         if first.reading.stated:
             return Testimony(first.reading)
@@ -159,7 +155,7 @@ class Witness:
         if agrees and (expected is None or reading.has(expected)) and not may_be_doubled:
             return _testimony(reading, stated, first)
         self._compare, self._search, self._size = cached is not None, not agrees, reading.size
-        second = with_retries(lambda: self._read(look_into=not reading.has(given)))
+        second = with_retries(lambda: self._read(look_into=not reading.has(self._authority)))
         if second.reading.digests != reading.digests:
             if _validators(second.info) != _validators(first.info):
                 raise ObjectChangingError("The origin's object changed while it was being read.")

@@ -1,5 +1,6 @@
 """The verified cache under inspection, beyond the contract of all stores."""
 
+import gzip
 import os
 import time
 from email.utils import formatdate
@@ -133,6 +134,17 @@ def test_an_origin_that_rots_under_the_same_etag_is_blamed(cli, origin, root):
     origin.objects["a.bin"] = OTHER
 
     assert verdicts(cli, root, "--online", exits=1) == ["origin-corrupt"]
+
+
+def test_a_complete_transfer_of_a_broken_archive_is_no_expected_hash(cli, origin, root):
+    origin.default = Reply(headers={"ETag": '"1"'})
+    cut = origin.objects["a.gz"] = gzip.compress(DATA)[:9000]
+    cli("fetch", root, origin.url_of("a.gz"))
+    assert verdicts(cli, root, "--deep", exits=1) == ["poisoned"]
+    assert verdicts(cli, root, "--online", "--deep", exits=1) == ["origin-corrupt"]
+
+    put("SHA256SUMS", f"{sha256(cut)}  {origin.url_of('a.gz')}\n")
+    assert verdicts(cli, root, "--deep", "--expected", "SHA256SUMS") == ["ok"]
 
 
 def test_a_url_whose_query_was_not_kept_is_not_asked_for_without_it(cli, origin, root):
