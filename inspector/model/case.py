@@ -16,6 +16,7 @@ class Case:
         self.cached, self.origin = evidence.cached, evidence.origin
         self.fresh = evidence.fresh_of(entry)
         self.expected = None if self.refutes_expected else evidence.expected_of(entry)
+        # Against a sign of damage, an expected hash stands only if it comes from an authority.
         readings = filter(None, (self.cached, self.origin))
         if any(each.has(self.expected) and (each.doubt or each.is_broken) for each in readings):
             self.expected = evidence.authority_of(entry)

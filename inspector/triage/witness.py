@@ -232,7 +232,7 @@ class Witness:
                 search = PrefixSearch(
                     recorded, entry.size, deep=self._job.deep, recipe=entry.recipe
                 )
-                zeros = _ZerosInstead(new_hasher(recorded.algorithm, size, entry.recipe))
+                zeros = _ZerosInstead(new_hasher(recorded.algorithm, size, entry.recipe), search)
                 sinks += [search.update, zeros.update]
             if look_into and self._origin.remote:
                 spool = stack.enter_context(closing(Spool(format_name(entry))))
@@ -321,10 +321,12 @@ def _testimony(reading: Reading, stated: Digest | None, read: _Read) -> Testimon
 class _ZerosInstead:
     """Finds out whether a record is the hash of zeros that stood in for the object's data."""
 
-    def __init__(self, hasher: Hasher) -> None:
-        self._hasher, self._holes = hasher, HoleScan()
+    def __init__(self, hasher: Hasher, search: PrefixSearch) -> None:
+        self._hasher, self._search, self._holes = hasher, search, HoleScan()
 
     def update(self, chunk: bytes | memoryview) -> None:
+        if self._search.found is not None:
+            return  # the record is explained already
         zeros = bytes(len(chunk))
         self._hasher.update(zeros)
         self._holes.update(zeros, bytes(chunk))

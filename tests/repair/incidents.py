@@ -33,6 +33,7 @@ _DATA = payload("data", 5 * BLOCK + 700)
 _SPARSE = _DATA + bytes(4 * BLOCK) + payload("more", 2 * BLOCK)
 OBJECTS = {
     "opaque.bin": _DATA,
+    "program": _DATA,
     "sparse.bin": _SPARSE,
     "disk.img": _DATA + bytes(4 * BLOCK),
     "blank.img": bytes(6 * BLOCK),
@@ -42,7 +43,7 @@ OBJECTS = {
 }
 HARMS = (
     "good", "flipped", "rotten-zeros", "overwritten", "cut", "empty", "page", "zeros", "zero-tail",
-    "hole", "doubled", "grew", "padded",
+    "hole", "doubled", "twice", "grew", "padded",
 )  # fmt: skip
 
 
@@ -66,6 +67,7 @@ def harmed(true, how, rng):
         "zero-tail": lambda: true[:cut].ljust(len(true), b"\0"),
         "hole": lambda: true[:cut] + bytes(BLOCK) + true[cut + BLOCK :],
         "doubled": lambda: true[: cut + 123] + true,
+        "twice": lambda: true * 2,
         "grew": lambda: true + rng.randbytes(999),
         "padded": lambda: true + bytes(BLOCK),
     }[how]()
@@ -85,6 +87,8 @@ class Incident:
     """What the publisher hashed, if there is a list of expected hashes."""
     seen_stale: bool
     traits: int = 0
+    size: int | None = None
+    """As the record states it."""
 
     @property
     def true(self):
@@ -93,7 +97,7 @@ class Incident:
     def __str__(self):
         listed = {None: "none", b"": "of nothing"}.get(self.listed, "right")
         harms = f"record={self.record} copy={self.copy} origin={self.origin}"
-        more = f"seen_stale={self.seen_stale} traits={self.traits}"
+        more = f"seen_stale={self.seen_stale} traits={self.traits} size={self.size}"
         return f"{self.name} {harms} expected={listed} {more}"
 
 
@@ -113,6 +117,8 @@ def incidents(name, rng):
             if rng.random() < 0.25:
                 listed = rng.choice((true, true, b"", None))
                 yield Incident(*facts, listed, listed is None)
+            if record == "cut":
+                yield Incident(*facts, None, False, size=len(true))
             if record == "good" and held is not None:
                 yield Incident(*facts, None, False, Trait.ADDRESSED)
             if record == origin == copy == "good":

@@ -93,6 +93,7 @@ def play(memory, incident):
         Digest("sha256", sha256(incident.hashed)),
         None if incident.copy == "none" else f"/cache/{incident.name}",
         Trait.ONLY_COPY | Trait.DOWNLOAD | incident.traits,
+        size=incident.size,
         expected=None if incident.listed is None else Digest("sha256", sha256(incident.listed)),
     )
     evidence = examine(entry, Job("memory"), Pulse())
@@ -124,11 +125,11 @@ def is_undecidable(one):
             one.held,
             one.there,
         )
-    if not looks_sound(one):
+    if not looks_sound(one) or (one.origin == "cut" and one.size):
         return False
     if one.name == "blank.img" and one.origin == "overwritten":
         return True  # as any download that was only ever zeros
-    if one.origin == "grew" and one.name.endswith((".bin", ".img")):
+    if one.origin in ("grew", "twice") and one.name not in (*CHECKED_BY_FORMAT, "a.tar"):
         return True  # as any download that was cut off
     betrayed_by_copy = one.true.startswith(one.there) or (one.origin, one.copy) == ("hole", "good")
     outvoted = one.hashed == one.there and not betrayed_by_copy
@@ -141,11 +142,11 @@ def looks_sound(one):
     if there in (None, b"", one.true) or one.origin == "page":
         return False
     if one.name in CHECKED_BY_FORMAT:
-        # Readers pass over zeros after an archive, and over anything after a zip.
-        return one.origin == "padded" or (one.name, one.origin) == ("a.zip", "grew")
+        # Readers pass over zeros after an archive, a second gzip stream, and junk after a zip.
+        return one.origin in ("padded", "grew" if one.name == "a.zip" else "twice")
     if one.name == "a.tar":
         # A tar has no signature, and no checksum of its members' data.
-        return one.origin in ("flipped", "rotten-zeros", "hole", "overwritten", "grew")
+        return one.origin in ("flipped", "rotten-zeros", "hole", "overwritten", "grew", "twice")
     return any(there[-4096:])
 
 
@@ -158,8 +159,8 @@ def wrong_verdicts(outcome):
         yield "a false ok"
     if outcome.finding.confirmed and (one.there is None or one.traits & Trait.MUTABLE):
         yield "confirmed without the origin that was named"
-    only_witness = one.held == one.hashed and one.record != "page" and one.listed is None
-    doubtful = one.name in ENDS_IN_ZEROS and one.origin == "good"
+    only_witness = one.held == one.hashed and one.record != "page" and not one.size
+    doubtful = one.name in ENDS_IN_ZEROS and one.origin == "good" and one.listed is None
     if only_witness and doubtful and verdict in SHOWN_WRONG:
         yield "a doubtful origin blamed a copy"
     if is_undecidable(one):
@@ -224,6 +225,8 @@ def is_plainly_mendable(one):
         return False
     if one.record == "good":
         return one.copy not in ("grew", "padded") or bool(one.traits & Trait.ADDRESSED)
+    if (one.name, one.record) == ("program", "page"):
+        return False  # under a name with no ending, a page may be the object
     if one.copy == "as-recorded":
         by_format = one.record == "page" or (
             one.record == "flipped" and one.name in CHECKED_BY_FORMAT
@@ -232,6 +235,7 @@ def is_plainly_mendable(one):
     return one.record in ("cut", "empty") and one.copy in ("none", "good")
 
 
+@pytest.mark.hypothesis
 @pytest.mark.parametrize("name", OBJECTS)
 def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monkeypatch):
     memory = Memory()

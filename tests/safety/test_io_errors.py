@@ -1,13 +1,13 @@
 """The first, second, third... call that changes a disk fails with EIO, until a run gets through."""
 
 import os
-import random
 import re
 
 import pytest
 
 from tests.safety.calls import intercepted, require_interception
 from tests.safety.trials import CELLS, trial_of
+from tests.support.seeds import dice
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 
@@ -24,7 +24,7 @@ def _may_intercept():
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "lasting"])
 @pytest.mark.parametrize(("command", "case"), CELLS)
 def test_an_io_error_at_any_call_loses_nothing(request, command, case, lasting):
-    trial, chance = trial_of(request, command, case), random.Random(f"{command} {case} {lasting}")
+    trial, chance = trial_of(request, command, case), dice(f"{command} {case} {lasting}")
     calls = []
     ran, _ = _failing(trial, lambda _, call: calls.append(call))
     assert (ran.code, trial.is_done()) == (0, True), ran.out + ran.err

@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 import os
-import random
 import signal
 
 import pytest
@@ -13,6 +12,7 @@ from inspector.system import durable
 from tests.safety.calls import intercepted, require_interception
 from tests.safety.disks import Image, require_images, with_own_mounts
 from tests.safety.trials import CELLS, trial_of
+from tests.support.seeds import dice
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_waiting")]
 
@@ -48,7 +48,7 @@ def test_a_power_cut_loses_nothing(trial, command, case, layout, tmp_path, other
     trial.move(disks[0].folder / "trial", disks[layout == "apart"].folder / "state")
     if layout == "crowded":  # as a large repair does, it syncs whole filesystems
         durable._FEW = 1
-    chance = random.Random(f"{command} {case} {layout}")
+    chance = dice(f"{command} {case} {layout}")
 
     moments = _moments(trial)
     ways = [
