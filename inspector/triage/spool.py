@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import BinaryIO, cast
 
@@ -24,7 +25,8 @@ class Spool:
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # closing tries a failed write once more
+            self._file.close()
 
     def update(self, chunk: bytes | memoryview) -> None:
         if data := len(bytes(chunk).rstrip(b"\0")):
@@ -33,13 +35,11 @@ class Spool:
         self._head += chunk[: HEAD - len(self._head)]
         if self._file.closed:
             return
-        try:
+        with suppress(OSError):
             if self._size <= _MOST_IN_MEMORY or (self._has_format and self._has_room):
                 self._file.write(chunk)
                 self._file.flush()
                 return
-        except OSError:
-            pass
         self.close()
 
     def find_doubt(self, rivals: Collection[int]) -> tuple[Shape | None, Shape | None]:
