@@ -73,9 +73,9 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
         evidence = replace(evidence, recorded=recorded)
     if job.has_origin:
         evidence = _with_origin(entry, evidence, algorithms, job, pulse)
-    if expected := evidence.expected_of(entry):
-        nothing = digest_of(b"", expected.algorithm, entry.recipe)
-        evidence = replace(evidence, expects_nothing=expected == nothing)
+    expected = evidence.expected_of(entry)
+    if expected and expected == digest_of(b"", expected.algorithm, entry.recipe):
+        evidence = replace(evidence, expects_nothing=True)
     return _with_shape(entry, evidence, job, pulse)
 
 
