@@ -107,8 +107,8 @@ class Chooser:
         nothing_to_mend = not (self._replacement or self._spare or self._request.evict_only)
         if verdict is Verdict.MISMATCH and nothing_to_mend:
             raise RepairError(
-                "A hash that is listed for it is in doubt, not its bytes. Correct that list, "
-                f"or evict the entry with --verdict {verdict} --evict-only."
+                "A hash that is listed for it is in doubt, not its bytes. Correct that list. "
+                f"To evict the entry, say --verdict {verdict} --evict-only."
             )
         if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
             raise self._question(verdict)
@@ -187,7 +187,8 @@ class Chooser:
         if (spare := self._spare) and self._recorded and not (found and self._refetches):
             if spare.doubt and not self._request.trust_origin:
                 why = f"Another entry's file has its recorded hash, but {spare.doubt}."
-                raise self._refusal(why, f"--verdict {verdict} --trust-origin")
+                named = f"--verdict {verdict} " if verdict in ASKS else ""
+                raise self._refusal(why, f"{named}--trust-origin")
             action = self._put(spare.address, self._recorded, spare.size, ())
             return action and structs.replace(action, unproven=bool(spare.doubt))
         if not found:

@@ -1,3 +1,4 @@
+import gzip
 import os
 import socket
 import threading
@@ -13,7 +14,7 @@ from inspector.repair.site import Observer
 from inspector.workbench.bench import Workbench
 from inspector.workbench.repairs import Repairs
 from tests.support.console import console, story
-from tests.support.scenes import payload, put, rot, snapshot
+from tests.support.scenes import payload, put, rot, sha256, snapshot
 
 
 async def repair_every_fault(person, sees):
@@ -103,6 +104,18 @@ async def test_a_doubtful_origin_is_taken_only_on_trust_and_a_typed_word(cache):
         await person.types("trust")
         await person.presses("enter", sees="Repaired 1 entry")
     assert (cache.folder / "db/cut").read_bytes() == image
+
+
+@story
+async def test_a_wrong_list_is_explained_in_the_consoles_own_keys(cache, tmp_path):
+    for folder in (cache.folder, cache.origin):
+        whole = put(folder / "a.gz", gzip.compress(b"data", mtime=0))
+    cache.records["a.gz"] = {"path": "a.gz", "sha256": sha256(whole), "size": len(whole)}
+    cache.save()
+    put(tmp_path / "LIST", f"{sha256(b'')}  a.gz\n")
+    async with console(cache.settings(expected=(str(tmp_path / "LIST"),))) as person:
+        await person.presses("r", "enter", sees=["is in doubt", "evict the entry, press a and e."])
+        await person.presses("a", "e", sees="1 entry will be evicted")
 
 
 @story

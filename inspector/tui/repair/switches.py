@@ -47,6 +47,7 @@ def in_console_words(reason: str) -> str:
     """A skip's reason names options of the command line, which are switches here."""
     for verdict in ASKS:
         reason = reason.replace(f"say --verdict {verdict}", "press a")
+    reason = reason.replace("press a --evict-only", "press a and e")
     reason = reason.replace("say --trust-origin", "press t").replace("--trust-origin", "and t")
     reason = reason.replace("--expected FILE", "Opening it with --expected FILE")
     return reason.replace("--evict-only", "Evict only (e)").replace("--only-copies", "o")
