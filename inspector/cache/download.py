@@ -13,7 +13,7 @@ from inspector.cache.records import Proof, Record
 from inspector.model.digest import Digest
 from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, OriginError
-from inspector.origins.names import path_in_url, scheme_of
+from inspector.origins.key_paths import path_in_url, scheme_of
 from inspector.origins.registry import origin_for_source
 from inspector.origins.retry import with_retries
 

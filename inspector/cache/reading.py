@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from inspector.cache import layout, log, schema
 from inspector.cache.records import LoggedTransfer, Record, Stats
-from inspector.system.sqlite import read_only
+from inspector.system.sqlite.connect import read_only
 
 
 def read_stats(path: str | os.PathLike[str]) -> Stats:

@@ -49,9 +49,11 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = _CONSOLE if cmd_name == _CONSOLE else COMMANDS.get(cmd_name)
-        if module is None or not find_spec(f"inspector.cli.{module}"):
+        if module is None or not find_spec(f"inspector.cli.commands.{module}"):
             return None
-        command: click.Command = getattr(import_module(f"inspector.cli.{module}"), cmd_name)
+        command: click.Command = getattr(
+            import_module(f"inspector.cli.commands.{module}"), cmd_name
+        )
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

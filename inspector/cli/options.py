@@ -13,8 +13,14 @@ from inspector.cli.output import FORMATS, remark
 from inspector.model.entry import Family
 from inspector.model.errors import UsageError
 from inspector.model.query import Query, parse_size, window_id
+from inspector.model.typed_times import (
+    names_zone,
+    parse_duration,
+    parse_when,
+    parse_zone,
+    zone_label,
+)
 from inspector.model.verdict import Verdict
-from inspector.model.when import names_zone, parse_duration, parse_when, parse_zone, zone_label
 from inspector.workbench.settings import Settings
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

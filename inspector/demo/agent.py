@@ -8,7 +8,7 @@ import os
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
-from inspector.model.when import iso_utc
+from inspector.model.typed_times import iso_utc
 
 
 class NaiveAgent:

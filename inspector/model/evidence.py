@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.shape import Shape, is_whole
+from inspector.model.format_check import Shape, is_whole
 from inspector.model.verdict import Cause
 
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from inspector.model.digest import parse_digest
 from inspector.model.errors import UsageError
+from inspector.model.typed_times import parse_when
 from inspector.model.verdict import FAULTS, Cause, Verdict
-from inspector.model.when import parse_when
 
 _Name = TypeVar("_Name", Verdict, Cause)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.evidence import Reading
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 
 _TOO_SHORT = Shape("it is shorter than the size that the record states", Cause.TRUNCATED)

@@ -19,7 +19,7 @@ from inspector.origins.base import (
     OriginUnreachableError,
     Transfer,
 )
-from inspector.origins.names import (
+from inspector.origins.key_paths import (
     is_nameable,
     is_rooted,
     is_windows_path,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from inspector.model.errors import UsageError
 from inspector.origins.base import Origin
 from inspector.origins.folder import FolderOrigin, LocalFiles
-from inspector.origins.names import is_nameable, local_path, scheme_of
+from inspector.origins.key_paths import is_nameable, local_path, scheme_of
 
 _PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):")
 

@@ -17,8 +17,8 @@ from inspector.origins.base import (
     OriginUnreachableError,
     Transfer,
 )
+from inspector.origins.http.client import host_of, parse_url
 from inspector.origins.http.origin import HttpOrigin
-from inspector.origins.http.session import host_of, parse_url
 
 _PREFIX = "rest:"
 _KINDS = "data|index|snapshots|keys|locks"

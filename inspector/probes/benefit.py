@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
 from inspector.origins.base import OriginError
-from inspector.triage.cached import open_cached
+from inspector.triage.catalog.rows import Row
+from inspector.triage.evidence.cached_copy import open_cached
+from inspector.triage.evidence.origin_object import find_object
 from inspector.triage.job import Job
-from inspector.triage.rows import Row
-from inspector.triage.witness import find_object
 
 
 @dataclass

@@ -11,18 +11,23 @@ from inspector.model.plan import Plan
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import SQLITE, PutFile, QuarantineFile
 from inspector.repair.bounds import Bounds
-from inspector.repair.forward import go_forward
-from inspector.repair.guards import changed_since_plan
+from inspector.repair.execute.actions import go_forward
+from inspector.repair.execute.active_run import working
+from inspector.repair.execute.owner_changes import changed_since_plan
+from inspector.repair.execute.recovery import recover
 from inspector.repair.history import open_journal, runs
-from inspector.repair.journal import Journal
+from inspector.repair.journal.file import Journal
+from inspector.repair.journal.lines import FORMAT, Began, Decided, Header, Planned, Subject
+from inspector.repair.journal.run_folders import (
+    clear_false_start,
+    journal_path,
+    next_run_id,
+    plan_path,
+)
 from inspector.repair.locking import store_lock
-from inspector.repair.plan_file import load_plan, write_plan
-from inspector.repair.preflight import Room, survey
-from inspector.repair.records import FORMAT, Began, Decided, Header, Planned, Subject
-from inspector.repair.recovery import recover
-from inspector.repair.run_folders import clear_false_start, journal_path, next_run_id, plan_path
-from inspector.repair.session import working
-from inspector.repair.site import Fetch, Observer, Site
+from inspector.repair.plan.plan_file import load_plan, write_plan
+from inspector.repair.plan.preflight import Room, survey
+from inspector.repair.target import Fetch, Observer, Site
 from inspector.repair.undo import go_back
 from inspector.system.files import stamp_at
 from inspector.system.processes import user_name

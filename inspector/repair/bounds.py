@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from inspector.model.errors import RepairError
 from inspector.model.step import OwnerLock, PutFile, QuarantineFile, Step
-from inspector.repair.site import Site
+from inspector.repair.target import Site
 
 
 def refusal(step: Step, site: Site) -> str | None:

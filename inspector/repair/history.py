@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from inspector.model.errors import RepairError
 from inspector.model.run import Run, RunState
-from inspector.repair.run_folders import journal_path, plan_path, purge_mark, run_ids
+from inspector.repair.journal.run_folders import journal_path, plan_path, purge_mark, run_ids
 from inspector.system.durable import sync_folder
 
 if TYPE_CHECKING:
-    from inspector.repair.journal import Journal
-    from inspector.repair.site import Site
+    from inspector.repair.journal.file import Journal
+    from inspector.repair.target import Site
 
 
 def runs(site: Site) -> list[Run]:
@@ -26,7 +26,7 @@ def runs(site: Site) -> list[Run]:
 
 
 def _read_run(state: str, run_id: int) -> Run:
-    from inspector.repair.journal import is_live, read_ledger
+    from inspector.repair.journal.file import is_live, read_ledger
 
     path, purging = journal_path(state, run_id), os.path.lexists(purge_mark(state, run_id))
     ledger = read_ledger(path)
@@ -72,7 +72,7 @@ def purge(site: Site, run_id: int | None = None) -> int:
 
 def _purge(site: Site, run: Run) -> None:
     from inspector.repair import quarantine
-    from inspector.repair.records import Ended
+    from inspector.repair.journal.lines import Ended
 
     mark = purge_mark(site.state, run.id)
     quarantine.require_known_format(run.quarantine)
@@ -106,7 +106,7 @@ def find_run(history: list[Run], run_id: int, site: Site) -> Run:
 
 
 def open_journal(site: Site, run_id: int) -> Journal:
-    from inspector.repair.journal import Journal
+    from inspector.repair.journal.file import Journal
 
     path = journal_path(site.state, run_id)
     try:

@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import OwnerLock
-from inspector.repair import trees
+from inspector.repair import file_trees as trees
 from inspector.repair.bounds import Bounds, is_within
-from inspector.repair.trouble import as_trouble
+from inspector.repair.errors import as_trouble
 from inspector.system.files import open_regular
 from inspector.system.locks import describe_process, flock_holder, is_alive, try_flock
 from inspector.system.mounts import nearest_folder
 from inspector.system.ownership import Ownership
-from inspector.system.pinned import Spot, closing_descriptor, pinned
+from inspector.system.path_at import Spot, closing_descriptor, pinned
 from inspector.system.rename import rename_over
 
 MOST_LOCKS = 200

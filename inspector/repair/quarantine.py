@@ -9,12 +9,12 @@ import re
 from contextlib import ExitStack, suppress
 
 from inspector.model.errors import RepairError
-from inspector.repair import trees
+from inspector.repair import file_trees as trees
 from inspector.repair.bounds import Bounds, within_any
-from inspector.repair.site import Site
+from inspector.repair.target import Site
 from inspector.system.durable import sync, sync_new_folder, write_all
 from inspector.system.mounts import same_mount, why_unwritable
-from inspector.system.pinned import Spot, closing_descriptor, open_folder, pinned
+from inspector.system.path_at import Spot, closing_descriptor, open_folder, pinned
 from inspector.system.processes import user_name
 from inspector.system.rename import rename_over
 from inspector.system.state import make_private_folder, read_document

@@ -9,17 +9,17 @@ from contextlib import closing
 from inspector.model.errors import RepairError
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import OwnerLock
-from inspector.repair import reversal
+from inspector.repair.errors import Troubles, sentence
+from inspector.repair.execute import rollback as reversal
+from inspector.repair.execute.active_run import Session, working
+from inspector.repair.execute.recovery import recover
 from inspector.repair.history import find_run, open_journal, require_none_unfinished, runs
-from inspector.repair.journal import read_ledger
-from inspector.repair.ledger import Ledger
+from inspector.repair.journal.file import read_ledger
+from inspector.repair.journal.lines import Began
+from inspector.repair.journal.run_folders import journal_path
+from inspector.repair.journal.state import Ledger
 from inspector.repair.locking import MOST_LOCKS, OwnerLocks, store_lock
-from inspector.repair.records import Began
-from inspector.repair.recovery import recover
-from inspector.repair.run_folders import journal_path
-from inspector.repair.session import Session, working
-from inspector.repair.site import Observer, Site
-from inspector.repair.trouble import Troubles, sentence
+from inspector.repair.target import Observer, Site
 
 GROUP_ACTIONS = 5_000
 _NOBODY = Observer()

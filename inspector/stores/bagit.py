@@ -20,12 +20,12 @@ from inspector.model.step import Step
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.listed_files import is_inside, path_under
+from inspector.stores.common.listed_files import is_inside, path_under
+from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.walk import folders_under, list_folder, require_folder
 from inspector.stores.manifest import manifest_entries
-from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.reader import NoRecordsError
-from inspector.stores.reading import read_small, unreadable
-from inspector.stores.walking import folders_under, list_folder, require_folder
+from inspector.stores.manifest.seen_paths import Ledger
 
 _DECLARATION, _INFO, _FETCH = "bagit.txt", "bag-info.txt", "fetch.txt"
 _VERSIONS = r"0\.9[3-7]|1\.0"

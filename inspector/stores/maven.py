@@ -17,8 +17,8 @@ from inspector.model.step import QuarantineFile, Step
 from inspector.model.verdict import Cause
 from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.reading import read_small, unreadable
-from inspector.stores.walking import Listing, folders_under, list_folder, require_folder
+from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.walk import Listing, folders_under, list_folder, require_folder
 
 _SIDECARS = (".sha512", ".sha256", ".sha1", ".md5")
 _TRACKING = ("_remote.repositories", "_maven.repositories")

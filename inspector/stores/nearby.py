@@ -13,7 +13,7 @@ from itertools import islice
 from inspector.model.entry import Trait
 from inspector.model.errors import InspectorError
 from inspector.stores.base import Store, StoreOptions
-from inspector.stores.listed_files import is_inside
+from inspector.stores.common.listed_files import is_inside
 
 Recogniser = Callable[[str], type[Store] | None]
 Cache = tuple[type[Store], str]

@@ -19,7 +19,7 @@ from inspector.model.errors import (
     cannot_read,
 )
 from inspector.stores.base import Store, StoreOptions
-from inspector.stores.listed_files import UnprovenError
+from inspector.stores.common.listed_files import UnprovenError
 
 if TYPE_CHECKING:
     from inspector.stores.nearby import Cache, Recogniser
@@ -44,10 +44,10 @@ class _Kind(NamedTuple):
 _OF_TOOLS = {
     "caveman": _Kind("caveman:CavemanStore", takes_files=True),
     "verified": _Kind("verified:VerifiedStore", takes_files=True),
-    "restic": _Kind("restic:ResticStore"),
-    "restic-repository": _Kind("restic_repository:ResticRepository", ("keys", "config")),
-    "borg": _Kind("borg:BorgStore"),
-    "borg-repository": _Kind("borg_repository:BorgRepository", ("data", "config")),
+    "restic": _Kind("restic.cache:ResticStore"),
+    "restic-repository": _Kind("restic.repository:ResticRepository", ("keys", "config")),
+    "borg": _Kind("borg.cache:BorgStore"),
+    "borg-repository": _Kind("borg.repository:BorgRepository", ("data", "config")),
     "dvc": _Kind("dvc:DvcStore"),
     "huggingface": _Kind("huggingface:HuggingFaceStore"),
     "npm": _Kind("npm:NpmStore"),
@@ -64,10 +64,10 @@ _OF_TOOLS = {
 }
 _OF_LISTS = {
     "manifest": _Kind("manifest:ManifestStore", takes_files=True),
-    "metadata": _Kind("index.metadata_store:MetadataStore"),
+    "metadata": _Kind("metadata.store:MetadataStore"),
     "index": _Kind("index:IndexStore", takes_files=True),
 }
-_CATCH_ALL = {"folder": _Kind("folder:FolderStore")}
+_CATCH_ALL = {"folder": _Kind("folder.store:FolderStore")}
 _BUILT_IN = _OF_TOOLS | _OF_LISTS | _CATCH_ALL
 
 

@@ -15,7 +15,7 @@ from inspector.model.text import byte_size
 from inspector.model.verdict import Cause
 from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions, Usage
-from inspector.system.rows import decode_row, encode_row
+from inspector.system.sqlite.rows import decode_row, encode_row
 
 if TYPE_CHECKING:
     from inspector.cache.records import Record

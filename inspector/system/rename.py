@@ -6,7 +6,7 @@ import ctypes
 import errno
 import os
 
-from inspector.system.pinned import Spot
+from inspector.system.path_at import Spot
 
 UNSUPPORTED = frozenset({errno.EINVAL, errno.ENOSYS, errno.ENOTSUP})
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from inspector.model.evidence import Hitch
 from inspector.system.files import stamp_at
-from inspector.triage.codec import from_column, unpack_evidence
-from inspector.triage.columns import Flag
-from inspector.triage.selection import Selection
+from inspector.triage.catalog.codec import from_column, unpack_evidence
+from inspector.triage.catalog.columns import Flag
+from inspector.triage.catalog.selection import Selection
 
 
 def changed_files(

@@ -16,19 +16,19 @@ from inspector.model.errors import StoreError
 from inspector.model.window import DEFAULT_MARGIN
 from inspector.system.processes import Census, writers_under
 from inspector.triage import conclusions
-from inspector.triage.backlog import Backlog
-from inspector.triage.catalog import AMONG, Catalog, Changes, as_json
+from inspector.triage.catalog.codec import from_column
+from inspector.triage.catalog.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result
+from inspector.triage.catalog.selection import Selection
+from inspector.triage.catalog.writer import AMONG, Catalog, Changes, as_json
 from inspector.triage.changed_files import changed_files
-from inspector.triage.codec import from_column
-from inspector.triage.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result
+from inspector.triage.held_faults import SecondLook, as_in_flight
 from inspector.triage.job import Job
-from inspector.triage.ledger import Ledger
 from inspector.triage.loader import Loader, Put
+from inspector.triage.past_results import Ledger
 from inspector.triage.progress import Phase, Progress
-from inspector.triage.second_look import SecondLook, as_in_flight
-from inspector.triage.selection import Selection
-from inspector.triage.windows import SavedWindows
-from inspector.triage.workers import WORTH_PROCESSES, Workers, threads
+from inspector.triage.windows.saved import SavedWindows
+from inspector.triage.workers.pools import WORTH_PROCESSES, Workers, threads
+from inspector.triage.workers.queue import Backlog
 
 _MOST_PARTS, _LAST_RELOADS = 500, 6
 _READ_AHEAD = 20_000

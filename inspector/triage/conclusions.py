@@ -14,11 +14,19 @@ from inspector.model.evidence import Side
 from inspector.model.text import as_utf8, mask_urls
 from inspector.model.verdict import Cause, Verdict
 from inspector.model.window import Span
-from inspector.triage.catalog import AMONG, Catalog, as_json
-from inspector.triage.codec import from_column, to_column, unpack_entry, unpack_evidence
-from inspector.triage.columns import HASH_DIGITS, LAST_FAULT, OK, VERDICTS, Flag, Result, result_of
-from inspector.triage.ledger import Ledger
-from inspector.triage.selection import Selection
+from inspector.triage.catalog.codec import from_column, to_column, unpack_entry, unpack_evidence
+from inspector.triage.catalog.columns import (
+    HASH_DIGITS,
+    LAST_FAULT,
+    OK,
+    VERDICTS,
+    Flag,
+    Result,
+    result_of,
+)
+from inspector.triage.catalog.selection import Selection
+from inspector.triage.catalog.writer import AMONG, Catalog, as_json
+from inspector.triage.past_results import Ledger
 
 _ABSURD_TIME = 1e11
 _RECORD_DIFFERS = {Verdict.STALE, Verdict.POISONED, Verdict.MISMATCH}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from inspector.origins.base import OriginError
 from inspector.origins.registry import open_origin
+from inspector.triage.catalog.selection import Selection
+from inspector.triage.evidence.origin_object import find_object
 from inspector.triage.job import Job
-from inspector.triage.selection import Selection
-from inspector.triage.witness import find_object
 
 
 def bytes_to_download(selection: Selection, numbers: Sequence[int], job: Job) -> int:

@@ -17,13 +17,13 @@ from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.registry import open_store
 from inspector.system.files import database_stamp, stamp_at
 from inspector.system.processes import writers_of
-from inspector.triage.catalog import Catalog, Changes
-from inspector.triage.columns import Listing, listing_of
-from inspector.triage.glimpse import Glimpse
-from inspector.triage.trial import Trial
+from inspector.triage.catalog.columns import Listing, listing_of
+from inspector.triage.catalog.writer import Catalog, Changes
+from inspector.triage.detect_algorithm import Trial
+from inspector.triage.preview import Glimpse
 
 if TYPE_CHECKING:
-    from inspector.triage.expected import Expectations
+    from inspector.triage.evidence.expected import Expectations
 
 Put = Callable[[Sequence[Listing]], None]
 
@@ -197,6 +197,6 @@ class Loader:
 
 
 def _is_text(index: str) -> bool:
-    from inspector.system.sqlite import is_database
+    from inspector.system.sqlite.connect import is_database
 
     return not is_database(index)

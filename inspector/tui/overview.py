@@ -8,10 +8,10 @@ from inspector.model.query import Query
 from inspector.model.run import Run, RunState
 from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
-from inspector.triage.selection import CancelledError
+from inspector.triage.catalog.selection import CancelledError
 from inspector.workbench.bench import Workbench
-from inspector.workbench.headline import Headline, large_download
-from inspector.workbench.summary import Summary
+from inspector.workbench.reports.headline import Headline, large_download
+from inspector.workbench.reports.summary import Summary
 from inspector.workbench.timeline import Timeline
 
 _RELAPSES_SOUGHT = 2000

@@ -10,8 +10,8 @@ from rich.cells import cell_len, set_cell_size
 from textual.content import Content
 
 from inspector.model.text import printable
+from inspector.model.typed_times import local_time
 from inspector.model.verdict import Verdict
-from inspector.model.when import local_time
 from inspector.tui import terminal
 
 MUTED, HEADING, KEY = "$muted", "bold $primary", "bold $accent"

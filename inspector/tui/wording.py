@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inspector.model.verdict import Verdict
-from inspector.workbench.headline import Next
+from inspector.workbench.reports.headline import Next
 
 MEANINGS = {
     Verdict.POISONED: "The cache's record is shown to be wrong.",

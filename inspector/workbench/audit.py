@@ -9,9 +9,9 @@ from inspector.model.text import count, mask_urls
 from inspector.model.verdict import Cause, Verdict
 from inspector.probes.audit.findings import KEPT, Finding, Habit, read_entries, read_index
 from inspector.probes.audit.observer import Write, WriterObserver
-from inspector.triage.codec import to_column
-from inspector.workbench import records
+from inspector.triage.catalog.codec import to_column
 from inspector.workbench.bench import Workbench
+from inspector.workbench.reports import json_output as records
 
 _SHOWN = 5
 

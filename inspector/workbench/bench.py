@@ -16,20 +16,20 @@ from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Span, Window
 from inspector.stores.base import Store, StoreInfo
-from inspector.triage.columns import RANK, Flag
+from inspector.triage.catalog.columns import RANK, Flag
+from inspector.triage.catalog.rows import Row
 from inspector.triage.progress import Phase, Progress
-from inspector.triage.rows import Row
-from inspector.workbench.headline import Headline, Situation, headline, large_download
 from inspector.workbench.history import History
 from inspector.workbench.opening import make_checker, open_the_store
 from inspector.workbench.profile import with_profile
+from inspector.workbench.reports.headline import Headline, Situation, headline, large_download
+from inspector.workbench.reports.summary import Summary, summarise
 from inspector.workbench.settings import Settings
-from inspector.workbench.summary import Summary, summarise
 
 if TYPE_CHECKING:
-    from inspector.triage.live import Live
-    from inspector.workbench.provenance import Provenance
+    from inspector.triage.watch.live import Live
     from inspector.workbench.repairs import Repairs
+    from inspector.workbench.reports.provenance import Provenance
     from inspector.workbench.timeline import Timeline
     from inspector.workbench.writers import Writers
 
@@ -110,7 +110,7 @@ class Workbench:
 
     def payload(self, row: Row, limit: int) -> bytes:
         """The first of an entry's cached bytes. They may hold secrets: show them only if asked."""
-        from inspector.triage.cached import obstacle_of, open_cached
+        from inspector.triage.evidence.cached_copy import obstacle_of, open_cached
 
         if not row.entry.path:
             raise StoreError("The cache holds only this entry's hash, not its bytes.")
@@ -146,7 +146,7 @@ class Workbench:
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
-        from inspector.triage.live import Live
+        from inspector.triage.watch.live import Live
 
         self._live = Live(self.checker, self._rebuild)
         self._live.start()
@@ -224,7 +224,7 @@ class Workbench:
         return repaired_at is not None and (row.checked_at or 0) > repaired_at
 
     def provenance(self, row: Row) -> Provenance:
-        from inspector.workbench import provenance as words
+        from inspector.workbench.reports import provenance as words
 
         window = next((window for window in self.windows() if window.id == row.window), None)
         inside = self.select(Query(windows=frozenset({window.id}))) if window else array("q")

@@ -13,8 +13,8 @@ from inspector.model.text import byte_size, count
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.probes.benefit import Costs, measure
 from inspector.stores.base import Usage
-from inspector.workbench import records
 from inspector.workbench.bench import Workbench
+from inspector.workbench.reports import json_output as records
 
 _CLEARLY = 1.5
 """A miss must cost so many hits before the difference is more than noise."""

@@ -9,8 +9,8 @@ from contextlib import suppress
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
 from inspector.repair.history import purge, runs, runs_to_purge
-from inspector.repair.run_folders import journal_path, purge_mark, run_ids
-from inspector.repair.site import Observer, Site
+from inspector.repair.journal.run_folders import journal_path, purge_mark, run_ids
+from inspector.repair.target import Observer, Site
 from inspector.system.files import stamp_at
 from inspector.system.state import read_document, state_folder, write_document
 from inspector.workbench.opening import open_the_store

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from inspector.model.query import Query, hashes_in
 from inspector.model.text import as_utf8, mask_urls
-from inspector.triage.selection import Selection
+from inspector.triage.catalog.selection import Selection
 
 
 def look_up(selection: Selection, what: str, as_path: str) -> array[int]:

@@ -14,14 +14,14 @@ from inspector.model.errors import UsageError
 from inspector.stores.base import Store, StoreOptions
 from inspector.system.cpus import usable_cpus
 from inspector.system.files import stamp_at
-from inspector.triage.catalog import Catalog
+from inspector.triage.catalog.database import Database
+from inspector.triage.catalog.writer import Catalog
 from inspector.triage.checker import Checker, Setup
-from inspector.triage.database import Database
 from inspector.triage.job import Job
-from inspector.triage.ledger import Ledger
 from inspector.triage.loader import Loader, open_settled
-from inspector.triage.windows import SavedWindows
-from inspector.triage.workers import WORTH_PROCESSES, Workers, processes, threads
+from inspector.triage.past_results import Ledger
+from inspector.triage.windows.saved import SavedWindows
+from inspector.triage.workers.pools import WORTH_PROCESSES, Workers, processes, threads
 from inspector.workbench.settings import Settings
 
 _OVERLAPPED_REQUESTS = 32
@@ -68,7 +68,7 @@ def make_checker(
         spec, folder, remote = origin.folder or spec, origin.folder, remote or origin.remote
     expected = None
     if settings.expected:
-        from inspector.triage.expected import Expectations
+        from inspector.triage.evidence.expected import Expectations
 
         lists = [os.path.abspath(path) for path in settings.expected]
         expected = Expectations(lists, folder, spec)
@@ -76,7 +76,7 @@ def make_checker(
 
     def hire(entries: int) -> Workers:
         if settings.cluster:
-            from inspector.triage.cluster import ClusterWorkers
+            from inspector.triage.workers.dask import ClusterWorkers
 
             held = store.info.folders if store.info.family is Family.CONTENT else ()
             return ClusterWorkers(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from urllib.parse import unquote, urlsplit
 
-from inspector.origins.s3.places import parse_place
+from inspector.origins.s3.locations import parse_place
 from inspector.workbench.settings import shell_words
 
 

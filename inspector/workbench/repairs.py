@@ -16,19 +16,19 @@ from inspector.model.plan import Action, Plan, Remedy
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
 from inspector.model.text import byte_size, mask_urls
+from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import Verdict
-from inspector.model.when import iso_utc
 from inspector.origins.base import ObjectInfo, OriginError, Transfer
 from inspector.origins.registry import open_origin, origin_for_source
 from inspector.repair.apply import apply_plan, preflight, resume
 from inspector.repair.bounds import within_any
-from inspector.repair.plan_file import save_plan
-from inspector.repair.planner import make_plan
-from inspector.repair.preflight import require_same_store
-from inspector.repair.remedies import Request
-from inspector.repair.site import Observer, Site
-from inspector.triage.catalog import Changes
-from inspector.triage.cells import ADDRESS_PREFIX, cell_at, open_cell
+from inspector.repair.plan.plan_file import save_plan
+from inspector.repair.plan.planner import make_plan
+from inspector.repair.plan.preflight import require_same_store
+from inspector.repair.plan.remedies import Request
+from inspector.repair.target import Observer, Site
+from inspector.triage.catalog.writer import Changes
+from inspector.triage.evidence.sqlite_cell import ADDRESS_PREFIX, cell_at, open_cell
 
 if TYPE_CHECKING:
     from inspector.workbench.bench import Workbench

@@ -17,13 +17,19 @@ from inspector.model.errors import RepairError, UsageError
 from inspector.model.evidence import Hitch, Reading
 from inspector.model.query import Order, Query
 from inspector.model.verdict import Verdict
-from inspector.origins.names import is_nameable, is_windows_path, path_in_url, scheme_of, segments
+from inspector.origins.key_paths import (
+    is_nameable,
+    is_windows_path,
+    path_in_url,
+    scheme_of,
+    segments,
+)
 from inspector.repair.bounds import is_within
 from inspector.system.durable import SyncBatch, sync, write_all
-from inspector.system.pinned import Spot, closing_descriptor, open_folder
+from inspector.system.path_at import Spot, closing_descriptor, open_folder
 from inspector.system.rename import rename_new
-from inspector.triage.cached import open_cached
-from inspector.triage.rows import Row
+from inspector.triage.catalog.rows import Row
+from inspector.triage.evidence.cached_copy import open_cached
 from inspector.workbench.put_back import put_back_command
 
 if TYPE_CHECKING:

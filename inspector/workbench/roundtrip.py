@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from inspector.model.query import Query
+from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, FAULTS, Verdict
-from inspector.model.when import iso_utc
 from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason, reasons, untested
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
-from inspector.probes.roundtrip.subject import subject_for
-from inspector.workbench import records
-from inspector.workbench.next_repair import next_repair
+from inspector.probes.roundtrip.kinds import subject_for
+from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports.next_repair import next_repair
 from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
 
 if TYPE_CHECKING:

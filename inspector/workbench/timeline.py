@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from inspector.model.verdict import Verdict
-from inspector.triage.columns import OK, VERDICTS
-from inspector.triage.selection import Selection
+from inspector.triage.catalog.columns import OK, VERDICTS
+from inspector.triage.catalog.selection import Selection
 
 
 @dataclass(frozen=True)

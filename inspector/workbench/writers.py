@@ -10,12 +10,12 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 from inspector.model.text import count, mask_urls
+from inspector.model.typed_times import iso_utc, local_time, zone_label
 from inspector.model.verdict import Cause
-from inspector.model.when import iso_utc, local_time, zone_label
-from inspector.stores.listed_files import is_inside
+from inspector.stores.common.listed_files import is_inside
 from inspector.system.processes import Census, Holder, lasting_deletions, writers_under
-from inspector.triage.columns import LAST_FAULT
-from inspector.workbench import records
+from inspector.triage.catalog.columns import LAST_FAULT
+from inspector.workbench.reports import json_output as records
 
 if TYPE_CHECKING:
     from inspector.workbench.bench import Workbench

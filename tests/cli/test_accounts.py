@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from inspector.repair import forward
+from inspector.repair.execute import actions as forward
 from inspector.workbench.repairs import Repairs
 from tests.support.npm_cache import Cacache, tarball
 from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.repair import forward
+from inspector.repair.execute import actions as forward
 from tests.repair.killing import die, in_child
 from tests.support.hub_cache import COMMIT, WEIGHTS, add_repo, share
 from tests.support.npm_cache import Cacache, tarball

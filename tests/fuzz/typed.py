@@ -9,8 +9,8 @@ from inspector.model.digest import Digest, parse_digest, respell
 from inspector.model.errors import InspectorError
 from inspector.model.query import parse_filter, parse_size
 from inspector.model.times import day_comes_first, lacks_zone, parse_time
-from inspector.model.when import iso_utc, local_time, parse_duration, parse_when
-from inspector.triage.transfer_log import DEFAULT_FINISH, DEFAULT_START, unfinished_transfers
+from inspector.model.typed_times import iso_utc, local_time, parse_duration, parse_when
+from inspector.triage.windows.from_log import DEFAULT_FINISH, DEFAULT_START, unfinished_transfers
 
 _NOW = 1772331240
 _SECRET = "hunter2secret"

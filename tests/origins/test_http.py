@@ -16,7 +16,7 @@ from inspector.model.errors import UsageError
 from inspector.origins import breaker, retry
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
 from inspector.origins.http import settings
-from inspector.origins.http.session import may_share_credentials, parse_url
+from inspector.origins.http.client import may_share_credentials, parse_url
 from inspector.origins.registry import close_origins, open_origin, origin_for_source
 from inspector.origins.retry import with_retries
 from tests.support.http_origin import Reply, ScriptedOrigin

@@ -32,7 +32,7 @@ def _loopback_only(monkeypatch, server, pauses):
     load_models_once(monkeypatch)
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", server.url)
     monkeypatch.setattr("inspector.origins.s3.client.THROTTLED_PAUSES", (0.001,) * 5)
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
     yield
     assert {request.method for request in server.requests} <= {"GET", "HEAD"}
 

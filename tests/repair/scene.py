@@ -23,11 +23,11 @@ from inspector.model.step import (
 from inspector.model.verdict import Verdict
 from inspector.origins.base import ObjectAbsentError, ObjectInfo, Transfer
 from inspector.repair.apply import apply_plan
-from inspector.repair.site import Observer, Site
+from inspector.repair.target import Observer, Site
 from inspector.stores.base import StoreOptions
 from inspector.stores.registry import open_store
 from inspector.system.files import stamp_at
-from inspector.system.rows import encode_row
+from inspector.system.sqlite.rows import encode_row
 
 LONG_AGO = 1_600_000_000
 OTHER_USER = 54321

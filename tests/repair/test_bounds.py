@@ -5,7 +5,7 @@ import pytest
 from inspector.model.errors import RepairError
 from inspector.model.step import Book, DropRecord, OwnerLock, QuarantineFile
 from inspector.repair.bounds import refusal
-from inspector.repair.session import Session
+from inspector.repair.execute.active_run import Session
 from inspector.repair.undo import undo
 from tests.repair.scene import When, action, contents, outcomes, snapshot
 

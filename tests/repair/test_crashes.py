@@ -10,10 +10,10 @@ import pytest
 
 from inspector.model.errors import RepairError
 from inspector.model.run import RunState
-from inspector.repair import moves
 from inspector.repair.apply import resume
+from inspector.repair.execute import moves
+from inspector.repair.execute.active_run import Session
 from inspector.repair.history import purge, runs
-from inspector.repair.session import Session
 from inspector.repair.undo import undo
 from tests.repair.killing import die, in_child, killed_at
 from tests.repair.scene import Scene, action, contents, outcomes, save, snapshot

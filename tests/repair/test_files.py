@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from inspector.repair import moves
-from inspector.repair.session import Session
+from inspector.repair.execute import moves
+from inspector.repair.execute.active_run import Session
 from inspector.repair.undo import undo
 from tests.repair.scene import OTHER_USER, Scene, When, action, contents, outcomes, save, snapshot
 
@@ -59,7 +59,7 @@ def test_a_replacement_keeps_owner_mode_and_attributes(any_scene, as_root):
 
 
 def test_a_hard_linked_twin_keeps_its_bytes_and_does_not_trip_its_guard(scene, monkeypatch):
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", 1)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 1)
     one, two, outside = scene.write("one", b"bad"), scene.store / "two", scene.root / "outside"
     os.link(one, two)
     os.link(one, outside)
@@ -72,7 +72,7 @@ def test_a_hard_linked_twin_keeps_its_bytes_and_does_not_trip_its_guard(scene, m
 
 @pytest.mark.parametrize("chunk", [1, 10])
 def test_two_actions_may_share_a_file(scene, monkeypatch, chunk):
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", chunk)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", chunk)
     gone, renewed = scene.write("gone", b"x"), scene.write("renewed", b"y")
     inner = scene.write("folder/inner", b"z")
     before = snapshot(scene.store)

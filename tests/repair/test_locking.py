@@ -11,9 +11,9 @@ from inspector.model.errors import RepairError
 from inspector.model.run import RunState
 from inspector.model.step import OwnerLock
 from inspector.repair.apply import apply_plan
+from inspector.repair.execute.active_run import Session
 from inspector.repair.history import runs
-from inspector.repair.session import Session
-from inspector.repair.site import Site
+from inspector.repair.target import Site
 from inspector.repair.undo import undo
 from tests.repair.scene import Scene, When, action, contents, outcomes, snapshot
 

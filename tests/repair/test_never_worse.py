@@ -19,12 +19,13 @@ from inspector.model.plan import Action
 from inspector.model.step import Book, PutFile, PutRecord, QuarantineFile
 from inspector.model.verdict import SHOWN_WRONG, Finding, Verdict
 from inspector.origins.base import ObjectAbsentError, ObjectInfo, Origin, Transfer
-from inspector.repair.remedies import Chooser, Request
+from inspector.repair.plan.remedies import Chooser, Request
 from inspector.stores.base import Store, StoreInfo
-from inspector.triage import cached, witness
-from inspector.triage.examine import examine
+from inspector.triage.catalog.rows import Row
+from inspector.triage.evidence import cached_copy as cached
+from inspector.triage.evidence import origin_object as witness
+from inspector.triage.evidence.gather import examine
 from inspector.triage.job import Job, Pulse
-from inspector.triage.rows import Row
 from tests.repair.incidents import OBJECTS, Incident, incidents
 from tests.support.scenes import sha256
 from tests.support.seeds import dice

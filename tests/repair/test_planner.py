@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.model.when import iso_utc
+from inspector.model.typed_times import iso_utc
 from tests.support.http_origin import ScriptedOrigin
 from tests.support.scenes import (
     HOUR,

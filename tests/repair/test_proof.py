@@ -253,7 +253,7 @@ def test_a_damaged_copy_costs_one_download_to_judge(cli):
 def test_an_object_too_large_for_memory_is_examined_or_left(
     cli, monkeypatch, name, data, room, skipped
 ):
-    monkeypatch.setattr("inspector.triage.spool._MOST_IN_MEMORY", 10_000)
+    monkeypatch.setattr("inspector.triage.evidence.spool._MOST_IN_MEMORY", 10_000)
     usage = shutil.disk_usage(".")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage if room else usage._replace(free=0))
     put_json(INDEX, {name: sha256(b"")})
@@ -265,7 +265,7 @@ def test_an_object_too_large_for_memory_is_examined_or_left(
 
 
 def test_zeros_after_a_good_copy_are_seen_in_an_object_that_is_not_kept(cli, monkeypatch):
-    monkeypatch.setattr("inspector.triage.spool._MOST_IN_MEMORY", 10_000)
+    monkeypatch.setattr("inspector.triage.evidence.spool._MOST_IN_MEMORY", 10_000)
     stage("a", record=A, origin=b"", copy=A)
     with ScriptedOrigin({"a": A + bytes(512)}) as origin:
         assert cli.verdicts(INDEX, "--origin", origin.url, exits=1) == {"a": "mismatch"}

@@ -11,8 +11,8 @@ from inspector.model.errors import NewerFormatError, RepairError, StoredDataErro
 from inspector.model.run import RunState
 from inspector.repair.apply import apply_plan
 from inspector.repair.history import purge, runs
-from inspector.repair.plan_file import load_plan, save_plan
-from inspector.repair.site import Site
+from inspector.repair.plan.plan_file import load_plan, save_plan
+from inspector.repair.target import Site
 from inspector.repair.undo import undo
 from tests.repair.scene import Scene, action, contents, outcomes, snapshot
 
@@ -63,9 +63,9 @@ def test_history_without_a_journal_imports_none_of_the_engine(tmp_path):
     script = f"""if True:
         import sys
         from inspector.repair.history import runs
-        from inspector.repair.site import Site
+        from inspector.repair.target import Site
         assert runs(Site("/store", {str(tmp_path)!r})) == []
-        assert not {{"inspector.repair.journal", "sqlite3", "ctypes"}} & set(sys.modules)"""
+        assert not {{"inspector.repair.journal.file", "sqlite3", "ctypes"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
 
 

@@ -103,8 +103,8 @@ def test_nothing_changes_before_its_announcement_and_its_bytes_are_durable(any_s
 
 
 def test_many_actions_share_their_syncs_and_rewrites(scene, monkeypatch):
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", 75)
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_SECONDS", 600)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 75)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_SECONDS", 600)
     scene.list_files(**{f"file{n}": b"%d" % n for n in range(150)})
     store, entries = scene.entries()
     actions = [

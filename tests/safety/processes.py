@@ -16,7 +16,7 @@ from importlib import import_module
 from pathlib import Path
 
 from inspector.cli import main
-from inspector.repair.journal import Journal
+from inspector.repair.journal.file import Journal
 from tests.support.cli import Ran, until
 
 OWNER, COLLEAGUE = 54321, 54322
@@ -26,7 +26,7 @@ _LAYERS = ("model", "system", "content", "stores.index", "stores.manifest", "tri
 _MODULES = (
     *(f"inspector.cli.{name}" for name in ("check", "repair", "history", "watch", "windows")),
     "inspector.workbench.repairs",
-    "inspector.workbench.provenance",
+    "inspector.workbench.reports.provenance",
     "concurrent.futures.process",
     "encodings.utf_8_sig",
     "humanize",

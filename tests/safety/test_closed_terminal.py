@@ -54,7 +54,7 @@ def test_no_worker_outlives_its_command(large_store, command, ending):
 
 
 def test_a_closed_terminal_stops_a_repair_in_order(tmp_path, state, monkeypatch):
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", 1)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 1)
     shelf = Shelf(tmp_path)
     old, new = shelf.entries(), shelf.repaired()
 
@@ -77,7 +77,7 @@ def test_a_closed_terminal_stops_a_repair_in_order(tmp_path, state, monkeypatch)
 
 
 def test_under_nohup_a_repair_goes_on(shelf, monkeypatch):
-    monkeypatch.setattr("inspector.repair.forward.CHUNK_ACTIONS", 1)
+    monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 1)
 
     def as_nohup():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)

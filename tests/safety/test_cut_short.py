@@ -128,7 +128,7 @@ def interrupted_at(moment, command, folder, handling=signal.SIG_DFL):
     [
         (SCRIPT, "signal"),
         (SCRIPT, "inspector.cli"),
-        (SCRIPT, "inspector.cli.check"),
+        (SCRIPT, "inspector.cli.commands.check"),
         (SCRIPT, "tabulate"),
         (PROGRAM, "inspector.__main__"),
         ([sys.executable, "-Bminspector"], "click"),

@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from inspector.repair import locking, text_books
+from inspector.repair import locking
+from inspector.repair.execute import edit_text as text_books
 from tests.safety.processes import COLLEAGUE, OWNER, Process, held, outcomes, run, start
 from tests.safety.shelves import (
     EVICT,

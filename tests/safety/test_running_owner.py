@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from inspector.system import locks, processes
-from inspector.system.sqlite import read_only
+from inspector.system.sqlite.connect import read_only
 from tests.safety.processes import dying_at, held, outcomes, run, verdicts
 from tests.safety.shelves import EVICT, ROTTEN, SOUND, Shelf
 from tests.support.recovery import connected, sql
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
 @pytest.fixture(autouse=True)
 def _one_look(monkeypatch):
     """These owners never come or go while they are looked at."""
-    monkeypatch.setattr("inspector.system.sqlite_owners._LOOKS", 1)
+    monkeypatch.setattr("inspector.system.sqlite.owners._LOOKS", 1)
     monkeypatch.setattr(processes, "_MOMENT", 0)
 
 
@@ -144,7 +144,7 @@ def as_on_macos(monkeypatch):
         psutil.Process, "open_files", lambda self: [file(*one[:2]) for one in open_files(self)]
     )
     monkeypatch.delattr(locks.fcntl, "F_SETLEASE")
-    monkeypatch.setattr("inspector.repair.moves.HAS_LEASES", False)
+    monkeypatch.setattr("inspector.repair.execute.moves.HAS_LEASES", False)
     # Each of this machine's other processes would only slow the tests down.
     tests = psutil.Process()
     monkeypatch.setattr(psutil, "process_iter", lambda: [tests, *tests.children(recursive=True)])

@@ -6,9 +6,9 @@ from inspector.model.entry import Trait
 from inspector.model.query import Query
 from inspector.model.verdict import FAULTS
 from inspector.stores.base import WHOLE_STORE, StoreOptions
-from inspector.stores.listed_files import is_inside
+from inspector.stores.common.listed_files import is_inside
 from inspector.stores.registry import open_store
-from inspector.triage.codec import pack, unpack_entry
+from inspector.triage.catalog.codec import pack, unpack_entry
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import until
@@ -20,7 +20,7 @@ STAGERS = stagers()
 
 @pytest.fixture(params=STAGERS)
 def staged(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)  # no owner is at work here
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)  # no owner is at work here
     return STAGERS[request.param](tmp_path)
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inspector.model.entry import Entry
-from inspector.triage.expected import Expectations
+from inspector.triage.evidence.expected import Expectations
 from tests.support.npm_cache import REGISTRY, Cacache, sri, tarball, tarball_path
 from tests.support.scenes import payload, put, sha256
 

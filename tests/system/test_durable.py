@@ -9,7 +9,7 @@ import pytest
 
 import inspector
 from inspector.cache.index import opened
-from inspector.repair.table import writing
+from inspector.repair.execute.sqlite_table import writing
 from inspector.system import durable
 from inspector.system.locks import may_have_writer
 

@@ -1,7 +1,7 @@
 import pytest
 
 from inspector.system import rename
-from inspector.system.pinned import pinned
+from inspector.system.path_at import pinned
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from inspector.system.sqlite import is_database, read_only
+from inspector.system.sqlite.connect import is_database, read_only
 
 SIZES = pytest.mark.parametrize("ballast", [1, 5 << 20], ids=["small", "large"])
 MODES = pytest.mark.parametrize("mode", ["wal", "delete"])

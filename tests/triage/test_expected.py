@@ -7,7 +7,7 @@ import pytest
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry
-from inspector.triage.expected import Expectations
+from inspector.triage.evidence.expected import Expectations
 from tests.support.npm_cache import REGISTRY, sri, tarball_path
 from tests.support.scenes import payload, put
 

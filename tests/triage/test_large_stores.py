@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.query import Query
-from inspector.triage.codec import unpack_evidence
-from inspector.triage.columns import Result, result_of
-from inspector.triage.examine import examine
+from inspector.triage.catalog.codec import unpack_evidence
+from inspector.triage.catalog.columns import Result, result_of
+from inspector.triage.evidence.gather import examine
 from inspector.triage.job import RECORDED, Job, Pulse
-from inspector.triage.plain import check_plainly
+from inspector.triage.workers.fast_path import check_plainly
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.scenes import LATER, LONG_AGO, payload, put, sha256

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 from inspector.model.query import Query
-from inspector.triage.catalog import Catalog
+from inspector.triage.catalog.writer import Catalog
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import PROGRAM, until

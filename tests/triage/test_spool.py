@@ -1,10 +1,10 @@
 import resource
 
-from inspector.triage.spool import Spool
+from inspector.triage.evidence.spool import Spool
 
 
 def test_a_temporary_file_that_cannot_grow_leaves_the_object_in_doubt(monkeypatch):
-    monkeypatch.setattr("inspector.triage.spool._MOST_IN_MEMORY", 1000)
+    monkeypatch.setattr("inspector.triage.evidence.spool._MOST_IN_MEMORY", 1000)
     spool, limits = Spool("a.gz"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:

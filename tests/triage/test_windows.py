@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from inspector.model.when import iso_utc
+from inspector.model.typed_times import iso_utc
 from inspector.model.window import Span, Window, merge
 from tests.support.http_origin import ScriptedOrigin
 from tests.support.scenes import HOUR, INCIDENT, payload, put, put_json, sha256

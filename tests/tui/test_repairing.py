@@ -9,8 +9,8 @@ import pytest
 from inspector.demo import running
 from inspector.model.entry import Family
 from inspector.model.run import RunState
-from inspector.repair.remedies import Request
-from inspector.repair.site import Observer
+from inspector.repair.plan.remedies import Request
+from inspector.repair.target import Observer
 from inspector.workbench.bench import Workbench
 from inspector.workbench.repairs import Repairs
 from tests.support.console import console, story

@@ -15,7 +15,7 @@ from tests.support.scenes import LATER, payload, put, put_json, rot, sha256, sna
 
 @pytest.fixture(autouse=True)
 def quickly(monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import BinaryIO
 
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 
 
 def inspect_format(stream: BinaryIO, name: str, size: int, *, decompress: bool) -> Shape | None:

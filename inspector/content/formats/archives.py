@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 
 from inspector.content.formats import compressed
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     CHEAP_BYTES,
     Subject,
     altered,
@@ -15,7 +15,7 @@ from inspector.content.formats.subject import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 
 _AR_MAGIC, _AR_HEADER = 8, 60
 _7Z_HEADER = 32

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 import zlib
 
-from inspector.content.formats.subject import Subject, altered, is_zeros, truncated, unless_zeroed
-from inspector.model.shape import Shape
+from inspector.content.formats.base import Subject, altered, is_zeros, truncated, unless_zeroed
+from inspector.model.format_check import Shape
 from inspector.model.text import count
 from inspector.model.verdict import Cause
 

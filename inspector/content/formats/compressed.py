@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from inspector.content.formats import stream_ends, tar
+from inspector.content.formats.base import HEAD, Subject, altered, truncated, unless_zeroed
 from inspector.content.formats.decoders import CorruptError, CutError, decode
-from inspector.content.formats.subject import HEAD, Subject, altered, truncated, unless_zeroed
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 _MAGIC = {"gzip": b"\x1f\x8b", "xz": b"\xfd7zXZ\0", "bzip2": b"BZh", "zstd": b"\x28\xb5\x2f\xfd"}

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from typing import NamedTuple, Protocol
 
-from inspector.content.formats.subject import CHUNK, Allowance, UndecidedError
+from inspector.content.formats.base import CHUNK, Allowance, UndecidedError
 
 _WINDOW_LOG = 28
 """A stream that needs more than 256 MiB of history is not decompressed."""

@@ -13,13 +13,13 @@ from inspector.content.formats import (
     documents,
     error_pages,
     json_text,
-    names,
     tar,
     tensors,
     xml_text,
     zips,
 )
-from inspector.content.formats.subject import (
+from inspector.content.formats import extensions as names
+from inspector.content.formats.base import (
     CHEAP_BYTES,
     HEAD,
     Subject,
@@ -27,7 +27,7 @@ from inspector.content.formats.subject import (
     is_zeros,
     truncated,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     Subject,
     altered,
     by_length,
@@ -13,7 +13,7 @@ from inspector.content.formats.subject import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 
 _PDF_TAIL = 1 << 16
 _PDF_END = re.compile(rb"startxref\s+(\d{1,20})\s+%%EOF\Z")

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import BinaryIO
 
 from inspector.content.formats import error_pages
+from inspector.content.formats.base import HEAD, Subject
 from inspector.content.formats.detect import inspect, missing_signature
-from inspector.content.formats.subject import HEAD, Subject
-from inspector.model.shape import Shape, is_whole
+from inspector.model.format_check import Shape, is_whole
 from inspector.model.verdict import Cause
 
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 
-from inspector.content.formats import names
-from inspector.content.formats.subject import HEAD
+from inspector.content.formats import extensions as names
+from inspector.content.formats.base import HEAD
 
 
 def _endings(text: str) -> frozenset[str]:

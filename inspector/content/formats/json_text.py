@@ -9,13 +9,13 @@ from itertools import accumulate
 
 import msgspec
 
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     CHEAP_BYTES,
     Subject,
     UndecidedError,
     truncated,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 _SPACE = b" \t\r\n"

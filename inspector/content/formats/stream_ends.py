@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 
-from inspector.content.formats.subject import CHEAP_BYTES, Subject, UndecidedError, little
+from inspector.content.formats.base import CHEAP_BYTES, Subject, UndecidedError, little
 
 _TAILS = (64, 1 << 16)
 """How far back to look: first where the ending belongs, then behind anything appended."""

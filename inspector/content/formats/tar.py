@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     CHEAP_BYTES,
     HEAD,
     Allowance,
@@ -18,7 +18,7 @@ from inspector.content.formats.subject import (
     is_zeros,
     truncated,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 
 BLOCK = 512
 _END_MARK = 2 * BLOCK

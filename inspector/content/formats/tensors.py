@@ -6,7 +6,7 @@ import math
 
 import msgspec
 
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     CHUNK,
     Subject,
     UndecidedError,
@@ -16,7 +16,7 @@ from inspector.content.formats.subject import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.shape import Shape
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 _LARGEST_HEADER = 100_000_000

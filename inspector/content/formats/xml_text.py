@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from inspector.content.formats.subject import CHEAP_BYTES, Subject, truncated
-from inspector.model.shape import Shape
+from inspector.content.formats.base import CHEAP_BYTES, Subject, truncated
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 _REACH = 1 << 16

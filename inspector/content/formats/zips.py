@@ -11,8 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.content.formats.decoders import CorruptError, CutError, decode
-from inspector.content.formats.subject import (
+from inspector.content.formats.base import (
     CHEAP_BYTES,
     Allowance,
     Subject,
@@ -22,7 +21,8 @@ from inspector.content.formats.subject import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.shape import Shape
+from inspector.content.formats.decoders import CorruptError, CutError, decode
+from inspector.model.format_check import Shape
 from inspector.model.verdict import Cause
 
 _LOCAL, _CENTRAL, _END, _END64, _LOCATOR = b"PK\3\4", b"PK\1\2", b"PK\5\6", b"PK\6\6", b"PK\6\7"

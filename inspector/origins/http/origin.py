@@ -12,8 +12,8 @@ import httpx
 from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.http import body, failures
-from inspector.origins.http.session import Session, discard, host_of, parse_url, same_host
-from inspector.origins.names import names_below, scheme_of, segments
+from inspector.origins.http.client import Session, discard, host_of, parse_url, same_host
+from inspector.origins.key_paths import names_below, scheme_of, segments
 
 
 class HttpOrigin(Origin):

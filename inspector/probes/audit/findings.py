@@ -13,7 +13,7 @@ from inspector.model.text import count
 from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 from inspector.stores.base import StoreInfo
 from inspector.system.birth import born_at
-from inspector.triage.rows import Row
+from inspector.triage.catalog.rows import Row
 
 KEPT = 1000
 _TOO_EARLY = {Cause.PARTIAL_DOWNLOAD, Cause.EMPTY, Cause.TRUNCATED, Cause.ZERO_FILLED}

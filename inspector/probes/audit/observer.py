@@ -12,7 +12,7 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.errors import StoreError
 from inspector.model.text import byte_size, part_of
 from inspector.stores.base import Store
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
 from inspector.system.files import database_stamp, open_regular
 
 _FOLLOWED_SECONDS = 3600

@@ -16,9 +16,9 @@ from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import byte_size, count, part_of
 from inspector.probes.drill.server import Served
 from inspector.stores.base import StoreOptions
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
 from inspector.stores.registry import open_store
-from inspector.triage.cached import open_cached
+from inspector.triage.evidence.cached_copy import open_cached
 
 _TELLING_BYTES = 8
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from inspector.probes.roundtrip.databases import copy_database, database_size
+from inspector.probes.roundtrip.kinds import ProbeError
 from inspector.probes.roundtrip.program import run_program
-from inspector.probes.roundtrip.subject import ProbeError
 
 _Result = TypeVar("_Result")
 

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 from contextlib import closing, suppress
 
-from inspector.system.steady import SteadyReader, is_damage
+from inspector.system.sqlite.reader import SteadyReader, is_damage
 
 _ENDINGS = ("", "-wal")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from inspector.probes.roundtrip.subject import ProbeError
+from inspector.probes.roundtrip.kinds import ProbeError
 from inspector.system.files import sync_and_forget
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from inspector.model.text import byte_size
-from inspector.probes.roundtrip.crew import run_together
 from inspector.probes.roundtrip.disk import PlainFiles
+from inspector.probes.roundtrip.kinds import Driver, Subject
 from inspector.probes.roundtrip.payloads import LARGE, SMALL, Probe
+from inspector.probes.roundtrip.process_pool import run_together
 from inspector.probes.roundtrip.scratch import scratch_near
-from inspector.probes.roundtrip.subject import Driver, Subject
 from inspector.probes.roundtrip.worker import Task, Trip
 from inspector.system.mounts import free_bytes
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 
-from inspector.probes.roundtrip.subject import ProbeError, ProbeTimeoutError
+from inspector.probes.roundtrip.kinds import ProbeError, ProbeTimeoutError
 
 _MOST_OUTPUT = 32 << 20
 _QUOTED = 200

@@ -10,7 +10,7 @@ from typing import NoReturn
 from inspector.cache import Cached, VerifiedCache, layout
 from inspector.model.errors import InspectorError, UsageError
 from inspector.probes.roundtrip.databases import copy_database, database_size
-from inspector.probes.roundtrip.subject import ProbeError
+from inspector.probes.roundtrip.kinds import ProbeError
 
 HAS_ENGINE = False
 

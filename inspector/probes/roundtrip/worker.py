@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from inspector.probes.roundtrip.kinds import Driver, ProbeError, ProbeTimeoutError
 from inspector.probes.roundtrip.payloads import Probe, bytes_of
-from inspector.probes.roundtrip.subject import Driver, ProbeError, ProbeTimeoutError
 
 READY = b"ready\n"
 

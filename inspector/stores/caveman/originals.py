@@ -18,8 +18,8 @@ from inspector.model.entry import Entry, Trait
 from inspector.origins.registry import open_origin
 from inspector.stores.caveman.reading import reading
 from inspector.system.files import open_regular, stamp_of
-from inspector.system.rows import decode_row
-from inspector.system.steady import SteadyReader
+from inspector.system.sqlite.reader import SteadyReader
+from inspector.system.sqlite.rows import decode_row
 
 _HANDLE_DIGITS = 32
 _LARGEST_PAYLOAD = 1_000_000_000

@@ -13,8 +13,8 @@ from inspector.model.times import parse_time
 from inspector.model.verdict import Cause
 from inspector.stores.caveman.scan import Found, Scan
 from inspector.stores.caveman.tables import TABLES, Table
-from inspector.system.rows import Value, encode_row
-from inspector.system.steady import SteadyReader, is_damage
+from inspector.system.sqlite.reader import SteadyReader, is_damage
+from inspector.system.sqlite.rows import Value, encode_row
 
 _TRAITS = Trait.ADDRESSED | Trait.ONLY_COPY | Trait.FOUND_BY_FILE | Trait.VERBATIM
 _LOST = Flaw("Its row lies on a damaged page of the database, and cannot be read.", Cause.ALTERED)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.stores.caveman.tables import Table
-from inspector.system.rows import Value
-from inspector.system.steady import SteadyReader, is_damage
+from inspector.system.sqlite.reader import SteadyReader, is_damage
+from inspector.system.sqlite.rows import Value
 
 _ROWS_AT_ONCE = 500
 _FIRST, _LAST = -(1 << 63), (1 << 63) - 1

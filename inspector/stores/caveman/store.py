@@ -71,7 +71,7 @@ class CavemanStore(Store):
         return matched(entries, self.path, self.options.origin)
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        from inspector.system.rows import decode_row
+        from inspector.system.sqlite.rows import decode_row
 
         if not entry.cell:
             return {}

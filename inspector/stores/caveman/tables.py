@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from inspector.model.digest import Digest
-from inspector.system.rows import Value
+from inspector.system.sqlite.rows import Value
 
 
 class Table(NamedTuple):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
+from inspector.stores.common.records import unreadable
 from inspector.stores.dvc.project import OBJECTS
-from inspector.stores.reading import unreadable
 
 if TYPE_CHECKING:
     from inspector.stores.dvc.tracked import Output

@@ -15,12 +15,12 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import SQLITE, Book, DropRecord
 from inspector.model.verdict import Cause
+from inspector.stores.common.dvc_tokens import token_of, validator_of
 from inspector.stores.dvc.objects import OLD_HASH, OTHER_OLD_HASHES, is_object, name_of
 from inspector.stores.dvc.project import Project
 from inspector.stores.dvc.tracked import Tracked
-from inspector.stores.dvc_tokens import token_of, validator_of
-from inspector.system.rows import encode_row
-from inspector.system.sqlite import read_only
+from inspector.system.sqlite.connect import read_only
+from inspector.system.sqlite.rows import encode_row
 
 DATABASE = os.path.join("hashes", "local", "cache.db")
 PART = "state"

@@ -14,9 +14,9 @@ from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.text import mask_urls
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.common.listed_files import is_inside
 from inspector.stores.dvc.objects import OLD_HASH, TOP, Objects, name_of, part_of
 from inspector.stores.dvc.project import Project, holds_objects, root_of
-from inspector.stores.listed_files import is_inside
 
 if TYPE_CHECKING:
     from inspector.stores.dvc.tracked import Tracked

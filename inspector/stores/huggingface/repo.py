@@ -13,9 +13,7 @@ from urllib.parse import quote
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
-from inspector.stores.huggingface import records
-from inspector.stores.huggingface.records import NAMED_BY_HUB, OBJECT_ID, Known
-from inspector.stores.reading import (
+from inspector.stores.common.records import (
     GONE,
     Failures,
     all_unreadable,
@@ -25,6 +23,8 @@ from inspector.stores.reading import (
     mtime_of,
     read_small,
 )
+from inspector.stores.huggingface import known_hashes as records
+from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
 
 REMAINS = "/remains"
 """Ends the part of a repository's unfinished downloads, which change many times a second."""

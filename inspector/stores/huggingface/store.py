@@ -13,8 +13,8 @@ from inspector.model.entry import Entry, Family
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.reading import listing
-from inspector.stores.walking import require_folder
+from inspector.stores.common.records import listing
+from inspector.stores.common.walk import require_folder
 
 if TYPE_CHECKING:
     from inspector.stores.huggingface.local_dir import LocalDir

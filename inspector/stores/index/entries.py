@@ -14,11 +14,12 @@ from inspector.model.encoding import as_file_name
 from inspector.model.entry import Entry, Flaw
 from inspector.model.step import SQLITE
 from inspector.model.times import parse_time
-from inspector.origins.names import spellings_of
+from inspector.origins.key_paths import spellings_of
 from inspector.stores.base import StoreOptions
-from inspector.stores.index import names
-from inspector.stores.index.fields import is_unfilled
-from inspector.stores.index.layout import (
+from inspector.stores.common.listed_files import path_under
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.fields import is_unfilled
+from inspector.stores.index.schema.layout import (
     Route,
     as_text,
     getter,
@@ -27,10 +28,9 @@ from inspector.stores.index.layout import (
     names_along,
     value_at,
 )
-from inspector.stores.index.log_events import is_mere_use
+from inspector.stores.index.schema.log_events import is_mere_use
+from inspector.stores.index.schema.values import URL, read_digest, read_shortened, read_size
 from inspector.stores.index.survey import Survey
-from inspector.stores.index.values import URL, read_digest, read_shortened, read_size
-from inspector.stores.listed_files import path_under
 
 NO_FILE = Flaw("The record names no file of the cache.")
 _RESERVED_IDS = ("index:", "remains:", "record:", "key:")

@@ -7,7 +7,7 @@ import re
 from msgspec.structs import replace
 
 from inspector.model.entry import Entry
-from inspector.origins.names import path_in_url, scheme_of
+from inspector.origins.key_paths import path_in_url, scheme_of
 
 _NAMED_BY_HASH = re.compile(r"(?:^|[/_:-])[0-9a-f]{12,}(?:\.(?:bin|blob|body|cache|data?))?$")
 ENDING = re.compile(r"(?:\.tar)?\.\w{1,8}$")

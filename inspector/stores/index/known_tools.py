@@ -14,8 +14,8 @@ from inspector.model.digest import UNKNOWN
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import StoreOptions
-from inspector.stores.dvc_tokens import validator_of
-from inspector.stores.index.layout import leaves
+from inspector.stores.common.dvc_tokens import validator_of
+from inspector.stores.index.schema.layout import leaves
 
 _SEAL_SUFFIXES = (".sha512", ".sha256", ".sha1", ".md5", ".b3", ".sig", ".asc", ".hmac")
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from inspector.model.encoding import sniff_encoding
 from inspector.system.files import open_regular
-from inspector.system.sqlite import MAGIC
+from inspector.system.sqlite.connect import MAGIC
 
 _SUFFIXES = (
     ".json", ".jsonl", ".ndjson", ".jsonlines", ".csv", ".tsv", ".db", ".db3", ".sqlite",

@@ -17,29 +17,36 @@ from inspector.model.entry import Cell, Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError, UsageError, cannot_read
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo, StoreOptions
-from inspector.stores.index import csv_rows, json_document, locate, names
-from inspector.stores.index.algorithms import does_not_fit
+from inspector.stores.common.listed_files import (
+    TEMPORARY_SUFFIXES,
+    choose_family,
+    is_inside,
+    remains_in,
+)
+from inspector.stores.index import locate
+from inspector.stores.index.blob_layout.choice import Shelving, choose_shelving, on_shelf
+from inspector.stores.index.blob_layout.layout import Shelf
 from inspector.stores.index.entries import Placement, entry_maker
-from inspector.stores.index.fields import listing
 from inspector.stores.index.formats import with_format
-from inspector.stores.index.json_shape import trail_label
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
-from inspector.stores.index.layout import JSON, JSON_LINES, as_text, value_at
-from inspector.stores.index.log_events import all_records, living_records
 from inspector.stores.index.pairs import Siblings, suffix_of
-from inspector.stores.index.roles import no_hash_in, require_known_roles
-from inspector.stores.index.shelf import Shelf
-from inspector.stores.index.shelving import Shelving, choose_shelving, on_shelf
+from inspector.stores.index.readers import csv_rows, json_document
+from inspector.stores.index.readers.json_shape import trail_label
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.algorithms import does_not_fit
+from inspector.stores.index.schema.fields import listing
+from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
+from inspector.stores.index.schema.log_events import all_records, living_records
+from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
+from inspector.stores.index.schema.values import is_url, read_digest
 from inspector.stores.index.survey import Survey, not_checked, survey_text
 from inspector.stores.index.tails import Tails, are_matched_by_tails
 from inspector.stores.index.text import Damage, lines_from, open_text
-from inspector.stores.index.values import is_url, read_digest
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside, remains_in
 from inspector.system.files import stamp_at
-from inspector.system.sqlite import MAGIC
+from inspector.system.sqlite.connect import MAGIC
 
 if TYPE_CHECKING:
-    from inspector.stores.index.steps import StepWriter
+    from inspector.stores.index.edit.steps import StepWriter
 
 _FILES_TRIED = 40
 
@@ -195,7 +202,7 @@ class OpenedIndex:
     def _records(self, damage: Damage) -> Iterator[tuple[Any, str, Any]]:
         layout = self.survey.layout
         if layout.format == SQLITE:
-            from inspector.stores.index.database import read_rows
+            from inspector.stores.index.readers.sqlite_table import read_rows
 
             yield from read_rows(self.path, layout, damage)
             return
@@ -210,7 +217,7 @@ class OpenedIndex:
 
     @cached_property
     def steps(self) -> StepWriter:
-        from inspector.stores.index.steps import StepWriter
+        from inspector.stores.index.edit.steps import StepWriter
 
         return StepWriter("index", self.path, self.survey, self.options)
 
@@ -266,7 +273,7 @@ def _unless_whole(index: OpenedIndex) -> OpenedIndex:
 
 
 def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> OpenedIndex | None:
-    from inspector.stores.index import etags
+    from inspector.stores.index.schema import etags
 
     try:
         index = _surveyed(path, etags.as_hashes(options), stamp, head)
@@ -282,7 +289,7 @@ def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> Open
     try:
         if not head.startswith(MAGIC):
             return OpenedIndex(path, options, survey_text(path, options), stamp)
-        from inspector.stores.index import database
+        from inspector.stores.index.readers import sqlite_table as database
 
         tool = tool_of(path, database.columns_by_table(path))
         options = tool.options(options) if tool else options

@@ -16,8 +16,8 @@ from inspector.model.errors import (
 )
 from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.index import locate
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES, is_inside
 
 
 class IndexStore(Store):
@@ -37,7 +37,7 @@ class IndexStore(Store):
         return locate.may_be_index(path)
 
     def entries(self) -> Iterator[Entry]:
-        from inspector.stores.index.json_document import RecordsGoneError
+        from inspector.stores.index.readers.json_document import RecordsGoneError
 
         self._follow_owner()
         try:
@@ -55,8 +55,8 @@ class IndexStore(Store):
 
     def _follow_owner(self) -> None:
         """Survey the index again if it was written: it may have gained its first records."""
-        from inspector.stores.index.layout import CSV
         from inspector.stores.index.opened import open_file, stamp_of_index
+        from inspector.stores.index.schema.layout import CSV
 
         old = self._index
         if stamp_of_index(old.path) == old.stamp:
@@ -120,6 +120,6 @@ class IndexStore(Store):
     def edit_text(
         cls, book: Book, content: bytes, edits: Sequence[Edit]
     ) -> tuple[bytes, list[EditOutcome]]:
-        from inspector.stores.index.editing import edit_text
+        from inspector.stores.index.edit.text import edit_text
 
         return edit_text(book, content, edits)

@@ -17,11 +17,12 @@ from inspector.model.encoding import TextEncoding
 from inspector.model.errors import NotThisKindError, UsageError
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
-from inspector.stores.index import csv_rows, json_comments, json_lines, json_shape, names
-from inspector.stores.index.fields import SAMPLE_SIZE, listing
-from inspector.stores.index.json_document import salvage
-from inspector.stores.index.layout import JSON, JSON_LINES, Layout, Route, value_at
-from inspector.stores.index.roles import Roles, ambiguous, choose_roles, no_hash_in
+from inspector.stores.index.readers import csv_rows, json_comments, json_lines, json_shape
+from inspector.stores.index.readers.json_document import salvage
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.fields import SAMPLE_SIZE, listing
+from inspector.stores.index.schema.layout import JSON, JSON_LINES, Layout, Route, value_at
+from inspector.stores.index.schema.roles import Roles, ambiguous, choose_roles, no_hash_in
 from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in, open_text, too_long
 
 _HEADS = (1 << 18, 1 << 21, LONGEST_RECORD + (1 << 20))

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from inspector.model.entry import Entry, Trait
-from inspector.origins.names import host_of, is_rooted, local_path, names_in
+from inspector.origins.key_paths import host_of, is_rooted, local_path, names_in
 from inspector.stores.base import StoreOptions
-from inspector.stores.listed_files import is_inside
+from inspector.stores.common.listed_files import is_inside
 
 
 def are_matched_by_tails(sample: Iterable[Entry], options: StoreOptions) -> bool:

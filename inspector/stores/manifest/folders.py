@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from inspector.model.entry import Entry
-from inspector.stores.listed_files import remains_in
-from inspector.stores.manifest.ledger import Ledger
+from inspector.stores.common.listed_files import remains_in
 from inspector.stores.manifest.naming import maybe_a_manifest
+from inspector.stores.manifest.seen_paths import Ledger
 
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 # The checksum files in these belong to another kind of store, not to the folder around them.

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inspector.model.encoding import as_file_name
-from inspector.stores.listed_files import is_inside, path_under
+from inspector.stores.common.listed_files import is_inside, path_under
 
 # Western first. One is believed only if it gives the name of a file that is there.
 _CODE_PAGES = (

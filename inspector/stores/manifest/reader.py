@@ -14,14 +14,15 @@ from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
-from inspector.origins.names import scheme_of
-from inspector.stores.manifest import naming, plain
-from inspector.stores.manifest.ledger import Ledger
+from inspector.origins.key_paths import scheme_of
+from inspector.stores.manifest import fast_path as plain
+from inspector.stores.manifest import naming
 from inspector.stores.manifest.lines import Lines, decoded
 from inspector.stores.manifest.locator import Locator, fit_to_disk
 from inspector.stores.manifest.record import Record, Spelling
 from inspector.stores.manifest.sample import BLOCK, Sample, opened, sample_file
 from inspector.stores.manifest.scanner import Scanner
+from inspector.stores.manifest.seen_paths import Ledger
 from inspector.system.files import open_regular
 
 _RUN, _SHORTEST_RUN = 1024, 4

@@ -12,10 +12,10 @@ from inspector.model.entry import Entry
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, DropRecord, PutRecord, QuarantineFile, Step
 from inspector.stores.manifest import editing, naming
-from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.lines import Lines, decoded
 from inspector.stores.manifest.record import Record
 from inspector.stores.manifest.sample import BLOCK, opened, sample_file
+from inspector.stores.manifest.seen_paths import Ledger
 from inspector.system.files import stamp_at
 
 

@@ -13,13 +13,13 @@ from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.folders import Walk, is_another_tools, is_passed_over, remains_of
-from inspector.stores.manifest.ledger import Ledger
 from inspector.stores.manifest.opening import Opened, open_manifest
 from inspector.stores.manifest.reader import NoRecordsError, Reading
 from inspector.stores.manifest.sample import opened, sample_file
+from inspector.stores.manifest.seen_paths import Ledger
 from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import IO
 
-from inspector.origins.names import local_path
+from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
-from inspector.stores.named_by_hash.names import Named, Reader
+from inspector.stores.named_by_hash.listings import Named, Reader
 
 _SECONDS_FOR_HISTORY = 10.0
 _POINTER = re.compile(rb"(?s)version https://.{1,600}?\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})")

@@ -11,9 +11,9 @@ from typing import Any
 
 from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
-from inspector.stores.named_by_hash.names import Named, Reader, json_object, mapping, size_in
-from inspector.stores.reading import read_small, unreadable
-from inspector.stores.walking import folders_under
+from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.walk import folders_under
+from inspector.stores.named_by_hash.listings import Named, Reader, json_object, mapping, size_in
 
 _DIGEST = re.compile(r"([a-z0-9]+):([0-9a-f]{32,128})")
 _LARGEST_MANIFEST = 4 << 20

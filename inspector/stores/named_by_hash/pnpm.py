@@ -11,8 +11,8 @@ from binascii import a2b_base64
 from contextlib import suppress
 from typing import Any
 
-from inspector.stores.named_by_hash.names import Named, Reader, mapping, size_in
-from inspector.stores.walking import folders_under
+from inspector.stores.common.walk import folders_under
+from inspector.stores.named_by_hash.listings import Named, Reader, mapping, size_in
 
 _is_digest = re.compile(r"[0-9a-f]{128}").fullmatch
 
@@ -32,7 +32,7 @@ class PackageIndexes(Reader):
 
         from inspector.model.entry import Entry, Flaw
         from inspector.stores.named_by_hash.packed_records import unpack
-        from inspector.system.sqlite import read_only
+        from inspector.system.sqlite.connect import read_only
 
         try:
             with read_only(path, private=True) as database:

@@ -16,11 +16,11 @@ from inspector.model.errors import NotThisKindError, RepairError
 from inspector.model.step import Step
 from inspector.model.text import count
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.common.places import fill_in
+from inspector.stores.common.records import unreadable
+from inspector.stores.common.walk import Listing, folders_under, list_folder, require_folder
 from inspector.stores.named_by_hash.layouts import LAYOUTS, unknown_version, version_in_name
-from inspector.stores.named_by_hash.names import Reader
-from inspector.stores.places import fill_in
-from inspector.stores.reading import unreadable
-from inspector.stores.walking import Listing, folders_under, list_folder, require_folder
+from inspector.stores.named_by_hash.listings import Reader
 
 
 def _finds(mark: str, folder: str) -> bool:

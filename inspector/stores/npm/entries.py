@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
-from inspector.origins.names import scheme_of
-from inspector.stores.npm import buckets, names
+from inspector.origins.key_paths import scheme_of
+from inspector.stores.common.records import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
+from inspector.stores.npm import buckets
+from inspector.stores.npm import releases as names
 from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
-from inspector.stores.reading import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
 from inspector.system.files import open_regular
 
 _PACKED = "pacote:tarball:"

@@ -12,7 +12,7 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, Step
 from inspector.model.text import mask_urls
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.reading import (
+from inspector.stores.common.records import (
     GONE,
     Failures,
     all_unreadable,
@@ -20,7 +20,7 @@ from inspector.stores.reading import (
     listing,
     read_small,
 )
-from inspector.stores.walking import require_folder
+from inspector.stores.common.walk import require_folder
 
 _INDEX, _CONTENT, _TMP = "index-v5", "content-v2", "tmp"
 # A part is one of the 256 folders of either tree. Those of the index sort first, so that when
@@ -159,7 +159,7 @@ class NpmStore(Store):
         return {label: value for label, value in facts.items() if value}
 
     def command_to_refetch(self, entry: Entry) -> str:
-        from inspector.stores.npm import names
+        from inspector.stores.npm import releases as names
 
         # npm does not fetch what another program keeps under a key of its own.
         if not (url := entry.source) or entry.traits & Trait.ONLY_COPY:

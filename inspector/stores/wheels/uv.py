@@ -17,10 +17,10 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.places import fill_in
-from inspector.stores.reading import read_small, unreadable
-from inspector.stores.walking import folders_under, list_folder, require_folder
-from inspector.stores.wheels import records
+from inspector.stores.common.places import fill_in
+from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.walk import folders_under, list_folder, require_folder
+from inspector.stores.wheels import record_files as records
 
 _ARCHIVES = "archive-v0"
 _TEMPORARY = ".tmp"

@@ -11,9 +11,9 @@ from inspector.model.entry import Entry, Family
 from inspector.model.errors import NotThisKindError
 from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.places import fill_in
-from inspector.stores.walking import list_folder, require_folder
-from inspector.stores.wheels import records
+from inspector.stores.common.places import fill_in
+from inspector.stores.common.walk import list_folder, require_folder
+from inspector.stores.wheels import record_files as records
 
 _SITE_NAMES = ("site-packages", "dist-packages")
 _CHECK_ONLY = (

@@ -10,7 +10,7 @@ from textual.content import Content
 from inspector.tui.screens.page import TextPage
 from inspector.tui.text import FAULT, KEY, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
-from inspector.workbench.headline import Next
+from inspector.workbench.reports.headline import Next
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

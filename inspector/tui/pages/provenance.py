@@ -11,7 +11,7 @@ from inspector.model.text import count
 from inspector.tui.text import FAULT, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.tui.wording import MEANINGS
-from inspector.workbench.provenance import RELAPSE, Provenance, moment
+from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
 
 _RAW_CHARACTERS, _RAW_LINES = 6000, 80
 

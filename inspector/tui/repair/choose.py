@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import OptionList
 
-from inspector.repair.remedies import Request
+from inspector.repair.plan.remedies import Request
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.screens.dialog import Dialog

@@ -10,7 +10,7 @@ from textual.content import Content
 
 from inspector.model.plan import Plan, Remedy, Skip
 from inspector.model.text import byte_size, count
-from inspector.repair.remedies import ASKS
+from inspector.repair.plan.remedies import ASKS
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import in_console_words
 from inspector.tui.text import DOUBT, FAULT, MUTED, badge, from_home, say

@@ -15,8 +15,8 @@ from inspector.model.text import count
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, badge, cell, say
+from inspector.tui.widgets.pager import Reader
 from inspector.tui.widgets.prose import BLANK, Paragraph
-from inspector.tui.widgets.reader import Reader
 from inspector.workbench.repairs import Aftermath
 
 UNFINISHED = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PENDING)

@@ -16,8 +16,8 @@ from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.screens.confirm import Confirm
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import FAULT, MUTED, say
+from inspector.tui.widgets.pager import Reader
 from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
-from inspector.tui.widgets.reader import Reader
 from inspector.workbench.bench import Workbench
 
 

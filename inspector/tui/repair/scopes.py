@@ -11,10 +11,10 @@ from datetime import tzinfo
 from inspector.model.errors import UsageError
 from inspector.model.query import Query
 from inspector.model.text import count
-from inspector.model.when import local_time, parse_when, zone_label
+from inspector.model.typed_times import local_time, parse_when, zone_label
 from inspector.model.window import Window
-from inspector.repair.remedies import Request
-from inspector.triage.rows import Row
+from inspector.repair.plan.remedies import Request
+from inspector.triage.catalog.rows import Row
 from inspector.tui.screens.form import Form, Question
 from inspector.tui.text import clock
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from inspector.repair.remedies import ASKS, Request
+from inspector.repair.plan.remedies import ASKS, Request
 from inspector.tui.text import DOUBT, KEY, MUTED
 
 _SWITCHES = {

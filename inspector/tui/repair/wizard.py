@@ -10,9 +10,9 @@ from inspector.model.errors import UsageError
 from inspector.model.query import Query
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.text import byte_size, count
-from inspector.repair.remedies import Request
-from inspector.repair.site import Observer
-from inspector.triage.rows import Row
+from inspector.repair.plan.remedies import Request
+from inspector.repair.target import Observer
+from inspector.triage.catalog.rows import Row
 from inspector.tui.access import console_of, jobs_of, why_no_repair
 from inspector.tui.repair import scopes
 from inspector.tui.repair.choose import Choose, with_switches

@@ -11,7 +11,7 @@ from textual.content import Content
 
 from inspector.model.run import ActionResult
 from inspector.model.text import byte_size
-from inspector.repair.site import Observer
+from inspector.repair.target import Observer
 from inspector.tui.access import jobs_of
 from inspector.tui.jobs import FAILURES
 from inspector.tui.repair.result import result_line

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from inspector.model.text import count
 from inspector.tui.screens.page import Page
 from inspector.tui.text import say
-from inspector.tui.widgets.reader import Reader
+from inspector.tui.widgets.pager import Reader
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

@@ -17,9 +17,9 @@ from textual.widgets import Input
 from inspector.model.errors import UsageError
 from inspector.model.query import parse_filter
 from inspector.model.text import count
-from inspector.model.when import age
-from inspector.triage.live import Mode
+from inspector.model.typed_times import age
 from inspector.triage.progress import Phase
+from inspector.triage.watch.live import Mode
 from inspector.tui.access import jobs_of, why_no_repair
 from inspector.tui.jobs import Follower
 from inspector.tui.marks import Marks

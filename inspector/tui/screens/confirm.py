@@ -14,8 +14,8 @@ from textual.widgets import Button, Input
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, KEY
 from inspector.tui.widgets.filter_bar import Field
+from inspector.tui.widgets.pager import Reader
 from inspector.tui.widgets.prose import Paragraph, Prose
-from inspector.tui.widgets.reader import Reader
 
 
 class Confirm(Dialog[bool]):

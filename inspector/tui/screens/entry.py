@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import Binding, BindingType
 
-from inspector.triage.rows import Row
+from inspector.triage.catalog.rows import Row
 from inspector.tui.access import why_no_repair
 from inspector.tui.pages.payload import payload_page
 from inspector.tui.pages.provenance import provenance_text

@@ -11,7 +11,7 @@ from textual.content import Content
 
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.text import byte_size, count
-from inspector.model.when import local_time
+from inspector.model.typed_times import local_time
 from inspector.tui.access import console_of, jobs_of, why_no_repair
 from inspector.tui.jobs import Follower
 from inspector.tui.repair.result import result_lines
@@ -19,8 +19,8 @@ from inspector.tui.screens.page import Page
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cell, from_home, say
 from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
+from inspector.tui.widgets.pager import Reader
 from inspector.tui.widgets.prose import Paragraph, Prose, labelled
-from inspector.tui.widgets.reader import Reader
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

@@ -18,7 +18,7 @@ from inspector.tui.overview import Overview
 from inspector.tui.screens.board import Board
 
 if TYPE_CHECKING:
-    from inspector.tui.errands import Errands
+    from inspector.tui.actions import Errands
     from inspector.tui.repair.wizard import Wizard
 
 
@@ -61,7 +61,7 @@ class MainScreen(Board):
 
     @property
     def errands(self) -> Errands:
-        from inspector.tui.errands import Errands
+        from inspector.tui.actions import Errands
 
         return Errands(self)
 

@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from inspector.tui.screens.dialog import Dialog
+from inspector.tui.widgets.pager import Reader
 from inspector.tui.widgets.prose import Paragraph
-from inspector.tui.widgets.reader import Reader
 
 
 class Message(Dialog[None]):

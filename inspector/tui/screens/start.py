@@ -16,7 +16,7 @@ from textual.screen import Screen
 from textual.widgets import Input, Label, OptionList
 
 from inspector.model.text import byte_size
-from inspector.model.when import age
+from inspector.model.typed_times import age
 from inspector.tui.access import console_of, jobs_of
 from inspector.tui.jobs import FAILURES
 from inspector.tui.text import FAULT, MUTED, cell, from_home, say

@@ -14,8 +14,8 @@ from textual.widgets import OptionList
 
 from inspector.model.query import Query
 from inspector.model.text import count
+from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import FAULTS
-from inspector.model.when import iso_utc
 from inspector.model.window import Window
 from inspector.tui.access import console_of, jobs_of, why_no_repair
 from inspector.tui.jobs import Follower
@@ -28,7 +28,7 @@ from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
 from inspector.tui.widgets.range_picker import Range, RangePicker
-from inspector.workbench.provenance import window_span
+from inspector.workbench.reports.provenance import window_span
 from inspector.workbench.timeline import Timeline
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from textual.content import Content
 from textual.widget import Widget
 
 from inspector.model.text import count
+from inspector.model.typed_times import local_time
 from inspector.model.verdict import FAULTS
-from inspector.model.when import local_time
-from inspector.triage.feed import Change, Happening
+from inspector.triage.watch.feed import Change, Happening
 from inspector.tui.text import FAULT, MUTED, badge, cell, say, spread
 
 _KEPT = 300

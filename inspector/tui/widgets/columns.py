@@ -10,9 +10,9 @@ from rich.cells import set_cell_size
 
 from inspector.model.query import Order
 from inspector.model.text import byte_size
+from inspector.model.typed_times import age, local_time
 from inspector.model.verdict import FAULTS
-from inspector.model.when import age, local_time
-from inspector.triage.rows import Row
+from inspector.triage.catalog.rows import Row
 from inspector.tui.text import clock, cut, plain, role_of
 
 GUTTER, GAP = 3, 2

@@ -7,11 +7,11 @@ import time
 from textual.content import Content
 from textual.widget import Widget
 
-from inspector.model.when import age
-from inspector.triage.rows import Row
+from inspector.model.typed_times import age
+from inspector.triage.catalog.rows import Row
 from inspector.tui.text import DOUBT, FAULT, MUTED, cut, from_home, plain, say
 from inspector.tui.widgets.prose import wrapped
-from inspector.workbench.provenance import RELAPSE, HashLine, hash_lines
+from inspector.workbench.reports.provenance import RELAPSE, HashLine, hash_lines
 
 _ROOMY = 6
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from textual.content import Content
 from textual.widget import Widget
 
-from inspector.triage.live import Live, Mode
+from inspector.triage.watch.live import Live, Mode
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cut, from_home, plain, say, spread
 from inspector.workbench.bench import Workbench
 

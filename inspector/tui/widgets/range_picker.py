@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from inspector.model.when import local_time
+from inspector.model.typed_times import local_time
 from inspector.model.window import Window
 from inspector.tui.text import KEY, MUTED, say
 from inspector.tui.widgets import chart

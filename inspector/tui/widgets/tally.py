@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from inspector.model.text import byte_size, count
+from inspector.model.typed_times import age
 from inspector.model.verdict import Verdict
-from inspector.model.when import age
 from inspector.triage.progress import Phase, Progress
 from inspector.tui.text import MUTED, bar, role_of, say, spread
 

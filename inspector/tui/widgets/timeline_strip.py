@@ -7,7 +7,7 @@ from datetime import tzinfo
 from textual.content import Content
 from textual.widget import Widget
 
-from inspector.model.when import zone_label
+from inspector.model.typed_times import zone_label
 from inspector.model.window import Window
 from inspector.tui.text import MUTED, clock, say
 from inspector.tui.widgets import chart

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.content.formats import subject
+from inspector.content.formats import base as subject
 from tests.content.formats.samples import MAKERS, NOISE, answer
 from tests.support.seeds import dice, examples
 

@@ -11,7 +11,8 @@ import zipfile
 
 import pytest
 
-from inspector.content.formats import inspect_format, subject
+from inspector.content.formats import base as subject
+from inspector.content.formats import inspect_format
 from tests.content.formats.samples import COMPRESSORS, MAKERS, NOISE, answer, look, tar_of, zip_of
 
 every_compressor = pytest.mark.parametrize("ending", COMPRESSORS)

@@ -22,7 +22,7 @@ from tests.support.scenes import put, rot, sha256, snapshot
 
 @pytest.fixture(autouse=True)
 def quickly(monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
     monkeypatch.setenv("BORG_HOST_ID", "here")
 
 

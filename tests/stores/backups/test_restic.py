@@ -11,7 +11,7 @@ from tests.support.scenes import payload, put, rot, sha256
 
 @pytest.fixture
 def laid(tmp_path, monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
     return lay_out(tmp_path / "restic", tmp_path / "repo")
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from inspector.model.query import Query
 from inspector.model.verdict import FAULTS
-from inspector.repair.remedies import Request
+from inspector.repair.plan.remedies import Request
 from inspector.stores.caveman import CavemanStore
-from inspector.system.sqlite import read_only
-from inspector.system.turns import turn_to_write
+from inspector.system.sqlite.connect import read_only
+from inspector.system.sqlite.rwlock import turn_to_write
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import until
@@ -36,7 +36,7 @@ CLEAR = ("--all", "--evict-only", "--only-copies", "--yes")
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
     monkeypatch.setattr("inspector.triage.loader.MOMENT", 0.01)
 
 
@@ -232,7 +232,7 @@ def test_a_repair_succeeds_while_another_thread_reads_the_database(store):
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setattr(
-            "inspector.system.sqlite._CHEAP_TO_COPY", 0
+            "inspector.system.sqlite.connect._CHEAP_TO_COPY", 0
         )  # read in place, as a large one is
         bench.check()
         plan = bench.repairs.plan(Request(only_copies=True))

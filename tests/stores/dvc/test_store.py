@@ -11,7 +11,7 @@ MODEL, WORKING = payload("model"), "model.bin (working file)"
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
     monkeypatch.delenv("DVC_SITE_CACHE_DIR", raising=False)
     return MadeProject(tmp_path)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from inspector.model.step import SQLITE, DropRecord, Edit, EditOutcome, QuarantineFile
 from inspector.stores.base import StoreOptions
 from inspector.stores.index import IndexStore
-from inspector.system.rows import decode_row, quote_name
+from inspector.system.sqlite.rows import decode_row, quote_name
 
 WHEN, ISO = 1772331240, "2026-03-01T02:14:00Z"
 DATA = {"a.tar": b"a" * 300, "db/b c.sql": b"b" * 4000, "é.bin": b"c" * 50}

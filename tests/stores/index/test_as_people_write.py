@@ -10,7 +10,7 @@ from inspector.model.errors import NotThisKindError, RepairError
 from inspector.model.step import Edit
 from inspector.model.verdict import Cause
 from inspector.stores.index import IndexStore
-from inspector.stores.index.json_comments import NOTE, blanked, blanking
+from inspector.stores.index.readers.json_comments import NOTE, blanked, blanking
 from tests.stores.index.support import DATA, WHEN, apply, by_key, md5, opened, sha, write_csv
 
 A, B, C = (sha(letter) for letter in (b"a", b"b", b"c"))

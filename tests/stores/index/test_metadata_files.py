@@ -4,7 +4,7 @@ import json
 import pytest
 
 from inspector.model.step import Book, Edit, EditOutcome
-from inspector.stores.index.metadata_store import MetadataStore
+from inspector.stores.metadata.store import MetadataStore
 from tests.support.scenes import INCIDENT, payload, put, put_json, sha256, snapshot
 
 FILES = {

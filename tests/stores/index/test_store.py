@@ -281,6 +281,6 @@ def test_an_index_with_its_own_checksum_file_is_check_only(index):
 def test_recognising_loads_no_reader():
     script = (
         "import sys; from inspector.stores.index import IndexStore; IndexStore.recognises('.');"
-        "assert not {'sqlite3', 'csv', 'inspector.stores.index.roles'} & set(sys.modules)"
+        "assert not {'sqlite3', 'csv', 'inspector.stores.index.schema.roles'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

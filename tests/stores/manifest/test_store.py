@@ -12,7 +12,9 @@ from inspector.model.entry import Family, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import QuarantineFile
 from inspector.stores.base import WHOLE_STORE
-from inspector.stores.manifest import ManifestStore, ledger, plain
+from inspector.stores.manifest import ManifestStore
+from inspector.stores.manifest import fast_path as plain
+from inspector.stores.manifest import seen_paths as ledger
 from inspector.stores.manifest.lines import LONGEST_LINE
 from tests.support.scenes import put, sha256
 from tests.support.seeds import examples

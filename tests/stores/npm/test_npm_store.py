@@ -5,7 +5,8 @@ import pytest
 from inspector.model.entry import Entry, Trait
 from inspector.model.step import Edit, EditOutcome
 from inspector.stores.base import StoreOptions
-from inspector.stores.npm import NpmStore, buckets, names
+from inspector.stores.npm import NpmStore, buckets
+from inspector.stores.npm import releases as names
 from tests.support.http_origin import ScriptedOrigin
 from tests.support.npm_cache import (
     FULL,

@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def _no_owner_is_at_work(monkeypatch):
-    monkeypatch.setattr("inspector.triage.second_look.MOMENT", 0.01)
+    monkeypatch.setattr("inspector.triage.held_faults.MOMENT", 0.01)
 
 
 @pytest.fixture

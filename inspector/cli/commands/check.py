@@ -1,0 +1,194 @@
+"""`check`, and the ending that other commands share with it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import tee
+from typing import Any
+
+import click
+
+from inspector.cli import options as shared
+from inspector.cli.output import is_read, print_records, remark, say, table_lines
+from inspector.cli.progress_bar import ProgressBar
+from inspector.model.query import Query
+from inspector.model.text import byte_size, markdown_text
+from inspector.model.typed_times import local_time, zone_label
+from inspector.model.verdict import FAULTS, Verdict
+from inspector.triage.catalog.rows import Row
+from inspector.triage.checker import Listener
+from inspector.workbench.bench import Workbench
+from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports.headline import Headline, Next, large_download
+from inspector.workbench.reports.next_step import next_step
+from inspector.workbench.reports.summary import Summary
+
+ENTRY_COLUMNS = (
+    "key", "verdict", "cause", "confirmed", "recorded", "fresh", "size", "prefix_bytes",
+    "written_at", "window", "path", "source", "detail", "id", "origin", "expected",
+)  # fmt: skip
+_READABLE_COLUMNS = ("key", "verdict", "cause", "size", "written_at", "window", "detail")
+
+
+@click.command(cls=shared.Command)
+@shared.path_argument
+@click.option("--all", "everything", is_flag=True, help="List the entries that are ok too.")
+@shared.format_option
+@shared.store_options
+@shared.selection_options
+@shared.rare("--changed-only", is_flag=True, help="Skip files that were ok and look unchanged.")
+def check(path: str, everything: bool, output: str, changed_only: bool, **options: Any) -> int:
+    """Verify a cache, and list what is not ok."""
+    settings = shared.settings_of(path, options)
+    query = shared.query_of(options, settings)
+    selected = query != Query()
+    if not (everything or query.verdicts):
+        query = replace(query, verdicts=frozenset(Verdict) - {Verdict.OK})
+    with Workbench(settings, reuse=changed_only) as bench:
+        run_check(bench, changed_only=changed_only)
+        for window in query.windows:
+            bench.checker.windows.get(window)
+        summary = bench.summary()
+        listed = any(summary.counts[verdict] for verdict in query.verdicts or Verdict)
+        numbers = bench.select(query) if listed else ()
+        if output == "table":
+            _print_store(bench)
+            print_rows(bench, numbers)
+            if selected and not numbers:
+                say("", "The selection lists no entry. What follows is of the whole store.")
+            print_ending(bench, summary)
+        else:
+            print_entries(bench, summary, numbers, output)
+        return summary.exit_code
+
+
+class _Announcer(Listener):
+    def downloading(self, size: int) -> None:
+        if sentence := large_download(size):
+            remark(sentence)
+
+
+def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
+    bench.checker.listener = _Announcer()
+    with ProgressBar() as bar:
+        bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
+
+
+def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], output: str) -> None:
+    headline = bench.headline(summary)
+    entries = (
+        records.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
+        for row in bench.rows(numbers)
+    )
+    columns = _READABLE_COLUMNS if output == "markdown" else ENTRY_COLUMNS
+    facts = document(bench, summary, headline) if output == "json" else {}
+    print_records(output, columns, entries, facts, "entries")
+    if output == "markdown":
+        print(f"\n{markdown_text(headline.text)}")
+    for warning in bench.warnings():
+        remark(f"Warning: {warning}")
+    remark_on_lost_data(bench, summary)
+
+
+def remark_on_lost_data(bench: Workbench, summary: Summary) -> None:
+    """For formats that list entries, since no entry accounts for this exit code."""
+    for line in bench.writers().deletions() if summary.losing_data else ():
+        remark(f"Warning: {line}")
+
+
+def document(bench: Workbench, summary: Summary, headline: Headline) -> records.Record:
+    command, needs = next_step(bench, headline)
+    return {
+        "schema": records.SCHEMA,
+        "store": {
+            "kind": bench.store.kind,
+            "path": records.text(bench.settings.path),
+            "family": bench.info.family.value,
+            "format": bench.info.format,
+            "fields": {role: records.text(name) for role, name in bench.info.fields.items()},
+            "notes": list(map(records.text, bench.notes())),
+        },
+        "counts": {verdict.value: number for verdict, number in summary.counts.items()},
+        "headline": records.text(headline.text),
+        "next": command or None,
+        "needs": records.text(needs) or None,
+        "warnings": list(map(records.text, bench.warnings())),
+        "writers": bench.writers().record(),
+        "windows": list(map(records.window_record, bench.windows())),
+    }
+
+
+def _print_store(bench: Workbench) -> None:
+    info = bench.info
+    say(f"{bench.settings.path}: {', '.join(filter(None, [bench.store.kind, info.format]))}")
+    if info.fields:
+        say(f"Fields: {', '.join(f'{role}={name}' for role, name in info.fields.items())}")
+    for note in bench.notes():
+        say(note)
+
+
+def print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
+    """A table, with the proof under each entry that is not ok."""
+    if not numbers:
+        return
+    zone = bench.settings.zone
+    rows, again = tee(bench.rows(numbers))
+    written = f"WRITTEN ({zone_label(zone, time.time())})"
+    headers = ("VERDICT", "KEY", "CAUSE", "SIZE", written, "WINDOW")
+    cells = (
+        (
+            f"{row.verdict.mark} {row.verdict}",
+            row.key,
+            row.finding.cause,
+            None if row.size is None else byte_size(row.size),
+            None if row.written_at is None else local_time(row.written_at, zone),
+            row.window and f"W{row.window}",
+        )
+        for row in rows
+    )
+    lines = table_lines(headers, cells, right=["SIZE"])
+    print(f"\n{next(lines, '')}")
+    proof = ""
+    for line, row in zip(lines, again, strict=True):
+        if not is_read():
+            return
+        print(line)
+        if row.verdict is not Verdict.OK and (row.finding.detail != proof or row.verdict in FAULTS):
+            say(*(f"    {sentence}" for sentence in _proof(bench, row)))
+        proof = row.finding.detail
+
+
+def _proof(bench: Workbench, row: Row) -> Iterator[str]:
+    yield row.finding.detail
+    if bench.has_relapsed(row):
+        from inspector.workbench.reports.provenance import RELAPSE
+
+        yield RELAPSE
+
+
+def print_ending(bench: Workbench, summary: Summary, *, repaired: bool = False) -> None:
+    headline = bench.headline(summary)
+    say()
+    if windows := bench.windows():
+        from inspector.workbench.reports.provenance import window_span
+
+        for window in windows:
+            say(f"W{window.id}  {window_span(window, bench.settings.zone)}  {window.reason}")
+    for line in bench.writers().lines():
+        say(line)
+    for warning in bench.warnings():
+        say(f"Warning: {warning}")
+    if summary.total:
+        say("  ".join(f"{v.mark} {number:,} {v}" for v, number in summary.counts.items()))
+    say(headline.text)
+    if headline.rescue_first:
+        print(f"First: {bench.settings.command('rescue', '--to', 'DIR')}")
+    # After a repair, each skipped entry has said what it needs. The same repair would not help.
+    in_vain = repaired and headline.next is Next.REPAIR and not bench.repair_needs_sources()
+    command, needs = ("", "") if in_vain else next_step(bench, headline)
+    if needs:
+        say(needs)
+    if command:
+        print(f"Next: {command}")

@@ -1,0 +1,202 @@
+"""`repair`: print a plan, and with `--yes` apply it."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from inspector.cli import options as shared
+from inspector.cli.commands.check import print_ending, remark_on_lost_data, run_check
+from inspector.cli.output import print_records, print_table, remark, say
+from inspector.cli.repair_progress import following, print_results
+from inspector.model.errors import RepairError, StoreError, UsageError
+from inspector.model.plan import Plan, Skip
+from inspector.model.query import Query
+from inspector.model.run import Outcome
+from inspector.model.text import byte_size, count
+from inspector.model.verdict import EXIT_FAULT, EXIT_OK
+from inspector.repair.plan.plan_file import load_plan
+from inspector.repair.plan.preflight import require_same_store
+from inspector.repair.plan.remedies import Request
+from inspector.workbench.bench import Workbench
+from inspector.workbench.repairs import Aftermath, Review, describe_steps
+from inspector.workbench.reports import json_output as records
+from inspector.workbench.settings import Settings
+
+_STEPS_SHOWN, _SKIPS_SHOWN = 20, 20
+_PLAN_COLUMNS = ("key", "verdict", "remedy", "download_bytes", "quarantine_bytes", "reason")
+_RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "now", "detail")
+
+
+@click.command(cls=shared.Command)
+@shared.path_argument
+@click.option("--yes", "-y", is_flag=True, help="Apply the plan. Without it nothing is changed.")
+@click.option("--evict-only", is_flag=True, help="Remove entries; fetch and rewrite nothing.")
+@shared.store_options
+@shared.selection_options
+@shared.rare("--all", "everything", is_flag=True, help="Select entries with no fault too.")
+@shared.rare("--only-copies", is_flag=True, help="Evict bytes that nothing can bring back.")
+@shared.rare("--trust-origin", is_flag=True, help="Take the origin's object without proof.")
+@shared.rare("--save-plan", "saved", metavar="FILE", help="Save the plan, to apply it later.")
+@shared.rare("--plan", "given", metavar="FILE", help="Take exactly the plan in this file.")
+@shared.rare("--resume", is_flag=True, help="Finish a repair that was killed.")
+@shared.format_option
+def repair(
+    path: str, yes: bool, output: str, saved: str | None, given: str | None, **options: Any
+) -> int:
+    """Plan a repair that can be undone; --yes applies it.
+
+    It takes every fault whose replacement is proven right. A span of time or a window also takes
+    the entries written then. A mismatch, or a stale or lost object, is left alone unless it is
+    named with --verdict, since repairing it could hide real corruption.
+    """
+    settings = shared.settings_of(path, options)
+    query = shared.query_of(options, settings)
+    request = Request(
+        query,
+        options["evict_only"],
+        options["only_copies"],
+        everything=options["everything"],
+        trust_origin=options["trust_origin"],
+    )
+    if (given or options["resume"]) and request != Request(Query()):
+        raise UsageError(
+            "--plan and --resume take their entries from the plan.",
+            hint="Leave out the options that select entries.",
+        )
+    plan = load_plan(given) if given else None
+    with Workbench(_as_planned(settings, plan)) as bench:
+        if yes or options["resume"]:
+            bench.history.require_writable("repair")
+        if options["resume"]:
+            return _finish(bench, None, output)
+        if plan is None:
+            run_check(bench)
+            plan = bench.repairs.plan(request)
+        require_same_store(plan, bench.repairs.site)
+        if saved:
+            bench.repairs.save(plan, saved)
+        review = bench.repairs.review(plan) if output == "table" else Review()
+        if output == "table":
+            _print_plan(bench, plan, review, yes=yes)
+        if yes:
+            return _finish(bench, plan, output)
+        if output != "table":
+            _print_plan_records(bench, plan, output)
+        elif plan.actions:
+            again = ("--plan", saved or given or "", "--yes")
+            command = settings.command("repair", *again) if saved or given else ""
+            when = "It would be refused now. Later:" if review.refusal else "To apply it:"
+            print(f"\nNothing was changed. {when} {command or bench.repairs.command(request)}")
+        return EXIT_OK
+
+
+def _as_planned(settings: Settings, plan: Plan | None) -> Settings:
+    if plan is None or settings.origin or settings.online:
+        return settings
+    # A plan is a file from anywhere, and may not bring a command to run.
+    origin = None if (plan.origin or "").startswith("cmd:") else plan.origin
+    return replace(settings, origin=origin, online=plan.online, any_source=plan.any_source)
+
+
+def _print_plan(bench: Workbench, plan: Plan, review: Review, *, yes: bool) -> None:
+    if review.refusal and yes:
+        raise RepairError(review.refusal)
+    for warning in bench.warnings():
+        say(f"Warning: {warning}")
+    if not plan.actions:
+        say("Nothing to repair." if not plan.skipped else "Nothing can be repaired as it stands.")
+    elif len(plan.actions) > _STEPS_SHOWN:
+        rows = ((action.remedy, action.verdict, action.key) for action in plan.actions)
+        print_table(("REMEDY", "VERDICT", "KEY"), rows)
+    else:
+        for action in plan.actions:
+            say(f"{action.remedy} {action.key} ({action.verdict})")
+            say(*(f"    {line}" for line in describe_steps(action)))
+    _print_skips(plan.skipped)
+    if not plan.actions:
+        return
+    hosts = f" from {', '.join(review.hosts)}" if review.hosts else ""
+    say(
+        "",
+        f"{count(len(plan.actions), 'entry')} to repair: {byte_size(plan.download_bytes)} to "
+        f"download{hosts}, {byte_size(plan.quarantine_bytes)} to quarantine.",
+    )
+    if review.free_bytes is not None:
+        say(f"The quarantine is {review.quarantine}, with {byte_size(review.free_bytes)} free.")
+    for warning in filter(None, (*plan.warnings, review.refusal)):
+        say(f"Warning: {warning}")
+    for command in () if yes else plan.commands[:_STEPS_SHOWN]:
+        say(f"Afterwards, to bring it back: {command}")
+
+
+def _print_skips(skipped: tuple[Skip, ...]) -> None:
+    by_reason: dict[str, list[Skip]] = defaultdict(list)
+    for skip in skipped:
+        by_reason[skip.reason].append(skip)
+    for reason, skips in by_reason.items():
+        say("", f"Skipped: {reason}")
+        say(*(f"    {skip.key} ({skip.verdict})" for skip in skips[:_SKIPS_SHOWN]))
+        if len(skips) > _SKIPS_SHOWN:
+            say(f"    and {len(skips) - _SKIPS_SHOWN:,} more, which --format csv lists")
+
+
+def _print_plan_records(bench: Workbench, plan: Plan, output: str) -> None:
+    record = records.plan_record(plan)
+    if output == "json":
+        review = bench.repairs.review(plan)
+        room = {"free_bytes": review.free_bytes, "refusal": records.text(review.refusal) or None}
+        print(json.dumps({"schema": records.SCHEMA, **record, **room}, indent=1))
+        return
+    blank = dict.fromkeys(_PLAN_COLUMNS)
+    lines = [blank | one for one in record["actions"]]
+    lines += [blank | {"remedy": "skip"} | one for one in record["skipped"]]
+    print_records(output, _PLAN_COLUMNS, lines, {}, "")
+
+
+def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
+    """Apply `plan`, or with none resume the killed repair; then say how the store stands."""
+    aftermath = None
+    if plan is None or plan.actions:
+        with following() as observer:
+            repairs = bench.repairs
+            aftermath = repairs.apply(plan, observer) if plan else repairs.resume(observer)
+    if not bench.is_checked:
+        with suppress(StoreError):  # the repair may have evicted the last of it
+            run_check(bench, changed_only=True)
+    summary = bench.summary()
+    if output == "table":
+        if aftermath:
+            say()
+            print_results(aftermath.run, aftermath.verdicts)
+        print_ending(bench, summary, repaired=True)
+        for command in plan.commands[:_STEPS_SHOWN] if plan and aftermath else ():
+            say(f"To bring back what was evicted: {command}")
+    else:
+        counts = {verdict.value: number for verdict, number in summary.counts.items()}
+        _print_result_records(plan, aftermath, counts, output)
+        remark_on_lost_data(bench, summary)
+    if aftermath and aftermath.undo_command:
+        (print if output == "table" else remark)(f"To undo: {aftermath.undo_command}")
+    if aftermath and aftermath.run.count(Outcome.FAILED, Outcome.PENDING):
+        return EXIT_FAULT
+    return summary.exit_code_after_repair
+
+
+def _print_result_records(
+    plan: Plan | None, aftermath: Aftermath | None, counts: dict[str, int], output: str
+) -> None:
+    document = {"schema": records.SCHEMA, "counts": counts, "run": None}
+    document |= records.plan_record(plan) if plan else {}
+    entries = []
+    if aftermath:
+        run = records.run_record(aftermath.run)
+        for entry, result in zip(run.pop("entries"), aftermath.run.results, strict=True):
+            entries.append(entry | {"now": aftermath.verdicts.get(result.entry_id)})
+        document |= {"run": run, "undo": aftermath.undo_command or None}
+    print_records(output, _RESULT_COLUMNS, entries, document, "entries")

@@ -1,0 +1,129 @@
+"""`rescue`: save the good copies that a cache holds of what its origin has corrupted or lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from inspector.cli import options as shared
+from inspector.cli.commands.check import run_check
+from inspector.cli.output import print_records, remark, say, table_lines
+from inspector.cli.progress_bar import ProgressBar
+from inspector.model.text import byte_size, count
+from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, Verdict
+from inspector.workbench.bench import Workbench
+from inspector.workbench.reports import json_output as records
+from inspector.workbench.rescue import UNDECIDED, Fate, Outcome, Rescue, Rescued, Rescuer
+
+_COLUMNS = ("key", "origin", "outcome", "size", "path", "put_back", "detail")
+_PUT_BACK = {
+    Fate.CORRUPT: "To replace the origin's corrupt objects, run:",
+    Fate.LOST: (
+        "Only if these were lost, and not pruned or deleted on purpose, put them back with:"
+    ),
+    Fate.CHANGED: "Only if the origin's objects should not have changed, replace them with:",
+}
+
+
+@click.command(cls=shared.Command)
+@shared.path_argument
+@click.option("--to", required=True, metavar="DIR", help="The folder to copy them into.")
+@click.option(
+    "--verdict",
+    "also",
+    multiple=True,
+    type=click.Choice(sorted(verdict.value for verdict in UNDECIDED)),
+    help="Also save objects that the origin may have changed on purpose.",
+)
+@shared.format_option
+@shared.store_options
+def rescue(path: str, to: str, also: tuple[str, ...], output: str, **options: Any) -> int:
+    """Copy out good cached objects that the origin has corrupted or lost.
+
+    It prints the commands that would put them back, and never writes to the origin itself.
+    """
+    with Workbench(shared.settings_of(path, options)) as bench:
+        rescuer = Rescuer(bench, to)
+        run_check(bench)
+        with ProgressBar() as bar:
+            found = rescuer.run(
+                set(map(Verdict, also)), lambda done, total: bar.show(done / total, "copying")
+            )
+        headline = " ".join(_headline(found, to))
+        if output == "table":
+            _print_objects(found)
+            _print_commands(found)
+            for warning in bench.warnings():
+                say(f"Warning: {warning}")
+            say(headline)
+        else:
+            document = {"schema": records.SCHEMA, "headline": records.text(headline)}
+            print_records(output, _COLUMNS, map(_record, found.objects), document, "objects")
+            for warning in bench.warnings():
+                remark(f"Warning: {warning}")
+    if found.count(Outcome.NOT_SAVED):
+        return EXIT_FAULT
+    return EXIT_DOUBT if found.uncompared or found.undecided else EXIT_OK
+
+
+def _print_objects(found: Rescue) -> None:
+    if not found.objects:
+        return
+    cells = (
+        (
+            one.outcome,
+            one.row.key,
+            one.fate,
+            None if one.row.size is None else byte_size(one.row.size),
+        )
+        for one in found.objects
+    )
+    lines = table_lines(("OUTCOME", "KEY", "AT THE ORIGIN", "SIZE"), cells, right=["SIZE"])
+    print(next(lines))
+    for line, one in zip(lines, found.objects, strict=True):
+        print(line)
+        if one.detail:
+            say(f"    {one.detail}")
+    say()
+
+
+def _print_commands(found: Rescue) -> None:
+    for fate, title in _PUT_BACK.items():
+        commands = [one.command for one in found.objects if one.fate is fate and one.command]
+        if commands:
+            say(title, *(f"  {command}" for command in dict.fromkeys(commands)), "")
+
+
+def _headline(found: Rescue, to: str) -> Iterator[str]:
+    if saved := found.count(Outcome.SAVED, Outcome.ALREADY_SAVED):
+        yield f"{to} holds {count(saved, 'rescued object')}. The origin was not changed."
+        if any(one.path and not one.command for one in found.objects):
+            yield "No command is known for writing to this origin: upload them with its own tool."
+    if failed := found.count(Outcome.NOT_SAVED):
+        yield f"{count(failed, 'object')} could not be saved."
+    if not found.objects:
+        yield (
+            "Nothing was rescued." if found.uncompared or found.undecided else "Nothing to rescue."
+        )
+    if found.undecided:
+        yield (
+            f"The origin has other bytes for {count(found.undecided, 'object')}, perhaps rightly: "
+            "--verdict mismatch --verdict stale saves those too."
+        )
+    if found.uncompared:
+        what = count(found.uncompared, "entry")
+        yield f"{what} could not be compared with the origin. {found.why_uncompared}"
+
+
+def _record(one: Rescued) -> records.Record:
+    return {
+        "key": records.text(one.row.key),
+        "origin": one.fate.value,
+        "outcome": one.outcome.value,
+        "size": one.row.size,
+        "path": records.text(one.path),
+        "put_back": one.command or None,
+        "detail": records.text(one.detail),
+    }

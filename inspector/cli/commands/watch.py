@@ -1,0 +1,63 @@
+"""`watch`: verdict changes as JSON lines."""
+
+from __future__ import annotations
+
+import json
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from inspector.cli import PIPE_CLOSED
+from inspector.cli import options as shared
+from inspector.cli.output import is_read, remark
+from inspector.model.typed_times import iso_utc
+from inspector.model.verdict import EXIT_OK
+from inspector.triage.watch.feed import Change
+from inspector.triage.watch.live import Mode
+from inspector.workbench.bench import Workbench
+from inspector.workbench.reports import json_output as records
+
+
+@click.command(cls=shared.Command)
+@shared.path_argument
+@click.option("--all", "everything", is_flag=True, help="Also print writes that change no verdict.")
+@shared.rare("--format", "output", type=click.Choice(["jsonl", "json"]), help="Always JSON lines.")
+@shared.store_options
+def watch(path: str, everything: bool, **options: Any) -> int:
+    """Print each change of verdict as a line of JSON, until stopped.
+
+    It begins with the entries that are not ok. How it is watching goes to stderr.
+    """
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: stop.set())
+    with Workbench(shared.settings_of(path, options)) as bench:
+        live, told = bench.go_live(), ""
+        while is_read() and not stop.wait(0.05):
+            changes = [one for one in live.feed.drain() if everything or one.before != one.after]
+            for line in _lines(bench, changes):
+                print(json.dumps(line), flush=True)
+            status = f"{live.mode}: {live.reason or path}"
+            ready = bench.is_checked or live.mode is Mode.NOT_WATCHING
+            if status != told and live.mode is not Mode.STARTING and (told or ready):
+                remark(told := status)
+    return EXIT_OK if is_read() else PIPE_CLOSED
+
+
+def _lines(bench: Workbench, changes: Sequence[Change]) -> Iterator[records.Record]:
+    rows = {row.number: row for row in bench.rows([change.number for change in changes])}
+    for change in changes:
+        line: records.Record = {"at": iso_utc(change.at), "event": change.what.value}
+        if (row := rows.get(change.number)) and row.verdict is change.after:
+            line |= records.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
+        else:
+            line |= {
+                "key": records.text(change.key),
+                "verdict": change.after,
+                "cause": change.cause,
+            }
+        yield line | {"previous": change.before}

@@ -1,0 +1,1 @@
+"""Makes and reverses the changes of a plan."""

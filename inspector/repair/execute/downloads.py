@@ -1,0 +1,144 @@
+"""Fetches a step's bytes into the quarantine, and proves them before they go anywhere."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from inspector.content.hashing import OWN_ALGORITHM, is_available, new_hasher
+from inspector.model.errors import RepairError
+from inspector.model.step import PutBlob, PutFile
+from inspector.origins.base import OriginError, OriginUnreachableError
+from inspector.origins.retry import with_retries
+from inspector.origins.timeouts import timeout
+from inspector.repair import file_trees as trees
+from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.stalls import Chunks, chunks_of, relayed
+from inspector.repair.target import Fetch
+from inspector.system.durable import write_all
+from inspector.system.path_at import Spot, pinned
+
+_TRIES_PER_HOST = 3
+
+
+class StoppedError(Exception):
+    """The observer asked to stop in the middle of a download."""
+
+
+class Download(NamedTuple):
+    spot: Spot
+    fingerprint: str
+    borrowed: bool = False
+    """It was fetched for an earlier step, which puts the same bytes at the same path."""
+
+
+class Downloader:
+    def __init__(self, session: Session, fetch: Fetch) -> None:
+        self._session, self._fetch = session, fetch
+        self._silent: Counter[str] = Counter()
+        self._for_path: dict[str, Download] = {}
+
+    def get(self, name: str, step: PutFile | PutBlob) -> Download:
+        """Raises `InspectorError`, `OSError` or `StoppedError`, and then leaves no file."""
+        if not step.digest.algorithm or not _can_compute(step.digest.algorithm):
+            raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
+        if isinstance(step, PutBlob):
+            return self._fetched(name, step)
+        real = self._session.bounds.target(step)
+        if borrowed := self._borrowed(name, real, step):
+            return borrowed
+        self._for_path[real] = self._fetched(name, step)
+        return self._for_path[real]
+
+    def _borrowed(self, name: str, real: str, step: PutFile) -> Download | None:
+        """An earlier download for this path, still waiting or already in place, if it fits."""
+        if earlier := self._for_path.get(real):
+            waiting = earlier.spot
+        elif (move := self._session.ledger.last_move.get(real)) and move.after and not move.undoes:
+            waiting = self._session.quarantine.incoming(name)  # put in place before a kill
+        else:
+            return None
+        with suppress(OSError, RepairError), pinned(real) as place:
+            spot = waiting if waiting.status() else place
+            with spot.reading() as held:
+                return Download(waiting, _prove(chunks_of(held), step), borrowed=True)
+        return None
+
+    def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:
+        spot = self._session.quarantine.incoming(name)
+        with suppress(OSError, RepairError), spot.reading() as earlier:  # from before a kill
+            return Download(spot, _prove(chunks_of(earlier), step))
+        host = "/".join(step.source.split("/")[:3])
+        if self._silent[host] >= _TRIES_PER_HOST:
+            raise OriginUnreachableError("Not tried, since its origin has stopped answering.")
+        try:
+            fingerprint = with_retries(lambda: self._attempt(spot, step))
+        except BaseException as error:
+            self._silent[host] += isinstance(error, OriginUnreachableError)
+            trees.remove(spot)
+            raise
+        self._silent[host] = 0
+        return Download(spot, fingerprint)
+
+    def _attempt(self, spot: Spot, step: PutFile | PutBlob) -> str:
+        trees.remove(spot)
+        with spot.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
+            fingerprint = _prove(self._saving(chunks, descriptor), step, fetched=True)
+            if os.fstat(descriptor).st_size != step.size:
+                raise RepairError("The download was not written whole.")
+        return fingerprint
+
+    def _receiving(self, source: str) -> Chunks:
+        def transferred() -> Chunks:
+            with self._fetch(source) as transfer:
+                yield from transfer.chunks
+
+        limit = timeout() if os.path.isabs(source) else None  # other origins have their own
+        try:
+            yield from relayed(transferred(), limit, self._heed_stop)
+        except TimeoutError as error:
+            raise OriginUnreachableError(
+                f"The origin does not answer: {error.strerror or 'it timed out'}.",
+                hint="If it is only slow, raise CACHE_INSPECTOR_TIMEOUT.",
+            ) from None
+
+    def _heed_stop(self) -> None:
+        if self._session.should_stop():
+            raise StoppedError
+
+    def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._heed_stop()
+            yield chunk
+            write_all(descriptor, chunk)
+            self._session.observer.fetched(len(chunk))
+
+
+def _can_compute(algorithm: str) -> bool:
+    try:
+        return is_available(algorithm)
+    except (AttributeError, LookupError):  # a saved plan may name anything
+        return False
+
+
+def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = False) -> str:
+    theirs, ours = new_hasher(step.digest.algorithm, step.size), new_hasher(OWN_ALGORITHM)
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > step.size:
+            raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
+        theirs.update(chunk)
+        ours.update(chunk)
+    if size < step.size:
+        short = f"The origin sent {size:,} of {step.size:,} bytes."
+        raise OriginError(short, retryable=True) if fetched else RepairError(short)
+    if theirs.hexdigest() != step.digest.hex:
+        raise RepairError(
+            f"The download does not have the hash {step.digest} that the plan expects.",
+            hint="Check the store again: the origin may have changed.",
+        )
+    return trees.file_fingerprint(ours)

@@ -1,0 +1,263 @@
+"""Changes rows inside SQLite's own transactions. The old rows are durable before the commit."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from inspector.model.errors import InspectorError, RepairError
+from inspector.model.step import DropRecord, PutBlob, PutRecord
+from inspector.repair import file_trees as trees
+from inspector.repair.errors import ChangedError, Troubles, as_trouble
+from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.downloads import Download
+from inspector.repair.execute.edit_text import require_one_name
+from inspector.repair.execute.sqlite_table import Row, Table, clear_remains, writing
+from inspector.repair.execute.stalls import chunks_of
+from inspector.repair.journal.lines import Part, Transaction
+from inspector.system.durable import write_all
+from inspector.system.sqlite.owners import require_safe_to_write
+from inspector.system.sqlite.rows import Value, decode_row, encode_row
+from inspector.system.sqlite.rwlock import turn_to_write
+
+# A saved plan may hold anything, so a locator that does not decode is one action's trouble.
+_ROW_ERRORS = (InspectorError, sqlite3.Error, ValueError, TypeError, LookupError, AttributeError)
+
+
+class RowStep(NamedTuple):
+    part: Part
+    step: DropRecord | PutRecord | PutBlob
+    download: Download | None
+
+
+class SavedRow(msgspec.Struct, frozen=True):
+    """A line of a transaction's slot. Rows and locators are as `encode_row` writes them."""
+
+    action: int
+    old_locator: str
+    old: str | None
+    """The whole row, with its rowid."""
+    locator: str
+    """Finds the row after the change."""
+    watched: tuple[str, ...]
+    """The columns that were changed or compared."""
+    left: str | None
+    """The fingerprint of those after the change; None if the row was deleted."""
+
+
+_RowChange = Callable[[Table], SavedRow | None]
+
+
+def apply(session: Session, path: str, table: str, steps: Sequence[RowStep]) -> Troubles:
+    changes = ((step.part, partial(_make, step)) for step in steps)
+    return _transact(session, path, table, [step.part for step in steps], changes, None)
+
+
+def reverse(session: Session, done: Transaction, parts: Sequence[Part]) -> Troubles:
+    wanted = {part.action: part for part in parts}
+    saved = _saved_rows(session, done, wanted)
+    changes = ((wanted[row.action], partial(_restore, row)) for row in saved)
+    return _transact(session, done.path, done.table, parts, changes, done.number)
+
+
+def conflicts(session: Session, done: Transaction, actions: Collection[int]) -> Troubles:
+    """The rows that could not be restored now. Changes nothing."""
+    with _opened(session, done.path) as database:
+        table = Table(database, done.table)
+        return {
+            row.action: _changed("the repair")
+            for row in _saved_rows(session, done, actions)
+            if not _is_as_left(row, table) and not _is_as_before(row, table)
+        }
+
+
+def unmade(session: Session, announced: Transaction) -> list[int]:
+    """After a kill: the actions whose rows are as they were before the transaction."""
+    if not os.path.lexists(announced.path):
+        return []
+    with _opened(session, announced.path) as database:
+        table = Table(database, announced.table)
+        rows = _saved_rows(session, announced, {part.action for part in announced.parts})
+        return [row.action for row in rows if _is_as_before(row, table)]
+
+
+def tidy(session: Session, path: str) -> None:
+    """After a kill: have SQLite remove the files that our transaction left beside the database."""
+    if any(os.path.lexists(path + ending) for ending in ("-journal", "-wal", "-shm")):
+        with _opened(session, path) as database:
+            clear_remains(database)
+
+
+@contextmanager
+def _opened(session: Session, path: str) -> Iterator[sqlite3.Connection]:
+    if session.bounds.book(path) != path or os.path.realpath(path) != path:
+        raise ChangedError(f"{path} has become a symbolic link.")
+    if not os.path.isfile(path):
+        raise ChangedError(f"Its owner has removed {path}.")
+    require_one_name(path, os.stat(path))
+    require_safe_to_write(path)
+    try:
+        with turn_to_write(), writing(path) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise RepairError(f"SQLite could not change {path}: {error}.") from None
+
+
+def _transact(
+    session: Session,
+    path: str,
+    name: str,
+    parts: Sequence[Part],
+    changes: Iterable[tuple[Part, _RowChange]],
+    undoes: int | None,
+) -> Troubles:
+    troubles: Troubles = {}
+    number = session.next_number()
+    slot = session.quarantine.new_slot(number, f"{path}.rows.jsonl")
+    made: list[Part] = []
+    announced = None
+    try:
+        with _opened(session, path) as database:
+            table = Table(database, name)
+            with slot.creating() as saved:
+                for part, change in changes:
+                    if row := _try(database, table, change, part.action, troubles):
+                        write_all(saved, json.dumps(msgspec.to_builtins(row)).encode() + b"\n")
+                        made.append(part)
+                session.syncs.add(saved)
+            session.syncs.add(slot.folder)
+            if made:
+                transaction = Transaction(number, path, slot.name, name, tuple(made), undoes)
+                session.announce([transaction])
+                announced = transaction
+                database.execute("commit")
+    except (OSError, InspectorError) as error:
+        # A commit that reports an I/O error may have gone through all the same.
+        lost = unmade(session, announced) if announced else [part.action for part in parts]
+        troubles = dict.fromkeys(lost, as_trouble(error, path)) | troubles
+    if announced:
+        session.settle([announced], [(number, action) for action in troubles])
+    else:
+        trees.remove(slot)
+    if undoes is not None:
+        needless = {part.action for part in parts} - {part.action for part in made} - set(troubles)
+        session.note_void([(undoes, action) for action in sorted(needless)])
+    return troubles
+
+
+def _try(
+    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, troubles: Troubles
+) -> SavedRow | None:
+    row = None
+    database.execute("savepoint one_row")
+    try:
+        row = change(table)
+    except (*_ROW_ERRORS, OverflowError) as error:
+        if not database.in_transaction:  # a full disk ends the whole transaction
+            raise
+        database.execute("rollback to one_row")
+        refused = RepairError(f"Its row in {table.name} could not be changed: {error}.")
+        troubles[action] = error if isinstance(error, InspectorError) else refused
+    database.execute("release one_row")
+    return row
+
+
+def _make(request: RowStep, table: Table) -> SavedRow | None:
+    step, action = request.step, request.part.action
+    locator, old = decode_row(step.locator), decode_row(step.old)
+    row = table.find(locator)
+    if isinstance(step, DropRecord):
+        if row is None:
+            return None
+        if not _has(row, old):
+            raise _changed("the plan was made")
+        table.delete(locator)
+        return SavedRow(action, step.locator, encode_row(row), step.locator, tuple(row), None)
+    if isinstance(step, PutRecord):
+        new = decode_row(step.new)
+    else:
+        new = {step.column: _blob(request, like=row[step.column] if row else None)}
+    moved = {name: new.get(name, value) for name, value in locator.items()}
+    if _has(row or table.find(moved), new):
+        return None
+    if row is None or not _has(row, old):
+        raise _changed("the plan was made")
+    table.update(locator, {name: value for name, value in new.items() if row[name] != value})
+    watched = tuple({**old, **new})
+    left = _fingerprint(table.find(moved), watched)
+    return SavedRow(action, step.locator, encode_row(row), encode_row(moved), watched, left)
+
+
+def _blob(request: RowStep, like: Value) -> Value:
+    assert request.download is not None
+    with request.download.spot.reading() as descriptor:
+        content = b"".join(chunks_of(descriptor))
+    if trees.fingerprint_of(content) != request.download.fingerprint:
+        raise RepairError("The download did not read back as it was written.")
+    return content.decode(errors="surrogateescape") if isinstance(like, str) else content
+
+
+def _restore(saved: SavedRow, table: Table) -> SavedRow | None:
+    if _is_as_before(saved, table):
+        return None
+    if saved.old is None or not _is_as_left(saved, table):
+        raise _changed("the repair")
+    old, locator = decode_row(saved.old), decode_row(saved.locator)
+    row = table.find(locator)
+    if row is None:
+        table.insert(old)
+    else:
+        table.update(locator, {name: old[name] for name in saved.watched if old[name] != row[name]})
+    displaced = encode_row(row) if row else None
+    left = _fingerprint(table.find(decode_row(saved.old_locator)), saved.watched)
+    return SavedRow(saved.action, saved.locator, displaced, saved.old_locator, saved.watched, left)
+
+
+def _is_as_left(saved: SavedRow, table: Table) -> bool:
+    return _fingerprint(table.find(decode_row(saved.locator)), saved.watched) == saved.left
+
+
+def _is_as_before(saved: SavedRow, table: Table) -> bool:
+    row = table.find(decode_row(saved.old_locator))
+    if saved.old is None:
+        return row is None
+    old = decode_row(saved.old)
+    return _has(row, {name: old[name] for name in saved.watched if name != table.rowid})
+
+
+def _has(row: Row | None, values: Mapping[str, Value]) -> bool:
+    return row is not None and all(name in row and row[name] == values[name] for name in values)
+
+
+def _fingerprint(row: Row | None, columns: Sequence[str]) -> str | None:
+    if row is None:
+        return None
+    return trees.fingerprint_of(encode_row({name: row.get(name) for name in columns}).encode())
+
+
+def _saved_rows(
+    session: Session, done: Transaction, actions: Collection[int]
+) -> Iterator[SavedRow]:
+    slot, missing = session.quarantine.slot(done.slot), set(actions)
+    try:
+        with slot.reading() as descriptor, open(descriptor, "rb", closefd=False) as file:
+            for line in file:
+                row = msgspec.convert(json.loads(line), SavedRow)
+                if row.action in missing:
+                    missing.remove(row.action)
+                    yield row
+    except (OSError, ValueError, msgspec.ValidationError):
+        pass
+    if missing:
+        raise RepairError(f"The rows saved in quarantine, {slot.path}, are gone or damaged.")
+
+
+def _changed(since: str) -> ChangedError:
+    return ChangedError(f"Its owner has changed its row since {since}.")

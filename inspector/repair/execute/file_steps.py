@@ -1,0 +1,140 @@
+"""Turns file steps, and their reversals, into moves."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable
+
+from inspector.model.errors import InspectorError, RepairError
+from inspector.repair import file_trees as trees
+from inspector.repair.bounds import is_within
+from inspector.repair.errors import ChangedError, Troubles, as_trouble
+from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.downloads import Download
+from inspector.repair.journal.lines import Move, Part
+from inspector.system.files import stamp_at
+from inspector.system.mounts import mount_points
+from inspector.system.ownership import Ownership
+from inspector.system.path_at import pinned
+from inspector.system.rename import rename_new
+
+
+def take(session: Session, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:
+    """None if nothing is there."""
+    stamp = stamp_at(real)
+    is_folder = os.path.isdir(real) and not os.path.islink(real)
+    if is_folder and any(is_within(point, real) for point in mount_points()):
+        raise RepairError(f"{real} cannot be moved: a filesystem is mounted at or inside it.")
+    before = trees.fingerprint_at(real, locks)
+    if before is None:
+        return None
+    number = session.next_number()
+    slot = session.quarantine.new_slot(number, real)
+    return Move(number, real, slot.name, before, None, (part,), stamp, locks=locks)
+
+
+def put(session: Session, real: str, part: Part, download: Download) -> Move | None:
+    """None if the file already has these bytes. Its folder must exist."""
+    stamp = stamp_at(real)
+    with pinned(real) as place:
+        status = place.status()
+        if status is None or stat.S_ISLNK(status.st_mode):
+            ownership = Ownership.for_file_in(place.folder)
+        elif not stat.S_ISREG(status.st_mode):
+            raise RepairError(f"{real} is a folder, pipe or device, so no file can replace it.")
+        else:
+            try:
+                with place.reading() as old:
+                    ownership = Ownership.of(old).for_other_bytes()
+            except PermissionError:
+                ownership = Ownership(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode))
+        before = trees.fingerprint(place)
+    if before == download.fingerprint:
+        return None
+    with download.spot.reading() as staged:
+        session.syncs.add(staged)
+        ownership.give_to(staged)
+    number = session.next_number()
+    slot = session.quarantine.new_slot(number, real)
+    rename_new(download.spot, slot)
+    session.syncs.add(slot.folder)
+    return Move(number, real, slot.name, before, download.fingerprint, (part,), stamp)
+
+
+def make_parents(session: Session, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Troubles:
+    """Make the missing folders above each path. Unless `kept`, undo removes them again."""
+    troubles: Troubles = {}
+    waiting = list(wanted)
+    while waiting := [(p, part) for p, part in waiting if _missing_parent(p)]:
+        batch: dict[str, Move] = {}
+        needs = {}
+        for path, part in waiting:
+            folder = needs[part.action] = _missing_parent(path) or os.path.dirname(path)
+            try:
+                if folder not in batch:
+                    batch[folder] = _new_folder(session, folder, () if kept else (part,))
+            except (OSError, InspectorError) as error:
+                troubles[part.action] = as_trouble(error, folder)
+        failures = session.make(list(batch.values()))
+        for action, folder in needs.items():
+            if action not in troubles and not os.path.isdir(folder):
+                gone = ChangedError(f"Its owner removed {folder} just now.")
+                troubles[action] = failures.get(batch[folder].number, gone)
+        waiting = [(path, part) for path, part in waiting if part.action not in troubles]
+    return troubles
+
+
+def _missing_parent(path: str) -> str | None:
+    """The topmost folder above `path` that is not there."""
+    missing = None
+    while not os.path.lexists(path := os.path.dirname(path)):
+        missing = path
+    return missing
+
+
+def _new_folder(session: Session, real: str, parts: tuple[Part, ...]) -> Move:
+    session.bounds.file(real)
+    with pinned(real) as place:
+        ownership = Ownership.for_folder_in(place.folder)
+    number = session.next_number()
+    slot = session.quarantine.new_slot(number, real)
+    os.mkdir(slot.name, 0o700, dir_fd=slot.folder)
+    with slot.entered() as staged:
+        session.syncs.add(staged)
+        ownership.give_to(staged)
+    session.syncs.add(slot.folder)
+    return Move(number, real, slot.name, None, trees.fingerprint(slot), parts, scaffold=True)
+
+
+def can_reverse(session: Session, move: Move) -> bool:
+    """False if the path is already as before `move`. Raises if reversing it would lose data."""
+    if session.bounds.file(move.path) != move.path:
+        raise ChangedError(f"A folder above {move.path} has become a symbolic link.")
+    if move.scaffold and os.path.isdir(move.path) and os.listdir(move.path):
+        raise ChangedError(f"{move.path} is in use.")
+    there = trees.fingerprint_at(move.path, move.locks)
+    if there == move.before:
+        return False
+    if there != move.after:
+        did = "removed" if there is None else "written"
+        raise ChangedError(f"Its owner has {did} {move.path} since the repair.")
+    slot = session.quarantine.slot(move.slot)
+    if trees.fingerprint(slot) != move.before:
+        raise RepairError(f"Its copy in quarantine, {slot.path}, is gone or has changed.")
+    return True
+
+
+def reverse(session: Session, move: Move, parts: Iterable[Part], stamp: str) -> Move:
+    """The same slot takes what the reversal displaces. `stamp` predates `can_reverse`."""
+    return Move(
+        session.next_number(),
+        move.path,
+        move.slot,
+        move.after,
+        move.before,
+        tuple(parts),
+        stamp,
+        undoes=move.number,
+        scaffold=move.scaffold,
+    )

@@ -1,0 +1,283 @@
+"""Makes a `Move`, and tells from the disk alone whether one was made.
+
+On one filesystem a move is a single rename between the path and its slot. Otherwise, or where
+names cannot be exchanged, a stand-in beside the path takes the slot's part:
+
+1. the slot is copied to the stand-in, and the path to `N.part`; both are checked;
+2. `N.part` becomes `N.out`, which says that both copies are whole;
+3. the path and the stand-in trade places;
+4. `N.out` becomes the slot;
+5. the stand-in, by now a proven duplicate, is removed.
+
+Each move is a generator that yields where all before must be durable, so that many moves can
+go in step and share their syncs.
+"""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
+
+from inspector.model.errors import InspectorError, RepairError
+from inspector.repair import file_trees as trees
+from inspector.repair.errors import ChangedError, as_trouble
+from inspector.repair.execute.owner_changes import but_ctime
+from inspector.repair.journal.lines import Fingerprint, Move
+from inspector.repair.quarantine import Quarantine
+from inspector.system.durable import SyncBatch
+from inspector.system.files import stamp_of
+from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
+from inspector.system.mounts import is_remote
+from inspector.system.path_at import Spot, pinned
+from inspector.system.processes import writers_of
+from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
+
+_IN_STEP = 128  # each holds a folder open
+
+Failures = dict[int, InspectorError]
+"""By the number of the move that was not made."""
+_Progress = Generator[None, None, InspectorError | None]
+
+
+def make(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
+    """Raises `OSError` only if a move can be neither finished nor taken back."""
+    # Without leases only a look at every process shows a writer, so one look serves them all.
+    held = set() if HAS_LEASES else {one.path for one in writers_of(m.path for m in moves)}
+    movers = {m.number: _Mover(m, quarantine, syncs).run(m.path not in held) for m in moves}
+    return _in_step(movers, syncs)
+
+
+def settle(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
+    """After a kill: leave each move either made or not begun."""
+    return _in_step({m.number: _Mover(m, quarantine, syncs).run(False) for m in moves}, syncs)
+
+
+def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
+    failures: Failures = {}
+    numbers = list(movers)
+    for start in range(0, len(numbers), _IN_STEP):
+        going = {number: movers[number] for number in numbers[start : start + _IN_STEP]}
+        while going:
+            for number, mover in list(going.items()):
+                try:
+                    next(mover)
+                except StopIteration as end:
+                    del going[number]
+                    if end.value is not None:
+                        failures[number] = end.value
+            if going:
+                syncs.flush()
+    syncs.flush()
+    return failures
+
+
+def _is_written(spot: Spot) -> bool:
+    """Of a file that was refused a lease, which a network filesystem does for other reasons."""
+    return not is_remote(spot.path) or bool(writers_of([spot.path]))
+
+
+class _Mover:
+    place: Spot
+    stand_in: Spot
+
+    def __init__(self, move: Move, quarantine: Quarantine, syncs: SyncBatch) -> None:
+        self.move, self.syncs, self.folder = move, syncs, quarantine.folder
+        self.slot = quarantine.slot(move.slot)
+        self.part = quarantine.slot(f"{move.number}.part")
+        self.out = quarantine.slot(f"{move.number}.out")
+
+    def run(self, attempt: bool) -> _Progress:
+        move = self.move
+        failure: InspectorError = self._changed()
+        with ExitStack() as stack:
+            try:
+                self.place = stack.enter_context(pinned(move.path))
+            except OSError as error:
+                untouched = attempt or self._print(self.slot) == move.after
+                return as_trouble(error, move.path) if untouched else None
+            token = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:8]
+            self.stand_in = self.place.beside(f".cache-inspector-{token}-{move.number}.tmp")
+            try:
+                if attempt:
+                    yield from self._attempt()
+            except (FileExistsError, FileNotFoundError):
+                pass  # the owner made or removed it just now
+            except (OSError, InspectorError) as error:
+                failure = as_trouble(error, move.path)
+            made = yield from self._settle()
+            made = made and (attempt or not self._was_discarded())
+        if made:
+            self._drop_locks()
+        elif move.undoes is None and move.after and self._print(self.slot) == move.after:
+            trees.remove(self.slot)  # we staged it ourselves
+        return None if made else failure
+
+    def _was_discarded(self) -> bool:
+        """Whether the move failed, and what we had staged for it was removed before the kill."""
+        move = self.move
+        if move.undoes is not None or not move.after or self.slot.exists():
+            return False
+        return self._print(self.place) != move.after
+
+    def _attempt(self) -> Generator[None, None, None]:
+        move = self.move
+        try:
+            self._trade_undisturbed(self.slot)
+        except OSError as error:
+            if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
+                raise
+        else:
+            return
+        seen = self._stamp()
+        if move.after:
+            trees.copy(self.slot, self.stand_in, self.syncs)
+            if self._print(self.stand_in) != move.after:
+                raise RepairError(f"The copy made for {move.path} did not read back as written.")
+        if move.before:
+            trees.copy(self.place, self.part, self.syncs, move.locks)
+            if self._print(self.part) != move.before:
+                raise self._changed()
+        else:
+            with self.part.creating():
+                pass
+        yield
+        self._rename(self.part, self.out)
+        yield
+        try:
+            self._trade_undisturbed(self.stand_in)
+        except OSError as error:
+            if error.errno not in UNSUPPORTED or not (move.before and move.after):
+                raise
+            # Nothing will come out to be checked, so look as late as possible.
+            with self._writers_kept_out():
+                if self._stamp() != seen:
+                    raise self._changed() from None
+                self._rename(self.stand_in, self.place)
+
+    def _trade_undisturbed(self, holder: Spot) -> None:
+        with self._writers_kept_out() as lease:
+            self._trade(holder, self.move.before, self.move.after)
+            if lease and lease.writer_waits():
+                # It is about to be given the old file, so that must be the one in place.
+                self._trade(holder, self.move.after, self.move.before)
+                raise self._changed()
+
+    @contextmanager
+    def _writers_kept_out(self) -> Iterator[Lease | None]:
+        """Raises if the file is being written, or was since it was fingerprinted.
+
+        Swapping back afterwards is not enough for an owner that appends: by then it may have
+        written to both files.
+        """
+        if not (self.move.before or "").startswith("file:"):
+            yield None
+            return
+        with self.place.reading() as descriptor, closing(Lease(descriptor)) as lease:
+            if lease.refused and _is_written(self.place):
+                raise self._changed()
+            if but_ctime(stamp_of(os.fstat(descriptor))) != but_ctime(self.move.stamp):
+                raise self._changed()
+            yield lease
+
+    def _settle(self) -> Generator[None, None, bool]:
+        move = self.move
+        if not self.out.exists():
+            self._remove(self.part)
+            self._remove(self.stand_in)
+            return self._accept(self.slot)
+        made = self._accept(self.stand_in)
+        if self._print(self.stand_in) not in (None, move.before, move.after):
+            trees.copy(self.stand_in, self._spare_slot(), self.syncs)
+        self.syncs.add(self.place.folder)
+        yield
+        if made and move.before:
+            self._rename(self.out, self.slot)
+        elif made:
+            self._remove(self.slot)
+            self._remove(self.out)
+        elif move.before and self._print(self.place) != move.before:
+            self._rename(self.out, self._spare_slot())
+        else:
+            self._remove(self.out)
+        yield
+        self._remove(self.stand_in)
+        return made
+
+    def _accept(self, holder: Spot) -> bool:
+        """Whether the path traded with `holder`. If the owner's newer data came out, undo that."""
+        move, held = self.move, self._print(holder)
+        if held == move.after:
+            return False
+        self.syncs.add(self.place.folder)
+        self.syncs.add(holder.folder)
+        if held is None and (move.before is None or holder == self.stand_in):
+            return True
+        if held == move.before and not self._has_writer(holder):
+            return True
+        there = self._print(self.place)
+        if there != move.after or held is None:
+            return there != move.before
+        try:
+            self._trade(holder, move.after, held)
+        except FileExistsError:
+            return True
+        except OSError as error:
+            if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
+                raise
+            return True
+        if move.after and self._print(holder) != move.after:
+            exchange(holder, self.place)  # the owner wrote once more, and the newest wins
+            return True
+        return False
+
+    def _trade(self, holder: Spot, at_place: Fingerprint, at_holder: Fingerprint) -> None:
+        if at_place and at_holder:
+            exchange(holder, self.place)
+        elif at_place:
+            rename_new(self.place, holder)
+        else:
+            rename_new(holder, self.place)
+
+    def _drop_locks(self) -> None:
+        """Our locks went with the folder, and must not come back with it."""
+        for lock in self.move.locks:
+            inside = os.path.join(self.slot.path, lock)
+            with suppress(FileNotFoundError), pinned(inside) as spot:
+                trees.remove(spot)
+                self.syncs.add(spot.folder)
+
+    def _has_writer(self, spot: Spot) -> bool:
+        status = spot.status()
+        if status is None or not stat.S_ISREG(status.st_mode):
+            return False
+        with suppress(PermissionError), spot.reading() as descriptor:
+            return may_have_writer(descriptor) and _is_written(spot)
+        return False
+
+    def _spare_slot(self) -> Spot:
+        spares = (self.slot.beside(f"{self.move.number}.kept-{n}") for n in count(1))
+        return next(spare for spare in spares if not spare.exists())
+
+    def _stamp(self) -> str:
+        status = self.place.status()
+        return stamp_of(status) if status else ""
+
+    def _print(self, spot: Spot) -> Fingerprint:
+        return trees.fingerprint(spot, self.move.locks)
+
+    def _rename(self, source: Spot, target: Spot) -> None:
+        rename_over(source, target)
+        self.syncs.add(target.folder)
+
+    def _remove(self, spot: Spot) -> None:
+        if spot.exists():
+            trees.remove(spot)
+            self.syncs.add(spot.folder)
+
+    def _changed(self) -> ChangedError:
+        return ChangedError(f"Its owner was writing {self.move.path}, so it was left alone.")

@@ -1,0 +1,146 @@
+"""Takes back what some actions changed, newest first: for a rollback and for an undo."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from inspector.model.errors import InspectorError
+from inspector.repair.errors import ChangedError, Troubles, as_trouble
+from inspector.repair.execute import edit_sqlite as row_books
+from inspector.repair.execute import edit_text as text_books
+from inspector.repair.execute import file_steps
+from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.edit_text import Rewrite
+from inspector.repair.journal.lines import Change, Move, Part, Transaction
+from inspector.system.files import stamp_at
+
+
+def reverse(session: Session, actions: Collection[int]) -> Troubles:
+    """An action stops at its first change that cannot be taken back, so its order is kept."""
+    reversal = _Reversal(session, set(actions))
+    reversal.foresee()
+    for batch in reversed(list(session.ledger.batches)):
+        reversal.reverse(batch)
+    return reversal.troubles
+
+
+class _Reversal:
+    def __init__(self, session: Session, actions: set[int]) -> None:
+        self._session, self._actions = session, actions
+        self.troubles: Troubles = {}
+
+    def foresee(self) -> None:
+        """Leave an action of several steps whole, if one of them is seen to be past reversing."""
+        steps = self._session.ledger.steps_in_force()
+        several = {action for action in self._actions if len(steps.get(action, ())) > 1}
+        if not several:
+            return
+        later: set[object] = set()
+        for batch in reversed(self._session.ledger.batches):
+            for change in batch:
+                # What a later change overwrote can be judged only once that one is reversed.
+                parts = [p for p in self._parts(change) if _subject(change, p) not in later]
+                later.update(_subject(change, part) for part in self._parts(change))
+                if parts := [part for part in parts if part.action in several]:
+                    with suppress(OSError, InspectorError):  # the real attempt will tell
+                        self.troubles |= self._conflicts(change, parts, later)
+        for move in self._session.ledger.last_move.values() if self.troubles else ():
+            if not move.book:
+                self._spread_trouble(move)
+
+    def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Troubles:
+        if isinstance(change, Transaction):
+            return row_books.conflicts(self._session, change, {part.action for part in parts})
+        if change.book:
+            return text_books.conflicts(self._rewrite(change, parts))
+        try:
+            if not change.scaffold and not _is_overlaid(change, later):
+                file_steps.can_reverse(self._session, change)
+        except InspectorError as error:
+            return {part.action: error for part in parts}
+        return {}
+
+    def reverse(self, batch: list[Change]) -> None:
+        files, rewrites = [], []
+        for change in batch:
+            if not (parts := self._parts(change)):
+                continue
+            if isinstance(change, Transaction):
+                self.troubles |= row_books.reverse(self._session, change, parts)
+            elif change.book:
+                rewrites.append(self._rewrite(change, parts))
+            else:
+                files.append(change)
+        self.troubles |= text_books.rewrite(self._session, rewrites)
+        self._reverse_files(files)
+
+    def _reverse_files(self, moves: list[Move]) -> None:
+        session = self._session
+        needed, void = [], []
+        stamps = {move.number: stamp_at(move.path) for move in moves}
+        for move in moves:
+            parts = self._parts(move)
+            try:
+                # A file that another action still relies on stays, and becomes that one's alone.
+                relied_on = len(parts) < len(session.ledger.in_force[move.number])
+                if not relied_on and file_steps.can_reverse(session, move):
+                    needed.append(move)
+                elif not self._spread_trouble(move):
+                    void += [(move.number, part.action) for part in parts]
+            except (OSError, InspectorError) as error:
+                self._blame(move, as_trouble(error, move.path))
+        session.note_void(void)
+        wanted = [(move.path, part) for move in needed for part in self._parts(move)]
+        self.troubles |= file_steps.make_parents(session, wanted, kept=True)
+        reversals = [
+            file_steps.reverse(session, move, parts, stamps[move.number])
+            for move in needed
+            if (parts := self._parts(move))
+        ]
+        failures = session.make(reversals)
+        for move in reversals:
+            if move.number in failures:
+                self._blame(move, failures[move.number])
+
+    def _spread_trouble(self, move: Move) -> bool:
+        """Actions that share a file are left together. Whether these are."""
+        for action in self._session.ledger.in_force[move.number]:
+            if action in self.troubles:
+                shared = f"It shares {move.path} with an entry that was left as it is."
+                self._blame(move, ChangedError(shared))
+                return True
+        return False
+
+    def _blame(self, move: Move, trouble: InspectorError) -> None:
+        # A folder that has found other uses simply stays.
+        if not (move.scaffold and isinstance(trouble, ChangedError)):
+            for action in self._session.ledger.in_force[move.undoes or move.number]:
+                if action in self._actions:
+                    self.troubles.setdefault(action, trouble)
+
+    def _parts(self, change: Change) -> list[Part]:
+        return [
+            part
+            for action, part in self._session.ledger.in_force[change.number].items()
+            if action in self._actions and action not in self.troubles
+        ]
+
+    def _rewrite(self, move: Move, parts: list[Part]) -> Rewrite:
+        assert move.book is not None
+        backwards = [Part(p.action, p.step, p.edit.reversed()) for p in reversed(parts) if p.edit]
+        return Rewrite(move.book, move.path, backwards, move)
+
+
+def _subject(change: Change, part: Part) -> object:
+    """What a part changed: a file, a record, or an action's rows in a database."""
+    if isinstance(change, Transaction):
+        return change.path, change.table, part.action
+    return (change.path, part.edit.locator) if part.edit else change.path
+
+
+def _is_overlaid(move: Move, later: set[object]) -> bool:
+    """Whether later changes have put files where the folder that `move` took used to be."""
+    if not (move.before or "").startswith("folder:"):
+        return False
+    return any(isinstance(path, str) and path.startswith(move.path + "/") for path in later)

@@ -1,0 +1,1 @@
+"""The journal, from which a repair can be resumed or undone."""

@@ -1,0 +1,157 @@
+"""A run's journal: JSON lines, only ever appended, and locked for as long as the run lives."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
+from inspector.repair.journal.lines import FORMAT, Began, Ended, Header, Line
+from inspector.repair.journal.state import Ledger
+from inspector.system import durable
+from inspector.system.durable import write_all
+from inspector.system.locks import flock_holder, try_flock
+from inspector.system.path_at import closing_descriptor
+from inspector.system.processes import user_name
+
+RESERVE = 128 * 1024
+"""Bytes set aside, so that a run can still end in order when the disk fills up."""
+
+
+def read_ledger(path: str) -> Ledger:
+    return _read(path)[0]
+
+
+def is_live(path: str) -> bool:
+    with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
+        return not try_flock(descriptor, shared=True)
+
+
+def _read(path: str) -> tuple[Ledger, int]:
+    """The ledger, and the length of the lines that are whole."""
+    try:
+        with open(path, "rb") as file:
+            first = file.readline()
+            fields = json.loads(first)
+            if fields["format"] > FORMAT:
+                raise NewerFormatError(path, fields["format"], FORMAT)
+            ledger, length = Ledger(msgspec.convert(fields, Header)), len(first)
+            for text in file:
+                fields = _parse(text)
+                if fields is None and not (text.endswith(b"\n") and file.read(1)):
+                    break  # torn by a crash, so what it announces was never begun
+                ledger.take_in(msgspec.convert(fields, Line))
+                length += len(text)
+    except OSError as error:
+        raise StoredDataError(
+            f"Cannot read {path}: {error.strerror}.", hint="Run as the user who made the repair."
+        ) from None
+    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
+        raise StoredDataError(
+            f"The journal {path} is damaged. Nothing was changed.",
+            hint="Move its folder away to go on without it; its quarantine stays as it is.",
+        ) from None
+    return ledger, length
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return json.loads(text) if text.endswith(b"\n") else None
+    except ValueError:
+        return None
+
+
+def _encode(line: Header | Line) -> bytes:
+    # msgspec's own encoder refuses the surrogates that stand for bytes in a name.
+    return json.dumps(msgspec.to_builtins(line), separators=(",", ":")).encode() + b"\n"
+
+
+class Journal:
+    """Open for writing. `ledger` always reflects what has been written."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self._reserve = path, path + ".reserve"
+        self.cramped = False
+        """The reserve is spent: end at the next safe point."""
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
+        try:
+            self._claim()
+            self.ledger, self._length = _read(path)
+            if os.fstat(self._descriptor).st_size > self._length:
+                os.ftruncate(self._descriptor, self._length)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+        if self.ledger.ended is None:
+            self._set_reserve_aside()
+
+    @classmethod
+    def create(cls, path: str, header: Header, lines: Sequence[Line]) -> Journal:
+        """The journal appears with all of `lines`, or not at all."""
+        staged = path + ".new"
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+        with closing_descriptor(os.open(staged, flags, 0o600)) as descriptor:
+            write_all(descriptor, _encode(header) + b"".join(map(_encode, lines)))
+            durable.sync(descriptor)
+        os.rename(staged, path)
+        durable.sync_new_folder(os.path.dirname(path))
+        return cls(path)
+
+    def _claim(self) -> None:
+        owner = os.fstat(self._descriptor).st_uid
+        if owner != os.geteuid():
+            raise RepairError(
+                f"The journal {self.path} belongs to {user_name(owner)}. Nothing was changed.",
+                hint="Run the command as that user.",
+            )
+        if not try_flock(self._descriptor, patience=2):  # a reader may be probing it
+            raise RepairError(
+                f"This repair is still being run by {flock_holder(self._descriptor)}.",
+                hint="Wait for it to finish.",
+            )
+
+    def append(self, line: Line, *, sync: bool = False) -> None:
+        """Raises `OSError`, and then leaves no part of the line."""
+        data = _encode(line)
+        if isinstance(line, Ended):
+            self._release_reserve()
+        try:
+            self._write(data, sync)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or self.cramped:
+                raise
+            self.cramped = True
+            self._release_reserve()
+            self._write(data, sync)
+        self._length += len(data)
+        self.ledger.take_in(line)
+        if isinstance(line, Began) and not self.cramped:
+            self._set_reserve_aside()
+
+    def _write(self, data: bytes, sync: bool) -> None:
+        try:
+            write_all(self._descriptor, data)
+            if sync:
+                durable.sync(self._descriptor)
+        except OSError:
+            os.ftruncate(self._descriptor, self._length)
+            raise
+
+    def _set_reserve_aside(self) -> None:
+        """Only while the journal shows a run under way: after a kill, someone then comes back."""
+        with suppress(OSError), open(self._reserve, "wb") as reserve:
+            reserve.write(os.urandom(RESERVE))  # zeros may take no room
+
+    def _release_reserve(self) -> None:
+        with suppress(OSError):
+            os.unlink(self._reserve)
+
+    def close(self) -> None:
+        self._release_reserve()
+        os.close(self._descriptor)

@@ -1,0 +1,130 @@
+"""What a journal's lines add up to. The same sums serve a live run, a resume and an undo."""
+
+from __future__ import annotations
+
+from inspector.model.run import ActionResult, Outcome, Run, RunState
+from inspector.repair.journal.lines import (
+    Announced,
+    Began,
+    Change,
+    Decided,
+    Ended,
+    Fingerprint,
+    Header,
+    Line,
+    Move,
+    Part,
+    Planned,
+    Settled,
+    Shared,
+    Subject,
+)
+
+
+class Ledger:
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self.subjects: tuple[Subject, ...] = ()
+        self.outcomes: dict[int, tuple[Outcome, str]] = {}
+        self.undoing = False
+        self.ended: Ended | None = None
+        self.unsettled: Announced | None = None
+        self.last_number = 0
+        self.made: list[Change] = []
+        """Every change that was made, reversals too, in order."""
+        self.batches: list[list[Change]] = []
+        """The changes that were made going forward, as they were announced together."""
+        self.in_force: dict[int, dict[int, Part]] = {}
+        """For each of those, its parts that were not reversed, by action."""
+        self.leaves: dict[int, Fingerprint] = {}
+        """What a rewrite leaves in its book, allowing for parts that were reversed since."""
+        self.last_move: dict[str, Move] = {}
+        """For each path, the last move going forward."""
+        self.listed_before: float | None = None
+        self.index_stamp = ""
+
+    def take_in(self, line: Line) -> None:
+        match line:
+            case Planned():
+                self.subjects = line.actions
+            case Began():
+                self.undoing, self.ended = line.undoing, None
+            case Announced():
+                self.unsettled = line
+                self.last_number = max(self.last_number, *(c.number for c in line.changes))
+            case Settled():
+                self._settle(line)
+            case Shared():
+                for number, part in line.parts:
+                    self.in_force[number][part.action] = part
+            case Decided():
+                self.outcomes.update((at, (outcome, why)) for at, outcome, why in line.outcomes)
+            case Ended():
+                self.ended = line
+
+    def _settle(self, line: Settled) -> None:
+        announced, self.unsettled = self.unsettled or Announced(()), None
+        numbers, void = set(line.made), set(line.void)
+        made = [change for change in announced.changes if change.number in numbers]
+        self.made += made
+        if forward := [change for change in made if change.undoes is None]:
+            self.batches.append(forward)
+        for change in made:
+            parts = [part for part in change.parts if (change.number, part.action) not in void]
+            if change.undoes is None:
+                self.in_force[change.number] = {part.action: part for part in parts}
+                if isinstance(change, Move):
+                    self.last_move[change.path] = change
+            else:
+                void.update((change.undoes, part.action) for part in parts)
+            if isinstance(change, Move) and change.book:
+                if change.undoes is None:
+                    self.leaves[change.number] = change.after
+                elif self.leaves[change.undoes] == change.before:
+                    self.leaves[change.undoes] = change.after
+        for number, action in void:
+            self.in_force.get(number, {}).pop(action, None)
+        if line.index_stamp:
+            self.index_stamp, self.listed_before = line.index_stamp, announced.listed_before
+
+    def outcome(self, action: int) -> Outcome:
+        return self.outcomes[action][0] if action in self.outcomes else Outcome.PENDING
+
+    def steps_in_force(self) -> dict[int, list[int]]:
+        """For each action that has changed something, the steps that did."""
+        steps: dict[int, list[int]] = {}
+        for batch in self.batches:
+            for change in batch:
+                if not (isinstance(change, Move) and change.scaffold):
+                    for part in self.in_force[change.number].values():
+                        steps.setdefault(part.action, []).append(part.step)
+        return steps
+
+    def result(self, action: int) -> ActionResult:
+        subject = self.subjects[action]
+        outcome, why = self.outcomes.get(action, (Outcome.PENDING, "It was not reached."))
+        return ActionResult(
+            subject.entry_id, subject.key, subject.verdict, subject.remedy, outcome, why
+        )
+
+    def _restored_any(self) -> bool:
+        # An action that was never reached ends as undone too, with nothing restored.
+        changed = {part.action for change in self.made for part in change.parts}
+        return any(self.outcome(action) is Outcome.UNDONE for action in changed)
+
+    def run(self, state: RunState, quarantine_bytes: int) -> Run:
+        outcomes = {outcome for outcome, _ in self.outcomes.values()}
+        if state is RunState.UNDONE and Outcome.LEFT in outcomes:
+            state = RunState.PARTLY_UNDONE if self._restored_any() else RunState.NOT_UNDONE
+        return Run(
+            id=self.header.run,
+            started_at=self.header.started_at,
+            user=self.header.user,
+            state=state,
+            results=tuple(map(self.result, range(len(self.subjects)))),
+            quarantine=self.header.quarantine,
+            quarantine_bytes=quarantine_bytes,
+            ended_at=self.ended.at if self.ended else None,
+            listed_before=self.listed_before,
+            index_stamp=self.index_stamp,
+        )

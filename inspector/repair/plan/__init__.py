@@ -1,0 +1,1 @@
+"""Decides what a repair will do. Nothing here changes a store."""

@@ -1,0 +1,195 @@
+"""Turns the entries that a request selects into a plan. It writes nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from inspector.model.case import Case
+from inspector.model.entry import Trait
+from inspector.model.errors import RepairError
+from inspector.model.plan import Action, Plan, Remedy, Skip
+from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
+from inspector.model.text import count
+from inspector.model.trust import doubt_about
+from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
+from inspector.repair.bounds import refusal
+from inspector.repair.plan.remedies import Chooser, Request, Spare
+from inspector.repair.plan.shared_files import counted_once, index_bytes, sparing
+from inspector.repair.target import Site
+from inspector.stores.base import Store
+from inspector.triage.catalog.codec import to_column
+from inspector.triage.catalog.columns import HASH_DIGITS, OK
+from inspector.triage.catalog.rows import Row
+from inspector.triage.catalog.selection import Selection
+from inspector.triage.catalog.writer import AMONG, as_json
+from inspector.triage.past_results import Ledger
+
+_UNTIMED = "It has no write time, so no span of time selects it."
+_NAMED = 3
+
+
+def make_plan(
+    store: Store, site: Site, selection: Selection, ledger: Ledger, request: Request
+) -> Plan:
+    query = request.query
+    if not request.deliberate and not query.verdicts:
+        query = replace(query, verdicts=FAULTS | {Verdict.PARTIAL})
+    rows = list(selection.rows(selection.numbers(query)))
+    spares, open_faults = _spares(selection, rows), ledger.open_faults()
+    chosen: list[tuple[Row, Action]] = []
+    skipped: list[Skip] = []
+    for row in rows:
+        try:
+            last_fault = open_faults.get(to_column(row.entry.id))
+            action = Chooser(store, request, row, spares.get(row.number), last_fault).choose()
+            if reason := next(filter(None, (refusal(step, site) for step in action.steps)), None):
+                raise RepairError(reason)
+            chosen.append((row, action))
+        except RepairError as error:
+            skipped.append(Skip(row.entry.id, row.key, row.verdict, str(error)))
+    if query.selects_time:
+        untimed = replace(query, since=None, until=None, windows=frozenset(), untimed=True)
+        for row in selection.rows(selection.numbers(untimed)):
+            skipped.append(Skip(row.entry.id, row.key, row.verdict, _UNTIMED))
+    others = _others_affected(selection, chosen)
+    chosen = list(sparing(store, chosen, others, skipped))
+    actions = tuple(counted_once(chosen))
+    evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
+    commands = tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted))))
+    warnings = list(_warnings(chosen, _others_affected(selection, chosen)))
+    if not request.evict_only:
+        warnings += _not_refetched(chosen)
+    if commands and any(skip.verdict in SHOWN_WRONG for skip in skipped):
+        warnings.append("Run the owner's commands only once the skipped faults are repaired too.")
+    return Plan(
+        store.kind,
+        store.identity,
+        time.time(),
+        actions,
+        tuple(skipped),
+        tuple(warnings),
+        commands,
+        index_bytes=index_bytes(actions),
+    )
+
+
+def _spares(selection: Selection, rows: Sequence[Row]) -> dict[int, Spare]:
+    """For entries whose bytes are wrong, the right bytes where the store holds them elsewhere."""
+    wanting = [(row, row.recorded) for row in rows if row.recorded and _may_take_spare(row)]
+    if not wanting:
+        return {}
+    hashes = as_json({wanted.hex[:HASH_DIGITS] for _, wanted in wanting})
+    numbers = selection.numbers_where(
+        f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", [hashes, hashes]
+    )
+    held = {
+        row.fresh.hex[:HASH_DIGITS]: row
+        for row in selection.rows(numbers)
+        if row.fresh and row.entry.path and not row.entry.recipe
+    }
+    holders = ((row, held.get(wanted.hex[:HASH_DIGITS])) for row, wanted in wanting)
+    return {
+        row.number: spare for row, holder in holders if holder and (spare := _spare(row, holder))
+    }
+
+
+def _may_take_spare(row: Row) -> bool:
+    if not (row.recorded and row.entry.path) or row.entry.traits & Trait.OBSERVED:
+        return False
+    wrong_bytes = row.verdict is Verdict.DAMAGED or row.finding.cause is Cause.SWAPPED
+    return wrong_bytes and not row.recorded.weak and row.fresh != row.recorded
+
+
+def _spare(row: Row, holder: Row) -> Spare | None:
+    """The holder's file, examined as the origin's object would be."""
+    from inspector.triage.evidence.cached_copy import with_doubt
+    from inspector.triage.job import Pulse
+
+    if not (row.evidence and holder.evidence and (held := holder.evidence.cached)):
+        return None
+    if row.expected not in (None, row.recorded) and not held.has(row.expected):
+        return None
+    # A file that lies under another entry's record was swapped, and only goes back to its place.
+    if row.expected or not held.has(holder.recorded):
+        return Spare(_address(holder), held.size)
+    there = structs.replace(row.entry, path=holder.entry.path, cell=holder.entry.cell)
+    try:
+        doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Pulse()))
+    except OSError:
+        return None
+    return Spare(_address(holder), held.size, doubt.reason if doubt else "")
+
+
+def _address(row: Row) -> str:
+    from inspector.triage.evidence.sqlite_cell import address_of
+
+    assert row.entry.path is not None
+    return address_of(row.entry.path, row.entry.cell) if row.entry.cell else row.entry.path
+
+
+def _others_affected(selection: Selection, chosen: Sequence[tuple[Row, Action]]) -> list[Row]:
+    """Entries outside the plan whose files it moves or replaces."""
+    own = {row.entry.path for row, _ in chosen}
+    paths = {
+        step.path
+        for _, action in chosen
+        for step in action.steps
+        if isinstance(step, QuarantineFile | PutFile)
+    }
+    numbers = set(selection.having("path", paths)) | set(selection.under(*paths - own))
+    return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
+
+
+def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> Iterator[str]:
+    if alone := [row for row, action in chosen if action.only_copy]:
+        yield (
+            f"This evicts {count(len(alone), 'only copy')} ({_some(alone)}). "
+            "Until you purge, the quarantine holds them."
+        )
+    if unproven := [row for row, action in chosen if action.unproven]:
+        yield (
+            f"For {count(len(unproven), 'entry')} ({_some(unproven)}) this takes bytes for right "
+            "on your word. If they are corrupt, later checks will not say so."
+        )
+    linked = [
+        row
+        for row, action in chosen
+        if action.remedy is not Remedy.RECOMPUTE and row.verdict in FAULTS
+        if row.evidence and row.evidence.cached and row.evidence.cached.links > 1
+    ]
+    if linked:
+        yield f"Hard links elsewhere keep the bad bytes of {_some(linked)}: reinstall those."
+    if others:
+        yield f"It also affects {count(len(others), 'other entry')}: {_some(others)}."
+    records = [
+        step
+        for _, action in chosen
+        for step in action.steps
+        if isinstance(step, DropRecord | PutRecord)
+    ]
+    if any(step.book.format != SQLITE for step in records):
+        yield "If the cache's owner is running, it may write old records back from memory."
+    if any(action.remedy is Remedy.EVICT and not row.entry.path for row, action in chosen):
+        yield "For an evicted record the owner will record whatever is there now, even if corrupt."
+
+
+def _not_refetched(chosen: Sequence[tuple[Row, Action]]) -> Iterator[str]:
+    """An origin that is down, or the wrong one, turns every refetch into an eviction."""
+    failed = [
+        (row, row.evidence.origin_obstacle.reason)
+        for row, action in chosen
+        if action.remedy is Remedy.EVICT and row.verdict in FAULTS
+        if row.evidence and row.evidence.origin_obstacle
+    ]
+    if failed:
+        names = _some([row for row, _ in failed])
+        yield f"The origin gave no replacement for {names}, so this evicts. {failed[0][1]}"
+
+
+def _some(rows: Sequence[Row]) -> str:
+    more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
+    return ", ".join(row.key for row in rows[:_NAMED]) + more

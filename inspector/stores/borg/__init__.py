@@ -1,0 +1,1 @@
+"""Borg's cache and its repositories."""

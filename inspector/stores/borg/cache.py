@@ -1,0 +1,254 @@
+"""Borg's cache: one repository's, or the folder of them all. No passphrase is needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.step import OwnerLock, QuarantineFile, Step
+from inspector.model.text import count
+from inspector.model.window import Span
+from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.common.backup_folders import (
+    is_id,
+    names_in_store,
+    some_id_folders,
+    starts_with,
+    user_cache_folder,
+)
+from inspector.stores.common.records import read_small
+
+if TYPE_CHECKING:
+    from inspector.stores.borg.cache_folder import CacheFolder
+
+_WHAT = {
+    "config": "the cache's settings and integrity data",
+    "chunks": "the index of the chunks that the repository holds",
+    "files": "what was unchanged at the last backup",
+    "chunks.archive.d": "one archive's chunks, read only when the cache is synchronised",
+    "txn.active": "saved by a run that never finished; Borg copies it over the live file",
+}
+
+
+class BorgStore(Store):
+    kind = "borg"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        super().__init__(path, options)
+        self._single = _is_cache(path)
+        if not (self._single or _is_root(path)):
+            raise NotThisKindError(
+                f"{path} is not a Borg cache.",
+                hint="Give ~/.cache/borg or $BORG_CACHE_DIR, or one repository's folder in it.",
+            )
+        folders = list(self._folders())
+        if folders and all(folder.config.unknown for folder in folders):
+            raise StoreError(folders[0].refusal, hint="Use that Borg's own `borg check`.")
+        self._foreign: dict[str, str | None] = {}
+        """The folders that are not the origin's, and where their repository was."""
+        notes = [note for folder in folders for note in _notes_on(folder)]
+        warnings = [warning for folder in folders for warning in _warnings_on(folder)]
+        if options.origin is not None:
+            if self._compare_with(options.origin, folders):
+                notes.append("Borg builds these files itself, so none is compared with the origin.")
+            else:
+                warnings.append("The origin is no Borg repository in a folder, so it was not used.")
+        self.info = StoreInfo(
+            Family.CONTENT,
+            (path,),
+            format=f"the cache of {count(len(folders), 'repository')}",
+            notes=tuple(notes),
+            warnings=tuple(warnings),
+            isolation='BORG_CACHE_DIR="$(mktemp -d)"',
+        )
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        return _is_cache(path) or _is_root(path)
+
+    @classmethod
+    def standard_places(cls) -> Iterable[str]:
+        """The one that Borg would use comes first."""
+        chosen, base = os.environ.get("BORG_CACHE_DIR"), os.environ.get("BORG_BASE_DIR")
+        return [*filter(None, [chosen, base and f"{base}/.cache/borg"]), user_cache_folder("borg")]
+
+    def entries(self) -> Iterator[Entry]:
+        return (entry for folder in self._folders() for entry in self._entries_in(folder))
+
+    def part_touched_by(self, path: str) -> str | None:
+        name = os.path.relpath(path, self.path).partition("/")[0]
+        if name == ".." or not (self._single or name == "." or is_id(name)):
+            return None
+        return WHOLE_STORE if self._single or name == "." else f"{name}/"
+
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        return self.entries() if part == WHOLE_STORE else self._entries_in(self._folder(part))
+
+    def interruptions(self) -> Iterator[Span]:
+        from inspector.stores.borg.cache_folder import TRANSACTION
+
+        for folder in self._folders():
+            if folder.lock and not folder.is_busy:
+                at = folder.lock.taken_at
+                yield Span(at, at, f"Borg (pid {folder.lock.pid}) died and left its lock")
+            if folder.has_left_transaction:
+                with suppress(OSError):
+                    at = os.stat(f"{folder.path}/{TRANSACTION}").st_mtime
+                    yield Span(at, at, "Borg began a transaction and never finished it")
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        settings = self._folder(entry.part).config.settings
+        name = _name_of(entry).partition("/")[0]
+        facts = {
+            "What": _WHAT.get("files" if name.startswith("files.") else name),
+            "Repository id": settings.get("repository"),
+            "Repository": settings.get("previous_location"),
+            "Last synchronised": settings.get("timestamp"),
+        }
+        return {label: value for label, value in facts.items() if value}
+
+    def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
+        from inspector.stores.borg.lock import lock_to_take
+
+        return [lock_to_take(self._path_of(entry.part))]
+
+    def steps_to_refetch(
+        self, entry: Entry, source: str, digest: Digest, size: int
+    ) -> Sequence[Step]:
+        return []  # the repository holds no twin of these files
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        """The least that Borg can do without. An emptied folder is as bad as a damaged one."""
+        from inspector.stores.borg.cache_folder import (
+            ARCHIVES,
+            INTEGRITY,
+            TRANSACTION,
+            is_files_cache,
+        )
+
+        folder, name = self._folder(entry.part), _name_of(entry)
+        if entry.path is None or folder.config.unknown:
+            return []
+        if entry.traits & Trait.TEMPORARY or is_files_cache(name):
+            return [QuarantineFile(entry.path)]
+        if name.startswith(f"{ARCHIVES}/"):
+            # The index first: without its integrity data Borg would trust it unchecked.
+            return [QuarantineFile(entry.path), QuarantineFile(entry.path + INTEGRITY)]
+        if name.startswith(f"{TRANSACTION}/") and (torn := _torn_files_caches(folder)) is not None:
+            return list(map(QuarantineFile, [*torn, f"{folder.path}/{TRANSACTION}"]))
+        return [QuarantineFile(folder.path)]
+
+    def command_to_refetch(self, entry: Entry) -> str:
+        import shlex
+
+        folder = self._folder(entry.part)
+        if QuarantineFile(folder.path) not in self.steps_to_evict(entry):
+            return ""  # the next backup writes these anew
+        location = folder.config.settings.get("previous_location", "")
+        if not (location.startswith(("/", "ssh://")) and location.isprintable()):
+            location = "REPOSITORY"
+        root = os.path.dirname(folder.path)
+        is_usual = os.path.abspath(next(iter(self.standard_places()))) == root
+        setting = "" if is_usual else f"BORG_CACHE_DIR={shlex.quote(root)} "
+        return f"{setting}borg info {shlex.quote(location)}"
+
+    def _path_of(self, prefix: str) -> str:
+        return os.path.normpath(os.path.join(self.path, prefix))
+
+    def _folder(self, prefix: str) -> CacheFolder:
+        from inspector.stores.borg.cache_folder import CacheFolder
+
+        return CacheFolder(self._path_of(prefix), prefix)
+
+    def _folders(self) -> Iterator[CacheFolder]:
+        if self._single:
+            return iter([self._folder("")])
+        return (self._folder(f"{name}/") for name in names_in_store(self.path) if is_id(name))
+
+    def _entries_in(self, folder: CacheFolder) -> Iterator[Entry]:
+        from msgspec.structs import replace
+
+        if folder.prefix not in self._foreign:
+            return folder.entries()
+        source = self._foreign[folder.prefix]
+        return (
+            replace(e, traits=e.traits | Trait.FOREIGN, source=source) for e in folder.entries()
+        )
+
+    def _compare_with(self, spec: str, folders: Sequence[CacheFolder]) -> bool:
+        """Find the folders that are not the origin's. False if the origin cannot tell."""
+        from inspector.origins.registry import open_origin
+        from inspector.stores.borg.repository import repository_id
+
+        repository = open_origin(spec).folder
+        if not repository or not (wanted := repository_id(repository)):
+            return False
+        own = [folder for folder in folders if wanted in _ids_of(folder)]
+        for folder in own or folders:
+            location = folder.config.settings.get("previous_location", "")
+            # A copy has the same id. One that was reached over SSH may be this very folder.
+            moved = location.startswith("/") and os.path.realpath(location) != repository
+            if moved or (not own and _ids_of(folder)):
+                self._foreign[folder.prefix] = location if moved else None
+        return True
+
+
+def _ids_of(folder: CacheFolder) -> list[str]:
+    names = (os.path.basename(folder.path), folder.config.settings.get("repository", ""))
+    return [name for name in names if is_id(name)]
+
+
+def _name_of(entry: Entry) -> str:
+    return entry.key.removeprefix(entry.part)
+
+
+def _torn_files_caches(folder: CacheFolder) -> list[str] | None:
+    """What else must go with a bad transaction. None if the live chunk index is bad too."""
+    from inspector.stores.borg.integrity import is_intact
+
+    try:
+        intact = {_name_of(entry): is_intact(entry) for entry in folder.live_entries()}
+    except OSError:
+        return None
+    if not intact.get("chunks"):
+        return None
+    return [f"{folder.path}/{name}" for name in intact if not intact[name]]
+
+
+def _notes_on(folder: CacheFolder) -> Iterator[str]:
+    whose = f"the cache {folder.prefix[:8]}" if folder.prefix else "this cache"
+    if folder.has_left_transaction:
+        yield (
+            f"A run that never finished left txn.active in {whose}. "
+            "Borg will copy it over the live files, so it is checked in their place."
+        )
+
+
+def _warnings_on(folder: CacheFolder) -> Iterator[str]:
+    from inspector.stores.borg.lock import Holding
+
+    if folder.lock and folder.lock.holding is Holding.ELSEWHERE:
+        yield (
+            f"{folder.path} is locked by another host, {folder.lock.host}. "
+            "If no Borg runs there, `borg break-lock` frees it."
+        )
+
+
+def _is_cache(path: str) -> bool:
+    if starts_with(f"{path}/README", b"This is a Borg Backup cache"):
+        return True
+    if starts_with(f"{path}/chunks", b"BORG_IDX") and os.path.lexists(f"{path}/config"):
+        return True
+    return bool(is_id(os.path.basename(path))) and starts_with(f"{path}/config", b"[cache]")
+
+
+def _is_root(path: str) -> bool:
+    with suppress(OSError):
+        if b"created by Borg" in read_small(f"{path}/CACHEDIR.TAG", 256):
+            return True
+    return any(map(_is_cache, some_id_folders(path)))

@@ -1,0 +1,214 @@
+"""A Borg repository in a folder: its segments' CRCs and its index. No passphrase, no lock."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from inspector.model.entry import Entry, Family, Flaw, Trait
+from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.verdict import Cause
+from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.common.backup_folders import is_id, names_in, names_in_store, starts_with
+from inspector.stores.common.records import read_small, unreadable
+
+_README = b"This is a Borg Backup repository"
+_OF_BORG_2 = ("config/config", "packs", "index")
+_is_number = re.compile(r"[0-9]{1,10}").fullmatch
+_OF_TRANSACTION = re.compile(r"(?:index|hints|integrity)\.([0-9]{1,10})")
+_LARGEST_HINTS = 1 << 28
+
+
+class BorgRepository(Store):
+    kind = "borg-repository"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        super().__init__(path, options)
+        if not self.recognises(path):
+            raise NotThisKindError(
+                f"{path} is not a Borg repository.",
+                hint="Give the folder that holds its config and data.",
+            )
+        version = (_settings(path) or {}).get("version", "")
+        if os.path.isdir(f"{path}/config") or (version.isdecimal() and version != "1"):
+            which = "of Borg 2" if version in ("", "2") else f"of version {version[:9]}"
+            raise StoreError(
+                f"This is a Borg repository {which}, and only those of Borg 1.x are known.",
+                hint="Use that Borg's own `borg check`.",
+            )
+        unused = "A Borg repository is checked by itself, so the origin was not used."
+        self.info = StoreInfo(
+            Family.CONTENT,
+            (path,),
+            format="checked without its passphrase",
+            notes=(
+                "Only `borg check`, with the passphrase, can tell whether an archive is whole.",
+            ),
+            check_only="A Borg repository is the backup itself, and only Borg may change it.",
+            warnings=(unused,) if options.has_origin else (),
+            subject="repository",
+        )
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        if os.path.isdir(f"{path}/config"):  # Borg 2, so that it is refused by name
+            has_readme = starts_with(f"{path}/config/readme", _README)
+            return has_readme or all(os.path.exists(f"{path}/{name}") for name in _OF_BORG_2)
+        if not os.path.isdir(f"{path}/data"):
+            return False
+        has_readme = starts_with(f"{path}/README", _README)
+        return has_readme or starts_with(f"{path}/config", b"[repository]")
+
+    def entries(self) -> Iterator[Entry]:
+        from inspector.stores.borg.lock import Holding, lock_in
+
+        locks = [lock_in(self.path)]
+        names = names_in_store(self.path)
+        segments, closed = self._segments()
+        indexed = max((int(m[1]) for m in map(_OF_TRANSACTION.fullmatch, names) if m), default=-1)
+        committed = _last_commit(self.path, segments, indexed)
+        locks.append(lock_in(self.path))
+        # Committed segments never change, so a lock that another host left hides no damage.
+        at_work = any(lock and lock.holding is Holding.LIVE for lock in locks)
+        traits = Trait.MUTABLE | (Trait.LOCKED if at_work else 0)
+        yield from closed
+        yield from self._bad_config(traits)
+        yield from (_segment(self.path, segments[n], traits, n <= committed) for n in segments)
+        recorded = list(self._recorded(indexed, traits))
+        yield from recorded
+        # Compaction removes segments, and only then writes the index that no longer names them.
+        if indexed == committed >= 0 and not (at_work or closed):
+            for number in sorted({indexed, *_segments_in_use(recorded)} - segments.keys()):
+                key = self._key_of(number)
+                yield Entry(key, key, path=f"{self.path}/{key}", traits=traits, format=_ending())
+
+    def part_touched_by(self, path: str) -> str | None:
+        return None if path.startswith(f"{self.path}/lock.roster") else WHOLE_STORE
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        if entry.traits & Trait.TEMPORARY:
+            return {"What": "a segment after the last commit, which Borg's next write removes"}
+        if entry.format:
+            return {"What": "a segment, which holds the backup's data"}
+        if entry.recorded:
+            return {"What": "derived from the segments, from which Borg can build it anew"}
+        return {}
+
+    def _segments(self) -> tuple[dict[int, str], list[Entry]]:
+        """The key of each segment by its number, and entries for the folders that are closed."""
+        segments: dict[int, str] = {}
+        closed = []
+        for shelf in filter(_is_number, names_in_store(f"{self.path}/data")):
+            try:
+                numbers = filter(_is_number, names_in(f"{self.path}/data/{shelf}"))
+                segments |= {int(number): f"data/{shelf}/{number}" for number in numbers}
+            except OSError as error:
+                closed.append(unreadable(f"data/{shelf}", error, WHOLE_STORE))
+        return dict(sorted(segments.items())), closed
+
+    def _key_of(self, segment: int) -> str:
+        each = (_settings(self.path) or {}).get("segments_per_dir", "")
+        return f"data/{segment // ((_is_number(each) and int(each)) or 1000)}/{segment}"
+
+    def _bad_config(self, traits: int) -> Iterator[Entry]:
+        """The config has no hash, and may hold the key: nothing of it goes into an entry."""
+        path = f"{self.path}/config"
+        try:
+            is_empty = not read_small(path, 1)
+        except OSError:
+            yield Entry("config", "config", path=path, traits=traits)
+            return
+        if not repository_id(self.path):
+            cause = Cause.EMPTY if is_empty else Cause.ALTERED
+            flaw = Flaw("Borg cannot read it, and so cannot open the repository.", cause)
+            yield Entry("config", "config", path=path, traits=traits, flaw=flaw)
+
+    def _recorded(self, number: int, traits: int) -> Iterator[Entry]:
+        """The index and the hints of a transaction."""
+        import msgspec
+
+        from inspector.stores.borg.integrity import UnknownAlgorithmError, recorded_entry
+
+        key = f"integrity.{number}"
+        try:
+            records = _unpacked(read_small(f"{self.path}/{key}"))
+            for what in ("index", "hints"):
+                name, record = f"{what}.{number}", msgspec.msgpack.decode(records[what])
+                text = record.decode() if isinstance(record, bytes) else str(record)
+                found_by_file = traits | Trait.FOUND_BY_FILE
+                yield recorded_entry(name, f"{self.path}/{name}", text, found_by_file, WHOLE_STORE)
+        except FileNotFoundError:
+            return  # Borg 1.0 writes none
+        except OSError as error:
+            yield unreadable(key, error, WHOLE_STORE)
+        except UnknownAlgorithmError as error:
+            yield Entry(key, key, flaw=Flaw(f"Its integrity data is of an unknown kind, {error}."))
+        except (ValueError, KeyError):
+            flaw = Flaw("It is garbled, so the index cannot be checked by it.", Cause.ALTERED)
+            yield Entry(key, key, path=f"{self.path}/{key}", traits=traits, flaw=flaw)
+
+
+def repository_id(path: str) -> str | None:
+    found = (_settings(path) or {}).get("id", "")
+    return found if is_id(found) else None
+
+
+def _settings(repository: str) -> dict[str, str] | None:
+    from inspector.stores.borg.integrity import parse_config
+
+    try:
+        return (parse_config(read_small(f"{repository}/config")) or {}).get("repository")
+    except OSError:
+        return None
+
+
+def _ending() -> str:
+    from inspector.content.formats.borg_segment import ENDING
+
+    return ENDING
+
+
+def _segment(repository: str, key: str, traits: int, is_committed: bool) -> Entry:
+    traits |= Trait.FOUND_BY_FILE if is_committed else Trait.TEMPORARY
+    return Entry(key, key, path=f"{repository}/{key}", traits=traits, format=_ending())
+
+
+def _last_commit(repository: str, segments: Mapping[int, str], indexed: int) -> int:
+    """Borg may have been killed after a commit, and before it wrote the index for it."""
+    from inspector.content.formats.borg_segment import COMMIT
+    from inspector.system.files import open_regular
+
+    for number in reversed([number for number in segments if number > indexed]):
+        with suppress(OSError):
+            descriptor, status = open_regular(f"{repository}/{segments[number]}")
+            with open(descriptor, "rb") as file:
+                file.seek(max(status.st_size - len(COMMIT), 0))
+                if file.read(len(COMMIT)) == COMMIT:
+                    return number
+    # With no index and no commit to go by, nothing shows a segment to be disposable.
+    return indexed if indexed >= 0 else max(segments, default=-1)
+
+
+def _segments_in_use(recorded: list[Entry]) -> list[int]:
+    """Those in which the hints count live objects, if the hints can be trusted."""
+    import msgspec
+
+    from inspector.stores.borg.integrity import is_intact
+
+    for entry in recorded:
+        if entry.key.startswith("hints.") and entry.path and is_intact(entry):
+            with suppress(OSError, ValueError, KeyError):
+                held = _unpacked(read_small(entry.path, _LARGEST_HINTS))["segments"]
+                counts = msgspec.msgpack.decode(held, type=dict[int, int])
+                return [number for number, objects in counts.items() if objects]
+    return []
+
+
+def _unpacked(content: bytes) -> dict[str, bytes]:
+    """A msgpack map with its values left packed: Borg packs binary ids as if they were text."""
+    import msgspec
+
+    found = msgspec.msgpack.decode(content, type=dict[object, msgspec.Raw])
+    return {os.fsdecode(k): bytes(v) for k, v in found.items() if isinstance(k, str | bytes)}

@@ -1,0 +1,1 @@
+"""Finds cached files that the records of an index do not name."""

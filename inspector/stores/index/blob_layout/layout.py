@@ -1,0 +1,130 @@
+"""Where an agent keeps files that its records do not name: `objects/ab/cdef…`, `abcdef….bin`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from inspector.content.hashing import digest_of
+from inspector.model.entry import Entry
+from inspector.origins.key_paths import names_in, scheme_of
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, path_under
+from inspector.stores.common.walk import list_folder
+from inspector.stores.index.formats import ENDING
+
+RECORDED, KEY, ID, SOURCE, LAST_NAME = "recorded hash", "key", "id", "URL", "end of the URL"
+_ABOUT_A_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lock|md5|sha\d+)")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: str
+    shards: tuple[int, ...]
+    """How many digits name the folder at each level."""
+    skipped: int
+    """How many digits the file's own name leaves out at the start."""
+    digits: int
+    prefix: str
+    suffix: str
+    """The usual one. Each file may have its own."""
+    named_by: str = RECORDED
+    algorithm: str = ""
+    """What turns the key or URL into the name; empty if it is the name already."""
+    takes_suffix_of_key: bool = False
+    double_suffixes: bool = False
+    """Such a suffix is `.tar.gz`, and not only `.gz`."""
+    described: bool = True
+    """Files have descriptions under the same hash, so a lone `.json` is no cached file."""
+
+    def stem_of(self, entry: Entry) -> str | None:
+        """The path of the entry's file, less its suffix."""
+        name = self._name_of(entry)
+        if not name or len(name) < self.digits or not name.isalnum():
+            return None
+        path, start = self.folder, 0
+        for width in self.shards:
+            path, start = f"{path}/{name[start : start + width]}", start + width
+        return f"{path}/{self.prefix}{name[self.skipped : self.digits]}"
+
+    def _name_of(self, entry: Entry) -> str | None:
+        if self.named_by == RECORDED:
+            return entry.recorded.hex if entry.recorded else None
+        text = {KEY: entry.key, ID: entry.id, SOURCE: entry.source}[self.named_by]
+        if not text or not self.algorithm:
+            return text
+        return digest_of(text.encode("utf-8", "replace"), self.algorithm).hex
+
+    @property
+    def label(self) -> str:
+        """For people."""
+        if self.named_by == LAST_NAME:
+            return f"in {self.folder}, named by the {LAST_NAME}"
+        sample = "abcdef0123456789"
+        starts = [sum(self.shards[:level]) for level in range(len(self.shards) + 1)]
+        folders = "".join(f"{sample[a:b]}/" for a, b in pairwise(starts))
+        name = f"{self.prefix}{sample[self.skipped : starts[-1] + 4]}...{self.suffix}"
+        by = "the key" if self.named_by == ID else f"the {self.named_by}"
+        by = f"the {self.algorithm} of {by}" if self.algorithm else by
+        return f"{self.folder}/{folders}{name}, named by {by}"
+
+
+def is_about_a_file(name: str) -> bool:
+    """Whether a file so named, beside a cached one, more likely describes it."""
+    return bool(_ABOUT_A_FILE.fullmatch(name))
+
+
+class Finder:
+    """Finds the entries' files during one reading of the index."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._listed: dict[str, dict[str, list[str]]] = {}
+
+    def find(self, entry: Entry) -> tuple[str | None, bool]:
+        """The path of its file, and whether that is there."""
+        if self._shelf.named_by == LAST_NAME:
+            return self._by_last_name(entry.key)
+        stem = self._shelf.stem_of(entry)
+        if stem is None:
+            return None, False
+        if os.path.lexists(usual := stem + self._shelf.suffix):
+            return usual, True
+        folder, _, name = stem.rpartition("/")
+        key = entry.key.partition("?")[0]
+        others = self._unusual_in(folder).get(name, [])
+        found = [suffix for suffix in others if suffix and key.endswith(suffix)]
+        found += [suffix for suffix in others if not is_about_a_file(suffix)]
+        found += [suffix for suffix in others if suffix == ".json" and not self._shelf.described]
+        if found:
+            return stem + found[0], True
+        return stem + self._suffix_of_lost(key), False
+
+    def _by_last_name(self, url: str) -> tuple[str | None, bool]:
+        """Some agents undo the URL's escapes and some do not."""
+        escaped = re.split("[?#]", url)[0].rpartition("/")[2]
+        if not scheme_of(url) or not escaped.strip(".") or not (names := names_in(url)):
+            return None, False
+        paths = [path_under(self._shelf.folder, name) for name in (names[-1], escaped)]
+        if found := next((path for path in paths if path and os.path.isfile(path)), None):
+            return found, True
+        # What `download?id=7` gave was saved under a name that the server chose.
+        return paths[0] if "." in names[-1] and "?" not in url else None, False
+
+    def _suffix_of_lost(self, key: str) -> str:
+        """Where the files have suffixes of their own, a refetch must give it the key's."""
+        ending = ENDING.search(key)
+        if not ending or not self._shelf.takes_suffix_of_key:
+            return self._shelf.suffix
+        return ending[0] if self._shelf.double_suffixes else ending[0][ending[0].rfind(".") :]
+
+    def _unusual_in(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listed:
+            found = self._listed[folder] = defaultdict(list)
+            for name in list_folder(folder, "").files:
+                stem, dot, rest = name.partition(".")
+                if dot + rest != self._shelf.suffix and not name.endswith(TEMPORARY_SUFFIXES):
+                    found[stem].append(dot + rest)
+        return self._listed[folder]

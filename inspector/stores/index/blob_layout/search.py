@@ -1,0 +1,185 @@
+"""Finds from a sample whether the files of an index lie near it, under other names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import islice
+
+from inspector.model.entry import Entry
+from inspector.origins.key_paths import local_path
+from inspector.stores.base import StoreOptions
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside, path_under
+from inspector.stores.index.blob_layout.layout import (
+    ID,
+    KEY,
+    LAST_NAME,
+    RECORDED,
+    SOURCE,
+    Finder,
+    Shelf,
+    is_about_a_file,
+)
+from inspector.stores.index.locate import head_of
+from inspector.stores.manifest.folders import is_passed_over
+
+_USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
+_SHARD = re.compile(r"[0-9a-f]{1,4}")
+_FILE = re.compile(r"((?:[a-z0-9]{2,8}[-_:])?)([0-9a-f]{6,128})((?:\.[\w-]{1,12}){0,3})")
+_NAMINGS = [(RECORDED, ""), (KEY, ""), (ID, "")] + [
+    (text, algorithm) for text in (KEY, SOURCE, ID) for algorithm in ("sha256", "md5", "sha1")
+]
+_PACKED = (
+    b"\x1f\x8b", b"x\x01", b"x\x9c", b"x\xda", b"(\xb5/\xfd", b"\xfd7zXZ", b"BZh", b'\x04"M\x18',
+    b"\x80\x03", b"\x80\x04", b"\x80\x05",
+)  # fmt: skip
+_PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
+_NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD = 500, 30, 12, 8, 3
+
+
+def find_shelf(root: str, sample: Sequence[Entry], options: StoreOptions) -> Shelf | None:
+    """The shelf that has the files of the most sampled entries, if any has some."""
+    best = (False, 0)
+    chosen = None
+    for folder in _places_for_copies(root, options):
+        for shape in list(dict.fromkeys(_shapes_in(folder)))[:_SHAPES]:
+            for named_by, algorithm in _NAMINGS:
+                shelf = replace(shape, named_by=named_by, algorithm=algorithm)
+                stems = filter(None, map(shelf.stem_of, sample))
+                found = sum(os.path.lexists(stem + shelf.suffix) for stem in stems)
+                # A description may lie beside each file, under the same hash.
+                score = (not is_about_a_file(shelf.suffix), found)
+                if found and score > best:
+                    best, chosen = score, shelf
+                if found:
+                    break
+    if chosen:
+        return _with_suffixes(chosen, sample)
+    return None if _is_in_origin(root, options) else _by_last_names(root, sample)
+
+
+def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> str | None:
+    """A folder near `root` that has files under most of the records' names."""
+    few = sample[:_EXAMPLES]
+    for folder in _places_for_copies(root, options):
+        by_url = Finder(Shelf(folder, (), 0, 0, "", "", LAST_NAME)).find
+        paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
+        found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
+        if folder != root and found * 2 > len(few):
+            return folder
+    return None
+
+
+class Proof(Enum):
+    """What a trial of a shelf's files shows."""
+
+    AS_HASHED = auto()
+    PACKED = auto()
+    """They look compressed or wrapped, so that all would be taken for damaged."""
+    UNLIKE = auto()
+    """Several lack their hash, and nothing shows why: all may be encrypted, or all damaged."""
+
+
+def try_files(shelf: Shelf, sample: Sequence[Entry]) -> Proof:
+    from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
+
+    files = _files_of(shelf, sample)
+    proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
+    if not proof and any(
+        (is_about_a_file(path) and not is_about_a_file(entry.key))
+        or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(entry.key))
+        for path, entry in files
+    ):
+        return Proof.PACKED
+    return Proof.AS_HASHED if proof or failures < ENOUGH_TO_DOUBT else Proof.UNLIKE
+
+
+def _by_last_names(folder: str, sample: Sequence[Entry]) -> Shelf | None:
+    """As `wget` saves them. Where two URLs end alike, the name cannot tell whose file it is."""
+    shelf = Shelf(folder, (), 0, 0, "", "", LAST_NAME)
+    files = {entry.key: path for path, entry in _files_of(shelf, sample)}
+    # A few may match by chance, as a URL that ends in `index.json` does.
+    are_most = len(files) * 2 > len({entry.key for entry in sample})
+    return shelf if are_most and len(set(files.values())) == len(files) else None
+
+
+def _places_for_copies(root: str, options: StoreOptions) -> Iterator[str]:
+    near = _folders_near(root, beside=not options.root)
+    return (folder for folder in near if not _is_in_origin(folder, options))
+
+
+def _is_in_origin(folder: str, options: StoreOptions) -> bool:
+    """Files there are the true objects, and no copies."""
+    origin = options.origin and os.path.realpath(local_path(options.origin) or options.origin)
+    return bool(origin and is_inside(os.path.realpath(folder), origin))
+
+
+def _files_of(shelf: Shelf, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    finder = Finder(shelf)
+    found = ((*finder.find(entry), entry) for entry in sample)
+    return [(path, entry) for path, is_there, entry in found if path and is_there]
+
+
+def _with_suffixes(shelf: Shelf, sample: Sequence[Entry]) -> Shelf:
+    files = [(path, shelf.stem_of(entry) or "", entry) for path, entry in _files_of(shelf, sample)]
+    pairs = [(path.removeprefix(stem), entry.key.partition("?")[0]) for path, stem, entry in files]
+    beside = (f"{stem}.json" for path, stem, _ in files if path != f"{stem}.json")
+    return replace(
+        shelf,
+        takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
+        double_suffixes=any(suffix.count(".") > 1 for suffix, _ in pairs),
+        described=any(map(os.path.lexists, beside)),
+    )
+
+
+def _listing(folder: str) -> list[tuple[str, bool]]:
+    """Some names in it, each with whether it is a folder."""
+    with suppress(OSError), os.scandir(folder) as items:
+        return sorted((item.name, item.is_dir()) for item in islice(items, _NAMES))
+    return []
+
+
+def _folders_near(root: str, *, beside: bool) -> Iterator[str]:
+    def inside(folder: str) -> list[str]:
+        names = [name for name, is_folder in _listing(folder) if is_folder]
+        names = [name for name in names if not (is_passed_over(name) or _SHARD.fullmatch(name))]
+        return list(dict.fromkeys([*usual_in(folder), *(os.path.join(folder, n) for n in names)]))
+
+    def usual_in(folder: str) -> list[str]:
+        return list(filter(os.path.isdir, (os.path.join(folder, name) for name in _USUAL)))
+
+    yield root
+    near = inside(root)[:_FOLDERS]
+    if beside:
+        near += [each for each in usual_in(os.path.dirname(root)) if each != root]
+    yield from near
+    usual = (folder for folder in near if os.path.basename(folder).lstrip("._") in _USUAL)
+    deeper = (inner for folder in usual for inner in inside(folder))
+    yield from islice(deeper, _FOLDERS)
+
+
+def _shapes_in(folder: str) -> Iterator[Shelf]:
+    for shards, (prefix, name, suffix) in islice(_examples(folder, ()), _EXAMPLES * 4):
+        widths, start = tuple(map(len, shards)), "".join(shards)
+        if name.startswith(start):
+            yield Shelf(folder, widths, 0, len(name), prefix, suffix)
+        if start:
+            yield Shelf(folder, widths, len(start), len(start) + len(name), prefix, suffix)
+
+
+def _examples(
+    folder: str, shards: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """Files that are named like hashes: the folders that lead to each, and its name's parts."""
+    items = _listing(os.path.join(folder, *shards))
+    files = (name for name, is_folder in items if not is_folder)
+    names = (_FILE.fullmatch(name) for name in files if not name.endswith(TEMPORARY_SUFFIXES))
+    yield from ((shards, name.groups()) for name in islice(filter(None, names), _EXAMPLES))
+    if len(shards) < _DEEPEST_SHARD:
+        inner = (name for name, is_folder in items if is_folder and _SHARD.fullmatch(name))
+        for name in inner if not shards else islice(inner, _EXAMPLES):
+            yield from _examples(folder, (*shards, name))

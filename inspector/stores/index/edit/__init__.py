@@ -1,0 +1,1 @@
+"""Drops and rewrites the records of an index."""

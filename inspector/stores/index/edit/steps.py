@@ -1,0 +1,144 @@
+"""The steps that drop or rewrite a record."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry
+from inspector.model.errors import RepairError
+from inspector.model.step import SQLITE, Book, DropRecord, PutRecord
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.edit.text import parse_record, with_values
+from inspector.stores.index.entries import hashes_in, rows_share_keys
+from inspector.stores.index.readers import json_document
+from inspector.stores.index.readers import sqlite_table as database
+from inspector.stores.index.schema.layout import MAP_KEY, Route, identifier, label_of, value_at
+from inspector.stores.index.schema.values import (
+    hex_digits,
+    read_digest,
+    read_size,
+    spell_digest,
+    spell_size,
+)
+from inspector.stores.index.survey import Survey
+from inspector.stores.index.text import Damage
+from inspector.system.files import stamp_at
+from inspector.system.sqlite.rows import decode_row, encode_row
+
+
+class StepWriter:
+    def __init__(self, kind: str, index: str, survey: Survey, options: StoreOptions) -> None:
+        self.survey, self.layout, self.options = survey, survey.layout, options
+        self.in_database = self.layout.format == SQLITE
+        notes = str(self.layout.trail[0]) if self.in_database else self.layout.to_text()
+        self.book = Book(kind, index, self.layout.format, notes)
+        self.identify = identifier(self.layout)
+        self._replaced: tuple[object, dict[str | None, list[DropRecord]]] = (None, {})
+
+    def drop(self, entry: Entry) -> list[DropRecord]:
+        record = self._record_of(entry)
+        locator = self._locator(entry, record)
+        older = self._replaced_rows().get(self.identify(record), []) if self.in_database else []
+        # Oldest first: if the steps are cut short, the newest row still counts.
+        return [
+            *(step for step in older if step.locator != locator),
+            DropRecord(self.book, locator, entry.raw),
+        ]
+
+    def rewrite(self, entry: Entry, digest: Digest, size: int) -> PutRecord:
+        record = self._record_of(entry)
+        changes = values_to_record(self.survey, entry, record, digest, size)
+        if self.in_database:
+            new = self._row_with(entry.raw, changes)
+        else:
+            new = with_values(entry.raw, self.layout, changes)
+        return PutRecord(self.book, self._locator(entry, record), entry.raw, new)
+
+    def _record_of(self, entry: Entry) -> Any:
+        if not self.in_database:
+            return parse_record(entry.raw, self.layout)
+        row = decode_row(entry.raw)
+        return database.as_record([row.get(column) for column in self.layout.columns])
+
+    def _locator(self, entry: Entry, record: Any) -> str:
+        locator = entry.locator if self.in_database else self.identify(record)
+        if not locator:
+            raise RepairError(
+                f"{entry.key} names no object, so it cannot be told from other records.",
+                hint="Remove it from the index by hand.",
+            )
+        return locator
+
+    def _row_with(self, raw: str, changes: list[tuple[Route, Any]]) -> str:
+        row = decode_row(raw)
+        for route, value in changes:
+            column = self.layout.columns[int(route[0])]
+            cell = row[column]
+            if len(route) == 1:
+                row[column] = value
+            elif isinstance(cell, bytes):
+                text = cell.decode("utf-8", "surrogateescape")
+                text = json_document.with_value(text, route[1:], value)
+                row[column] = text.encode("utf-8", "surrogateescape")
+            else:
+                row[column] = json_document.with_value(str(cell), route[1:], value)
+        return encode_row(row)
+
+    def _replaced_rows(self) -> dict[str | None, list[DropRecord]]:
+        """By key, the rows that a later row overrides, in a table that is kept as a log."""
+        layout = self.layout
+        key_columns = [layout.columns[int(route[0])] for route in layout.identity[:1]]
+        if rows_share_keys(self.survey) or key_columns == list(layout.primary_key):
+            return {}
+        stamps = stamp_at(self.book.path), stamp_at(f"{self.book.path}-wal")
+        if self._replaced[0] != stamps:
+            counts: dict[str | None, int] = defaultdict(int)
+            for record, _, _ in database.read_rows(self.book.path, layout, Damage()):
+                counts[self.identify(record)] += 1
+            found: dict[str | None, list[DropRecord]] = defaultdict(list)
+            if max(counts.values(), default=0) > 1:
+                for record, raw, locator in database.read_rows(self.book.path, layout, Damage()):
+                    identity = self.identify(record)
+                    counts[identity] -= 1
+                    if identity and counts[identity] > 0:
+                        found[identity].append(DropRecord(self.book, locator, raw))
+            self._replaced = stamps, dict(found)
+        return self._replaced[1]
+
+
+def values_to_record(
+    survey: Survey, entry: Entry, record: Any, digest: Digest, size: int
+) -> list[tuple[Route, Any]]:
+    """The fields of `record` that must change, each spelled as it was."""
+    route = _hash_route(survey, entry, record)
+    values = {route: spell_digest(value_at(record, route), digest)}
+    if size_route := survey.roles.routes.get("size"):
+        old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field
+        if read_size(old) not in (None, size):
+            values[size_route] = spell_size(old, size)
+    return list(values.items())
+
+
+def _hash_route(survey: Survey, entry: Entry, record: Any) -> Route:
+    chosen = survey.roles.routes["hash"]
+    routes = [route for route, _ in hashes_in(record, survey)]
+    algorithm = entry.recorded.algorithm if entry.recorded else ""
+    value = value_at(record, chosen)
+    is_shortened = entry.recorded and hex_digits(value)
+    if chosen not in routes and (is_shortened or read_digest(value, algorithm)):
+        routes.append(chosen)
+    labels = ", ".join(label_of(route, survey.layout) for route in routes)
+    if len(routes) > 1:
+        reason = f"it has several hash fields ({labels}), and they would disagree"
+    elif not routes:
+        reason = "it has no hash whose spelling could be kept"
+    elif routes[0] in survey.layout.identity[:1] or (survey.layout.keyed and routes[0] == MAP_KEY):
+        reason = "its hash is also its key"
+    else:
+        return routes[0]
+    raise RepairError(
+        f"The record of {entry.key} cannot be rewritten: {reason}.",
+        hint="Evict it with --evict-only, and its owner will record it again.",
+    )

@@ -1,0 +1,223 @@
+"""Edits the records of a text index, and keeps every other byte."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.model.encoding import sniff_encoding
+from inspector.model.errors import RepairError, StoreError
+from inspector.model.step import Book, Edit, EditOutcome
+from inspector.stores.index.readers import csv_rows, json_document, json_lines
+from inspector.stores.index.readers.json_comments import blanked, without_comma
+from inspector.stores.index.readers.json_document import BrokenJsonError, RecordsGoneError, Scanner
+from inspector.stores.index.schema.layout import (
+    CSV,
+    JSON,
+    Layout,
+    Route,
+    identifier,
+    leaves,
+    value_at,
+)
+from inspector.stores.index.schema.log_events import is_mere_use
+from inspector.stores.index.text import Damage, lines_in
+
+_LINE_END = re.compile(r"\r\n|\r|\n|")
+_FIRST_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def parse_record(raw: str, layout: Layout) -> Any:
+    if layout.format == CSV:
+        return csv_rows.split_row(raw, layout.delimiter, layout.padded)
+    if layout.format == JSON:
+        value = json.loads(blanked(f"{{{raw}}}" if layout.keyed else raw))
+    else:
+        value = json_lines.parse_line(raw)
+    return json_lines.as_member(value) if layout.keyed else value
+
+
+def with_values(raw: str, layout: Layout, values: Iterable[tuple[Route, Any]]) -> str:
+    """The text of a record with the values of some fields replaced."""
+    for route, value in values:
+        if layout.format == CSV:
+            raw = csv_rows.with_cell(raw, layout.delimiter, int(route[0]), value)
+        elif not layout.keyed:
+            raw = json_document.with_value(raw, route, value)
+        else:
+            way = (parse_record(raw, layout)[0], *route[1:])
+            if layout.format == JSON:
+                raw = json_document.with_value(f"{{{raw}}}", way, value)[1:-1]
+            else:
+                raw = json_document.with_value(raw, way, value)
+    return raw
+
+
+@dataclass(slots=True)
+class _Slot:
+    """The place of one record in the text, and what is to stand there. None is nothing."""
+
+    start: int
+    end: int
+    text: str | None
+
+
+def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
+    encoding = sniff_encoding(content[:4096])
+    try:
+        layout = Layout.from_text(book.layout)
+        text = encoding.decode(content)
+        editor = (_DocumentEditor if layout.format == JSON else _LinesEditor)(text, layout)
+        editor.read({edit.locator for edit in edits})
+        outcomes = [editor.apply(edit) for edit in edits]
+        if EditOutcome.APPLIED not in outcomes:
+            return content, outcomes
+        return encoding.encode(editor.result()), outcomes
+    except BrokenJsonError as error:
+        problem = error.clause
+    except RecordsGoneError:
+        problem = "is no longer laid out as it was"
+    except UnicodeError:
+        problem = f"is cut off, or cannot hold the record as {encoding.label}"
+    except (StoreError, ValueError) as error:
+        problem = f"cannot be read as it was ({str(error).rstrip('.')})"
+    raise RepairError(
+        f"{book.path} {problem}. Nothing was changed.",
+        hint="Let its owner write it again, or restore it; then check it again.",
+    )
+
+
+class _Editor:
+    def __init__(self, text: str, layout: Layout) -> None:
+        self.text, self.layout = text, layout
+        self.slots: dict[str, list[_Slot]] = {}
+        self.added: list[_Slot] = []
+
+    def apply(self, edit: Edit) -> EditOutcome:
+        slots = self.slots.setdefault(edit.locator, [])
+        now = slots[-1].text if slots else None
+        if self._same(now, edit.new):
+            return EditOutcome.ALREADY
+        if not self._same(now, edit.old):
+            return EditOutcome.CONFLICT
+        if edit.new is None:
+            # Every line of the key goes, or an older one would count again.
+            for slot in slots:
+                slot.text = None
+            slots.clear()
+        elif now is None:
+            parse_record(edit.new, self.layout)
+            slots.append(_Slot(0, 0, edit.new))
+            self.added.append(slots[-1])
+        else:
+            slots[-1].text = edit.new if now == edit.old else self._in_style_of(now, edit.new)
+        return EditOutcome.APPLIED
+
+    def _same(self, one: str | None, other: str | None) -> bool:
+        if one is None or other is None or one == other:
+            return one == other
+        return bool(parse_record(one, self.layout) == parse_record(other, self.layout))
+
+    def _in_style_of(self, now: str, new: str) -> str:
+        current, wanted = parse_record(now, self.layout), parse_record(new, self.layout)
+        routes = {route for route, _ in leaves(current)}
+        changes = [pair for pair in leaves(wanted) if value_at(current, pair[0]) != pair[1]]
+        if any(route not in routes for route, _ in changes):
+            return new
+        patched = with_values(now, self.layout, changes)
+        return patched if self._same(patched, new) else new
+
+    def _additions(self) -> list[str]:
+        return [slot.text for slot in self.added if slot.text is not None]
+
+
+class _DocumentEditor(_Editor):
+    def read(self, wanted: set[str]) -> None:
+        try:
+            self._scan(Scanner(self.text), wanted)
+        except BrokenJsonError as error:
+            if not error.may_be_by_hand:
+                raise
+            self.slots.clear()
+            self._scan(Scanner(blanked(self.text)), wanted)
+
+    def _scan(self, scanner: Scanner, wanted: set[str]) -> None:
+        identify = identifier(self.layout)
+        scanner.descend(self.layout.trail)
+        self.opened = scanner.at + 1
+        self.every: list[_Slot] = []
+        for record, raw in scanner.records(self.layout.keyed):
+            start, end = scanner.at - len(raw), scanner.at
+            self.every.append(_Slot(start, end, self.text[start:end]))
+            if (identity := identify(record)) in wanted:
+                self.slots.setdefault(identity, []).append(self.every[-1])
+        self.closed = scanner.at - 1
+        scanner.finish()
+
+    def result(self) -> str:
+        text, every = self.text, self.every
+        lead = text[self.opened : every[0].start] if every else ""
+        close = text[every[-1].end if every else self.opened : self.closed]
+        pieces, any_kept = [lead], False
+        for place, slot in enumerate(every):
+            gap = text[every[place - 1].end : slot.start] if place else ""
+            if slot.text is None or not any_kept:
+                gap = without_comma(gap) if "/" in gap else ""  # comments stay
+            pieces += (gap, slot.text or "")
+            any_kept = any_kept or slot.text is not None
+        gap = text[every[-2].end : every[-1].start] if len(every) > 1 else f",{lead}"
+        if "/" in gap:
+            gap = "," + re.sub(r"(?s).*?([\r\n]{0,2}[ \t]*)\Z", r"\1", gap[-80:], count=1)
+        for addition in self._additions():
+            pieces += (gap if any_kept else "", addition)
+            any_kept = True
+        inside = "".join(pieces) + (close if any_kept else without_comma(close))
+        inside = "" if every and inside.isspace() else inside
+        return text[: self.opened] + inside + text[self.closed :]
+
+
+class _LinesEditor(_Editor):
+    def read(self, wanted: set[str]) -> None:
+        layout, damage = self.layout, Damage()
+        identify = identifier(layout)
+        if layout.format == CSV:
+            self._require_same_columns(self.text)
+            records = csv_rows.read_records(lines_in(self.text), layout, damage)
+        else:
+            records = json_lines.read_records(lines_in(self.text), layout.keyed, damage)
+        self.touched: list[_Slot] = []
+        for record, raw, start in records:
+            if (identity := identify(record)) in wanted and not is_mere_use(record, layout):
+                self.touched.append(_Slot(start, start + len(raw), raw))
+                self.slots.setdefault(identity, []).append(self.touched[-1])
+        if damage.cause:
+            raise BrokenJsonError(damage.cause, damage.clause)
+
+    def _require_same_columns(self, text: str) -> None:
+        if not csv_rows.has_columns(text, self.layout):
+            raise RecordsGoneError
+
+    def result(self) -> str:
+        text = self._edited()
+        if self.layout.format == CSV and not self.added:
+            self._require_same_columns(text)  # or the edit could not be undone
+        return text
+
+    def _edited(self) -> str:
+        text, at = self.text, 0
+        pieces: list[str] = []
+        for slot in self.touched:
+            pieces += (text[at : slot.start], slot.text or "")
+            ending = _LINE_END.match(text, slot.end)
+            at = ending.end() if ending and slot.text is None else slot.end
+        kept = "".join(pieces) + text[at:]
+        if not (additions := self._additions()):
+            return kept
+        found = _FIRST_LINE_END.search(text)
+        line_end = found[0] if found else "\n"
+        if kept and not kept.endswith(("\n", "\r")):
+            return kept + "".join(line_end + addition for addition in additions)
+        return kept + "".join(addition + line_end for addition in additions)

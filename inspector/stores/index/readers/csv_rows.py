@@ -1,0 +1,261 @@
+"""Reads CSV, as programs write it and spreadsheets save it, and knows where each row lies."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.fields import SAMPLE_SIZE
+from inspector.stores.index.schema.layout import CSV, Layout
+from inspector.stores.index.schema.values import read_digest
+from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in
+
+DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]', re.IGNORECASE)
+_MOST_LINES_IN_A_ROW = 100
+_ROWS_TRIED = 60
+_PADDING = " \xa0\ufeff"
+_FOOTER = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?\b[^./]*|sum|count|\(?[\d,]+ \w+\)?)\s*")
+
+Row = tuple[list[str], str, int]
+"""The cells, the text without its line end, and where that starts."""
+
+
+@lru_cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    mark = re.escape(delimiter)
+    return re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|\Z)|(?! *"(?:[^"]++|"")*+\Z)[^{mark}]*')
+
+
+def _cells_in(text: str, delimiter: str) -> list[re.Match[str]] | None:
+    """None if a quote is still open at the end."""
+    match, cells, at = _cell_pattern(delimiter).match, [], 0
+    while at <= len(text):
+        cell = match(text, at)
+        if cell is None:
+            return None
+        cells.append(cell)
+        at = cell.end() + 1
+    return cells
+
+
+def split_row(text: str, delimiter: str, padded: bool = False) -> list[str] | None:
+    if '"' not in text:
+        cells = text.split(delimiter)
+    elif ' "' not in text and (quick := _split_strictly(text, delimiter)):
+        cells = quick
+    elif found := _cells_in(text, delimiter):
+        cells = [cell[0] if cell[1] is None else cell[1].replace('""', '"') for cell in found]
+    else:
+        return None
+    return [cell.strip(_PADDING) for cell in cells] if padded else cells
+
+
+def _split_strictly(text: str, delimiter: str) -> list[str] | None:
+    try:
+        return next(csv.reader((text,), delimiter=delimiter, strict=True))
+    except csv.Error:
+        return None
+
+
+def with_cell(text: str, delimiter: str, place: int, value: str) -> str:
+    """The row with one cell replaced; its quotes, its padding and the other cells stay."""
+    cell = (_cells_in(text, delimiter) or [])[place]
+    escaped = value.replace('"', '""')
+    if cell[1] is not None:
+        return text[: cell.start(1)] + escaped + text[cell.end(1) :]
+    if delimiter in value or value.startswith('"') or "\n" in value or "\r" in value:
+        value = f'"{escaped}"'
+    elif value == value.strip() and cell[0].strip():
+        value = cell[0].replace(cell[0].strip(), value)
+    return text[: cell.start()] + value + text[cell.end() :]
+
+
+def _rows(
+    lines: Iterable[str], delimiter: str, padded: bool, width: int
+) -> Iterator[tuple[list[str] | None, str, int, int]]:
+    """The cells (None if a quote never closes), text with its line end, start and line number."""
+    source = iter(lines)
+    ahead: deque[str] = deque()
+    start = number = 0
+    while line := (ahead.popleft() if ahead else next(source, "")):
+        number += 1
+        cells = split_row(line.rstrip("\r\n"), delimiter, padded)
+        extra = 0
+        if cells is None:
+            room = LONGEST_RECORD - sum(map(len, ahead))
+            while room > 0 and len(ahead) < _MOST_LINES_IN_A_ROW and (more := next(source, "")):
+                ahead.append(more)
+                room -= len(more)
+            joined = line
+            for taken, following in enumerate(ahead, 1):
+                joined += following
+                if '"' in following:
+                    cells = split_row(joined.rstrip("\r\n"), delimiter, padded)
+                if cells is not None:
+                    # A torn row's open quote must not swallow the sound rows after it.
+                    if width in (0, len(cells)):
+                        line, extra = joined, taken
+                    else:
+                        cells = None
+                    break
+            for _ in range(extra):
+                ahead.popleft()
+        yield cells, line, start, number
+        start, number = start + len(line), number + extra
+
+
+def _holds_digest(cells: list[str]) -> bool:
+    return any(_is_digest(cell) for cell in cells)
+
+
+def _is_digest(cell: str) -> bool:
+    digest = read_digest(cell) if len(cell) >= 8 else None
+    if digest is None:
+        return False
+    if digest.hex in cell.lower():
+        return not digest.hex.isdigit() or len(digest.hex) >= 32
+    return len(digest.hex) >= 32 and any(char.isdigit() or char == "=" for char in cell)
+
+
+def _is_header(cells: list[str], hash_name: str | None) -> bool:
+    return not _holds_digest(cells) and any(
+        names.hash_qualifier((cell,)) is not None and not names.looks_like_file(cell)
+        if hash_name is None or hash_name.isdigit()
+        else names.squash(cell) == names.squash(hash_name)
+        for cell in cells
+    )
+
+
+def sniff(head: str, hash_name: str | None = None) -> Layout | None:
+    """The separator and header that make the most rows with a digest come out equally wide."""
+    declared = _SEPARATOR_LINE.match(head)
+    tried = [
+        found
+        for delimiter in ([declared[1]] if declared else DELIMITERS)
+        if delimiter in head
+        if (found := _layout_with(delimiter, head, hash_name))
+    ]
+    return max(tried, key=lambda found: found[0])[1] if tried else None
+
+
+def _layout_with(
+    delimiter: str, head: str, hash_name: str | None
+) -> tuple[tuple[int, int], Layout] | None:
+    parsed = islice(_rows(lines_in(head), delimiter, False, 0), SAMPLE_SIZE)
+    rows = [cells for cells, *_ in parsed if cells and sum(map(bool, cells)) > 1]
+    first = next((place for place, cells in enumerate(rows) if _holds_digest(cells)), len(rows))
+    data = [cells for cells in rows[first : first + _ROWS_TRIED] if _holds_digest(cells)]
+    width, alike = Counter(map(len, data)).most_common(1)[0] if data else (0, 0)
+    above = [cells for cells in rows[:first] if len(cells) >= width]
+    headers = [cells for cells in above if _is_header(cells, hash_name)]
+    header = max(headers, key=lambda cells: sum(map(bool, cells)), default=None)
+    if header is None and data and above and _has_only_words(above[-1], data[0]):
+        header = above[-1]
+    if header is None and not data:
+        return None
+    seen = ([header] if header else []) + data
+    padded = all(any(cell != cell.strip(_PADDING) for cell in cells) for cells in seen[:3])
+    columns = tuple(cell.strip(_PADDING) for cell in header or ())
+    layout = Layout(
+        CSV, columns=columns, delimiter=delimiter, width=len(columns) or width, padded=padded
+    )
+    return (alike, len(columns)), layout
+
+
+def _has_only_words(cells: list[str], record: list[str]) -> bool:
+    """Whether a row above the first digest names the columns, and is no record without a hash."""
+    over_digests = [cell for cell, below in zip(cells, record, strict=False) if _is_digest(below)]
+    return all(over_digests) and not any(
+        names.looks_like_file(cell) or cell.strip().isdigit() for cell in cells
+    )
+
+
+def read_records(
+    lines: Iterable[str],
+    layout: Layout,
+    damage: Damage,
+    has_hash: Callable[[list[str]], object] = _holds_digest,
+) -> Iterator[Row]:
+    width, header = layout.width, list(layout.columns)
+    begun = False
+    shortest = 0  # the fewest digits of a digest that ends one of the first rows
+    for cells, line, start, number in _rows(lines, layout.delimiter, layout.padded, width):
+        text = line.rstrip("\r\n")
+        if cells is None or "\0" in line:
+            if begun or "\0" in line:
+                damage.note_line(number, line)
+            continue
+        # An owner that appends may write its header again on each run.
+        if header and header[0] in cells[0] and [cell.strip(_PADDING) for cell in cells] == header:
+            begun = True
+            continue
+        if not begun:
+            if header or not (has_hash(cells) or _is_unhashed_record(cells, width)):
+                continue  # a title
+            begun = True
+        if number < _ROWS_TRIED and len(text) < len(line) and (digits := _digits_in(cells[-1])):
+            shortest = min(shortest or digits, digits)
+        ordinary = len(cells) == width and cells[0] and cells[-1] and len(text) < len(line)
+        if not ordinary or text[0] == "#" or "" in cells:
+            if _is_remark(cells, width) and not has_hash(cells) and not _is_cut(cells, line, width):
+                continue
+            if _is_torn(cells, line, width, shortest, has_hash):
+                damage.note_line(number, line)
+                continue
+        yield cells, text, start
+
+
+def _is_unhashed_record(cells: list[str], width: int) -> bool:
+    return len(cells) == width and any(map(names.looks_like_file, cells)) and cells[0][:1] != "#"
+
+
+def _is_remark(cells: list[str], width: int) -> bool:
+    """A blank row, a comment, a total or a note that a person or a spreadsheet added."""
+    filled = [cell for cell in cells if cell.strip(" \t\xa0\x1a")]
+    if not filled or filled[0].startswith(("#", "```")) or _FOOTER.fullmatch(filled[0]):
+        return True
+    return len(filled) == 1 and " " in filled[0].strip() and not names.looks_like_file(filled[0])
+
+
+def _is_cut(cells: list[str], line: str, width: int) -> bool:
+    return 1 < len(cells) < width and bool(cells[-1]) and not line.endswith(("\n", "\r"))
+
+
+def _is_torn(
+    cells: list[str],
+    line: str,
+    width: int,
+    shortest: int,
+    has_hash: Callable[[list[str]], object],
+) -> bool:
+    if len(cells) > width:
+        return any(cell.strip() for cell in cells[width:])
+    if line.endswith(("\n", "\r")):
+        return len(cells) < width and not has_hash(cells)  # some writers drop blank last cells
+    # A hash cut at 32 or 40 digits would pass for one of another algorithm.
+    return len(cells) < width or (bool(cells[-1]) and _digits_in(cells[-1]) < shortest)
+
+
+def _digits_in(cell: str) -> int:
+    digest = read_digest(cell) if _is_digest(cell) else None
+    return len(digest.hex) if digest else 0
+
+
+def has_columns(text: str, layout: Layout) -> bool:
+    """Whether the layout's header still stands, or with none, its rows still have their width."""
+    rows = islice(_rows(lines_in(text), layout.delimiter, True, layout.width), SAMPLE_SIZE)
+    if layout.columns:
+        return any(tuple(cells or ()) == layout.columns for cells, *_ in rows)
+    found = sniff(text[: 1 << 18])
+    if found is None or found.delimiter != layout.delimiter:
+        return found is None
+    # Where rows differ in width, the commonest may change with any edit.
+    widths = (len(cells) for cells, *_ in rows if cells and _holds_digest(cells))
+    return found.width == layout.width or layout.width in widths

@@ -1,0 +1,273 @@
+"""Reads one JSON document record by record, and knows where each record lies."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, TextIO
+
+from inspector.model.verdict import Cause
+from inspector.stores.index.readers.json_comments import blanked, blanking
+from inspector.stores.index.schema.layout import Route
+from inspector.stores.index.text import LONGEST_RECORD, Damage, too_deep, too_long
+
+_CHUNK = 1 << 18
+_LONGEST_TOKEN = 12
+_SPACE = re.compile(r"[ \t\r\n]*")
+_PLAIN_NAME = re.compile(r'"([^"\\\x00-\x1f]{0,4096}+)"[ \t\r\n]*:[ \t\r\n]*')
+_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+_CLOSER = re.compile(r"[]}]")
+_decode = json.JSONDecoder().raw_decode
+
+
+class BrokenJsonError(ValueError):
+    def __init__(self, cause: Cause, clause: str, found: str = "") -> None:
+        super().__init__(clause)
+        self.cause, self.clause = cause, clause
+        self.may_be_by_hand = found in ("/", ",", "]", "}")
+        """Whether a comment or a trailing comma would stop the reading at that character."""
+
+
+class RecordsGoneError(LookupError):
+    """The document is whole, but its records are not where they were."""
+
+
+class Scanner:
+    """A position in JSON text. With `read` the text is a window that moves over a file."""
+
+    def __init__(self, text: str = "", read: Callable[[int], str] | None = None) -> None:
+        self.text, self.at, self._read = text, 0, read
+        self._lines_passed = 0
+        self._open: list[Iterator[str | int]] = []
+
+    def peek(self) -> str:
+        """The next character that is not white space; "" at the end."""
+        while True:
+            self.at = _SPACE.match(self.text, self.at).end()  # type: ignore[union-attr]
+            if self.at < len(self.text) or not self._extend(self.at):
+                return self.text[self.at : self.at + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        return self._whole(_decode)[0]
+
+    def members(self) -> Iterator[str | int]:
+        """Step through a map or list. At each name or position the caller must pass the value."""
+        closer = "}" if self._take("{[") == "{" else "]"
+        if self.peek() == closer:
+            self.at += 1
+            return
+        place = 0
+        while True:
+            self.peek()
+            yield self._whole(_decode_name)[0] if closer == "}" else place
+            place += 1
+            if self._take("," + closer) == closer:
+                return
+
+    def skip(self, depth: int = 0) -> None:
+        """Pass a value of any size."""
+        if self.peek() in ("{", "[") and depth < 2:
+            for _ in self.members():
+                self.skip(depth + 1)
+        else:
+            self.value()
+
+    def descend(self, trail: Route) -> None:
+        """Go to the value at the end of `trail`."""
+        for step in trail:
+            if self.peek() not in ("{", "["):
+                self.value()
+                raise RecordsGoneError
+            members = self.members()
+            for name in members:
+                if name == step:
+                    break
+                self.skip()
+            else:
+                raise RecordsGoneError
+            self._open.append(members)
+        self.peek()
+
+    def records(self, keyed: bool) -> Iterator[tuple[Any, str]]:
+        """The records of the map or list that starts here, each with its text.
+
+        When one is yielded, the position is just past it.
+        """
+        opener, closer = "{}" if keyed else "[]"
+        if self.peek() != opener:
+            self.skip()
+            raise RecordsGoneError
+        self.at += 1
+        if self.peek() == closer:
+            self.at += 1
+            return
+        decode = _decode_member if keyed else _decode
+        while True:
+            yield self._whole(decode)
+            comma = _COMMA.match(self.text, self.at)
+            if comma and comma.end() < len(self.text):
+                self.at = comma.end()
+            elif self._take("," + closer) == closer:
+                return
+            else:
+                self.peek()
+
+    def finish(self) -> None:
+        """Pass the rest of the document, to see that it is whole."""
+        while self._open:
+            for _ in self._open.pop():
+                self.skip()
+        if rest := self.peek():
+            if rest == "\0":
+                raise self._broken(self.at)
+            clause = f"has stray text after its end, at line {self._line(self.at):,}"
+            raise BrokenJsonError(Cause.OVERLONG, clause, rest)
+
+    def _take(self, allowed: str) -> str:
+        found = self.peek()
+        if not found or found not in allowed:
+            raise self._broken(self.at, cut=not found)
+        self.at += 1
+        return found
+
+    def _whole(self, decode: Callable[[str, int], tuple[Any, int]]) -> tuple[Any, str]:
+        while True:
+            start = self.at
+            try:
+                value, end = decode(self.text, start)
+            except RecursionError:
+                raise too_deep() from None
+            except ValueError as error:
+                where = getattr(error, "pos", start)
+                cut = len(self.text) - where < _LONGEST_TOKEN or "Unterminated" in str(error)
+                if not (cut and self._extend(start)):
+                    raise self._broken(where, cut=cut) from None
+            else:
+                # A number at the window's edge may go on beyond it.
+                if end + _LONGEST_TOKEN < len(self.text) or not self._extend(start):
+                    self.at = end
+                    return value, self.text[start:end]
+
+    def _extend(self, keep_from: int) -> bool:
+        kept = len(self.text) - keep_from
+        size = max(_CHUNK, min(kept, LONGEST_RECORD - kept))
+        more = self._read(size) if self._read else ""
+        if not more:
+            return False
+        if kept >= LONGEST_RECORD:
+            raise too_long()
+        self._lines_passed += self.text.count("\n", 0, keep_from)
+        self.text, self.at = self.text[keep_from:] + more, self.at - keep_from
+        return True
+
+    def _line(self, where: int) -> int:
+        return self._lines_passed + self.text.count("\n", 0, where) + 1
+
+    def _broken(self, where: int, *, cut: bool = False) -> BrokenJsonError:
+        line, found = f"line {self._line(where):,}", self.text[where : where + 1]
+        if "\0" in self.text[where : where + _LONGEST_TOKEN]:
+            return BrokenJsonError(Cause.ZERO_FILLED, f"is filled with zeros from {line}")
+        if cut and (found == '"' or not _CLOSER.search(self.text, where)):
+            return BrokenJsonError(Cause.TRUNCATED, f"is cut off in {line}", found)
+        return BrokenJsonError(
+            Cause.ALTERED, f"is not valid JSON at {line}, so no later record was read", found
+        )
+
+
+def _decode_name(text: str, at: int) -> tuple[str, int]:
+    if plain := _PLAIN_NAME.match(text, at):
+        return plain[1], plain.end()
+    if text[at : at + 1] != '"':
+        raise json.JSONDecodeError("Expecting a name", text, at)
+    name, at = _decode(text, at)
+    at = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+    if text[at : at + 1] != ":":
+        raise json.JSONDecodeError("Expecting a colon", text, at)
+    return name, _SPACE.match(text, at + 1).end()  # type: ignore[union-attr]
+
+
+def _decode_member(text: str, at: int) -> tuple[list[Any], int]:
+    name, at = _decode_name(text, at)
+    value, at = _decode(text, at)
+    return [name, value], at
+
+
+def read_records(
+    file: TextIO, trail: Route, keyed: bool, damage: Damage
+) -> Iterator[tuple[Any, str, None]]:
+    start, given = file.tell(), 0
+    for by_hand in (False, True):
+        file.seek(start)
+        scanner = Scanner(read=blanking(file.read) if by_hand else file.read)
+        try:
+            scanner.descend(trail)
+            for record, raw in islice(scanner.records(keyed), given, None):
+                given += 1
+                yield record, raw, None
+            scanner.finish()
+        except BrokenJsonError as error:
+            if error.may_be_by_hand and not by_hand:
+                continue
+            damage.note(error.cause, error.clause)
+        return
+
+
+def salvage(text: str) -> tuple[Any, BrokenJsonError | None, bool]:
+    """As much of the document as can be read, what stopped that, and whether it is hand-edited."""
+    document, broken = _salvage(text)
+    if broken and broken.may_be_by_hand and (plain := blanked(text)) != text:
+        return *_salvage(plain), True
+    return document, broken, False
+
+
+def _salvage(text: str) -> tuple[Any, BrokenJsonError | None]:
+    scanner = Scanner(text)
+    holder: dict[str | int, Any] = {}
+    try:
+        _salvage_into(holder, 0, scanner, depth=0)
+        scanner.finish()
+    except BrokenJsonError as error:
+        return holder.get(0), error
+    return holder[0], None
+
+
+def _salvage_into(parent: Any, name: str | int, scanner: Scanner, depth: int) -> None:
+    opener, start = scanner.peek(), scanner.at
+    try:
+        _put(parent, name, scanner.value())
+    except BrokenJsonError:
+        if opener not in ("{", "[") or depth > 16:
+            raise
+        scanner.at = start
+        part: Any = {} if opener == "{" else []
+        _put(parent, name, part)
+        for member in scanner.members():
+            _salvage_into(part, member, scanner, depth + 1)
+
+
+def _put(parent: Any, name: str | int, value: Any) -> None:
+    if isinstance(parent, list):
+        parent.append(value)
+    else:
+        parent[name] = value
+
+
+def with_value(text: str, route: Route, value: Any) -> str:
+    """The JSON `text` with the value at `route` replaced, and every other character kept."""
+    scanner = Scanner(blanked(text))
+    start = end = 0
+    for step in route:
+        scanner.at = start
+        for name in scanner.members():  # to the end, since of two equal names the last counts
+            scanner.peek()
+            before = scanner.at
+            scanner.value()
+            if name == step:
+                start, end = before, scanner.at
+    literal = json.dumps(value)
+    if "\\/" in text[start:end]:
+        literal = literal.replace("/", "\\/")
+    return text[:start] + literal + text[end:]

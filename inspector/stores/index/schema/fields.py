@@ -1,0 +1,163 @@
+"""The fields that a sample of records has, and which of them hold hashes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from inspector.model.digest import UNKNOWN, Digest
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.layout import (
+    MAP_KEY,
+    Layout,
+    Route,
+    label_of,
+    leaves,
+    names_along,
+)
+from inspector.stores.index.schema.values import hex_digits, read_digest, read_shortened
+
+SAMPLE_SIZE = 200
+_MOST_FIELDS = 1000
+_VALUES_TRIED = 30
+_NO_VALUE = (None, "", b"")
+_PLACEHOLDERS = frozenset({"null", "none", "nan", "n/a", "na", "-", "pending", "undefined"})
+
+PLAIN, QUALIFIED, UNNAMED, ODDLY_NAMED, KEY_ONLY, SHORTENED, UNFILLED = range(7)
+"""How surely a field is the hash, from `sha256` and `gzip_sha256` down to one with no value yet."""
+
+
+@dataclass
+class Field:
+    route: Route
+    label: str
+    names: tuple[str, ...]
+    values: list[Any] = field(default_factory=list)
+    """Those of the sample that are not blank."""
+
+    def mostly(self, test: Callable[[Any], object]) -> bool:
+        tried = self.values[:: len(self.values) // _VALUES_TRIED + 1]
+        return sum(1 for value in tried if test(value)) * 2 > len(tried)
+
+    def rank(self, role: str) -> int | None:
+        return names.rank(role, self.names[-1]) if self.names else None
+
+    @property
+    def unnamed(self) -> bool:
+        return names.is_neutral(self.names)
+
+    @property
+    def qualifier(self) -> str | None:
+        return names.hash_qualifier(self.names)
+
+    @cached_property
+    def digits(self) -> int:
+        """The number of hex digits that most of its values have; 0 if there is none."""
+        filled = [value for value in self.values if not is_unfilled(value)]
+        digits, times = (Counter(map(hex_digits, filled)).most_common(1) or [(0, 0)])[0]
+        return digits if times * 2 > len(filled) else 0
+
+    @cached_property
+    def digests(self) -> list[Digest]:
+        return self._whole_digests or self._shortened_digests
+
+    @cached_property
+    def _shortened_digests(self) -> list[Digest]:
+        found = (read_shortened(value, UNKNOWN, self.digits) for value in self.values)
+        digests = [digest for digest in found if digest]
+        return [] if all(digest.hex.isdigit() for digest in digests) else digests
+
+    @cached_property
+    def _whole_digests(self) -> list[Digest]:
+        algorithm = names.algorithm_in(self.names)
+        found = (read_digest(value, algorithm) or read_digest(value) for value in self.values)
+        return [digest for digest in found if digest]
+
+    @cached_property
+    def sureness(self) -> int | None:
+        """One of `PLAIN` to `UNFILLED`; None if the field is not the hash of the bytes."""
+        qualifier = self.qualifier
+        if self.names and names.looks_like_file(self.names[-1]) and qualifier != "":
+            return None
+        if qualifier is not None:
+            if names.is_of_something_else(qualifier):
+                return None
+            if self.digests and self.mostly(_has_no_spaces):
+                return SHORTENED if not self._whole_digests else QUALIFIED if qualifier else PLAIN
+            return UNFILLED if not qualifier and all(map(is_unfilled, self.values)) else None
+        if not self.mostly(self._is_unmistakable):
+            is_bare = self.label == "(value)" and not self._whole_digests
+            return SHORTENED if is_bare and self.digests else None
+        if self.route == MAP_KEY and self.label == "(key)":
+            return KEY_ONLY
+        if self.unnamed:
+            return UNNAMED
+        name = self.names[-1]
+        has_other_role = any(self.rank(role) is not None for role in ("key", "handle", "version"))
+        if has_other_role or names.is_field_name(name) or names.is_of_something_else(name.lower()):
+            return None
+        return ODDLY_NAMED
+
+    def _is_unmistakable(self, value: Any) -> bool:
+        """Many words and numbers would pass for a short digest, so with no name ask for more."""
+        digest = read_digest(value) if isinstance(value, str | bytes) else None
+        if digest is None:
+            return False
+        if digest.algorithm or isinstance(value, bytes):
+            return len(digest.hex) >= 32 or bool(digest.algorithm)
+        if digest.hex in value.lower():
+            return len(digest.hex) >= 32 or (self.unnamed and not digest.hex.isdigit())
+        changes_of_case = len(re.findall("[a-z][A-Z0-9]|[A-Z0-9][a-z]", value))
+        return len(digest.hex) >= 32 and (value.endswith("=") or changes_of_case * 5 > len(value))
+
+
+def _has_no_spaces(value: Any) -> bool:
+    return not isinstance(value, str) or " " not in value.strip() or bool(read_digest(value))
+
+
+def is_unfilled(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() in _PLACEHOLDERS
+
+
+def fields_of(sample: Sequence[Any], layout: Layout) -> list[Field]:
+    found: dict[Route, Field] = {}
+
+    def field_at(route: Route) -> Field:
+        if route not in found:
+            found[route] = Field(route, label_of(route, layout), names_along(route, layout))
+        return found[route]
+
+    for place in range(len(layout.columns)):
+        field_at((place,))
+    for record in sample:
+        for route, value in leaves(record):
+            if route and (route in found or len(found) < _MOST_FIELDS):
+                values = field_at(route).values
+                if value not in _NO_VALUE:
+                    values.append(value)
+    return list(found.values())
+
+
+def likeliest_hashes(fields: Sequence[Field]) -> list[Field]:
+    """The fields that are equally likely to be the hash, if any is."""
+    best = min((each.sureness for each in fields if each.sureness is not None), default=None)
+    return [each for each in fields if best is not None and each.sureness == best]
+
+
+def fields_called(name: str, fields: Sequence[Field]) -> list[Field]:
+    """By the label as shown, else by any spelling of it, else by its last part."""
+    wanted = names.squash(name)
+    return (
+        [each for each in fields if each.label == name]
+        or [each for each in fields if wanted and names.squash(each.label) == wanted]
+        or [each for each in fields if each.names and names.squash(each.names[-1]) == wanted]
+    )
+
+
+def listing(labels: Sequence[str], most: int = 20) -> str:
+    shown = ", ".join(label[:60] for label in labels[:most])
+    return f"{shown} and {len(labels) - most:,} more" if len(labels) > most else shown

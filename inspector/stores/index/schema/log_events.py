@@ -1,0 +1,75 @@
+"""Lines of a log that are no records: a key was deleted, or merely used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from inspector.stores.index.readers import json_lines
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, identifier, leaves
+from inspector.stores.index.schema.values import read_digest
+from inspector.stores.index.text import Damage, lines_from, open_text
+
+_STEMS = ("delet", "remov", "evict", "DELET", "REMOV", "EVICT", '"del"', "tombstone")
+_WORDS = re.compile(r"(?i)_?(?:del|deleted?|removed?|evict(?:ed)?|tombstone)")
+_USES = frozenset({"hit", "get", "read", "touch", "access", "lookup", "use", "skip"})
+_VERB_FIELDS = ("op", "action", "event", "type", "operation", "status", "state")
+_CHUNK = 1 << 20
+
+
+def is_mere_use(record: Any, layout: Layout) -> bool:
+    """Whether the line only says that the key was used, so that its earlier record stands."""
+    return (
+        layout.format == JSON_LINES
+        and isinstance(record, dict)
+        and any(str(record.get(name)).lower() in _USES for name in _VERB_FIELDS)
+        and not any(read_digest(value) for route, value in leaves(record) if _names_hash(route))
+    )
+
+
+def _names_hash(route: Route) -> bool:
+    return names.hash_qualifier(tuple(map(str, route))) is not None
+
+
+def _is_tombstone(record: Any) -> bool:
+    if isinstance(record, list) and len(record) == 2:
+        record = record[1]
+    return isinstance(record, dict) and any(
+        _WORDS.fullmatch(name if value is True else value)
+        for name, value in record.items()
+        if value is True or (name in _VERB_FIELDS and isinstance(value, str))
+    )
+
+
+def _may_have_any(path: str) -> bool:
+    with open_text(path) as (file, _):
+        overlap = ""
+        while chunk := file.read(_CHUNK):
+            chunk, overlap = overlap + chunk, chunk[-16:]
+            # The reading of lines knows when to give up on zeros, which may go on for gigabytes.
+            if chunk[-1] == "\0" or any(stem in chunk for stem in _STEMS):
+                return True
+    return False
+
+
+def all_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
+    with open_text(path) as (file, _):
+        yield from json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+
+
+def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
+    identify = identifier(layout)
+    deleted_at: dict[str | None, int] = {}
+    any_deleted = _may_have_any(path)
+    with open_text(path) as (file, encoding):
+        if any_deleted:
+            found = json_lines.read_records(lines_from(file.readline), layout.keyed, Damage())
+            deleted_at = {identify(each): start for each, _, start in found if _is_tombstone(each)}
+            file.seek(len(encoding.bom))
+        records = json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+        if not deleted_at:
+            yield from records
+        else:
+            yield from (each for each in records if each[2] > deleted_at.get(identify(each[0]), -1))

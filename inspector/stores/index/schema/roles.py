@@ -1,0 +1,379 @@
+"""Chooses the field for each role, from the names and values of a sample."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any
+
+from inspector.model.digest import UNKNOWN, algorithm_named
+from inspector.model.errors import NotThisKindError, StoreError, UsageError
+from inspector.model.times import day_comes_first, parse_time
+from inspector.stores.base import StoreOptions
+from inspector.stores.common.listed_files import path_under
+from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema.algorithms import default_algorithm
+from inspector.stores.index.schema.fields import (
+    ODDLY_NAMED,
+    Field,
+    fields_called,
+    fields_of,
+    likeliest_hashes,
+    listing,
+)
+from inspector.stores.index.schema.layout import MAP_KEY, Layout, Route, as_text
+from inspector.stores.index.schema.values import is_url, read_digest, read_size, unpack
+from inspector.stores.index.schema.zones import notes_on, zone_of
+
+ROLES = (
+    "key", "path", "hash", "algorithm", "size", "time", "mtime", "source", "etag", "version",
+    "writer", "records",
+)  # fmt: skip
+
+_PLAUSIBLE_TIMES = (946_684_800, 4_102_444_800)  # 2000 to 2100
+_PATHS_TRIED = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    identity: tuple[Route, ...] = ()
+    algorithm: str = UNKNOWN
+    """For a digest whose value and record name none."""
+    key_names_object: bool = False
+    """The key, and not the path of the cached copy, is the object's name at an origin."""
+    day_first: bool | None = None
+    notes: tuple[str, ...] = ()
+    zones: Mapping[str, tzinfo | None] = field(default_factory=dict)
+    """By role, for times that name no zone."""
+    digits: int = 0
+    """How long most hashes are. One of that length may be shortened; any other is malformed."""
+    hash_is_a_guess: bool = False
+    """Only its values, and not its name, say that the field is a hash."""
+
+
+def no_hash_in(path: str, detail: str = "") -> NotThisKindError:
+    return NotThisKindError(
+        f"{path} is not a cache index: no hash field found{detail}.",
+        hint="Give the path of the index, or name its hash with --field hash=NAME.",
+    )
+
+
+def ambiguous(path: str, role: str, labels: Sequence[str]) -> StoreError:
+    return StoreError(
+        f"In {path} it is ambiguous which holds the {role}: {listing(labels)}.",
+        hint=f"Choose one with --field {role}=NAME, as in --field {role}={labels[0][:60]}.",
+    )
+
+
+def require_known_roles(options: StoreOptions) -> None:
+    for role in options.fields:
+        if role not in ROLES:
+            raise UsageError(
+                f"--field has no role {role!r}.", hint=f"Use one of: {', '.join(ROLES)}."
+            )
+
+
+def choose_roles(
+    path: str, layout: Layout, sample: Sequence[Any], options: StoreOptions, declared: str = UNKNOWN
+) -> Roles:
+    """`declared` is the algorithm that the wrapper names for all records."""
+    fields = fields_of(sample, layout)
+    return _Chooser(path, layout, fields, options).roles(declared) if fields else Roles()
+
+
+class _Chooser:
+    def __init__(
+        self, path: str, layout: Layout, fields: list[Field], options: StoreOptions
+    ) -> None:
+        self.path, self.layout, self.fields, self.options = path, layout, fields, options
+        self.chosen: dict[str, Field] = {}
+        self.notes: list[str] = []
+        self.day_first = day_comes_first(value for each in fields for value in each.values)
+
+    def roles(self, declared: str) -> Roles:
+        for role, name in self.options.fields.items():
+            if role != "records":
+                self.chosen[role] = self._called(role, name)
+        self._settle("hash", self._hash)
+        self._settle("algorithm", self._algorithm)
+        self._settle("mtime", lambda: self._named("mtime", self._is_time))
+        self._settle("time", lambda: self._named("time", self._is_time) or self._unnamed_time())
+        self._settle("size", self._size)
+        self._settle("etag", lambda: self._named("etag", as_text))
+        self._settle("version", lambda: self._named("version", as_text))
+        self._settle("writer", lambda: self._named("writer", as_text))
+        self._settle("source", self._source)
+        self._settle("key", self._key)
+        self._settle("path", self._path)
+        identity = self._identity()
+        zones, hashes = self._zones(), self.chosen["hash"]
+        asked = self.options.algorithm
+        algorithm, notes = default_algorithm(self.path, hashes, self.layout, asked, declared)
+        chosen = {role: self.chosen[role] for role in ROLES if role in self.chosen}
+        return Roles(
+            {role: each.route for role, each in chosen.items()},
+            {role: each.label for role, each in chosen.items()},
+            identity,
+            algorithm,
+            "key" in chosen and self._holds_file_names(chosen["key"]),
+            self.day_first,
+            (*self.notes, *notes),
+            zones,
+            hashes.digits,
+            hashes.sureness == ODDLY_NAMED and "hash" not in self.options.fields,
+        )
+
+    def _settle(self, role: str, choose: Callable[[], Field | None]) -> None:
+        if role not in self.chosen and (found := choose()):
+            self.chosen[role] = found
+
+    def _called(self, role: str, name: str) -> Field:
+        found = fields_called(name, self.fields)
+        if len(found) != 1:
+            labels = listing([each.label for each in found or self.fields], most=40)
+            raise UsageError(
+                f"{self.path} has {'more than one' if found else 'no'} field {name!r}.",
+                hint=f"In --field {role}=NAME use one of: {labels}.",
+            )
+        return found[0]
+
+    def _free(self) -> list[Field]:
+        taken = {each.route for each in self.chosen.values()}
+        return [each for each in self.fields if each.route not in taken]
+
+    def _named(self, role: str, fits: Callable[[Any], object]) -> Field | None:
+        # In a key/value table the owner's own JSON outranks the library's columns around it.
+        holder = self.chosen["hash"].route[:1]
+        ranked = [
+            ((not each.values, rank, each.route[:1] != holder, len(each.names), place), each)
+            for place, each in enumerate(self._free())
+            if (rank := each.rank(role)) is not None
+            and (not each.values or any(map(fits, each.values)))
+            and not _is_in_inner_list(each.route)
+        ]
+        return min(ranked, key=lambda row: row[0])[1] if ranked else None
+
+    def _hash(self) -> Field:
+        found = likeliest_hashes(self._free())
+        if not found:
+            raise no_hash_in(
+                self.path, f" among {listing([each.label for each in self.fields], 8)}"
+            )
+        best = max(found, key=_strength)
+        rivals = [each for each in found if each is not best and _contradicts(each, best)]
+        if rivals:
+            raise ambiguous(self.path, "hash", [each.label for each in (best, *rivals)])
+        if best.sureness == ODDLY_NAMED:
+            self.notes.append(f"The field {best.label} is taken for the hash by its values alone.")
+        return best
+
+    def _algorithm(self) -> Field | None:
+        holder = self.chosen["hash"].route[:-1]
+        found = [
+            each
+            for each in self._free()
+            if each.route[:-1] == holder[: len(each.route) - 1]
+            and any(map(_names_algorithm, each.values))
+            and (each.mostly(_names_algorithm) or _is_algorithm_field(each))
+            and each.label != "(key)"
+        ]
+        return max(found, key=lambda each: len(each.route), default=None)
+
+    def _is_time(self, value: Any) -> bool:
+        return parse_time(value, day_first=True) is not None
+
+    def _is_recent_time(self, value: Any) -> bool:
+        moment = parse_time(value, day_first=True) or 0
+        is_small_number = (read_size(value) or 1 << 40) < _PLAUSIBLE_TIMES[0]
+        return _PLAUSIBLE_TIMES[0] < moment < _PLAUSIBLE_TIMES[1] and not is_small_number
+
+    def _positions(self) -> list[Field]:
+        return [each for each in self._free() if each.unnamed and not self._is_map_key(each)]
+
+    def _unnamed_time(self) -> Field | None:
+        found = [
+            each
+            for each in self._positions()
+            if each.values and all(map(self._is_recent_time, each.values))
+        ]
+        # A size of some gigabytes passes for a time, but only beside a real one.
+        found = [each for each in found if not _is_sizes(each)] or found
+        if len(found) != 1:
+            return None
+        self.notes.append(f"The unnamed field {found[0].label} is taken for the write time.")
+        return found[0]
+
+    def _size(self) -> Field | None:
+        if named := self._named("size", _is_size):
+            return named
+        hashes = self.chosen["hash"]
+        numbers = [int(packed[1]) for packed in map(unpack, hashes.values) if packed]
+        if numbers and not all(map(self._is_recent_time, numbers)):
+            return hashes
+        found = [
+            each
+            for each in self._positions()
+            if _is_sizes(each) and not _counts_rows(each) and not each.mostly(self._is_recent_time)
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _source(self) -> Field | None:
+        named = self._named("source", lambda value: is_url(value) or str(value).startswith("/"))
+        if named and (not named.values or named.mostly(is_url) or self._has_other_name(named)):
+            return named
+        urls = (each for each in self._free() if each.mostly(is_url))
+        return next((each for each in urls if not names.is_side_link(each.names)), None)
+
+    def _has_other_name(self, source: Field) -> bool:
+        return self.layout.keyed or any(
+            each is not source and (each.rank("path"), each.rank("key")) != (None, None)
+            for each in self._free()
+        )
+
+    def _is_map_key(self, each: Field) -> bool:
+        return self.layout.keyed and each.route == MAP_KEY
+
+    def _key(self) -> Field | None:
+        if self.layout.keyed:
+            return next(filter(self._is_map_key, self.fields), None)
+        return self._named("key", as_text)
+
+    def _holds_file_names(self, each: Field) -> bool:
+        return each.mostly(
+            lambda value: isinstance(value, str) and names.looks_like_file(value)
+        ) and not each.mostly(is_url)
+
+    def _path_rank(self, each: Field) -> float | None:
+        if each.mostly(is_url) or _is_in_inner_list(each.route):
+            return None
+        if each is self.chosen.get("key"):
+            if each is self.chosen["hash"] or each.mostly(_is_long_digest):
+                return 6
+            return 0.5 if self._holds_file_names(each) else 2.5
+        if (rank := each.rank("path")) is not None:
+            return rank if not each.values or each.mostly(_is_name) else None
+        if self._holds_file_names(each) and not each.mostly(self._is_time):
+            is_media_type = each.names and names.squash(each.names[-1]).endswith(("type", "mime"))
+            return None if is_media_type else 4
+        return 5 if each.unnamed and each.mostly(_is_name) else None
+
+    def _path(self) -> Field | None:
+        root = self.options.root or os.path.dirname(self.path)
+        candidates = self._free() + [self.chosen[role] for role in ("key",) if role in self.chosen]
+        ranked = []
+        for each in candidates:
+            rank = self._path_rank(each)
+            if rank is not None:
+                absent = not _names_files_under(root, each)
+                # Beside a URL, a label or a handle is a path only if its files are there.
+                if not (absent and rank > 2 and self._is_only_a_label(each)):
+                    ranked.append(((absent, not each.values, rank, len(each.names)), each))
+        if not ranked:
+            return None
+        best = min(score for score, _ in ranked)
+        found = [each for score, each in ranked if score == best]
+        rivals = [each for each in found[1:] if each.values != found[0].values]
+        if rivals and not (found[0].unnamed and best[2] == 5):
+            raise ambiguous(self.path, "path", [each.label for each in (found[0], *rivals)])
+        return found[0]
+
+    def _is_only_a_label(self, each: Field) -> bool:
+        source = self.chosen.get("source")
+        is_key = each is self.chosen.get("key")
+        return bool(source) and not is_key and not self._holds_file_names(each)
+
+    def _identity(self) -> tuple[Route, ...]:
+        if not any(role in self.chosen for role in ("key", "path", "source")):
+            self._settle("key", lambda: self._named("handle", as_text) or self._distinct_text())
+        found = [self.chosen[role] for role in ("key", "path", "source") if role in self.chosen]
+        if not found:
+            raise StoreError(
+                f"The records of {self.path} have hashes, but no field that names their objects.",
+                hint="Name it with --field key=NAME, from: "
+                f"{listing([each.label for each in self.fields])}.",
+            )
+        if "key" not in self.chosen:
+            self.chosen["key"] = found[0]
+        if "path" not in self.chosen and not self.chosen["key"].mostly(is_url):
+            self.chosen["path"] = self.chosen["key"]
+        return tuple(dict.fromkeys(each.route for each in found))
+
+    def _distinct_text(self) -> Field | None:
+        found = [each for each in self._free() if each.mostly(_is_name) and each.sureness is None]
+        found = found or [each for each in self._free() if each.unnamed and each.values]
+        if not any(each.values for each in self.fields):
+            found = self._free()  # an empty index is surveyed again once it has records
+        return max(found, key=lambda each: len(set(each.values)), default=None)
+
+    def _zones(self) -> dict[str, tzinfo | None]:
+        asked, zones = self.options.zone, {}
+        for role in ("time", "mtime"):
+            if times := self.chosen.get(role):
+                zones[role] = zone_of(times, self.layout, asked)
+                self.notes += notes_on(times, zones[role], asked, self.day_first)
+        return zones
+
+
+def _strength(each: Field) -> tuple[int, int, bool]:
+    longest = max((len(digest.hex) for digest in each.digests), default=0)
+    return longest, len(each.digests), bool(names.algorithm_in(each.names))
+
+
+def _contradicts(one: Field, other: Field) -> bool:
+    """Whether the two cannot both be hashes of the same bytes."""
+    if one.qualifier != other.qualifier or not (one.names and other.names):
+        return one.values != other.values or bool(one.qualifier or other.qualifier)
+    algorithms = {names.algorithm_in(each.names) for each in (one, other)}
+    if len(algorithms) == 2 and UNKNOWN not in algorithms:
+        return False
+    if len(one.digests) != len(other.digests) and one.qualifier == "" and one.names != other.names:
+        return False  # an old name and a new one for the same field
+    pairs = zip(one.digests, other.digests, strict=False)
+    return any(
+        a.hex != b.hex and (len(a.hex) == len(b.hex) or one.qualifier is None) for a, b in pairs
+    )
+
+
+def _names_algorithm(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < 20 and bool(algorithm_named(value))
+
+
+def _is_algorithm_field(each: Field) -> bool:
+    return bool(each.names) and names.names_an_algorithm_field(each.names[-1])
+
+
+def _is_in_inner_list(route: Route) -> bool:
+    """Whether the field belongs to an item of a list in the record, as a chunk's size does."""
+    kinds = "".join("n" if isinstance(step, str) else "i" for step in route)
+    return "nin" in kinds
+
+
+def _is_size(value: Any) -> bool:
+    return read_size(value) is not None
+
+
+def _is_sizes(each: Field) -> bool:
+    return each.mostly(_is_size) and not any(isinstance(value, float) for value in each.values)
+
+
+def _counts_rows(each: Field) -> bool:
+    sizes = [read_size(value) for value in each.values]
+    return sizes[0] in (0, 1) and sizes == list(range(sizes[0] or 0, (sizes[0] or 0) + len(sizes)))
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | bytes) and len(value) <= 4096
+
+
+def _is_long_digest(value: Any) -> bool:
+    digest = read_digest(value)
+    return bool(digest and len(digest.hex) >= 32)
+
+
+def _names_files_under(root: str, each: Field) -> bool:
+    paths = (path_under(root, as_text(value) or "") for value in each.values[:_PATHS_TRIED])
+    return any(path and os.path.isfile(path) for path in paths)

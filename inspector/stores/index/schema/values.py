@@ -1,0 +1,135 @@
+"""Hashes and sizes as records hold them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from inspector.model.digest import (
+    SIZES,
+    UNKNOWN,
+    Digest,
+    algorithm_named,
+    parse_digest,
+    respell,
+    shortened,
+)
+from inspector.stores.index.schema.layout import is_buffer
+
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
+
+_LONGEST_DIGEST = 1024
+_LARGEST_SIZE = 1 << 63
+_SIZE = re.compile(
+    r"\s*'?(?P<digits>[0-9]{1,19}|[0-9]{1,3}(?P<gap>[,. '\u2019_\xa0\u202f])[0-9]{3}"
+    r"(?:(?P=gap)[0-9]{3}){0,5})(?:[.,]00?)?(?: ?(?:B|bytes?))?\s*"
+)
+_PACKED = re.compile(r"(.{22,200}):([0-9]{1,19})")
+_TAGGED_HEX = re.compile(r"(?:([\w-]{2,12})[:=-])?((?:[0-9a-fA-F]{2}){4,63})")
+
+
+def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
+    kind = type(value)
+    if kind is str or kind is bytes:
+        if not 0 < len(value) <= _LONGEST_DIGEST:
+            return None
+        return parse_digest(value, algorithm) or _read_unusual(value, algorithm)
+    if is_buffer(value):
+        try:
+            return parse_digest(bytes(value["data"]), algorithm)
+        except (TypeError, ValueError):
+            return None
+    size = SIZES.get(algorithm, 0)
+    # zlib.crc32 and xxhash's intdigest give numbers, which JavaScript and SQLite hold signed.
+    if kind is int and 0 < size <= 8 and -(1 << size * 8 - 1) <= value < 1 << size * 8:
+        return Digest(algorithm, f"{value % (1 << size * 8):0{size * 2}x}")
+    return None
+
+
+def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
+    if isinstance(value, bytes):
+        return parse_digest(value.decode("ascii"), algorithm) if value.isascii() else None
+    if packed := unpack(value):
+        return parse_digest(packed[0], algorithm)
+    if algorithm == "blake2b" and (bare := parse_digest(value)):
+        shorter = f"blake2b-{len(bare.hex) * 4}"
+        return Digest(shorter, bare.hex) if shorter in SIZES else None
+    return None
+
+
+def hex_digits(value: Any) -> int:
+    """The length of `abcd1234` or of the hex in `sha256:abcd1234`; 0 for any other value."""
+    found = _TAGGED_HEX.fullmatch(value) if type(value) is str else None
+    return len(found[2]) if found and (not found[1] or algorithm_named(found[1])) else 0
+
+
+def read_shortened(value: Any, algorithm: str, digits: int) -> Digest | None:
+    """The first `digits` digits of a hash. Only a whole index can show that such are meant."""
+    if not digits or hex_digits(value) != digits:
+        return None
+    whole = algorithm_named(value[: -digits - 1]) if len(value) > digits else algorithm
+    name = shortened(whole, digits) if whole else UNKNOWN
+    return None if name is None else Digest(name, value[-digits:].lower())
+
+
+def unpack(value: Any) -> tuple[str, str] | None:
+    """The two halves of `HASH:SIZE`."""
+    found = _PACKED.fullmatch(value) if type(value) is str and ":" in value[-20:] else None
+    return (found[1], found[2]) if found and parse_digest(found[1]) else None
+
+
+def spell_digest(old: Any, new: Digest) -> Any:
+    """`new`, of the type and in the spelling of `old`."""
+    if packed := unpack(old):
+        return f"{respell(packed[0], new)!s}:{packed[1]}"
+    if (digits := hex_digits(old)) == len(new.hex):
+        return old[:-digits] + (new.hex.upper() if old[-digits:].isupper() else new.hex)
+    if is_buffer(old):
+        return old | {"data": list(bytes.fromhex(new.hex))}
+    if type(old) is int:
+        return int.from_bytes(bytes.fromhex(new.hex), signed=old < 0)
+    if isinstance(old, bytes) and len(old) * 2 != len(new.hex) and old.isascii():
+        return str(respell(old.decode(), new)).encode()
+    return respell(old, new)
+
+
+def read_size(value: Any) -> int | None:
+    """An exact number of bytes. "1.2 MB" is not one."""
+    kind = type(value)
+    if kind is str:
+        if len(value) < 19 and value.isdecimal():
+            return int(value)
+        found = _SIZE.fullmatch(value)
+        if not found:
+            packed = unpack(value)
+            return read_size(packed[1]) if packed else _from_exponent(value)
+        value = int(re.sub("[^0-9]", "", found["digits"]))
+    elif kind is float and value.is_integer():
+        value = int(value)
+    elif kind is not int:
+        return None
+    return value if 0 <= value < _LARGEST_SIZE else None
+
+
+def _from_exponent(text: str) -> int | None:
+    """1.234E+03 is exact, but a spreadsheet's 1.23457E+11 has lost its last digits."""
+    found = re.fullmatch(r"([1-9])[.,]([0-9]{1,17})[eE]\+?([0-9]{1,2})", text)
+    if not found or len(found[2]) < int(found[3]) or found[2][int(found[3]) :].strip("0"):
+        return None
+    return int(found[1] + found[2][: int(found[3])])
+
+
+def spell_size(old: Any, new: int) -> Any:
+    if not isinstance(old, str):
+        return type(old)(new)
+    if packed := unpack(old):
+        return f"{packed[0]}:{new}"
+    found = _SIZE.fullmatch(old)
+    if not found:
+        return str(new)
+    digits = f"{new:,}".replace(",", found["gap"] or "")
+    return old[: found.start("digits")] + digits + old[found.end("digits") :]
+
+
+def is_url(value: Any) -> bool:
+    return isinstance(value, str) and bool(URL.match(value))

@@ -1,0 +1,157 @@
+"""The `metadata` store: a folder in which each cached file has a small JSON file beside it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse, islice
+from typing import TYPE_CHECKING
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Family, Trait
+from inspector.model.errors import NotThisKindError, RepairError, UsageError
+from inspector.model.step import Book, Edit, EditOutcome, PutRecord, QuarantineFile, Step
+from inspector.model.text import count
+from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
+from inspector.stores.common.walk import list_folder
+from inspector.stores.index import locate
+from inspector.stores.index.pairs import (
+    FOLDERS_SEARCHED,
+    SUFFIXES,
+    Siblings,
+    is_left_out,
+    listings,
+    pairs_in,
+    suffix_of,
+)
+
+if TYPE_CHECKING:
+    from inspector.stores.metadata.descriptions import Habits
+    from inspector.stores.metadata.entries import DescribedFiles
+
+_INDEXES_TRIED = 5
+_SURELY_MANY, _MOST_FILES_FOR_A_PAIR = 50, 8
+
+_last_learned: dict[str, Habits] = {}
+"""A store is opened again when it changes, and losing its files must not hide their records."""
+
+
+class MetadataStore(Store):
+    """Each metadata file is a part by itself."""
+
+    kind = "metadata"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        from inspector.stores.index.schema.roles import require_known_roles
+        from inspector.stores.metadata.descriptions import learn_habits
+        from inspector.stores.metadata.entries import DescribedFiles
+
+        super().__init__(path, options)
+        require_known_roles(options)
+        self._files: DescribedFiles | None = None
+        habits = learn_habits(path, options) if os.path.isdir(path) else None
+        habits = habits or (_last_learned.get(path) if options.family else None)
+        # With a family it is known to be a store, which a repair or its owner may have emptied.
+        if habits is None and not (options.family and os.path.isdir(path) and _is_bare(path)):
+            raise NotThisKindError(
+                f"{path} holds no file with a JSON file beside it: no hash field found.",
+                hint="Give the cache's folder, or name its hash with --field hash=NAME.",
+            )
+        family = options.family or Family.CONTENT
+        self.info = StoreInfo(family, (path,))
+        if habits is None:
+            return
+        _last_learned[path] = habits
+        if options.root not in (None, path):
+            raise UsageError(
+                f"The files of {path} lie beside their metadata.", hint="Leave out --root."
+            )
+        self._files = DescribedFiles(path, habits, options, family)
+        roles = habits.survey.roles
+        names = " or ".join(f"*{suffix}" for suffix in habits.suffixes)
+        notes = [f"Each {names} file is the record of the file beside it.", *roles.notes]
+        if habits.undescribed:
+            files = count(habits.undescribed, "file")
+            notes.append(f"Not checked, for want of a record: {files} or more.")
+        fields = {role: label for role, label in roles.labels.items() if label != "(key)"}
+        self.info = StoreInfo(family, (path,), None, habits.survey.label, fields, tuple(notes))
+
+    @classmethod
+    def recognises(cls, path: str) -> bool:
+        return os.path.isdir(path) and _has_many_pairs(path) and not _has_an_index(path)
+
+    def entries(self) -> Iterator[Entry]:
+        return self._files.entries() if self._files else iter(())
+
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        if part == WHOLE_STORE or not self._files:
+            return self.entries()
+        return self._files.entries_of(part)
+
+    def part_touched_by(self, path: str) -> str | None:
+        part = os.path.relpath(path, self.path)
+        if not is_inside(path, self.path) or is_left_out(self.path, os.path.dirname(part)):
+            return None
+        if not self._files or path.endswith(TEMPORARY_SUFFIXES):
+            return WHOLE_STORE
+        return self._files.part_touched_by(part)
+
+    def describe(self, entry: Entry) -> Mapping[str, str]:
+        return {"Listed in": os.path.join(self.path, entry.part)} if entry.part else {}
+
+    def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
+        record = [QuarantineFile(os.path.join(self.path, entry.part))] if entry.part else []
+        return [*record, *super().steps_to_evict(entry)]
+
+    def steps_to_record(self, entry: Entry, digest: Digest, size: int) -> Sequence[Step]:
+        if not self._files or entry.traits & Trait.TEMPORARY:
+            raise RepairError(f"{entry.key} has no record.", hint="Check it again.")
+        book = Book(self.kind, os.path.join(self.path, entry.part), "json")
+        return [PutRecord(book, entry.key, entry.raw, self._files.rewritten(entry, digest, size))]
+
+    @classmethod
+    def edit_text(
+        cls, book: Book, content: bytes, edits: Sequence[Edit]
+    ) -> tuple[bytes, list[EditOutcome]]:
+        from inspector.stores.metadata.descriptions import edit_description
+
+        return edit_description(book, content, edits)
+
+
+def _is_bare(folder: str) -> bool:
+    searched = islice(listings(folder), FOLDERS_SEARCHED)
+    return not any(True for listing in searched for _ in pairs_in(folder, listing))
+
+
+def _has_many_pairs(folder: str) -> bool:
+    """A stray pair must not claim a folder, whose other files would then go unchecked."""
+    pairs = files = 0
+    for listing in islice(listings(folder), FOLDERS_SEARCHED):
+        pairs += sum(1 for _ in pairs_in(folder, listing))
+        files += len(listing.files)
+        if pairs >= _SURELY_MANY:
+            return True
+    return files < pairs * _MOST_FILES_FOR_A_PAIR
+
+
+def _has_an_index(folder: str) -> bool:
+    """Whether one file in it lists many records, and is then what the folder means."""
+    from inspector.stores.index.opened import records_sampled_in
+    from inspector.stores.metadata.descriptions import one_record
+
+    listing = list_folder(folder, "")
+    siblings = Siblings(folder, listing.files)
+    # Among other pairs, JSON with a description is cached data. Alone, it is a sealed index.
+    many = len(list(islice(pairs_in(folder, listing), 2))) > 1
+
+    def is_of_a_pair(path: str) -> bool:
+        name = os.path.basename(path)
+        describes = suffix_of(name) and siblings.has(name.removesuffix(suffix_of(name)))
+        return bool(describes) or (many and siblings.is_described(name, SUFFIXES))
+
+    others = filterfalse(is_of_a_pair, locate.candidates_in(folder))
+    return any(
+        records_sampled_in(path) > bool(one_record(path, StoreOptions()))
+        for path in islice(others, _INDEXES_TRIED)
+    )

@@ -1,0 +1,1 @@
+"""restic's cache and its repositories."""

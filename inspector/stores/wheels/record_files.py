@@ -1,0 +1,157 @@
+"""The entries of one package, and of all the packages of an environment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from glob import escape, glob
+
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.errors import StoreError
+from inspector.model.verdict import Cause
+from inspector.stores.common.listed_files import path_under
+from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.walk import list_folder
+
+DIST_INFO = ".dist-info"
+
+_PATCHING_INSTALLERS = frozenset({"conda", "debian", "dpkg", "rpm", "brew", "apk", "pacman"})
+_SITE_PACKAGES = ("lib/*/site-packages", "lib64/*/site-packages", "Lib/site-packages")
+
+
+def package_of(dist_info: str) -> str:
+    """ "rich@13.7.1", from the name of its metadata folder."""
+    name, _, rest = os.path.splitext(os.path.basename(dist_info))[0].partition("-")
+    return f"{name}@{rest.partition('-')[0]}" if rest else name
+
+
+def installer_of(dist_info: str) -> str:
+    with suppress(OSError):
+        return os.fsdecode(read_small(f"{dist_info}/INSTALLER", 100)).strip()
+    return ""
+
+
+def site_packages_of(environment: str) -> list[str]:
+    found = [path for each in _SITE_PACKAGES for path in glob(f"{escape(environment)}/{each}")]
+    once = {os.path.realpath(path): path for path in reversed(found)}  # lib64 may be a link to lib
+    return sorted(once.values())
+
+
+def package_entries(root: str, dist_info: str, traits: int) -> Iterator[Entry]:
+    """Ids are paths from `root`, and `locator` is that of `dist_info`. No `part` is set."""
+    package, locator = package_of(dist_info), dist_info[len(root) + 1 :]
+    record, inside = f"{dist_info}/RECORD", f"{root}/"
+    traits |= Trait.GIVEN
+    flaws = []
+    try:
+        for row in _rows(record, os.path.dirname(dist_info)):
+            if isinstance(row, Flaw):
+                flaws.append(row)
+                continue
+            listed, path, digest, size, raw = row
+            # A RECORD cannot hold its own hash, though some tools write one there.
+            if path != record and not _is_rewritten(path):
+                name, key = path.removeprefix(inside), f"{package}/{listed.rpartition('../')[2]}"
+                yield Entry(name, key, digest, path, traits, raw, size, name=name, locator=locator)
+    except StoreError as error:
+        flaws.append(_why_unread(record, error))
+    for flaw in flaws[:1]:
+        key = f"{package}/RECORD"
+        yield Entry(f"{locator}/RECORD", key, None, record, traits, locator=locator, flaw=flaw)
+
+
+def _rows(record: str, base: str) -> Iterator[tuple[str, str, Digest, int | None, str] | Flaw]:
+    """Each file's name, path, hash, size and row; and what is wrong with the RECORD itself."""
+    from inspector.stores.manifest import manifest_entries
+    from inspector.stores.manifest.wheel_rows import plain_wheel_rows
+
+    if plain := plain_wheel_rows(record):
+        for name, digest, size, raw in plain:
+            yield name, path_under(base, name) or base, digest, size, raw
+        return
+    for entry in manifest_entries(record, base):
+        if entry.path and entry.recorded:
+            yield entry.key, entry.path, entry.recorded, entry.size, entry.raw
+        elif entry.flaw and entry.flaw.cause:
+            yield entry.flaw
+
+
+def _is_rewritten(path: str) -> bool:
+    """Python compiles these anew whenever it likes, and whoever installs signs the other."""
+    return "/__pycache__/" in path or path.endswith(f"{DIST_INFO}/INSTALLER")
+
+
+def _why_unread(record: str, error: StoreError) -> Flaw:
+    from inspector.stores.manifest.reader import NoRecordsError
+
+    if not os.path.lexists(record):
+        return Flaw("The package has no RECORD, so its files cannot be checked.")
+    if not isinstance(error, NoRecordsError):
+        return Flaw(error.message)
+    if error.refusal.cause:
+        return Flaw(f"The package's RECORD {error.refusal.reason}", error.refusal.cause)
+    with suppress(OSError):
+        if not re.search(rb"(?m),\d*\r?$", read_small(record)):
+            return Flaw("The package's RECORD has no whole row.", Cause.TRUNCATED)
+    return Flaw("The package's RECORD holds no hashes, so its files cannot be checked.")
+
+
+def environment_entries(root: str, sites: list[str], traits: int) -> Iterator[Entry]:
+    """Each file once, though several packages may list it."""
+    first: dict[str, Entry] = {}
+    rivals: dict[str, list[Entry]] = {}
+    for site in sites:
+        for entry in _installed_in(root, site, traits):
+            known = first.setdefault(entry.id, entry)
+            if known.recorded != entry.recorded:
+                rivals.setdefault(entry.id, [known]).append(entry)
+    for name, entry in first.items():
+        yield _last_installed(rivals[name]) if name in rivals else entry
+
+
+def _installed_in(root: str, site: str, traits: int) -> Iterator[Entry]:
+    listing = list_folder(site, "")
+    if listing.error:
+        yield unreadable(f"{os.path.relpath(site, root)}/", listing.error, "")
+    for name in (*listing.folders, *listing.files):
+        # pip renames what it is about to remove to begin with "~".
+        if not name.endswith((DIST_INFO, ".egg-info", ".egg")) or name[0] in "~.":
+            continue
+        path = f"{site}/{name}"
+        if not name.endswith(DIST_INFO):
+            reason = "It was installed as an egg, which records no hashes."
+        elif installer := _patching_installer(path):
+            reason = f"It was installed by {installer}, which changes files after they are hashed."
+        else:
+            yield from package_entries(root, path, traits | Trait.VERBATIM)
+            continue
+        locator = path[len(root) + 1 :]
+        yield Entry(locator, package_of(path), locator=locator, flaw=Flaw(reason))
+
+
+def _patching_installer(dist_info: str) -> str:
+    """They strip libraries and move files, and leave RECORD as it was."""
+    installer = installer_of(dist_info).lower()
+    if not installer and re.search(r"/usr/lib(?:64)?/python", dist_info):
+        return "the system's package manager"
+    return installer if installer in _PATCHING_INSTALLERS else ""
+
+
+def _last_installed(claims: list[Entry]) -> Entry:
+    """Packages overwrite each other's files, and only the bytes show which came last."""
+    import hashlib
+
+    from inspector.system.files import open_regular
+
+    for claim in claims:
+        with suppress(OSError, ValueError):
+            descriptor, status = open_regular(claim.path or "")
+            with open(descriptor, "rb") as file:
+                if claim.recorded and claim.size in (None, status.st_size):
+                    digits = hashlib.file_digest(file, claim.recorded.algorithm).hexdigest()
+                    if digits == claim.recorded.hex:
+                        return claim
+    return claims[0]

@@ -1,0 +1,1 @@
+"""Safe use of a SQLite database that another program owns."""

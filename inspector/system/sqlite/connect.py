@@ -1,0 +1,188 @@
+"""Reading a SQLite database that someone else owns, without writing beside it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from operator import methodcaller
+from typing import TYPE_CHECKING
+
+from inspector.system.files import open_regular, stamp_at
+from inspector.system.sqlite.rwlock import turn_to_read
+
+if TYPE_CHECKING:
+    import sqlite3
+
+MAGIC = b"SQLite format 3\0"
+
+_CHEAP_TO_COPY = 4 << 20
+_QUIET_SECONDS, _AT_WORK_SECONDS = 2.0, 0.25
+_PATIENCE_SECONDS = 5.0
+_WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
+READERS_BYTES = (0x40000002, 510)
+"""The start and length of the range that SQLite's readers lock."""
+
+
+def is_database(path: str) -> bool:
+    with turn_to_read():
+        return _head(path, len(MAGIC)) == MAGIC
+
+
+def is_emptied(status: os.stat_result) -> bool:
+    """Beside such a file any connection deletes the WAL, even one that only reads."""
+    return status.st_size <= 1  # SQLite takes one byte for none
+
+
+@contextmanager
+def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connection]:
+    """A connection that sees what is committed, the WAL included, and writes nothing there.
+
+    Text that is not UTF-8 comes back as `os.fsdecode` holds it. Raises `OSError` or
+    `sqlite3.Error`; `sqlite3.OperationalError` means that the owner was busy, not that the
+    database is corrupt. One that is not in WAL mode is read without a lock, so that its owner never
+    waits; with `private` it is copied first, and no later write can disturb the reading.
+    """
+    import sqlite3
+
+    from inspector.system.sqlite.wal_connection import Reader
+
+    path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
+    with turn_to_read(), ExitStack() as stack:
+        before = stamp_at(path)
+        address = _address_to_read(path, private, stack)
+        factory = Reader if address.endswith("readonly_shm=1") else sqlite3.Connection
+        connection = stack.enter_context(
+            closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS, factory=factory))
+        )
+        connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
+        try:
+            connection.execute("PRAGMA query_only = ON")
+            connection.execute("PRAGMA trusted_schema = OFF")
+            yield connection
+        except sqlite3.DatabaseError as error:
+            if address.endswith("immutable=1") and stamp_at(path) != before:
+                raise sqlite3.OperationalError("it was written while it was being read") from error
+            raise
+
+
+def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
+    import sqlite3
+
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        with ExitStack() as attempt:
+            descriptor, status = open_regular(path)
+            attempt.callback(os.close, descriptor)
+            unlocked = _lock_as_reader(descriptor)
+            wal_size = _size(f"{path}-wal")
+            if wal_size and is_emptied(os.fstat(descriptor)):
+                error = sqlite3.DatabaseError("the file is empty, though its WAL is not")
+                error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+                raise error
+            # A journal whose header is zeroed or cut away belongs to a finished transaction.
+            pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
+            shared = unlocked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
+            shared = shared and not is_emptied(status)
+            in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
+            cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
+            # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
+            # an owner at work wakes them anyway, and would tear one copy after another.
+            if shared and _is_being_written(f"{path}-wal"):
+                cheap = False
+            if (in_use and cheap) or (not shared and (pending or private)):
+                copy = _copy(path, attempt)
+                if copy:
+                    _unlock(descriptor)
+                    stack.enter_context(attempt.pop_all())
+                    return address_of(copy, "mode=rw")
+            elif not shared:
+                if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
+                    # The lock blocks no such owner: it only puts off its closing checkpoint.
+                    stack.enter_context(attempt.pop_all())
+                return address_of(path, "mode=ro&immutable=1")
+            if shared:
+                # While our lock is held the owner cannot remove the WAL, so we never make one.
+                stack.enter_context(attempt.pop_all())
+                return address_of(path, "mode=ro&readonly_shm=1")
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("its owner keeps it locked and never stops writing")
+        time.sleep(0.005)
+
+
+def _copy(path: str, stack: ExitStack) -> str | None:
+    """A private copy with its WAL or journal, or None if the owner wrote in the meantime."""
+    import shutil
+    import tempfile
+
+    ends = ("", "-wal", "-journal")
+    copy = os.path.join(
+        stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-inspector-")), "copy.db"
+    )
+    before = [stamp_at(path + end) for end in ends]
+    for end in ends:
+        with suppress(FileNotFoundError):
+            descriptor, _ = open_regular(path + end)
+            with open(descriptor, "rb") as original, open(copy + end, "wb") as target:
+                shutil.copyfileobj(original, target, 1 << 20)
+    return copy if before == [stamp_at(path + end) for end in ends] else None
+
+
+def _lock_as_reader(descriptor: int) -> bool:
+    """Keep writers from the main file, as SQLite's readers do. False if one has it already."""
+    try:
+        _set_lock(descriptor, fcntl.F_RDLCK)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _unlock(descriptor: int) -> None:
+    _set_lock(descriptor, fcntl.F_UNLCK)
+
+
+def _set_lock(descriptor: int, kind: int) -> None:
+    # Only Linux has a lock that survives the closing of another descriptor of the same file.
+    command = getattr(fcntl, "F_OFD_SETLK", None)
+    if command is None or struct.calcsize("P") != 8 or os.uname().sysname != "Linux":
+        return
+    try:
+        fcntl.fcntl(descriptor, command, struct.pack("hhqqi4x", kind, 0, *READERS_BYTES, 0))
+    except (BlockingIOError, PermissionError):
+        raise
+    except OSError:
+        return  # a filesystem without locks: the stamps still show a write
+
+
+def address_of(path: str, query: str) -> str:
+    from urllib.parse import quote
+
+    return f"file:{quote(os.fsencode(path))}?{query}"
+
+
+def _is_being_written(path: str) -> bool:
+    try:
+        return 0 <= time.time() - os.stat(path).st_mtime < _AT_WORK_SECONDS
+    except OSError:
+        return False
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+def _head(path: str, size: int) -> bytes:
+    try:
+        descriptor, _ = open_regular(path)
+        try:
+            return os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        return b""

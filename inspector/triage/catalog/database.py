@@ -1,0 +1,152 @@
+"""The catalog's SQLite file. It is disposable: made anew if damaged, in memory if need be."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+
+from inspector.model.verdict import Verdict
+from inspector.system.locks import try_flock
+from inspector.system.state import make_private_folder
+from inspector.triage.catalog.columns import OK, RANK, UNCHECKED
+
+_LAYOUT = 2
+_SUSPECT, _UNVERIFIABLE = RANK[Verdict.SUSPECT], RANK[Verdict.UNVERIFIABLE]
+
+# `rank` is `model.judge.within_window` in SQL. Blobs lie apart, so that scans stay short.
+_SCHEMA = f"""
+CREATE TABLE entries (
+    n INTEGER PRIMARY KEY, base INT DEFAULT {UNCHECKED}, window INT, confirmed INT DEFAULT 0,
+    flags INT DEFAULT 0, written REAL, size INT, cause TEXT, checked_at REAL, key TEXT,
+    recorded TEXT, fresh TEXT, id UNIQUE, part, path, stamp TEXT,
+    rank INT AS (CASE WHEN window IS NOT NULL AND NOT confirmed
+                       AND base IN ({OK}, {_UNVERIFIABLE}) THEN {_SUSPECT} ELSE base END)
+);
+CREATE TABLE blobs (n INTEGER PRIMARY KEY, entry BLOB, evidence BLOB);
+CREATE TABLE windows (id INT, start REAL, stop REAL);
+CREATE TABLE settings (digest TEXT);
+"""
+
+
+class Database:
+    """One writer at a time, and any number of readers, from any thread."""
+
+    def __init__(self, folder: str, settings: str, *, reuse: bool) -> None:
+        """Earlier results are kept only with `reuse`, and only if made under these `settings`."""
+        self.in_memory = False
+        self._settings = f"{_LAYOUT}:{settings}"
+        self._lock = threading.RLock()
+        self._readers: list[sqlite3.Connection] = []
+        self._writer: sqlite3.Connection | None = None
+        self._claim: int | None = None
+        self._path, self._spare = "", False
+        try:
+            self._claim_file(folder)
+            if not (reuse and self._reopen()):
+                self._create()
+        except (OSError, sqlite3.Error):
+            self.reset(in_memory=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            assert self._writer is not None
+            with self._writer:
+                yield self._writer
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        pool = self._readers
+        try:
+            connection = pool.pop()
+        except IndexError:
+            connection = self._connect()
+        try:
+            yield connection
+        finally:
+            if pool is self._readers:
+                pool.append(connection)
+            else:
+                connection.close()
+
+    def reset(self, *, in_memory: bool) -> None:
+        """Start again from nothing."""
+        with self._lock:
+            self._disconnect()
+            self._remove_file()
+            self.in_memory = in_memory
+            self._memory = f"file:/catalog-{os.urandom(8).hex()}?vfs=memdb"
+            self._create()
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+            if self._spare:
+                self._remove_file()
+            if self._claim is not None:
+                os.close(self._claim)
+                self._claim = None
+
+    def _claim_file(self, folder: str) -> None:
+        """While another process has the catalog, take a spare one."""
+        make_private_folder(folder)
+        for slot in count(1):
+            name = os.path.join(folder, "catalog" if slot == 1 else f"catalog-{slot}")
+            descriptor = os.open(f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                claimed = try_flock(descriptor)
+            except OSError:
+                os.close(descriptor)
+                raise
+            if claimed:
+                self._claim, self._path, self._spare = descriptor, f"{name}.db", slot > 1
+                return
+            os.close(descriptor)
+
+    def _reopen(self) -> bool:
+        if self._spare or not os.path.exists(self._path):
+            return False
+        try:
+            self._writer = self._connect()
+            if self._writer.execute("SELECT * FROM settings").fetchall() == [(self._settings,)]:
+                return True
+        except sqlite3.DatabaseError:
+            pass
+        self._disconnect()
+        return False
+
+    def _create(self) -> None:
+        if not self.in_memory:
+            self._remove_file()
+            os.close(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        self._writer = self._connect()
+        self._writer.executescript(
+            f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {_SCHEMA}"
+        )
+        with self._writer:
+            self._writer.execute("INSERT INTO settings VALUES (?)", [self._settings])
+
+    def _connect(self) -> sqlite3.Connection:
+        address = self._memory if self.in_memory else os.fsencode(self._path)
+        connection = sqlite3.connect(address, 60, check_same_thread=False, uri=self.in_memory)
+        connection.execute("PRAGMA synchronous = OFF")
+        # Readers scan, and there are many: the system's own cache serves them well enough.
+        connection.execute(f"PRAGMA cache_size = {-4000 if self._writer else -16000}")
+        connection.execute(f"PRAGMA temp_store = {'MEMORY' if self.in_memory else 'FILE'}")
+        return connection
+
+    def _disconnect(self) -> None:
+        readers, self._readers = self._readers, []
+        for connection in filter(None, [*readers, self._writer]):
+            with suppress(sqlite3.Error):
+                connection.close()
+        self._writer = None
+
+    def _remove_file(self) -> None:
+        for ending in ("", "-wal", "-shm") if self._path else ():
+            with suppress(OSError):
+                os.unlink(self._path + ending)

@@ -1,0 +1,1 @@
+"""Follows a store while it changes."""

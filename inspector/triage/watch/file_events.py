@@ -1,0 +1,159 @@
+"""Hears of changes to files, and knows when it cannot."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from inspector.stores.common.listed_files import is_inside
+from inspector.system.network_mounts import is_remote
+
+_MOST_FOLDERS = 50_000
+_MOST_PATHS = 50_000
+_QUIET, _LONGEST_WAIT = 0.05, 0.3
+
+# Without a filter our own reads would be events too.
+_HEARD: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+    events.EventsLostEvent,
+]
+
+
+@dataclass
+class Heard:
+    files: set[str] = field(default_factory=set)
+    folders: set[str] = field(default_factory=set)
+    lost: bool = False
+    """Something went unheard, so everything must be looked at."""
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.folders or self.lost)
+
+
+class Watcher(events.FileSystemEventHandler):
+    def __init__(
+        self, trees: Sequence[str], files: Sequence[str], ignored: str, wake: Callable[[], None]
+    ) -> None:
+        """Watch everything under `trees` except `ignored`, and single `files`."""
+        self.deaf = ""
+        """Why changes may go unheard, so that the store must be polled. Empty if all is well."""
+        self._trees = [t for t in set(trees) if not any(t != o and is_inside(t, o) for o in trees)]
+        folders = {os.path.dirname(path) for path in files}
+        self._flat = [f for f in folders if not any(is_inside(f, tree) for tree in self._trees)]
+        self._files, self._ignored, self._wake = set(files), ignored, wake
+        self._lock = threading.Lock()
+        self._heard, self._first, self._last = Heard(), 0.0, 0.0
+        self._observer: BaseObserver | None = None
+        self._roots: dict[str, int | None] = {}
+        self._complaints = _Complaints(self)
+        self._broken = False
+
+    def start(self) -> None:
+        self.stop()
+        self.deaf, self._broken, self._roots = "", False, self._inodes()
+        logging.getLogger("watchdog").addHandler(self._complaints)
+        self._observer = Observer()
+        self._observer.start()
+        for root, inode in self._roots.items():
+            recursive = root in self._trees
+            if inode is None:
+                self.deaf = f"{root} is not there"
+                continue
+            if is_remote(root):
+                self.deaf = "the filesystem is remote"
+            try:
+                if recursive and _is_huge(root):
+                    self.deaf = f"{root} has too many folders to watch"
+                    for folder in {os.path.dirname(path) for path in self._files}:
+                        self._observer.schedule(self, folder, event_filter=_HEARD)
+                else:
+                    self._observer.schedule(self, root, recursive=recursive, event_filter=_HEARD)
+            except OSError as error:
+                self.deaf = f"inotify refused: {error.strerror}"
+
+    def stop(self) -> None:
+        logging.getLogger("watchdog").removeHandler(self._complaints)
+        observer, self._observer = self._observer, None
+        if observer:
+            observer.stop()
+            observer.join(2)
+
+    def take(self) -> Heard:
+        """What was heard, once it has been quiet for a moment or long enough in coming."""
+        if self._broken or self._inodes() != self._roots:
+            self.start()  # a folder that was deleted and made again has lost its watch
+            return Heard(lost=True)
+        now = time.monotonic()
+        with self._lock:
+            if now - self._last < _QUIET and now - self._first < _LONGEST_WAIT:
+                return Heard()
+            heard, self._heard = self._heard, Heard()
+        return heard
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        paths = {os.fsdecode(path) for path in (event.src_path, event.dest_path) if path}
+        paths = {path for path in paths if self._matters(path)}
+        lost = isinstance(event, events.EventsLostEvent)
+        if not paths and not lost:
+            return
+        with self._lock:
+            self._last = time.monotonic()
+            self._first = self._first if self._heard else self._last
+            self._heard.lost |= lost or len(self._heard.files) > _MOST_PATHS
+            if not self._heard.lost:
+                (self._heard.folders if event.is_directory else self._heard.files).update(paths)
+        self._broken = self._broken or (event.is_directory and not paths.isdisjoint(self._roots))
+        self._wake()
+
+    def _matters(self, path: str) -> bool:
+        if is_inside(path, self._ignored):
+            return False
+        return path in self._roots or path in self._files or os.path.dirname(path) not in self._flat
+
+    def _inodes(self) -> dict[str, int | None]:
+        return {root: _inode(root) for root in (*self._trees, *self._flat)}
+
+
+class _Complaints(logging.Handler):
+    """When a new folder cannot be watched, watchdog only logs it."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__(logging.WARNING)
+        self._watcher = watcher
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._watcher.deaf = "a new folder could not be watched"
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
+def _is_huge(root: str) -> bool:
+    if root == "/":
+        return True
+    deadline, waiting = time.monotonic() + 3, [root]
+    for _ in range(_MOST_FOLDERS):
+        with suppress(OSError), os.scandir(waiting.pop()) as items:
+            waiting += [item.path for item in items if item.is_dir(follow_symlinks=False)]
+        if not waiting or time.monotonic() > deadline:
+            break
+    return bool(waiting)

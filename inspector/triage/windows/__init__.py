@@ -1,0 +1,1 @@
+"""Interruption windows: where they come from, and how they are kept."""

@@ -1,0 +1,1 @@
+"""Spreads the checking of entries over threads, processes or a cluster."""

@@ -1,0 +1,135 @@
+"""Workers on a Dask cluster, for stores on a shared filesystem or in S3."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from inspector import __version__
+from inspector.model.errors import InspectorError, UsageError
+from inspector.model.text import mask_urls
+from inspector.origins.timeouts import timeout
+from inspector.triage.job import Job
+from inspector.triage.workers.batch import Done, Item, examine_batch
+from inspector.triage.workers.pools import Workers
+
+_PASSED_ON = ("AWS_ENDPOINT_URL_S3", "CACHE_INSPECTOR_TIMEOUT")
+_LANDMARKS = 20
+
+
+class ClusterError(InspectorError):
+    """The cluster cannot do the check. No verdict may come of that."""
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """What a worker must share with us before its word counts."""
+
+    version: str
+    folders: Mapping[str, Sequence[str]]
+    """Some of the names in each: an empty mount point is not the folder."""
+    environment: Mapping[str, str]
+
+    def require(self) -> None:
+        host = socket.gethostname()
+        if self.version != __version__:
+            raise ClusterError(
+                f"A worker on {host} has cache-inspector {__version__}, not {self.version}.",
+                hint="Install the same version on every worker.",
+            )
+        for folder, names in self.folders.items():
+            if not any(os.path.lexists(os.path.join(folder, name)) for name in names or ["."]):
+                raise ClusterError(
+                    f"A worker on {host} cannot see {folder}.",
+                    hint="Mount it at the same path on every worker, or leave out --cluster.",
+                )
+        os.environ.update(self.environment)
+
+
+def _examine_on(terms: _Terms, items: Sequence[Item], job: Job) -> Done:
+    # Each time, since workers come and go; and afterwards, since mounts do.
+    terms.require()
+    done = examine_batch(items, job)
+    terms.require()
+    return done
+
+
+class ClusterWorkers(Workers):
+    batch_seconds = 0.2
+
+    def __init__(self, address: str, folders: Sequence[str]) -> None:
+        """Every worker must see `folders`."""
+        self._address = mask_urls(address)
+        self._client = _connect(address)
+        passed = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        self._terms = _Terms(
+            __version__, {folder: _some_names(folder) for folder in folders}, passed
+        )
+        try:
+            self._client.wait_for_workers(1, timeout=timeout())
+            self._client.run(self._terms.require)
+            slots = sum(self._client.nthreads().values())
+        except Exception as error:
+            self._client.close()
+            raise self._explained(error) from None
+        super().__init__(self._client.get_executor(pure=False), slots * 2 + 1)
+
+    def submit(self, items: Sequence[Item], job: Job) -> Future[Done]:
+        # As one object, or Dask would search every item for tasks.
+        return self._executor.submit(partial(_examine_on, self._terms, items, job))
+
+    def collect(self, future: Future[Done]) -> Done:
+        try:
+            return super().collect(future)
+        except (Exception, CancelledError) as error:
+            raise self._explained(error) from None
+
+    def require_alive(self) -> None:
+        """A cluster that has lost its last worker would keep us waiting for ever."""
+        try:
+            self._client.wait_for_workers(1, timeout=timeout())
+        except Exception as error:
+            raise self._explained(error) from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _explained(self, error: BaseException) -> InspectorError:
+        if isinstance(error, InspectorError):
+            return error
+        what = "has no worker" if isinstance(error, TimeoutError) else f"failed: {error!r}"
+        return ClusterError(
+            f"The cluster at {self._address} {what}.",
+            hint="Each worker needs cache-inspector. --changed-only goes on from here.",
+        )
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError(
+            "--cluster needs Dask, which is not installed.",
+            hint='In the clone of cache-inspector, run: pip install ".[cluster]"',
+        ) from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are ours to word
+    connect: Any = Client
+    try:
+        return connect(address, timeout=timeout(), set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answers at {mask_urls(address)} ({type(error).__name__}).",
+            hint="Give its address as tcp://HOST:PORT.",
+        ) from None
+
+
+def _some_names(folder: str) -> list[str]:
+    with os.scandir(folder) as names:
+        return [entry.name for entry in islice(names, _LANDMARKS)]

@@ -1,0 +1,106 @@
+"""Threads or processes that examine batches, behind one face."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import redirect_stderr
+from typing import TYPE_CHECKING
+
+from inspector.system.memory import calm_the_collector
+from inspector.triage.job import Job, Pulse
+from inspector.triage.workers.batch import Done, Item, examine_batch
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+WORTH_PROCESSES = 1000
+"""So many entries repay the starting of processes."""
+
+_LARGEST_BATCH = 2000
+_NICENESS = 10
+
+
+class Workers:
+    """Any `Executor` will do. Threads of this process can also be followed and stopped."""
+
+    batch_seconds = 0.05
+
+    def __init__(self, executor: Executor, depth: int, end: Callable[[], None] | None = None):
+        self.depth = depth
+        """How many batches to keep handed out."""
+        self.batch_size = 1
+        self._executor, self._end = executor, end
+        self._pulses: dict[Future[Done], Pulse] = {}
+
+    def submit(self, items: Sequence[Item], job: Job) -> Future[Done]:
+        if not isinstance(self._executor, ThreadPoolExecutor):
+            return self._executor.submit(examine_batch, items, job)
+        pulse = Pulse(job.rate)
+        future = self._executor.submit(examine_batch, items, job, pulse)
+        self._pulses[future] = pulse
+        return future
+
+    def collect(self, future: Future[Done]) -> Done:
+        self._pulses.pop(future, None)
+        done = future.result()
+        fitting = int(self.batch_seconds * len(done.results) / max(done.seconds, 1e-6))
+        self.batch_size = max(1, min(fitting, self.batch_size * 8, _LARGEST_BATCH))
+        return done
+
+    def require_alive(self) -> None:
+        """Called when no batch has come back for a while. Raises if none ever will."""
+
+    @property
+    def bytes_under_way(self) -> int:
+        return sum(pulse.bytes for pulse in list(self._pulses.values()))
+
+    def close(self) -> None:
+        for pulse in list(self._pulses.values()):
+            pulse.abandoned = True
+        if self._end:
+            self._end()
+        self._executor.shutdown(wait=self._end is not None, cancel_futures=True)
+
+
+def threads(count: int) -> Workers:
+    return Workers(ThreadPoolExecutor(count, "worker"), count + 1)
+
+
+def processes(count: int) -> Workers:
+    """Workers that end when they are closed, and also when this process is killed."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Forking saves the imports, but is safe only before there are threads.
+    forking = sys.platform == "linux" and threading.active_count() == 1
+    context = multiprocessing.get_context("fork" if forking else "spawn")
+    lifeline, ours = multiprocessing.Pipe(duplex=False)
+    # Under the console, sys.stderr has no descriptor for multiprocessing's helper to inherit.
+    with redirect_stderr(sys.__stderr__):
+        executor = ProcessPoolExecutor(
+            count, context, _start_worker, (lifeline, ours if forking else None)
+        )
+    return Workers(executor, count * 2 + 1, ours.close)
+
+
+def _start_worker(lifeline: Connection, parents_end: Connection | None) -> None:
+    if parents_end is not None:
+        parents_end.close()
+    calm_the_collector()
+    if parents_end is None:
+        os.nice(_NICENESS)  # under the console, its keys come first
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+
+    def end_with_parent() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()

@@ -1,0 +1,1 @@
+"""Puts the results of a check into words and JSON."""

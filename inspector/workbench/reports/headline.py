@@ -1,0 +1,223 @@
+"""The answer in plain words: what happened, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from enum import StrEnum
+
+from inspector.model.text import byte_size, count
+from inspector.model.typed_times import local_time
+from inspector.model.verdict import Cause, Verdict
+from inspector.model.window import Window
+from inspector.workbench.reports.summary import Summary
+
+
+class Next(StrEnum):
+    """What to do. Each front end says how."""
+
+    NOTHING = "nothing"
+    WAIT = "wait"
+    REPAIR = "repair"
+    DECIDE = "decide"
+    """Look at the entries: only a person can tell which side is right."""
+    RESCUE = "rescue"
+    CONFIRM = "confirm"
+    """Compare entries with the sources that they record."""
+    NAME_ORIGIN = "name-origin"
+
+
+@dataclass(frozen=True)
+class Headline:
+    sentences: tuple[str, ...]
+    """The most important first. They hold no text from the store, except a reason's."""
+    next: Next
+    rescue_first: bool = False
+    """The cache holds last good copies, which must be saved before whatever comes next."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
+
+
+@dataclass(frozen=True)
+class Situation:
+    summary: Summary
+    windows: Sequence[Window]
+    zone: tzinfo | None
+    now: float
+    holds_bytes: bool
+    has_origin: bool
+    has_sources: bool
+    """Its entries record where they came from."""
+    finished: bool = True
+    why_unverifiable: str = ""
+    when_expired: str = ""
+    subject: str = "cache"
+    repairable: bool = True
+    uncompared: int = 0
+    """Entries that are `ok`, though the origin that was named was not asked about them."""
+
+
+_LARGE = 10 << 20
+_LOSING_DATA = "Data is being lost: a running process writes to a deleted file. Restart it."
+_WHAT = {
+    Cause.PARTIAL_DOWNLOAD: ("download was cut off", "downloads were cut off"),
+    Cause.TRUNCATED: ("file was cut short", "files were cut short"),
+    Cause.EMPTY: ("entry was written empty", "entries were written empty"),
+    Cause.ZERO_FILLED: ("entry was filled with zeros", "entries were filled with zeros"),
+    Cause.ERROR_PAGE: ("error page was saved as data", "error pages were saved as data"),
+    Cause.SWAPPED: ("entry holds another's bytes", "entries hold another's bytes"),
+    Cause.OVERLONG: ("file has extra bytes", "files have extra bytes"),
+    Cause.ALTERED: ("entry holds wrong bytes", "entries hold wrong bytes"),
+    None: ("record is wrong", "records are wrong"),
+}
+
+
+def large_download(size: int) -> str:
+    """A sentence to show before so many bytes are downloaded; empty if they are few."""
+    if size < _LARGE:
+        return ""
+    return f"This check downloads up to {byte_size(size)} ({size:,} bytes)."
+
+
+def headline(situation: Situation) -> Headline:
+    found = [*_faults(situation)]
+    if not situation.finished or situation.summary.counts[Verdict.UNCHECKED]:
+        found = found or [("Checking: no fault so far.", Next.WAIT)]
+    elif not situation.summary.total:
+        found = [("The store lists no entries.", Next.NOTHING)]
+    else:
+        found += _doubts(situation, after_faults=bool(found))
+    if situation.summary.losing_data:
+        found.insert(1 if situation.summary.faults else 0, (_LOSING_DATA, Next.NOTHING))
+    steps = [step for _, step in found if step is not Next.NOTHING]
+    step = steps[0] if steps else Next.NOTHING
+    if step is Next.REPAIR and not situation.repairable:
+        step = Next.DECIDE if situation.summary.faults else Next.NOTHING
+    return Headline(tuple(text for text, _ in found), step, Next.RESCUE in set(steps) - {step})
+
+
+def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
+    summary, counts = situation.summary, situation.summary.counts
+    missing, foreign = counts[Verdict.MISSING], counts[Verdict.WRONG_SOURCE]
+    unmounted = missing > 1 and missing * 2 > summary.total
+    if unmounted:
+        most = f"{missing:,} of {summary.total:,}"
+        yield (
+            f"Most objects are absent ({most}): is the disk mounted, and the path right?",
+            Next.DECIDE,
+        )
+    wrong = summary.causes.total() + missing * situation.holds_bytes
+    repair = Next.REPAIR if wrong > summary.unproven else Next.DECIDE
+    if summary.causes:
+        yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", repair
+    if corrupt := summary.cleared:
+        step = Next.RESCUE if situation.holds_bytes else Next.DECIDE
+        if summary.causes:
+            yield f"For {count(corrupt, 'entry')} the origin is corrupt, not the cache.", step
+        else:
+            objects = count(corrupt, "object")
+            yield f"The cache is right; the origin is corrupt ({objects}). Do not evict.", step
+    if both := counts[Verdict.ORIGIN_CORRUPT] - summary.cleared:
+        what = f"For {count(both, 'entry')} the origin is corrupt, and the cache has no good copy"
+        yield f"{what}: restore from elsewhere.", Next.DECIDE
+    if foreign:
+        what = _said(foreign, "entry was", "entries were")
+        yield f"{what} recorded from another origin: fix the configuration.", Next.DECIDE
+    if missing and not unmounted:
+        if situation.holds_bytes:
+            yield f"{_said(missing, 'listed file is', 'listed files are')} missing.", repair
+        else:
+            yield f"{_said(missing, 'object is', 'objects are')} gone from the origin.", Next.DECIDE
+    if summary.unproven:
+        what = _said(summary.unproven, "entry is", "entries are")
+        yield f"{what} left to you, since the origin may be wrong too.", Next.DECIDE
+    if stale := counts[Verdict.STALE]:
+        what = _said(stale, "object changed after it was", "objects changed after they were")
+        yield f"{what} recorded: you decide whether that was meant.", Next.DECIDE
+    if mismatched := counts[Verdict.MISMATCH]:
+        what = _said(
+            mismatched, "object differs from its record", "objects differ from their records"
+        )
+        yield f"{what}, and nothing shows which is right.", Next.DECIDE
+
+
+def _what_happened(situation: Situation) -> str:
+    summary = situation.summary
+    causes = summary.causes.most_common()
+    parts = [_said(number, *_WHAT[cause]) for cause, number in causes[:3]]
+    if rest := sum(number for _, number in causes[3:]):
+        parts.append(_said(rest, "other is wrong", "others are wrong"))
+    text = " and ".join(parts) if len(parts) < 3 else ", ".join(parts)
+    windows = [window for window in situation.windows if summary.wrong_in_windows[window.id]]
+    wrong = summary.wrong_in_windows.total()
+    if not windows:
+        return text
+    if wrong < summary.causes.total():
+        text += f", {wrong:,} of them"
+    text += (
+        f" {_span(windows[0], situation)}" if len(windows) == 1 else f" in {len(windows)} windows"
+    )
+    if more := sum(summary.in_windows[window.id] for window in windows) - wrong:
+        text += f", and {_said(more, 'more entry was', 'more entries were')} written then"
+    return text
+
+
+def _span(window: Window, situation: Situation) -> str:
+    def day(moment: float) -> str:
+        return local_time(moment, situation.zone, "%Y-%m-%d")
+
+    start, end = (local_time(at, situation.zone, "%H:%M") for at in (window.start, window.end))
+    if day(window.start) != day(window.end):
+        return f"between {day(window.start)} {start} and {day(window.end)} {end}"
+    date = "" if day(window.start) == day(situation.now) else f" on {day(window.start)}"
+    return f"between {start} and {end}{date}"
+
+
+def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, Next]]:
+    summary, counts = situation.summary, situation.summary.counts
+    confirm = Next.CONFIRM if situation.has_sources else Next.NAME_ORIGIN
+    confirm = Next.DECIDE if situation.has_origin else confirm
+    suspect, unverifiable = counts[Verdict.SUSPECT], counts[Verdict.UNVERIFIABLE]
+    if not (situation.holds_bytes or situation.has_origin) and summary.unverifiable:
+        yield "This cache holds only hashes, so checking them needs an origin.", confirm
+        return
+    if not (situation.holds_bytes or situation.has_origin or after_faults):
+        yield (
+            "The records are as expected. The objects were not read: that needs an origin.",
+            confirm,
+        )
+        return
+    if not after_faults:
+        if counts[Verdict.OK] == summary.total:
+            yield f"No fault found in {count(summary.total, 'entry')}.", Next.NOTHING
+        elif counts[Verdict.OK] or not unverifiable:
+            yield "No fault found.", Next.NOTHING
+    if suspect and not summary.wrong_in_windows.total():
+        what = _said(suspect, "entry was", "entries were")
+        yield f"{what} written around an interruption, and may not be whole.", confirm
+    if unverifiable:
+        why = f" {situation.why_unverifiable}".rstrip()
+        yield f"{count(unverifiable, 'entry')} could not be checked.{why}", Next.DECIDE
+    if (expired := counts[Verdict.EXPIRED]) and situation.when_expired:
+        what = _said(expired, "entry is", "entries are")
+        yield f"{what} not at the origin, {situation.when_expired}.", Next.RESCUE
+    if after_faults:
+        return
+    if situation.uncompared:
+        what = _said(situation.uncompared, "entry has", "entries have")
+        yield f"{what} no fixed twin at the origin to compare with.", Next.NOTHING
+    if busy := counts[Verdict.IN_FLIGHT]:
+        yield f"{_said(busy, 'entry is', 'entries are')} being written.", Next.NOTHING
+    if remains := counts[Verdict.PARTIAL]:
+        what = _said(remains, "transfer", "transfers")
+        yield f"{what} never finished and left a temporary file.", Next.REPAIR
+    if alone := summary.unconfirmed:
+        what = _said(alone, "agrees only with itself", "agree only with themselves")
+        yield f"{what}.", Next.NOTHING if situation.has_origin else confirm
+
+
+def _said(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"

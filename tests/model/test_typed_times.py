@@ -1,0 +1,96 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inspector.model import typed_times as when
+from inspector.model.errors import UsageError
+
+NOW = datetime(2026, 3, 1, 2, 14, tzinfo=UTC).timestamp()  # a Sunday, 03:14 in Berlin
+BERLIN = when.parse_zone("Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    ("text", "utc", "zoned"),
+    [
+        ("now", "2026-03-01T02:14:00Z", True),
+        ("2h ago", "2026-03-01T00:14:00Z", True),
+        ("-2h", "2026-03-01T00:14:00Z", True),
+        ("an hour ago", "2026-03-01T01:14:00Z", True),
+        (" 90  Minutes ago", "2026-03-01T00:44:00Z", True),
+        ("1h30m ago", "2026-03-01T00:44:00Z", True),
+        ("yesterday 14:00", "2026-02-28T13:00:00Z", False),
+        ("2:30pm yesterday", "2026-02-28T13:30:00Z", False),
+        ("yesterday at noon UTC", "2026-02-28T12:00:00Z", True),
+        ("yesterday", "2026-02-27T23:00:00Z", False),
+        ("today 2pm", "2026-03-01T13:00:00Z", False),
+        ("today 12am", "2026-02-28T23:00:00Z", False),
+        ("friday 9:00", "2026-02-27T08:00:00Z", False),
+        ("03:00", "2026-03-01T02:00:00Z", False),
+        ("14:00", "2026-02-28T13:00:00Z", False),
+        ("2026-03-01", "2026-02-28T23:00:00Z", False),
+        ("2026-07-01 12:00", "2026-07-01T10:00:00Z", False),
+        ("2026-03-01T02:14:00Z", "2026-03-01T02:14:00Z", True),
+        ("2026-03-01T02:14:00.123456789-05:00", "2026-03-01T07:14:00Z", True),
+        ("2026-03-01 02:14:00,5 +0530", "2026-02-28T20:44:00Z", True),
+        ("2026-03-01 02:14 Asia/Tokyo", "2026-02-28T17:14:00Z", True),
+        ("20260301T021400Z", "2026-03-01T02:14:00Z", True),
+        ("20260301031400", "2026-03-01T02:14:00Z", False),
+        ("20260301", "2026-02-28T23:00:00Z", False),
+        ("1772331240", "2026-03-01T02:14:00Z", True),
+        ("1772331240000", "2026-03-01T02:14:00Z", True),
+    ],
+)
+def test_times_are_read_as_people_type_them(text, utc, zoned):
+    assert when.iso_utc(when.parse_when(text, now=NOW, zone=BERLIN)) == utc
+    assert when.names_zone(text) is zoned
+
+
+@pytest.mark.parametrize(
+    "text", ["", "soon", "14", "2026", "25:00", "13pm", "01/02/2026", "2026-02-30", "9" * 400]
+)
+def test_an_unclear_time_is_refused_with_examples(text):
+    with pytest.raises(UsageError, match="2h ago"):
+        when.parse_when(text, now=NOW, zone=UTC)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("90", 90), ("5m", 300), ("1.5 hours", 5400), ("1d 2h", 93600)]
+)
+def test_durations(text, seconds):
+    assert when.parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "-5m", "5 parsecs", "nan", "9" * 400])
+def test_a_bad_duration_is_refused(text):
+    with pytest.raises(UsageError, match="duration"):
+        when.parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "clock", "label"),
+    [("utc", "02:14", "UTC"), ("+05:30", "07:44", "UTC+05:30"), ("europe/berlin", "03:14", "CET")],
+)
+def test_zones(text, clock, label):
+    zone = when.parse_zone(text)
+    assert (when.local_time(NOW, zone, "%H:%M"), when.zone_label(zone, NOW)) == (clock, label)
+
+
+@pytest.mark.parametrize("text", ["", "Mars/Olympus", "+25:00", "Europe", "../x"])
+def test_an_unknown_zone_is_refused(text):
+    with pytest.raises(UsageError, match="Europe/Berlin"):
+        when.parse_zone(text)
+
+
+def test_ages():
+    ages = [when.age(seconds) for seconds in (3.9, 720, 18000, 260000, -30)]
+    assert ages == ["3 s ago", "12 min ago", "5 h ago", "3 days ago", "in 30 s"]
+
+
+@given(st.floats(), st.sampled_from([None, UTC, BERLIN]))
+def test_no_moment_is_too_absurd_to_show(moment, zone):
+    assert datetime.fromisoformat(when.iso_utc(moment)).tzinfo == UTC
+    assert when.local_time(moment, zone)
+    assert when.zone_label(zone, moment)
+    assert when.age(moment)
