@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Reading, Side
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.proof import change_after_record
 from inspector.model.verdict import Cause
 
@@ -22,7 +22,7 @@ class Case:
             self.expected = evidence.authority_of(entry)
 
     @property
-    def refutes_expected(self) -> Shape | None:
+    def refutes_expected(self) -> FormatCheck | None:
         """The format that shows the object whole, though the hash of nothing is expected."""
         for reading in (self.cached, self.origin) if self.evidence.expects_nothing else ():
             if reading and reading.is_whole:

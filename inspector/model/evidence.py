@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.format_check import Shape, is_whole
+from inspector.model.format_check import FormatCheck, is_whole
 from inspector.model.verdict import Cause
 
 
@@ -23,7 +23,7 @@ class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     links: int = 1
     address: str = ""
     """Where an origin holds it. It may hold secrets."""
-    shape: Shape | None = None
+    shape: FormatCheck | None = None
     prefix_bytes: int | None = None
     """The recorded hash is that of this many of its first bytes."""
     zero_filled: bool = False
@@ -32,7 +32,7 @@ class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     version: str | None = None
     stated: bool = False
     """The origin stated these hashes, and nothing was downloaded."""
-    doubt: Shape | None = None
+    doubt: FormatCheck | None = None
     """Why they may not be the true object. It is sought only where a repair might use them."""
 
     @property
@@ -50,7 +50,7 @@ class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
         return other is not None and any(map(other.has, self.digests))
 
 
-class Hitch(StrEnum):
+class FailureKind(StrEnum):
     ABSENT = "absent"
     CHANGING = "changing"
     FOREIGN = "foreign"
@@ -66,7 +66,7 @@ class Side(StrEnum):
 class Obstacle(Struct, frozen=True, array_like=True, gc=False):
     """Why a read that was wanted was not made."""
 
-    hitch: Hitch
+    kind: FailureKind
     reason: str
     """A whole sentence."""
     address: str = ""
@@ -114,9 +114,9 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     def fresh_of(self, entry: Entry) -> Reading | None:
         return self.cached if entry.path else self.origin
 
-    def hitch(self, hitch: Hitch) -> Obstacle | None:
+    def kind(self, kind: FailureKind) -> Obstacle | None:
         for obstacle in (self.cached_obstacle, self.origin_obstacle):
-            if obstacle and obstacle.hitch is hitch:
+            if obstacle and obstacle.kind is kind:
                 return obstacle
         return None
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from inspector.model.case import Case
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Evidence, Hitch, Reading
+from inspector.model.evidence import Evidence, FailureKind, Reading
 from inspector.model.proof import (
     DIFFERS,
     flaw_in_bytes,
@@ -74,7 +74,7 @@ def _flaw(case: Case) -> Finding | None:
 
 
 def _in_flight(case: Case) -> Finding | None:
-    obstacle = case.evidence.hitch(Hitch.CHANGING)
+    obstacle = case.evidence.kind(FailureKind.CHANGING)
     return Finding(Verdict.IN_FLIGHT, obstacle.reason) if obstacle else None
 
 
@@ -90,7 +90,7 @@ def _temporary(case: Case) -> Finding | None:
 
 
 def _wrong_source(case: Case) -> Finding | None:
-    obstacle = case.evidence.hitch(Hitch.FOREIGN)
+    obstacle = case.evidence.kind(FailureKind.FOREIGN)
     return Finding(Verdict.WRONG_SOURCE, obstacle.reason) if obstacle else None
 
 
@@ -98,7 +98,7 @@ def _expired(case: Case) -> Finding | None:
     if case.entry.traits & Trait.LAPSED:
         return Finding(Verdict.EXPIRED, "Its file has changed, and its owner will hash it again.")
     gone = case.evidence.origin_obstacle
-    if case.entry.traits & Trait.SELF_HEALING and gone and gone.hitch is Hitch.ABSENT:
+    if case.entry.traits & Trait.SELF_HEALING and gone and gone.kind is FailureKind.ABSENT:
         return Finding(Verdict.EXPIRED, "The origin no longer has it, so its owner will drop it.")
     if (why := case.superseded) and not case.contradicts_record(case.cached):
         detail = f"The origin has a newer version ({why}), and its owner will notice by itself."
@@ -109,7 +109,7 @@ def _expired(case: Case) -> Finding | None:
 def _missing(case: Case) -> Finding | None:
     evidence = case.evidence
     obstacle = evidence.cached_obstacle if case.entry.path else evidence.origin_obstacle
-    if obstacle and obstacle.hitch is Hitch.ABSENT:
+    if obstacle and obstacle.kind is FailureKind.ABSENT:
         return Finding(Verdict.MISSING, obstacle.reason)
     return None
 
@@ -301,7 +301,7 @@ def _proof_of_wholeness(case: Case) -> str | None:
 def _no_fault(case: Case) -> Finding:
     if obstacle := case.evidence.cached_obstacle or case.evidence.origin_obstacle:
         reason = obstacle.reason
-        if obstacle.hitch is Hitch.ABSENT:
+        if obstacle.kind is FailureKind.ABSENT:
             reason += " The cached file may be the only copy."
         return Finding(Verdict.UNVERIFIABLE, reason)
     if proof := _proof_of_wholeness(case):

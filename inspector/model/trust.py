@@ -8,13 +8,13 @@ from __future__ import annotations
 from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.evidence import Reading
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 
-_TOO_SHORT = Shape("it is shorter than the size that the record states", Cause.TRUNCATED)
+_TOO_SHORT = FormatCheck("it is shorter than the size that the record states", Cause.TRUNCATED)
 
 
-def doubt_about(case: Case, reading: Reading | None) -> Shape | None:
+def doubt_about(case: Case, reading: Reading | None) -> FormatCheck | None:
     """Why these bytes may not be the true object, unless an authority vouches for them."""
     if reading is None or reading.has(case.expected):
         return None

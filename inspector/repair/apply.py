@@ -17,7 +17,7 @@ from inspector.repair.execute.owner_changes import changed_since_plan
 from inspector.repair.execute.recovery import recover
 from inspector.repair.history import open_journal, runs
 from inspector.repair.journal.file import Journal
-from inspector.repair.journal.lines import FORMAT, Began, Decided, Header, Planned, Subject
+from inspector.repair.journal.lines import FORMAT, ActionSummary, Began, Decided, Header, Planned
 from inspector.repair.journal.run_folders import (
     clear_false_start,
     journal_path,
@@ -27,7 +27,7 @@ from inspector.repair.journal.run_folders import (
 from inspector.repair.locking import store_lock
 from inspector.repair.plan.plan_file import load_plan, write_plan
 from inspector.repair.plan.preflight import Room, survey
-from inspector.repair.target import Fetch, Observer, Site
+from inspector.repair.target import Fetch, Observer, RepairTarget
 from inspector.repair.undo import go_back
 from inspector.system.files import stamp_at
 from inspector.system.processes import user_name
@@ -38,46 +38,46 @@ __all__ = ["Room", "apply_plan", "preflight", "resume"]
 _NOBODY = Observer()
 
 
-def preflight(plan: Plan, site: Site) -> Room:
+def preflight(plan: Plan, target: RepairTarget) -> Room:
     """Raise `RepairError` for whatever can be seen to go wrong. Writes nothing."""
-    with store_lock(site.store, site.state):
-        return survey(plan, site)
+    with store_lock(target.store, target.state):
+        return survey(plan, target)
 
 
-def apply_plan(plan: Plan, site: Site, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
+def apply_plan(plan: Plan, target: RepairTarget, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
     with suppress(OSError):  # the survey says why
-        make_private_folder(site.state)
-    with store_lock(site.store, site.state):
-        journal = _begin(plan, site, survey(plan, site))
-        with working(site, journal, observer) as session:
-            for action in session.ledger.outcomes:
-                observer.finished(session.ledger.result(action))
+        make_private_folder(target.state)
+    with store_lock(target.store, target.state):
+        journal = _begin(plan, target, survey(plan, target))
+        with working(target, journal, observer) as session:
+            for action in session.journal_state.outcomes:
+                observer.finished(session.journal_state.result(action))
             return go_forward(session, plan, fetch)
 
 
-def resume(site: Site, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
+def resume(target: RepairTarget, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
     """Finish the repair, or the undo, that was killed; or else the last one, if it was stopped."""
-    with store_lock(site.store, site.state):
-        history = runs(site)
+    with store_lock(target.store, target.state):
+        history = runs(target)
         unfinished = [run for run in history if run.state is RunState.INTERRUPTED]
         unfinished += [run for run in history[-1:] if run.state is RunState.STOPPED]
         if not unfinished:
             raise RepairError(
-                f"No repair of {site.store} is unfinished, so there is nothing to resume.",
+                f"No repair of {target.store} is unfinished, so there is nothing to resume.",
                 hint="The history command lists its repairs.",
             )
         run_id = unfinished[0].id
-        with working(site, open_journal(site, run_id), observer) as session:
-            if session.ledger.undoing:
+        with working(target, open_journal(target, run_id), observer) as session:
+            if session.journal_state.undoing:
                 return go_back(session)
-            plan = load_plan(plan_path(site.state, run_id))
+            plan = load_plan(plan_path(target.state, run_id))
             session.journal.append(Began(time.time(), undoing=False), sync=True)
             recover(session)
             return go_forward(session, plan, fetch)
 
 
-def _begin(plan: Plan, site: Site, room: Room) -> Journal:
-    bounds, run_id = Bounds(site), next_run_id(site.state)
+def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
+    bounds, run_id = Bounds(target), next_run_id(target.state)
     steps = (step for action in plan.actions for step in action.steps)
     books = {step.book for step in steps if not isinstance(step, QuarantineFile | PutFile)}
     header = Header(
@@ -85,30 +85,32 @@ def _begin(plan: Plan, site: Site, room: Room) -> Journal:
         run=run_id,
         started_at=time.time(),
         user=_user(),
-        store=os.path.realpath(site.store),
+        store=os.path.realpath(target.store),
         folders=bounds.folders,
         index=bounds.index,
         origins=bounds.origins,
         databases=tuple(sorted({bounds.book(b.path) for b in books if b.format == SQLITE})),
         quarantine=room.quarantine,
     )
-    subjects = tuple(Subject(a.entry_id, a.key, a.verdict, a.remedy, a.locks) for a in plan.actions)
+    subjects = tuple(
+        ActionSummary(a.entry_id, a.key, a.verdict, a.remedy, a.locks) for a in plan.actions
+    )
     skipped = {
         number: (number, Outcome.SKIPPED, str(changed_since_plan(guard)))
         for number, action in enumerate(plan.actions)
         for guard in action.guards
         if stamp_at(guard.path) != guard.stamp
     }
-    clear_false_start(site.state, run_id)
+    clear_false_start(target.state, run_id)
     try:
-        write_plan(plan, plan_path(site.state, run_id))
+        write_plan(plan, plan_path(target.state, run_id))
         lines = (Planned(subjects), Decided(tuple(skipped.values())))
-        return Journal.create(journal_path(site.state, run_id), header, lines)
+        return Journal.create(journal_path(target.state, run_id), header, lines)
     except OSError as error:
         with suppress(OSError):  # or the next command would report a repair that never began
-            os.unlink(journal_path(site.state, run_id))
+            os.unlink(journal_path(target.state, run_id))
         raise RepairError(
-            f"Cannot start a journal in {site.state}: {error.strerror}. Nothing was changed.",
+            f"Cannot start a journal in {target.state}: {error.strerror}. Nothing was changed.",
             hint="Check that disk and its free space, or set CACHE_INSPECTOR_STATE to another.",
         ) from None
 

@@ -8,21 +8,21 @@ from functools import lru_cache
 
 from inspector.model.errors import RepairError
 from inspector.model.step import OwnerLock, PutFile, QuarantineFile, Step
-from inspector.repair.target import Site
+from inspector.repair.target import RepairTarget
 
 
-def refusal(step: Step, site: Site) -> str | None:
+def refusal(step: Step, target: RepairTarget) -> str | None:
     """A sentence on why `step` must not be made; None if it stays inside the store."""
     try:
-        _bounds_of(site).target(step)
+        _bounds_of(target).path_of(step)
     except RepairError as error:
         return error.message
     return None
 
 
 @lru_cache(maxsize=4)
-def _bounds_of(site: Site) -> Bounds:
-    return Bounds(site)
+def _bounds_of(target: RepairTarget) -> Bounds:
+    return Bounds(target)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -40,21 +40,21 @@ class Bounds:
     appears after the answer was given stops the change.
     """
 
-    def __init__(self, site: Site, *, resolved: bool = False) -> None:
+    def __init__(self, target: RepairTarget, *, resolved: bool = False) -> None:
         """`resolved`: the site comes from a journal, and its paths are to be taken as real."""
         real = str if resolved else os.path.realpath
-        self._roots = {folder: real(folder) for folder in site.folders}
+        self._roots = {folder: real(folder) for folder in target.folders}
         self._roots |= {folder: folder for folder in self._roots.values()}
         self.folders = tuple(dict.fromkeys(self._roots.values()))
-        self.origins = tuple(real(folder) for folder in site.origins)
-        self.index = real(site.index) if site.index else None
-        self._index_as_named = site.index
+        self.origins = tuple(real(folder) for folder in target.origins)
+        self.index = real(target.index) if target.index else None
+        self._index_as_named = target.index
         self._ours = [
-            os.path.realpath(folder) for folder in (site.state, site.quarantine) if folder
+            os.path.realpath(folder) for folder in (target.state, target.quarantine) if folder
         ]
         self._ours = [ours for ours in self._ours if not self._holds_store(ours)]
 
-    def target(self, step: Step) -> str:
+    def path_of(self, step: Step) -> str:
         if isinstance(step, QuarantineFile):
             return self.file(step.path)
         if isinstance(step, PutFile):

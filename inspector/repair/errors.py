@@ -7,7 +7,7 @@ import errno
 from inspector.model.errors import InspectorError, RepairError
 from inspector.model.text import mask_urls
 
-Troubles = dict[int, InspectorError]
+Failures = dict[int, InspectorError]
 """By the action's position in the plan."""
 
 
@@ -15,7 +15,7 @@ class ChangedError(RepairError):
     """The owner wrote the entry since we looked, so it is left alone."""
 
 
-def as_trouble(error: OSError | InspectorError, path: str) -> InspectorError:
+def as_failure(error: OSError | InspectorError, path: str) -> InspectorError:
     if isinstance(error, InspectorError):
         return error
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -13,7 +13,7 @@ from inspector.repair.execute.stalls import chunks_of
 from inspector.repair.journal.lines import Fingerprint
 from inspector.system.durable import SyncBatch, write_all
 from inspector.system.ownership import Ownership
-from inspector.system.path_at import Spot, pinned
+from inspector.system.path_at import PathAt, pinned
 
 
 def file_fingerprint(hasher: Hasher) -> str:
@@ -24,7 +24,7 @@ def fingerprint_of(content: bytes) -> str:
     return f"file:{digest_of(content, OWN_ALGORITHM).hex}"
 
 
-def fingerprint(spot: Spot, without: Collection[str] = ()) -> Fingerprint:
+def fingerprint(spot: PathAt, without: Collection[str] = ()) -> Fingerprint:
     """The kind and the BLAKE3 of what is there. `without` names paths inside a folder to omit."""
     status = spot.status()
     if status is None:
@@ -68,7 +68,7 @@ def _children(folder: int, without: Collection[str]) -> Iterator[tuple[str, list
             yield name, [path.removeprefix(prefix) for path in without if path.startswith(prefix)]
 
 
-def copy(source: Spot, target: Spot, syncs: SyncBatch, without: Collection[str] = ()) -> None:
+def copy(source: PathAt, target: PathAt, syncs: SyncBatch, without: Collection[str] = ()) -> None:
     """Copy with owner, mode, attributes and times. `target` must not exist."""
     status = os.stat(source.name, dir_fd=source.folder, follow_symlinks=False)
     times = (status.st_atime_ns, status.st_mtime_ns)
@@ -100,7 +100,7 @@ def copy(source: Spot, target: Spot, syncs: SyncBatch, without: Collection[str] 
     syncs.add(target.folder)
 
 
-def remove(spot: Spot) -> None:
+def remove(spot: PathAt) -> None:
     """Delete for good, if there is anything. Only for duplicates, our own files, and purging."""
     status = spot.status()
     if status is None:

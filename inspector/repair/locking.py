@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import OwnerLock
-from inspector.repair import file_trees as trees
+from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, is_within
-from inspector.repair.errors import as_trouble
+from inspector.repair.errors import as_failure
 from inspector.system.files import open_regular
 from inspector.system.locks import describe_process, flock_holder, is_alive, try_flock
 from inspector.system.mounts import nearest_folder
 from inspector.system.ownership import Ownership
-from inspector.system.path_at import Spot, closing_descriptor, pinned
+from inspector.system.path_at import PathAt, closing_descriptor, pinned
 from inspector.system.rename import rename_over
 
 MOST_LOCKS = 200
@@ -82,7 +82,7 @@ class OwnerLocks:
                 except FileNotFoundError:
                     pass  # no file to lock, or no folder to lock in: the owner is not at work
                 except (OSError, InspectorError) as error:
-                    self._tried[lock], self._patience = as_trouble(error, lock.path), 0
+                    self._tried[lock], self._patience = as_failure(error, lock.path), 0
             if trouble := self._tried[lock]:
                 return trouble
         return None
@@ -114,10 +114,10 @@ def _flock(lock: OwnerLock, patience: float) -> int:
     return descriptor
 
 
-def _take_folder(lock: OwnerLock, spot: Spot, holder: str) -> None:
+def _take_folder(lock: OwnerLock, spot: PathAt, holder: str) -> None:
     """As Borg does: a ready-made folder can be renamed only onto an empty one, or onto nothing."""
     ready = spot.beside(f"{spot.name}.cache-inspector.tmp")
-    trees.remove(ready)
+    file_trees.remove(ready)
     if dead := _dead_holders(lock, spot):
         with spot.entered() as folder:
             for name in dead:
@@ -132,13 +132,13 @@ def _take_folder(lock: OwnerLock, spot: Spot, holder: str) -> None:
             Ownership.for_folder_in(spot.folder).give_to(folder)
         rename_over(ready, spot)
     except OSError as error:
-        trees.remove(ready)
+        file_trees.remove(ready)
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             raise _busy(lock, "a process that has just started") from None
         raise
 
 
-def _dead_holders(lock: OwnerLock, spot: Spot) -> list[str]:
+def _dead_holders(lock: OwnerLock, spot: PathAt) -> list[str]:
     """Raises `RepairError` unless every holder is a dead process of this host."""
     if not spot.exists():
         return []

@@ -9,12 +9,12 @@ import re
 from contextlib import ExitStack, suppress
 
 from inspector.model.errors import RepairError
-from inspector.repair import file_trees as trees
+from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, within_any
-from inspector.repair.target import Site
+from inspector.repair.target import RepairTarget
 from inspector.system.durable import sync, sync_new_folder, write_all
 from inspector.system.mounts import same_mount, why_unwritable
-from inspector.system.path_at import Spot, closing_descriptor, open_folder, pinned
+from inspector.system.path_at import PathAt, closing_descriptor, open_folder, pinned
 from inspector.system.processes import user_name
 from inspector.system.rename import rename_over
 from inspector.system.state import make_private_folder, read_document
@@ -23,14 +23,14 @@ FORMAT = 1
 _MARKER, _HELD, _INCOMING = "quarantine.json", "held", "incoming"
 
 
-def choose_folder(site: Site, bounds: Bounds, changed: str, run_id: int) -> str:
+def choose_folder(target: RepairTarget, bounds: Bounds, changed: str, run_id: int) -> str:
     """A real path that does not exist yet, from which a rename reaches `changed` if possible."""
-    state = os.path.realpath(site.state)
+    state = os.path.realpath(target.state)
     token = hashlib.sha256(os.fsencode(state)).hexdigest()[:8]
     name = f"cache-inspector-quarantine-{token}-{run_id}"
     folder = os.path.join(state, "quarantine", str(run_id))
-    if site.quarantine:
-        folder = os.path.join(os.path.realpath(site.quarantine), name)
+    if target.quarantine:
+        folder = os.path.join(os.path.realpath(target.quarantine), name)
     elif not same_mount(state, changed):
         beside = changed
         while within_any(beside, bounds.folders) and beside != os.sep:
@@ -44,7 +44,7 @@ def choose_folder(site: Site, bounds: Bounds, changed: str, run_id: int) -> str:
 
 
 def held_bytes(folder: str) -> int:
-    return trees.size_of(os.path.join(folder, _HELD))
+    return file_trees.size_of(os.path.join(folder, _HELD))
 
 
 def is_there(folder: str) -> bool:
@@ -64,7 +64,7 @@ def destroy(folder: str) -> None:
         with spot.entered() as entered:
             _require_ours(entered, folder)
             for name in (_HELD, _INCOMING, f"{_MARKER}.new", _MARKER):
-                trees.remove(spot.child(entered, name))
+                file_trees.remove(spot.child(entered, name))
             sync(entered)
         try:
             os.rmdir(spot.name, dir_fd=spot.folder)
@@ -97,7 +97,7 @@ class Quarantine:
         with ExitStack() as stack:
             top = stack.enter_context(closing_descriptor(open_folder(folder)))
             _require_ours(top, folder)
-            marker = Spot(top, _MARKER, os.path.join(folder, _MARKER))
+            marker = PathAt(top, _MARKER, os.path.join(folder, _MARKER))
             for name in (_HELD, _INCOMING):
                 with suppress(FileExistsError):
                     os.mkdir(name, 0o700, dir_fd=top)
@@ -107,19 +107,19 @@ class Quarantine:
                 self._mark(marker)
             self._open = stack.pop_all()
 
-    def _mark(self, marker: Spot) -> None:
+    def _mark(self, marker: PathAt) -> None:
         staged = marker.beside(f"{_MARKER}.new")
-        trees.remove(staged)
+        file_trees.remove(staged)
         with staged.creating() as descriptor:
             write_all(descriptor, b'{"format": %d}\n' % FORMAT)
             sync(descriptor)
         rename_over(staged, marker)
         sync_new_folder(self.folder)
 
-    def slot(self, name: str) -> Spot:
-        return Spot(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))
+    def slot(self, name: str) -> PathAt:
+        return PathAt(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))
 
-    def new_slot(self, number: int, path: str) -> Spot:
+    def new_slot(self, number: int, path: str) -> PathAt:
         """Named so that a person can find a file without the journal."""
         label = re.sub(r"[^A-Za-z0-9._-]+", "_", os.path.basename(path))[-80:]
         return self.slot(f"{number}-{label}")
@@ -129,12 +129,12 @@ class Quarantine:
         found = (re.match(r"[0-9]+", name) for name in os.listdir(self._held))
         return max((int(number[0]) for number in found if number), default=0)
 
-    def incoming(self, name: str) -> Spot:
-        return Spot(self._incoming, name, os.path.join(self.folder, _INCOMING, name))
+    def incoming(self, name: str) -> PathAt:
+        return PathAt(self._incoming, name, os.path.join(self.folder, _INCOMING, name))
 
     def clear_incoming(self) -> None:
         for name in os.listdir(self._incoming):
-            trees.remove(self.incoming(name))
+            file_trees.remove(self.incoming(name))
 
     def close(self) -> None:
         self._open.close()

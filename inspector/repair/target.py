@@ -14,7 +14,7 @@ Fetch = Callable[[str], AbstractContextManager[Transfer]]
 
 
 @dataclass(frozen=True)
-class Site:
+class RepairTarget:
     """Undo, history and purge need only `store` and `state`: the store may no longer open."""
 
     store: str

@@ -9,89 +9,89 @@ from contextlib import closing
 from inspector.model.errors import RepairError
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import OwnerLock
-from inspector.repair.errors import Troubles, sentence
-from inspector.repair.execute import rollback as reversal
-from inspector.repair.execute.active_run import Session, working
+from inspector.repair.errors import Failures, sentence
+from inspector.repair.execute import rollback
+from inspector.repair.execute.active_run import ActiveRun, working
 from inspector.repair.execute.recovery import recover
 from inspector.repair.history import find_run, open_journal, require_none_unfinished, runs
-from inspector.repair.journal.file import read_ledger
+from inspector.repair.journal.file import read_state
 from inspector.repair.journal.lines import Began
 from inspector.repair.journal.run_folders import journal_path
-from inspector.repair.journal.state import Ledger
+from inspector.repair.journal.state import JournalState
 from inspector.repair.locking import MOST_LOCKS, OwnerLocks, store_lock
-from inspector.repair.target import Observer, Site
+from inspector.repair.target import Observer, RepairTarget
 
 GROUP_ACTIONS = 5_000
 _NOBODY = Observer()
 
 
-def undo(site: Site, run_id: int | None = None, observer: Observer = _NOBODY) -> Run:
+def undo(target: RepairTarget, run_id: int | None = None, observer: Observer = _NOBODY) -> Run:
     """Without `run_id`, the newest run that can be undone. Undoing again retries what was left."""
-    with store_lock(site.store, site.state):
-        run = run_to_undo(site, run_id)
-        with working(site, open_journal(site, run.id), observer) as session:
+    with store_lock(target.store, target.state):
+        run = run_to_undo(target, run_id)
+        with working(target, open_journal(target, run.id), observer) as session:
             return go_back(session)
 
 
-def run_to_undo(site: Site, run_id: int | None = None) -> Run:
+def run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
     """The run that `undo` would reverse, or `RepairError` on why there is none. Writes nothing."""
-    history = runs(site)
+    history = runs(target)
     if run_id is None:
         history.sort(key=lambda run: run.state is RunState.INTERRUPTED)
-        run = next((run for run in reversed(history) if _can_be_undone(site, run)), None)
+        run = next((run for run in reversed(history) if _can_be_undone(target, run)), None)
         if run is None:
             raise RepairError(
-                f"No repair of {site.store} is left to undo.",
+                f"No repair of {target.store} is left to undo.",
                 hint="Each user has their own history: run as the user who made the repair.",
             )
     else:
-        run = find_run(history, run_id, site)
+        run = find_run(history, run_id, target)
         if run.state is RunState.PURGED:
             raise RepairError(f"Repair {run.id} cannot be undone: its quarantine was purged.")
-        if not _can_be_undone(site, run):
+        if not _can_be_undone(target, run):
             raise RepairError(f"Repair {run.id} has nothing left to undo.")
     if run.state is not RunState.INTERRUPTED:
-        require_none_unfinished(site)
+        require_none_unfinished(target)
     return run
 
 
-def _can_be_undone(site: Site, run: Run) -> bool:
+def _can_be_undone(target: RepairTarget, run: Run) -> bool:
     if run.state is RunState.PURGED:
         return False
     if run.state is RunState.INTERRUPTED or run.count(Outcome.DONE, Outcome.LEFT):
         return True
-    return bool(read_ledger(journal_path(site.state, run.id)).steps_in_force())
+    return bool(read_state(journal_path(target.state, run.id)).steps_in_force())
 
 
-def go_back(session: Session) -> Run:
-    ledger = session.ledger
-    was_killed = ledger.ended is None
+def go_back(session: ActiveRun) -> Run:
+    journal_state = session.journal_state
+    was_killed = journal_state.ended is None
     session.journal.append(Began(time.time(), undoing=True), sync=True)
     if was_killed:
         recover(session)
-    changing = {action for parts in ledger.in_force.values() for action in parts}
+    changing = {action for parts in journal_state.in_force.values() for action in parts}
     actions = [
         action
-        for action in reversed(range(len(ledger.subjects)))
-        if action in changing or ledger.outcome(action) in (Outcome.DONE, Outcome.LEFT)
+        for action in reversed(range(len(journal_state.subjects)))
+        if action in changing or journal_state.outcome(action) in (Outcome.DONE, Outcome.LEFT)
     ]
     done = 0
-    for group in _groups(ledger, actions):
+    for group in _groups(journal_state, actions):
         if session.observer.should_stop():
             return session.end(RunState.STOPPED)
         for action in group:
-            session.observer.started(ledger.subjects[action].key, done, len(actions))
+            session.observer.started(journal_state.subjects[action].key, done, len(actions))
             done += 1
         _undo_group(session, group)
     return session.end(RunState.UNDONE)
 
 
-def _groups(ledger: Ledger, actions: list[int]) -> Iterator[list[int]]:
+def _groups(journal_state: JournalState, actions: list[int]) -> Iterator[list[int]]:
     group: list[int] = []
     locks: set[OwnerLock] = set()
     for action in actions:
         group.append(action)
-        locks.update(ledger.subjects[action].locks)
+        locks.update(journal_state.subjects[action].locks)
         if len(group) >= GROUP_ACTIONS or len(locks) >= MOST_LOCKS:
             yield group
             group, locks = [], set()
@@ -99,20 +99,21 @@ def _groups(ledger: Ledger, actions: list[int]) -> Iterator[list[int]]:
         yield group
 
 
-def _undo_group(session: Session, group: list[int]) -> None:
-    ledger = session.ledger
-    left: Troubles = {}
+def _undo_group(session: ActiveRun, group: list[int]) -> None:
+    journal_state = session.journal_state
+    left: Failures = {}
     with closing(OwnerLocks(session.bounds)) as locks:
         for action in group:
-            if refusal := locks.take(ledger.subjects[action].locks):
+            if refusal := locks.take(journal_state.subjects[action].locks):
                 left[action] = refusal
-        left |= reversal.reverse(session, set(group) - left.keys())
+        left |= rollback.reverse(session, set(group) - left.keys())
     session.decide(
         [
             (action, Outcome.LEFT, sentence(left[action]))
             if action in left
             else (action, Outcome.UNDONE, "")
             for action in reversed(group)
-            if action in left or ledger.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED)
+            if action in left
+            or journal_state.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED)
         ]
     )

@@ -25,7 +25,7 @@ from inspector.stores.common.records import read_small, unreadable
 from inspector.stores.common.walk import folders_under, list_folder, require_folder
 from inspector.stores.manifest import manifest_entries
 from inspector.stores.manifest.reader import NoRecordsError
-from inspector.stores.manifest.seen_paths import Ledger
+from inspector.stores.manifest.seen_paths import SeenPaths
 
 _DECLARATION, _INFO, _FETCH = "bagit.txt", "bag-info.txt", "fetch.txt"
 _VERSIONS = r"0\.9[3-7]|1\.0"
@@ -36,7 +36,7 @@ _SHOWN = ("Source-Organization", "External-Identifier", "Bagging-Date", "Bag-Sof
 
 @dataclass
 class _Tally:
-    listed: Ledger = field(default_factory=Ledger)
+    listed: SeenPaths = field(default_factory=SeenPaths)
     other_hashes: dict[str, tuple[Digest, ...]] = field(default_factory=dict)
     payload_files: int = 0
     lines: dict[str, int] = field(default_factory=dict)

@@ -15,7 +15,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _PASSAGE = _FOLDER | getattr(os, "O_PATH", 0)  # needs no permission to list the folder
 
 
-class Spot(NamedTuple):
+class PathAt(NamedTuple):
     """A name in an open folder. No method follows a link."""
 
     folder: int
@@ -23,8 +23,8 @@ class Spot(NamedTuple):
     path: str
     """For messages."""
 
-    def beside(self, name: str) -> Spot:
-        return Spot(self.folder, name, os.path.join(os.path.dirname(self.path), name))
+    def beside(self, name: str) -> PathAt:
+        return PathAt(self.folder, name, os.path.join(os.path.dirname(self.path), name))
 
     def status(self) -> os.stat_result | None:
         try:
@@ -57,8 +57,8 @@ class Spot(NamedTuple):
         with closing_descriptor(os.open(self.name, _FOLDER, dir_fd=self.folder)) as descriptor:
             yield descriptor
 
-    def child(self, entered: int, name: str) -> Spot:
-        return Spot(entered, name, os.path.join(self.path, name))
+    def child(self, entered: int, name: str) -> PathAt:
+        return PathAt(entered, name, os.path.join(self.path, name))
 
     def _require_file(self, status: os.stat_result) -> None:
         if not stat.S_ISREG(status.st_mode):
@@ -84,7 +84,7 @@ def open_folder(real: str) -> int:
 
 
 @contextmanager
-def pinned(real: str) -> Iterator[Spot]:
+def pinned(real: str) -> Iterator[PathAt]:
     parent, name = os.path.split(real)
     with closing_descriptor(open_folder(parent)) as folder:
-        yield Spot(folder, name, real)
+        yield PathAt(folder, name, real)

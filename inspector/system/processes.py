@@ -28,7 +28,7 @@ class Holder:
 
 
 @dataclass(frozen=True)
-class Census:
+class OpenFiles:
     holders: tuple[Holder, ...]
     hidden: int
     """How many processes could not be looked at."""
@@ -38,10 +38,10 @@ class Census:
 def writers_of(paths: Iterable[str]) -> list[Holder]:
     """Other processes that have, or may have, one of these files open for writing."""
     wanted = {os.path.realpath(path) for path in paths}
-    return [holder for holder in census(wanted.__contains__).holders if not holder.deleted]
+    return [holder for holder in find_open_files(wanted.__contains__).holders if not holder.deleted]
 
 
-def writers_under(places: Iterable[str]) -> Census:
+def writers_under(places: Iterable[str]) -> OpenFiles:
     """Other processes that write these files, or files in these folders.
 
     Paths come back spelled through `places`, even where those are links.
@@ -54,14 +54,14 @@ def writers_under(places: Iterable[str]) -> Census:
                 return place + path[len(real) :]
         return None
 
-    found = census(lambda path: respelled(path) is not None)
+    found = find_open_files(lambda path: respelled(path) is not None)
     holders = (replace(one, path=respelled(one.path) or one.path) for one in found.holders)
-    return Census(tuple(holders), found.hidden)
+    return OpenFiles(tuple(holders), found.hidden)
 
 
-def census(wanted: Callable[[str], bool]) -> Census:
+def find_open_files(wanted: Callable[[str], bool]) -> OpenFiles:
     if not os.path.isdir("/proc/self/fd"):
-        return _census_by_psutil(wanted)
+        return _open_files_by_psutil(wanted)
     holders: list[Holder] = []
     hidden = 0
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
@@ -76,7 +76,7 @@ def census(wanted: Callable[[str], bool]) -> Census:
             hidden += 1
         except OSError:
             continue  # it ended meanwhile
-    return Census(tuple(holders), hidden)
+    return OpenFiles(tuple(holders), hidden)
 
 
 def _written_by(pid: int, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bool]]:
@@ -108,7 +108,7 @@ def user_name(uid: int) -> str:
         return str(uid)
 
 
-def _census_by_psutil(wanted: Callable[[str], bool]) -> Census:
+def _open_files_by_psutil(wanted: Callable[[str], bool]) -> OpenFiles:
     """A holder whose mode cannot be seen is taken for a writer, unless it is our own worker."""
     import psutil
 
@@ -125,7 +125,7 @@ def _census_by_psutil(wanted: Callable[[str], bool]) -> Census:
             hidden += 1
         except psutil.Error:
             continue
-    return Census(tuple(holders), hidden)
+    return OpenFiles(tuple(holders), hidden)
 
 
 def last_boot() -> float:
@@ -134,7 +134,7 @@ def last_boot() -> float:
     return psutil.boot_time()
 
 
-def lasting_deletions(found: Census) -> list[Holder]:
+def lasting_deletions(found: OpenFiles) -> list[Holder]:
     """Those that held a deleted file then, and still do now that a moment has passed.
 
     SQLite's last connection removes its files just before it closes them.

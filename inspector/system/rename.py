@@ -6,7 +6,7 @@ import ctypes
 import errno
 import os
 
-from inspector.system.path_at import Spot
+from inspector.system.path_at import PathAt
 
 UNSUPPORTED = frozenset({errno.EINVAL, errno.ENOSYS, errno.ENOTSUP})
 
@@ -14,12 +14,12 @@ _NOREPLACE, _EXCHANGE = 1, 2
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
-def exchange(one: Spot, other: Spot) -> None:
+def exchange(one: PathAt, other: PathAt) -> None:
     """Swap two names in one step. Raises an errno in `UNSUPPORTED` where that cannot be done."""
     _renameat2(one, other, _EXCHANGE)
 
 
-def rename_new(source: Spot, target: Spot) -> None:
+def rename_new(source: PathAt, target: PathAt) -> None:
     """Rename, or raise `FileExistsError` if the name is taken."""
     try:
         _renameat2(source, target, _NOREPLACE)
@@ -31,11 +31,11 @@ def rename_new(source: Spot, target: Spot) -> None:
         rename_over(source, target)
 
 
-def rename_over(source: Spot, target: Spot) -> None:
+def rename_over(source: PathAt, target: PathAt) -> None:
     os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
 
 
-def _renameat2(source: Spot, target: Spot, flags: int) -> None:
+def _renameat2(source: PathAt, target: PathAt, flags: int) -> None:
     call = getattr(_LIBC, "renameat2", None)
     if call is None:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS), source.path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Sequence
 
-from inspector.model.evidence import Hitch
+from inspector.model.evidence import FailureKind
 from inspector.system.files import stamp_at
 from inspector.triage.catalog.codec import from_column, unpack_evidence
 from inspector.triage.catalog.columns import Flag
@@ -37,4 +37,4 @@ def _object_changed(blob: bytes) -> bool:
     if (origin := evidence.origin) and origin.stamp:
         return stamp_at(origin.address) != origin.stamp
     absent = evidence.origin_obstacle
-    return bool(absent and absent.hitch is Hitch.ABSENT and stamp_at(absent.address))
+    return bool(absent and absent.kind is FailureKind.ABSENT and stamp_at(absent.address))

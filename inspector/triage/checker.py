@@ -14,21 +14,21 @@ from itertools import chain
 
 from inspector.model.errors import StoreError
 from inspector.model.window import DEFAULT_MARGIN
-from inspector.system.processes import Census, writers_under
+from inspector.system.processes import OpenFiles, writers_under
 from inspector.triage import conclusions
 from inspector.triage.catalog.codec import from_column
 from inspector.triage.catalog.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result
 from inspector.triage.catalog.selection import Selection
 from inspector.triage.catalog.writer import AMONG, Catalog, Changes, as_json
 from inspector.triage.changed_files import changed_files
-from inspector.triage.held_faults import SecondLook, as_in_flight
+from inspector.triage.held_faults import HeldFaults, as_in_flight
 from inspector.triage.job import Job
 from inspector.triage.loader import Loader, Put
-from inspector.triage.past_results import Ledger
+from inspector.triage.past_results import PastResults
 from inspector.triage.progress import Phase, Progress
 from inspector.triage.windows.saved import SavedWindows
 from inspector.triage.workers.pools import WORTH_PROCESSES, Workers, threads
-from inspector.triage.workers.queue import Backlog
+from inspector.triage.workers.queue import WorkQueue
 
 _MOST_PARTS, _LAST_RELOADS = 500, 6
 _READ_AHEAD = 20_000
@@ -69,20 +69,25 @@ class Checker:
     """Hold `lock` to call it from more than one thread."""
 
     def __init__(
-        self, loader: Loader, catalog: Catalog, ledger: Ledger, windows: SavedWindows, setup: Setup
+        self,
+        loader: Loader,
+        catalog: Catalog,
+        past_results: PastResults,
+        windows: SavedWindows,
+        setup: Setup,
     ) -> None:
         self.loader, self.catalog, self.windows, self.setup = loader, catalog, windows, setup
         self.selection = Selection(catalog.database)
         self.lock, self.wakeup = threading.RLock(), threading.Event()
         self.listener = Listener()
-        self.census, self.download_bytes = Census((), 0), 0
-        self.ledger, self._job = ledger, setup.job
-        self._bulk = Backlog(setup.hire, catalog.items, self.wakeup.set)
+        self.census, self.download_bytes = OpenFiles((), 0), 0
+        self.past_results, self._job = past_results, setup.job
+        self._bulk = WorkQueue(setup.hire, catalog.items, self.wakeup.set)
         # Apart, so that a file that has just changed never waits behind a large one.
-        self._urgent = Backlog(self._hire_urgent, catalog.items, self.wakeup.set)
+        self._urgent = WorkQueue(self._hire_urgent, catalog.items, self.wakeup.set)
         self._online: set[int] = set()
-        self._confirming = Backlog(lambda _: threads(8), catalog.items, self.wakeup.set)
-        self._second_look = SecondLook()
+        self._confirming = WorkQueue(lambda _: threads(8), catalog.items, self.wakeup.set)
+        self._held_faults = HeldFaults()
         self._phase, self._started, self._ended = Phase.READING, time.monotonic(), 0.0
         self._total = 0
         self._total_bytes: int | None = None
@@ -104,7 +109,7 @@ class Checker:
 
     @property
     def has_urgent_work(self) -> bool:
-        return bool(len(self._urgent) or len(self._confirming) or len(self._second_look))
+        return bool(len(self._urgent) or len(self._confirming) or len(self._held_faults))
 
     def load(self, parts: Sequence[str] | None = None, add: Put | None = None) -> Changes:
         """Read the store's records. What changed is left unchecked."""
@@ -112,7 +117,7 @@ class Checker:
         self.catalog.set_windows(self.windows.all())
         changes = self.loader.load(parts, add)
         self._update_job()
-        self._second_look.forget(number for number, _ in changes.removed)
+        self._held_faults.forget(number for number, _ in changes.removed)
         if changes.removed:
             self._note_unconcluded()
         self.listener.loaded(changes)
@@ -138,10 +143,10 @@ class Checker:
             self._total += len(listings)
             known = [listing[5] for listing in listings]
             sizes.append(None if None in known else sum(known))
-            while self._total >= WORTH_PROCESSES and len(self._second_look) < _READ_AHEAD:
+            while self._total >= WORTH_PROCESSES and len(self._held_faults) < _READ_AHEAD:
                 self.wakeup.clear()
                 self._update_job()
-                self._record(self._second_look.sift(self._bulk.collect()))
+                self._record(self._held_faults.sift(self._bulk.collect()))
                 self._bulk.hand_out(self._job)
                 if eager or len(self._bulk) < _READ_AHEAD:
                     break
@@ -199,7 +204,7 @@ class Checker:
             return
         if online:
             self._online |= wanted
-        self._second_look.forget(wanted)
+        self._held_faults.forget(wanted)
         for backlog in (self._bulk, self._urgent, self._confirming):
             backlog.withdraw(wanted)
         self._count_writers()
@@ -210,7 +215,7 @@ class Checker:
         """Do what can be done without waiting. False once nothing is left to do."""
         self.wakeup.clear()
         for backlog, job in self._backlogs():
-            self._record(self._second_look.sift(backlog.collect()))
+            self._record(self._held_faults.sift(backlog.collect()))
             backlog.hand_out(job)
         self._look_again()
         idle = not len(self._bulk) and not self.has_urgent_work
@@ -260,8 +265,8 @@ class Checker:
         self.windows.note(chain(found, self.loader.store.interruptions()), self.setup.margin)
         self._adopt_windows()
         if since is not None:
-            conclusions.remember(self.ledger, self.selection, since, witnessed=witnessed)
-        conclusions.recall(self.ledger, self.catalog, self.selection)
+            conclusions.remember(self.past_results, self.selection, since, witnessed=witnessed)
+        conclusions.recall(self.past_results, self.catalog, self.selection)
         self.listener.concluded()
         pause = (time.monotonic() - started) * 10
         self._next_conclusion = time.monotonic() + max(
@@ -272,7 +277,7 @@ class Checker:
         """The catalog is lost, and with it all that was known or under way."""
         self.close()
         self.catalog.forget_deferred()
-        self._second_look, self._phase = SecondLook(), Phase.READING
+        self._held_faults, self._phase = HeldFaults(), Phase.READING
 
     def close(self) -> None:
         for backlog, _ in self._backlogs():
@@ -290,11 +295,11 @@ class Checker:
         self._total_bytes = size and size * copies
 
     def _update_job(self) -> None:
-        algorithm_changed = self.loader.trial.run(self._job)
+        algorithm_changed = self.loader.detector.run(self._job)
         index = self.loader.store.info.index
         self._job = replace(
             self._job,
-            algorithms=dict(self.loader.trial.answers),
+            algorithms=dict(self.loader.detector.answers),
             windows=tuple((window.start, window.end) for window in self.windows.all()),
             listed_at=self.setup.listed_at(index) if index else None,
         )
@@ -302,7 +307,7 @@ class Checker:
             self.catalog.flush()
             numbers = self.selection.numbers_where("1")
             self._bulk.withdraw(set(numbers))
-            self._second_look.forget(numbers)
+            self._held_faults.forget(numbers)
             self._bulk.add(numbers)
 
     def _awaits_origin(self) -> bool:
@@ -320,7 +325,7 @@ class Checker:
             self._bulk.add(self.selection.numbers_where(f"flags & {Flag.UNREACHED}"))
         return True
 
-    def _backlogs(self) -> list[tuple[Backlog, Job]]:
+    def _backlogs(self) -> list[tuple[WorkQueue, Job]]:
         return [
             (self._urgent, self._job),
             (self._confirming, replace(self._job, online=True)),
@@ -369,7 +374,7 @@ class Checker:
 
     def _look_again(self) -> None:
         started = time.monotonic()
-        if (started < self._next_look and len(self._bulk)) or not (due := self._second_look.due()):
+        if (started < self._next_look and len(self._bulk)) or not (due := self._held_faults.due()):
             return
         changes = Changes()
         self._reloads_left -= not len(self._bulk)
@@ -378,10 +383,10 @@ class Checker:
         self._count_writers()
         changed = {*changes.rewritten, *(number for number, _ in changes.removed)}
         held = {holder.path: str(holder) for holder in self.census.holders if not holder.deleted}
-        review = self._second_look.review(due, changed, held)
+        review = self._held_faults.review(due, changed, held)
         entries = dict(self.catalog.items(result.number for result in review.restless))
         restless = [r for r in review.restless if r.number in entries and r.number not in changed]
-        stand = conclusions.keep_stale(self.ledger, self.catalog, review.stand)
+        stand = conclusions.keep_stale(self.past_results, self.catalog, review.stand)
         self._record(stand + [as_in_flight(r, entries[r.number]) for r in restless])
         self._queue(review.again)
         looked_at = {result.number for result in due}

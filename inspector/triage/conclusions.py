@@ -26,7 +26,7 @@ from inspector.triage.catalog.columns import (
 )
 from inspector.triage.catalog.selection import Selection
 from inspector.triage.catalog.writer import AMONG, Catalog, as_json
-from inspector.triage.past_results import Ledger
+from inspector.triage.past_results import PastResults
 
 _ABSURD_TIME = 1e11
 _RECORD_DIFFERS = {Verdict.STALE, Verdict.POISONED, Verdict.MISMATCH}
@@ -69,7 +69,9 @@ def name_swaps(catalog: Catalog, selection: Selection, faults: Sequence[int]) ->
         catalog.record(results)
 
 
-def keep_stale(ledger: Ledger, catalog: Catalog, faults: Sequence[Result]) -> list[Result]:
+def keep_stale(
+    past_results: PastResults, catalog: Catalog, faults: Sequence[Result]
+) -> list[Result]:
     """The same results, except that an entry once seen stale stays so until its record changes.
 
     Often only the index's mtime shows that an object changed later, and saving the index hides it.
@@ -77,7 +79,7 @@ def keep_stale(ledger: Ledger, catalog: Catalog, faults: Sequence[Result]) -> li
     differing = {r.number: r for r in faults if VERDICTS[r.base] in _RECORD_DIFFERS}
     if not differing:
         return list(faults)
-    known, seen, amended = ledger.stale(), set(), {}
+    known, seen, amended = past_results.stale(), set(), {}
     for number, blob in catalog.items(differing):
         entry, result = unpack_entry(blob), differing[number]
         if not (entry.recorded and result.evidence):
@@ -88,7 +90,7 @@ def keep_stale(ledger: Ledger, catalog: Catalog, faults: Sequence[Result]) -> li
             seen.add((identity, case.side_of(change[0]).value, record))
         elif sides := tuple(side for side in Side if (identity, side, record) in known):
             amended[number] = result_of(number, entry, replace(evidence, seen_changed=sides))
-    ledger.note_stale(list(seen - known))
+    past_results.note_stale(list(seen - known))
     return [amended.get(result.number, result) for result in faults]
 
 
@@ -112,9 +114,11 @@ def interruptions(selection: Selection) -> Iterator[Span]:
         yield Span(written, written, what.format(as_utf8(mask_urls(key))))
 
 
-def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: bool) -> None:
+def remember(
+    past_results: PastResults, selection: Selection, since: float, *, witnessed: bool
+) -> None:
     """Put what was found from `since` on in the ledger."""
-    last_seen = ledger.open_faults()
+    last_seen = past_results.open_faults()
     columns = "id, checked_at, base, cause"
     found = selection.fetch(
         f"SELECT {columns} FROM entries WHERE base <= {LAST_FAULT} AND checked_at >= ?", [since]
@@ -131,7 +135,7 @@ def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: b
             # A good copy says nothing of an origin that was not asked.
             if reached or last_seen[sighting[0]] != Verdict.ORIGIN_CORRUPT
         ]
-    ledger.sight(
+    past_results.sight(
         [
             (entry, at, VERDICTS[base].value, cause)
             for entry, at, base, cause in found
@@ -145,12 +149,12 @@ def remember(ledger: Ledger, selection: Selection, since: float, *, witnessed: b
     )
     query = f"SELECT id, recorded, checked_at FROM entries WHERE recorded NOT NULL AND n {AMONG}"
     for start in range(0, len(numbers), 50_000):
-        ledger.confirm(selection.fetch(query, [as_json(numbers[start : start + 50_000])]))
+        past_results.confirm(selection.fetch(query, [as_json(numbers[start : start + 50_000])]))
 
 
-def recall(ledger: Ledger, catalog: Catalog, selection: Selection) -> None:
+def recall(past_results: PastResults, catalog: Catalog, selection: Selection) -> None:
     """Bytes that still have a hash that an origin once confirmed stay confirmed."""
-    for page in ledger.confirmations():
+    for page in past_results.confirmations():
         confirmed = dict(page)
         found = selection.fetch(
             f"""SELECT n, id, recorded FROM entries WHERE base = {OK} AND NOT confirmed

@@ -20,7 +20,7 @@ _ENOUGH_TO_DOUBT = 3
 _HUGE = 1 << 62
 
 
-class Trial:
+class AlgorithmDetector:
     def __init__(self) -> None:
         self.answers: dict[tuple[str, int], str] = {}
         self.notes: dict[tuple[str, int], str] = {}

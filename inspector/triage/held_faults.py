@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from inspector.model.evidence import Hitch, Obstacle
+from inspector.model.evidence import FailureKind, Obstacle
 from inspector.system.files import stamp_at
 from inspector.triage.catalog.codec import from_column, unpack_entry, unpack_evidence
 from inspector.triage.catalog.columns import IN_FLIGHT, LAST_FAULT, Flag, Result, result_of
 from inspector.triage.loader import MOMENT
 
 _LOOKS = 3
-_RESTLESS = Obstacle(Hitch.CHANGING, "It was different each time that it was read.")
+_RESTLESS = Obstacle(FailureKind.CHANGING, "It was different each time that it was read.")
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Review:
     restless: list[Result] = field(default_factory=list)
 
 
-class SecondLook:
+class HeldFaults:
     def __init__(self) -> None:
         self._held: dict[int, tuple[float, Result]] = {}
         self._looks: dict[int, int] = {}
@@ -78,7 +78,7 @@ def _moved(result: Result, busy: Mapping[str, str]) -> bool:
     if result.path is None or result.evidence is None:
         return False
     path, evidence = from_column(result.path), unpack_evidence(result.evidence)
-    if not result.stamp and not evidence.hitch(Hitch.ABSENT):
+    if not result.stamp and not evidence.kind(FailureKind.ABSENT):
         return False  # its bytes lie in a database, or were never read
     return path in busy or stamp_at(path) != result.stamp
 

@@ -45,7 +45,7 @@ class AbandonedError(Exception):
     """Nobody waits for this read any more."""
 
 
-class Pulse:
+class Heartbeat:
     """Beats for every chunk read, so that a read that hangs can be told from a long one."""
 
     _lock = threading.Lock()
@@ -67,9 +67,11 @@ class Pulse:
             self._pace(size / self._rate)
 
     def _pace(self, seconds: float) -> None:
-        with Pulse._lock:
+        with Heartbeat._lock:
             # A little credit makes up for the time that the read itself took.
-            due = Pulse._next_read = max(Pulse._next_read, time.monotonic() - 0.05) + seconds
+            due = Heartbeat._next_read = (
+                max(Heartbeat._next_read, time.monotonic() - 0.05) + seconds
+            )
         while (left := due - time.monotonic()) > 0 and not self.abandoned:
             time.sleep(min(left, 0.1))
             self.beats += 1

@@ -19,8 +19,8 @@ from inspector.system.files import database_stamp, stamp_at
 from inspector.system.processes import writers_of
 from inspector.triage.catalog.columns import Listing, listing_of
 from inspector.triage.catalog.writer import Catalog, Changes
-from inspector.triage.detect_algorithm import Trial
-from inspector.triage.preview import Glimpse
+from inspector.triage.detect_algorithm import AlgorithmDetector
+from inspector.triage.preview import Preview
 
 if TYPE_CHECKING:
     from inspector.triage.evidence.expected import Expectations
@@ -84,7 +84,7 @@ class _Tally:
 
 class Loader:
     def __init__(self, store: Store, catalog: Catalog, expected: Expectations | None) -> None:
-        self.store, self.expected, self.trial = store, expected, Trial()
+        self.store, self.expected, self.detector = store, expected, AlgorithmDetector()
         self.read_so_far = 0
         self.stopped = False
         self._catalog = catalog
@@ -144,7 +144,7 @@ class Loader:
     def _read_whole(self, put: Put | None, *, index_busy: bool) -> _Tally:
         if put:
             return self._read(self.store.entries(), put, index_busy=index_busy)
-        glimpse = Glimpse(self._catalog)
+        glimpse = Preview(self._catalog)
         self._read(islice(self.store.glimpse(), _FIRST_BATCH), glimpse.show)
         try:
             return self._read(self.store.entries(), glimpse.add, index_busy=index_busy)
@@ -192,7 +192,7 @@ class Loader:
                 if busy or (_is_text(index) and writers_of([index])):
                     entry = structs.replace(entry, traits=entry.traits | Trait.LOCKED)
             if entry.expected or (entry.recorded and not entry.recorded.algorithm):
-                self.trial.note(entry)
+                self.detector.note(entry)
             yield entry
 
 

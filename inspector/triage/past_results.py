@@ -34,7 +34,7 @@ class Sighting:
     cause: str | None
 
 
-class Ledger:
+class PastResults:
     """If it cannot be read or written, a check goes on without it: entries are only less sure."""
 
     def __init__(self, folder: str) -> None:

@@ -8,7 +8,7 @@ from inspector.triage.catalog.columns import Listing
 from inspector.triage.catalog.writer import Catalog
 
 
-class Glimpse:
+class Preview:
     """Fills an empty catalog. A row that the reading bears out keeps its number, and the cursor."""
 
     def __init__(self, catalog: Catalog) -> None:

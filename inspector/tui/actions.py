@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _HOSTS_NAMED = 6
 
 
-class Errands:
+class Actions:
     def __init__(self, main: MainScreen) -> None:
         self._main, self._bench = main, main.bench
         self._app, self._jobs = console_of(main), jobs_of(main)
@@ -127,8 +127,10 @@ class Errands:
         return path
 
     def _is_watched(self, path: str) -> bool:
-        site = self._bench.repairs.site
-        folders = (os.path.join(os.path.realpath(one), "") for one in site.folders + site.origins)
+        target = self._bench.repairs.target
+        folders = (
+            os.path.join(os.path.realpath(one), "") for one in target.folders + target.origins
+        )
         # A store whose root is / would leave nowhere to write.
         return os.path.realpath(path).startswith(tuple(one for one in folders if one != "/"))
 

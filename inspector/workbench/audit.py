@@ -11,14 +11,14 @@ from inspector.probes.audit.findings import KEPT, Finding, Habit, read_entries, 
 from inspector.probes.audit.observer import Write, WriterObserver
 from inspector.triage.catalog.codec import to_column
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 _SHOWN = 5
 
 
 def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Finding]:
     """What has done harm comes first."""
-    causes = bench.checker.ledger.causes_seen()
+    causes = bench.checker.past_results.causes_seen()
     found = list(
         read_entries(
             bench.rows(bench.select(Query())),
@@ -89,13 +89,13 @@ def audit_lines(bench: Workbench) -> list[tuple[str, list[str]]]:
     return sections + [("Not seen", spots) for spots in [blind_spots(bench)] if spots]
 
 
-def finding_record(finding: Finding) -> records.Record:
+def finding_record(finding: Finding) -> json_output.Record:
     return {
         "finding": finding.habit.slug,
         "title": finding.title,
         "harmed": finding.harmed,
-        "proof": records.text(finding.proof),
+        "proof": json_output.text(finding.proof),
         "count": finding.entries,
-        "entries": list(map(records.text, finding.keys)),
+        "entries": list(map(json_output.text, finding.keys)),
         "fix": finding.fix,
     }

@@ -49,7 +49,7 @@ class Workbench:
         effective = with_profile(settings)
         store = open_the_store(effective)
         self.settings, self.history = settings, History(settings, store.identity)
-        state = self.history.site.state
+        state = self.history.target.state
         self.history.runs()  # a journal of a newer version is refused before anything is written
         self.checker = make_checker(effective, store, state, self.history.listed_at, reuse=reuse)
         self._selection = self.checker.selection
@@ -99,7 +99,7 @@ class Workbench:
     def notes(self) -> list[str]:
         """What was chosen or assumed in reading the store."""
         download = "" if self.is_checked else large_download(self.checker.download_bytes)
-        notes = [*self.info.notes, *self.checker.loader.trial.notes.values(), download]
+        notes = [*self.info.notes, *self.checker.loader.detector.notes.values(), download]
         return list(filter(None, notes))
 
     def writers(self, *, fresh: bool = False) -> Writers:
@@ -229,7 +229,7 @@ class Workbench:
         window = next((window for window in self.windows() if window.id == row.window), None)
         inside = self.select(Query(windows=frozenset({window.id}))) if window else array("q")
         siblings = [number for number in inside[: _SIBLINGS + 1] if number != row.number]
-        sightings = self.checker.ledger.sightings(row.entry.id)
+        sightings = self.checker.past_results.sightings(row.entry.id)
         return words.Provenance(
             row,
             tuple(words.hash_lines(row)),

@@ -14,7 +14,7 @@ from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.probes.benefit import Costs, measure
 from inspector.stores.base import Usage
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 _CLEARLY = 1.5
 """A miss must cost so many hits before the difference is more than noise."""
@@ -87,7 +87,7 @@ class Benefit:
         if self.unconfirmed:
             yield f"Whether {count(self.unconfirmed, 'entry')} that nothing confirms may be bad."
 
-    def record(self) -> records.Record:
+    def record(self) -> json_output.Record:
         usage = asdict(self.usage) if self.usage else {}
         return {
             "worth_keeping": self.worth_keeping,
@@ -99,7 +99,7 @@ class Benefit:
             **{name: usage.get(name) for name in Usage.__dataclass_fields__},
             "checked": self.checked,
             "bad": self.bad,
-            "not_measured": list(map(records.text, self.unmeasured())),
+            "not_measured": list(map(json_output.text, self.unmeasured())),
         }
 
 

@@ -10,7 +10,7 @@ from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
 from inspector.repair.history import purge, runs, runs_to_purge
 from inspector.repair.journal.run_folders import journal_path, purge_mark, run_ids
-from inspector.repair.target import Observer, Site
+from inspector.repair.target import Observer, RepairTarget
 from inspector.system.files import stamp_at
 from inspector.system.state import read_document, state_folder, write_document
 from inspector.workbench.opening import open_the_store
@@ -41,19 +41,19 @@ class History:
         """`identity` is that of the store, where it is open."""
         self.settings = settings
         path = identity or _identity_of(settings)
-        self.site = Site(path, state_folder(path))
+        self.target = RepairTarget(path, state_folder(path))
         self._stamps: list[str] | None = None
         self._runs: list[Run] = []
         self._by_entry: dict[str, list[tuple[Run, ActionResult]]] | None = None
 
     def runs(self) -> list[Run]:
         """Oldest first."""
-        state = self.site.state
+        state = self.target.state
         files = (journal_path, purge_mark)
         stamps = [stamp_at(file(state, run_id)) for run_id in run_ids(state) for file in files]
         changing = (run.state is RunState.RUNNING or _is_half_purged(run) for run in self._runs)
         if stamps != self._stamps or any(changing):
-            self._runs, self._stamps, self._by_entry = runs(self.site), stamps, None
+            self._runs, self._stamps, self._by_entry = runs(self.target), stamps, None
         return self._runs
 
     def undoable(self) -> Run | None:
@@ -110,25 +110,25 @@ class History:
         from inspector.repair.undo import undo
 
         self.require_writable("undo")
-        return undo(self.site, run_id, observer or Observer())
+        return undo(self.target, run_id, observer or Observer())
 
     def purgeable(self, run_id: int | None = None) -> list[Run]:
         """The runs that `purge` would take."""
-        return runs_to_purge(self.site, run_id)
+        return runs_to_purge(self.target, run_id)
 
     def purge(self, run_id: int | None = None) -> int:
         """Empty one run's quarantine, or all. Returns the bytes freed."""
         self.require_writable("purge")
-        return purge(self.site, run_id)
+        return purge(self.target, run_id)
 
     def undo_command(self, run: Run) -> str:
         return self.settings.lasting_command("undo", str(run.id), "--yes")
 
     def note_name(self) -> None:
         """Before a repair: the name that was typed must find it even if the store is then gone."""
-        if (folder := state_folder(self.settings.path)) != self.site.state:
+        if (folder := state_folder(self.settings.path)) != self.target.state:
             with suppress(OSError):  # the repair itself will say what is wrong with the folder
-                write_document(os.path.join(folder, _ALIAS), _FORMAT, {"store": self.site.store})
+                write_document(os.path.join(folder, _ALIAS), _FORMAT, {"store": self.target.store})
 
     def require_writable(self, verb: str) -> None:
         if self.settings.read_only:

@@ -19,7 +19,7 @@ from inspector.triage.catalog.writer import Catalog
 from inspector.triage.checker import Checker, Setup
 from inspector.triage.job import Job
 from inspector.triage.loader import Loader, open_settled
-from inspector.triage.past_results import Ledger
+from inspector.triage.past_results import PastResults
 from inspector.triage.windows.saved import SavedWindows
 from inspector.triage.workers.pools import WORTH_PROCESSES, Workers, processes, threads
 from inspector.workbench.settings import Settings
@@ -89,10 +89,10 @@ def make_checker(
         many = entries >= WORTH_PROCESSES and jobs > 1 and not settings.limit_rate
         return processes(jobs) if many else threads(jobs)
 
-    ledger, windows = Ledger(state), SavedWindows(state)
+    past_results, windows = PastResults(state), SavedWindows(state)
     catalog = Catalog(Database(state, _fingerprint(settings, store, job), reuse=reuse))
     setup = Setup(job, hire, listed_at, settings.margin, folder, remote)
-    return Checker(Loader(store, catalog, expected), catalog, ledger, windows, setup)
+    return Checker(Loader(store, catalog, expected), catalog, past_results, windows, setup)
 
 
 def _fingerprint(settings: Settings, store: Store, job: Job) -> str:

@@ -26,7 +26,7 @@ from inspector.repair.plan.plan_file import save_plan
 from inspector.repair.plan.planner import make_plan
 from inspector.repair.plan.preflight import require_same_store
 from inspector.repair.plan.remedies import Request
-from inspector.repair.target import Observer, Site
+from inspector.repair.target import Observer, RepairTarget
 from inspector.triage.catalog.writer import Changes
 from inspector.triage.evidence.sqlite_cell import ADDRESS_PREFIX, cell_at, open_cell
 
@@ -60,11 +60,11 @@ class Repairs:
         self._bench, self._checker, self._history = bench, bench.checker, bench.history
 
     @property
-    def site(self) -> Site:
+    def target(self) -> RepairTarget:
         info, quarantine = self._bench.info, self._bench.settings.quarantine
         origin = self._checker.setup.origin_folder
         return replace(
-            self._history.site,
+            self._history.target,
             folders=info.folders,
             index=info.index,
             origins=(origin,) if origin else (),
@@ -76,15 +76,17 @@ class Repairs:
         for window in request.query.windows:
             self._checker.windows.get(window)
         checker, job = self._checker, self._checker.setup.job
-        plan = make_plan(self._bench.store, self.site, checker.selection, checker.ledger, request)
+        plan = make_plan(
+            self._bench.store, self.target, checker.selection, checker.past_results, request
+        )
         return structs.replace(
             plan, origin=job.origin, online=job.online, any_source=job.any_source
         )
 
     def save(self, plan: Plan, path: str) -> None:
-        site = self.site
+        target = self.target
         # The folder of an index is anyone's, and often the current one.
-        folders = (*site.origins, *(() if site.index else site.folders))
+        folders = (*target.origins, *(() if target.index else target.folders))
         if within_any(os.path.realpath(path), map(os.path.realpath, folders)):
             raise UsageError(
                 f"{path} lies inside the store or its origin, and a plan writes to neither.",
@@ -100,24 +102,26 @@ class Repairs:
         sources = (mask_urls(step.source) for step in steps if isinstance(step, PutFile | PutBlob))
         hosts = {url.split("/")[2].rpartition("@")[2] for url in sources if _is_url(url)}
         try:
-            room = preflight(plan, self.site)
+            room = preflight(plan, self.target)
         except RepairError as error:
             return Review(hosts=tuple(sorted(hosts)), refusal=str(error))
         return Review(room.quarantine, room.free_bytes, tuple(sorted(hosts)))
 
     def apply(self, plan: Plan, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
-        require_same_store(plan, self.site)
+        require_same_store(plan, self.target)
         if reason := self._bench.info.check_only:
             raise RepairError(f"{reason} Nothing was changed.")
         self._history.note_name()
         with self._checker.lock:
-            return self._verified(apply_plan(plan, self.site, self._fetch, observer or Observer()))
+            return self._verified(
+                apply_plan(plan, self.target, self._fetch, observer or Observer())
+            )
 
     def resume(self, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
         with self._checker.lock:
-            return self._verified(resume(self.site, self._fetch, observer or Observer()))
+            return self._verified(resume(self.target, self._fetch, observer or Observer()))
 
     def undo(self, run_id: int | None = None, observer: Observer | None = None) -> Aftermath:
         with self._checker.lock:

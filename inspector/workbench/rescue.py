@@ -14,7 +14,7 @@ from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import RepairError, UsageError
-from inspector.model.evidence import Hitch, Reading
+from inspector.model.evidence import FailureKind, Reading
 from inspector.model.query import Order, Query
 from inspector.model.verdict import Verdict
 from inspector.origins.key_paths import (
@@ -26,7 +26,7 @@ from inspector.origins.key_paths import (
 )
 from inspector.repair.bounds import is_within
 from inspector.system.durable import SyncBatch, sync, write_all
-from inspector.system.path_at import Spot, closing_descriptor, open_folder
+from inspector.system.path_at import PathAt, closing_descriptor, open_folder
 from inspector.system.rename import rename_new
 from inspector.triage.catalog.rows import Row
 from inspector.triage.evidence.cached_copy import open_cached
@@ -176,7 +176,7 @@ def _fate_of(row: Row) -> Fate | None:
         return None
     if row.unwindowed is Verdict.ORIGIN_CORRUPT:
         return Fate.CORRUPT
-    if evidence.origin_obstacle and evidence.origin_obstacle.hitch is Hitch.ABSENT:
+    if evidence.origin_obstacle and evidence.origin_obstacle.kind is FailureKind.ABSENT:
         return Fate.LOST
     good = _good_copy(row) if row.unwindowed in UNDECIDED else None
     return (
@@ -220,7 +220,7 @@ def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: Sync
     """The file gets its name only when it is whole and on disk, and never takes another's."""
     with ExitStack() as stack:
         folder = stack.enter_context(closing_descriptor(_made_folder(root, names[:-1], syncs)))
-        target = Spot(folder, names[-1], os.path.join(root, *names))
+        target = PathAt(folder, names[-1], os.path.join(root, *names))
         draft = target.beside(f".rescue-{os.urandom(6).hex()}.tmp")
         stack.callback(_discard, draft)
         if target.exists():
@@ -267,7 +267,7 @@ def _checked(
     return ours.hexdigest()
 
 
-def _fingerprint(spot: Spot) -> str | None:
+def _fingerprint(spot: PathAt) -> str | None:
     status, hasher = spot.status(), new_hasher(OWN_ALGORITHM)
     if status is None or not stat.S_ISREG(status.st_mode):
         return None
@@ -281,6 +281,6 @@ def _chunks(stream: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: stream.read(CHUNK), b"")
 
 
-def _discard(draft: Spot) -> None:
+def _discard(draft: PathAt) -> None:
     with suppress(FileNotFoundError):
         os.unlink(draft.name, dir_fd=draft.folder)

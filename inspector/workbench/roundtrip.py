@@ -13,7 +13,7 @@ from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason,
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
 from inspector.probes.roundtrip.kinds import subject_for
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.next_repair import next_repair
 from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
 
@@ -49,20 +49,20 @@ class Diagnosis:
         codes = {Conclusion.NO_FAULT: EXIT_OK, Conclusion.INCONCLUSIVE: EXIT_DOUBT}
         return codes.get(self.conclusion, EXIT_FAULT)
 
-    def record(self) -> records.Record:
+    def record(self) -> json_output.Record:
         real, engine = self.real, self.engine
         return {
             "conclusion": self.conclusion.value,
             "reasons": [
-                {"conclusion": reason.conclusion.value, "proof": records.text(reason.proof)}
+                {"conclusion": reason.conclusion.value, "proof": json_output.text(reason.proof)}
                 for reason in self.reasons
             ],
-            "advice": list(map(records.text, self.advice)),
-            "not_tested": list(map(records.text, self.untested)),
+            "advice": list(map(json_output.text, self.advice)),
+            "not_tested": list(map(json_output.text, self.untested)),
             "check": {"entries": real.entries, "faults": real.faults, "swapped": real.swapped},
             "writers": self.writers.record(),
             "engine": engine and _engine_record(engine),
-            "scratch": records.text(self.results.scratch),
+            "scratch": json_output.text(self.results.scratch),
             "stages": list(map(_stage_record, self.results.stages)),
         }
 
@@ -71,7 +71,7 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
     """Checks the store first, unless that is done. Raises `InspectorError`."""
     subject, engine = subject_for(bench.store.kind), None
     if method.engine is not None and subject.HAS_ENGINE:
-        engine = identify(method.engine, engine_hash, bench.history.site.state)
+        engine = identify(method.engine, engine_hash, bench.history.target.state)
         method = replace(method, engine=engine.program)
     if not bench.is_checked:
         bench.check()
@@ -119,7 +119,7 @@ def _advice(bench: Workbench, found: Sequence[Conclusion], real: RealStore) -> l
     return advice
 
 
-def _engine_record(engine: EngineFacts) -> records.Record:
+def _engine_record(engine: EngineFacts) -> json_output.Record:
     return _identity_record(engine.identity) | {
         "expected_sha256": engine.expected,
         "unexpected": engine.unexpected,
@@ -128,9 +128,9 @@ def _engine_record(engine: EngineFacts) -> records.Record:
     }
 
 
-def _identity_record(identity: Identity) -> records.Record:
+def _identity_record(identity: Identity) -> json_output.Record:
     return {
-        "path": records.text(identity.path),
+        "path": json_output.text(identity.path),
         "size": identity.size,
         "mtime": iso_utc(identity.mtime),
         "sha256": identity.sha256,
@@ -138,7 +138,7 @@ def _identity_record(identity: Identity) -> records.Record:
     }
 
 
-def _stage_record(stage: Stage) -> records.Record:
+def _stage_record(stage: Stage) -> json_output.Record:
     return {
         "through": stage.through.value,
         "store": "shared" if stage.shared else "isolated",
@@ -149,7 +149,7 @@ def _stage_record(stage: Stage) -> records.Record:
             {
                 "kind": trip.kind,
                 "size": trip.size,
-                "trouble": records.text(trip.trouble),
+                "trouble": json_output.text(trip.trouble),
                 "lasting": trip.lasting,
             }
             for trip in stage.failed

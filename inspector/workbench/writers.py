@@ -13,9 +13,9 @@ from inspector.model.text import count, mask_urls
 from inspector.model.typed_times import iso_utc, local_time, zone_label
 from inspector.model.verdict import Cause
 from inspector.stores.common.listed_files import is_inside
-from inspector.system.processes import Census, Holder, lasting_deletions, writers_under
+from inspector.system.processes import Holder, OpenFiles, lasting_deletions, writers_under
 from inspector.triage.catalog.columns import LAST_FAULT
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 if TYPE_CHECKING:
     from inspector.workbench.bench import Workbench
@@ -98,7 +98,7 @@ class Writers:
             "deleted": list(map(_holder_record, self.deleted)),
             "overlaps": [
                 {
-                    "writers": list(map(records.text, overlap.writers)),
+                    "writers": list(map(json_output.text, overlap.writers)),
                     "start": iso_utc(overlap.start),
                     "end": iso_utc(overlap.end),
                 }
@@ -107,7 +107,7 @@ class Writers:
             "overlaps_sampled": self.sampled,
             "unseen_processes": self.hidden,
             "isolation": self.isolation or GENERAL_ISOLATION,
-            "lines": list(map(records.text, self.lines())),
+            "lines": list(map(json_output.text, self.lines())),
         }
 
     def deletions(self) -> Iterator[str]:
@@ -137,7 +137,7 @@ class Writers:
 def writers_of(bench: Workbench, *, fresh: bool = False) -> Writers:
     """By the last check's count of processes; with `fresh`, by a new one that replaces it."""
     if fresh:
-        bench.checker.census = _census(bench)
+        bench.checker.census = _open_files(bench)
     census = bench.checker.census
     selection = bench.checker.selection
     faults, swapped = selection.fetch(
@@ -218,7 +218,7 @@ def _writes(bench: Workbench) -> tuple[list[tuple[float, str]], bool]:
     return named(sorted(numbers)), True
 
 
-def _census(bench: Workbench) -> Census:
+def _open_files(bench: Workbench) -> OpenFiles:
     return writers_under([*bench.info.folders, *_index_files(bench)])
 
 
@@ -251,8 +251,8 @@ def _some(names: Iterable[str]) -> str:
 def _holder_record(holder: Holder) -> dict[str, Any]:
     return {
         "pid": holder.pid,
-        "name": records.text(holder.name),
-        "user": records.text(holder.user),
-        "path": records.text(holder.path),
+        "name": json_output.text(holder.name),
+        "user": json_output.text(holder.user),
+        "path": json_output.text(holder.path),
         "certain": holder.certain,
     }

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from inspector.repair.execute import actions as forward
+from inspector.repair.execute import actions
 from inspector.workbench.repairs import Repairs
 from tests.support.npm_cache import Cacache, tarball
 from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot
@@ -65,9 +65,9 @@ def fetched(monkeypatch):
     return addresses
 
 
-@pytest.mark.parametrize("chunk", [1, forward.CHUNK_ACTIONS])
+@pytest.mark.parametrize("chunk", [1, actions.CHUNK_ACTIONS])
 def test_a_file_that_two_records_share_is_fetched_once(cli, shared, fetched, monkeypatch, chunk):
-    monkeypatch.setattr(forward, "CHUNK_ACTIONS", chunk)
+    monkeypatch.setattr(actions, "CHUNK_ACTIONS", chunk)
     put("mirror/one.tgz", TARBALL)
     put("mirror/two.tgz", TARBALL)
     before = snapshot("store")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inspector.repair.execute import actions as forward
+from inspector.repair.execute import actions
 from tests.repair.killing import die, in_child
 from tests.support.hub_cache import COMMIT, WEIGHTS, add_repo, share
 from tests.support.npm_cache import Cacache, tarball
@@ -37,11 +37,11 @@ def test_the_last_good_copy_outlasts_another_entrys_eviction(cli, content, expec
 def test_a_resumed_repair_does_not_fetch_what_is_in_place(cli, content, tmp_path, monkeypatch):
     rot(content)
     before = snapshot("store")
-    monkeypatch.setattr(forward, "CHUNK_ACTIONS", 1)
-    commit = forward._Forward._commit
+    monkeypatch.setattr(actions, "CHUNK_ACTIONS", 1)
+    commit = actions._Forward._commit
 
     def killed_after_one_entry():
-        forward._Forward._commit = lambda *args: (commit(*args), die())
+        actions._Forward._commit = lambda *args: (commit(*args), die())
         cli("repair", *MIRRORED, "--yes")
 
     assert in_child(killed_after_one_entry) < 0

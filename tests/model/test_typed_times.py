@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.model import typed_times as when
+from inspector.model import typed_times
 from inspector.model.errors import UsageError
 
 NOW = datetime(2026, 3, 1, 2, 14, tzinfo=UTC).timestamp()  # a Sunday, 03:14 in Berlin
-BERLIN = when.parse_zone("Europe/Berlin")
+BERLIN = typed_times.parse_zone("Europe/Berlin")
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ BERLIN = when.parse_zone("Europe/Berlin")
     ],
 )
 def test_times_are_read_as_people_type_them(text, utc, zoned):
-    assert when.iso_utc(when.parse_when(text, now=NOW, zone=BERLIN)) == utc
-    assert when.names_zone(text) is zoned
+    assert typed_times.iso_utc(typed_times.parse_when(text, now=NOW, zone=BERLIN)) == utc
+    assert typed_times.names_zone(text) is zoned
 
 
 @pytest.mark.parametrize(
@@ -52,20 +52,20 @@ def test_times_are_read_as_people_type_them(text, utc, zoned):
 )
 def test_an_unclear_time_is_refused_with_examples(text):
     with pytest.raises(UsageError, match="2h ago"):
-        when.parse_when(text, now=NOW, zone=UTC)
+        typed_times.parse_when(text, now=NOW, zone=UTC)
 
 
 @pytest.mark.parametrize(
     ("text", "seconds"), [("90", 90), ("5m", 300), ("1.5 hours", 5400), ("1d 2h", 93600)]
 )
 def test_durations(text, seconds):
-    assert when.parse_duration(text) == seconds
+    assert typed_times.parse_duration(text) == seconds
 
 
 @pytest.mark.parametrize("text", ["", "-5m", "5 parsecs", "nan", "9" * 400])
 def test_a_bad_duration_is_refused(text):
     with pytest.raises(UsageError, match="duration"):
-        when.parse_duration(text)
+        typed_times.parse_duration(text)
 
 
 @pytest.mark.parametrize(
@@ -73,24 +73,27 @@ def test_a_bad_duration_is_refused(text):
     [("utc", "02:14", "UTC"), ("+05:30", "07:44", "UTC+05:30"), ("europe/berlin", "03:14", "CET")],
 )
 def test_zones(text, clock, label):
-    zone = when.parse_zone(text)
-    assert (when.local_time(NOW, zone, "%H:%M"), when.zone_label(zone, NOW)) == (clock, label)
+    zone = typed_times.parse_zone(text)
+    assert (typed_times.local_time(NOW, zone, "%H:%M"), typed_times.zone_label(zone, NOW)) == (
+        clock,
+        label,
+    )
 
 
 @pytest.mark.parametrize("text", ["", "Mars/Olympus", "+25:00", "Europe", "../x"])
 def test_an_unknown_zone_is_refused(text):
     with pytest.raises(UsageError, match="Europe/Berlin"):
-        when.parse_zone(text)
+        typed_times.parse_zone(text)
 
 
 def test_ages():
-    ages = [when.age(seconds) for seconds in (3.9, 720, 18000, 260000, -30)]
+    ages = [typed_times.age(seconds) for seconds in (3.9, 720, 18000, 260000, -30)]
     assert ages == ["3 s ago", "12 min ago", "5 h ago", "3 days ago", "in 30 s"]
 
 
 @given(st.floats(), st.sampled_from([None, UTC, BERLIN]))
 def test_no_moment_is_too_absurd_to_show(moment, zone):
-    assert datetime.fromisoformat(when.iso_utc(moment)).tzinfo == UTC
-    assert when.local_time(moment, zone)
-    assert when.zone_label(zone, moment)
-    assert when.age(moment)
+    assert datetime.fromisoformat(typed_times.iso_utc(moment)).tzinfo == UTC
+    assert typed_times.local_time(moment, zone)
+    assert typed_times.zone_label(zone, moment)
+    assert typed_times.age(moment)

@@ -23,7 +23,7 @@ from inspector.model.step import (
 from inspector.model.verdict import Verdict
 from inspector.origins.base import ObjectAbsentError, ObjectInfo, Transfer
 from inspector.repair.apply import apply_plan
-from inspector.repair.target import Observer, Site
+from inspector.repair.target import Observer, RepairTarget
 from inspector.stores.base import StoreOptions
 from inspector.stores.registry import open_store
 from inspector.system.files import stamp_at
@@ -92,7 +92,7 @@ class Scene:
         self.objects = {}
         self.index = self.store / "SHA256SUMS"
         self.database = self.store / "cache.db"
-        self.site = Site(
+        self.target = RepairTarget(
             store=str(self.store),
             state=str(self.root / "state"),
             folders=(str(self.store),),
@@ -100,8 +100,8 @@ class Scene:
             quarantine=quarantine and str(quarantine),
         )
 
-    def change_site(self, **fields):
-        self.site = replace(self.site, **fields)
+    def change_target(self, **fields):
+        self.target = replace(self.target, **fields)
 
     def write(self, name, data, mode=0o644):
         path = self.store / name
@@ -174,7 +174,7 @@ class Scene:
         return OwnerLock(str(self.store / "lock.exclusive"), "Borg", "folder", "here@1.{pid}-0")
 
     def plan(self, *actions):
-        return Plan("manifest", self.site.store, 0.0, actions)
+        return Plan("manifest", self.target.store, 0.0, actions)
 
     def apply(self, *actions, observer=None):
-        return apply_plan(self.plan(*actions), self.site, self.fetch, observer or Observer())
+        return apply_plan(self.plan(*actions), self.target, self.fetch, observer or Observer())

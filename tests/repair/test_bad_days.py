@@ -63,10 +63,10 @@ def test_preflight_writes_nothing(scene):
     scene.list_files(a=b"a")
     plan = scene.plan(action(scene.drop("a"), scene.take("a"), locks=[scene.borg_lock()]))
     before = snapshot(scene.root), scene.store.stat().st_mtime_ns
-    room = preflight(plan, scene.site)
+    room = preflight(plan, scene.target)
     assert (snapshot(scene.root), scene.store.stat().st_mtime_ns) == before
     assert room.free_bytes > 0
-    assert apply_plan(plan, scene.site, scene.fetch).quarantine == room.quarantine
+    assert apply_plan(plan, scene.target, scene.fetch).quarantine == room.quarantine
 
 
 def test_too_little_space_is_refused_before_the_first_step(tmp_path, with_own_mounts):
@@ -90,7 +90,7 @@ def test_a_disk_that_fills_midway_fails_that_action_and_loses_nothing(tmp_path, 
         assert (outcomes(run)[0], outcomes(run)[-1]) == ("done", "failed")
         assert "No space left" in run.results[-1].detail
         assert contents(s.store) == {"b": b"b", "c": b"c"}
-        undo(s.site)
+        undo(s.target)
         assert snapshot(s.store) == before
 
     with_own_mounts(work)
@@ -118,7 +118,7 @@ def test_purge_works_on_a_full_disk(tmp_path, with_own_mounts):
         s.write("file", bytes(100_000))
         s.apply(action(s.take("file")))
         fill(tmp_path)
-        assert purge(s.site) == 100_000
+        assert purge(s.target) == 100_000
 
     with_own_mounts(work)
 
@@ -130,9 +130,9 @@ def test_a_store_that_is_a_mount_point_is_repaired_by_checked_copies(scene, with
         before = snapshot(scene.store)
         run = scene.apply(action(scene.drop("a"), scene.take("a")))
         assert outcomes(run) == ["done"]
-        assert run.quarantine.startswith(scene.site.state)
+        assert run.quarantine.startswith(scene.target.state)
         assert outcomes(scene.apply(action(scene.take("")))) == ["failed"]
-        undo(scene.site)
+        undo(scene.target)
         assert snapshot(scene.store) == before
 
     with_own_mounts(work)
@@ -146,7 +146,7 @@ def test_a_read_only_store_or_a_bound_index_is_refused(scene, with_own_mounts, w
         path = getattr(scene, what)
         mount("--bind", "-o", "ro" if what == "store" else "rw", path, path)
         with pytest.raises(RepairError, match=why):
-            preflight(scene.plan(action(scene.drop("a"))), scene.site)
+            preflight(scene.plan(action(scene.drop("a"))), scene.target)
 
     with_own_mounts(work)
 
@@ -172,7 +172,7 @@ def test_an_ordinary_user_repairs_their_own_files_and_no_others(as_root, other_d
             with pytest.raises(RepairError, match="no permission"):
                 s.apply(action(s.take("theirs/file")))
             assert outcomes(s.apply(action(*steps))) == ["done"]
-            assert outcomes(undo(s.site)) == ["undone"]
+            assert outcomes(undo(s.target)) == ["undone"]
 
         assert in_child(work) == 0
         assert snapshot(s.store) == before
@@ -201,7 +201,7 @@ def test_a_bad_download_fails_its_action_and_the_rest_go_on(scene, chunks, why):
         yield Transfer(ObjectInfo(), chunks())
 
     plan = scene.plan(action(scene.put("file", b"good")), action(scene.take("other")))
-    run = apply_plan(plan, scene.site, fetch)
+    run = apply_plan(plan, scene.target, fetch)
     assert outcomes(run) == ["failed", "done"]
     assert why in run.results[0].detail
     assert "secret" not in run.results[0].detail
@@ -218,7 +218,7 @@ def test_an_origin_that_is_down_is_not_waited_for_again_and_again(scene):
 
     steps = [scene.put(f"file{n}", b"x") for n in range(20)]
     steps = [type(s)(s.path, f"https://host/{s.source}", s.digest, s.size) for s in steps]
-    assert set(outcomes(apply_plan(scene.plan(*map(action, steps)), scene.site, fetch))) == {
+    assert set(outcomes(apply_plan(scene.plan(*map(action, steps)), scene.target, fetch))) == {
         "failed"
     }
     assert len(asked) == 3
@@ -238,4 +238,4 @@ def test_a_stop_in_a_download_leaves_the_rest_pending_and_resumable(scene):
     run = scene.apply(*actions, observer=Impatient())
     assert (run.state, outcomes(run)) == (RunState.STOPPED, ["done", "pending", "pending"])
     assert contents(scene.store) == {"a": b"sound"}
-    assert outcomes(resume(scene.site, scene.fetch)) == ["done"] * 3
+    assert outcomes(resume(scene.target, scene.fetch)) == ["done"] * 3

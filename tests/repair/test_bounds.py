@@ -37,9 +37,11 @@ def outside(scene):
 def test_a_step_that_leaves_the_store_is_refused(scene, outside, path, why):
     (scene.store / "link").symlink_to(outside)
     (scene.store / "state").mkdir()
-    scene.change_site(origins=(str(scene.store / "data/mirror"),), state=str(scene.store / "state"))
+    scene.change_target(
+        origins=(str(scene.store / "data/mirror"),), state=str(scene.store / "state")
+    )
     step, before = QuarantineFile(path.format(store=scene.store)), snapshot(scene.root)
-    assert why in refusal(step, scene.site)
+    assert why in refusal(step, scene.target)
     with pytest.raises(RepairError, match=why):
         scene.apply(action(step))
     assert snapshot(scene.root) == before
@@ -48,7 +50,7 @@ def test_a_step_that_leaves_the_store_is_refused(scene, outside, path, why):
 def test_a_book_or_a_lock_outside_the_store_is_refused(scene, outside):
     (scene.store / "book").symlink_to(outside / "file")
     step = DropRecord(Book("manifest", str(scene.store / "book"), "lines"), "", "")
-    assert "outside" in refusal(step, scene.site)
+    assert "outside" in refusal(step, scene.target)
     for lock in (
         OwnerLock(str(outside / "lock"), "Borg", "folder", "{pid}"),
         OwnerLock(str(scene.store / "lock"), "Borg", "folder", "../{pid}"),
@@ -83,7 +85,7 @@ def test_a_folder_that_becomes_a_link_redirects_nothing(scene, outside, monkeypa
     if moment == "before-undo":
         (outside / "file").unlink()
         relink()
-        assert outcomes(undo(scene.site)) == ["left"]
+        assert outcomes(undo(scene.target)) == ["left"]
         assert contents(outside) == {}
     else:
         assert outcomes(run) == ["failed"]

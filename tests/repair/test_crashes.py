@@ -102,20 +102,20 @@ class Trial:
             assert len(lines) >= 2
 
     def finish_forward(self, s):
-        if runs(s.site)[0].state is RunState.INTERRUPTED:
-            resume(s.site, s.fetch)
-        assert set(outcomes(runs(s.site)[0])) == {"done"}
+        if runs(s.target)[0].state is RunState.INTERRUPTED:
+            resume(s.target, s.fetch)
+        assert set(outcomes(runs(s.target)[0])) == {"done"}
         assert state_of(s, contents) == self.new
-        undo(s.site)
+        undo(s.target)
         self.check_undone(s)
 
     def finish_back(self, s, by_resume=False):
-        if runs(s.site)[0].state is not RunState.UNDONE:
-            resume(s.site, s.fetch) if by_resume else undo(s.site)
+        if runs(s.target)[0].state is not RunState.UNDONE:
+            resume(s.target, s.fetch) if by_resume else undo(s.target)
         self.check_undone(s)
 
     def check_undone(self, s):
-        (run,) = runs(s.site)
+        (run,) = runs(s.target)
         assert run.state is RunState.UNDONE
         assert set(outcomes(run)) <= {"undone", "pending"}
         assert state_of(s) == self.exactly_old
@@ -134,7 +134,7 @@ def kill_repairs(trial, points):
         if not killed_at(point, lambda: s.apply(*actions)):  # noqa: B023
             return point
         trial.check_old_or_new(s)
-        if runs(s.site):
+        if runs(s.target):
             # Both begin with the same recovery, and going forward ends with an undo too.
             (trial.finish_forward if point % 2 else trial.finish_back)(s)
         else:
@@ -146,10 +146,10 @@ def kill_undos(trial, points):
     for point in points:
         s, actions = trial.fresh()
         s.apply(*actions)
-        if not killed_at(point, lambda: undo(s.site)):  # noqa: B023
+        if not killed_at(point, lambda: undo(s.target)):  # noqa: B023
             return point
         trial.check_old_or_new(s)
-        begun = runs(s.site)[0].state is RunState.INTERRUPTED
+        begun = runs(s.target)[0].state is RunState.INTERRUPTED
         trial.finish_back(s, by_resume=begun and point % 2)
     return None
 
@@ -188,8 +188,8 @@ def test_kills_during_the_recovery_from_a_kill_lose_nothing(tmp_path, quarantine
         s, actions = trial.fresh()
         killed_at(chance.randrange(20, 110), lambda: s.apply(*actions))  # noqa: B023
         for _ in range(3):
-            go_on = chance.choice([lambda: undo(s.site), lambda: resume(s.site, s.fetch)])  # noqa: B023
-            if runs(s.site)[0].state is RunState.INTERRUPTED:
+            go_on = chance.choice([lambda: undo(s.target), lambda: resume(s.target, s.fetch)])  # noqa: B023
+            if runs(s.target)[0].state is RunState.INTERRUPTED:
                 killed_at(chance.randrange(3, 40), go_on)
                 trial.check_old_or_new(s)
         trial.finish_back(s)
@@ -211,7 +211,7 @@ def test_the_owners_write_survives_a_kill_before_it_could_be_swapped_back(scene)
 
     in_child(repair)
     assert path.read_bytes() == b"good"
-    assert outcomes(resume(scene.site, scene.fetch)) == ["skipped"]
+    assert outcomes(resume(scene.target, scene.fetch)) == ["skipped"]
     assert contents(scene.store) == {"file": b"own"}
 
 
@@ -226,7 +226,7 @@ def test_a_move_that_failed_just_before_a_kill_is_not_taken_for_made(scene):
         scene.apply(action(step, guards=[path]))
 
     in_child(repair)
-    assert outcomes(resume(scene.site, scene.fetch)) == ["skipped"]
+    assert outcomes(resume(scene.target, scene.fetch)) == ["skipped"]
     assert contents(scene.store) == {"file": b"own"}
 
 
@@ -245,13 +245,13 @@ def interrupted(scene):
 
 def test_an_interrupted_run_blocks_repair_and_purge_until_it_is_finished(interrupted):
     s = interrupted
-    assert runs(s.site)[0].state is RunState.INTERRUPTED
-    for blocked in (lambda: s.apply(action(s.take("file"))), lambda: purge(s.site)):
+    assert runs(s.target)[0].state is RunState.INTERRUPTED
+    for blocked in (lambda: s.apply(action(s.take("file"))), lambda: purge(s.target)):
         with pytest.raises(RepairError, match="--resume"):
             blocked()
-    assert resume(s.site, s.fetch).state is RunState.FINISHED
+    assert resume(s.target, s.fetch).state is RunState.FINISHED
     with pytest.raises(RepairError, match="nothing to resume"):
-        resume(s.site, s.fetch)
+        resume(s.target, s.fetch)
 
 
 def test_resume_does_not_download_again_what_it_had(scene):
@@ -265,4 +265,4 @@ def test_resume_does_not_download_again_what_it_had(scene):
 
     in_child(repair)
     del scene.objects["origin/0"]
-    assert outcomes(resume(scene.site, scene.fetch)) == ["done", "done"]
+    assert outcomes(resume(scene.target, scene.fetch)) == ["done", "done"]

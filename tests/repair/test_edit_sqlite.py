@@ -39,7 +39,7 @@ def test_undo_restores_every_row_in_its_place(scene, schema):
     )
     assert outcomes(run) == ["done"] * 3
     assert scene.rows("select k, hash, body from t") == [("b", "9", b"new"), ("z", "3", b"\2")]
-    assert outcomes(undo(scene.site)) == ["undone"] * 3
+    assert outcomes(undo(scene.target)) == ["undone"] * 3
     assert scene.rows("select * from t") == before
     assert scene.database.stat().st_ino == inode
     assert os.listdir(scene.store) == ["cache.db"]
@@ -57,7 +57,7 @@ def test_the_owner_keeps_running_and_its_newer_rows_stay(scene):
         assert outcomes(run) == ["done", "done", "skipped"]
         owner.execute("insert into t (k, hash) values ('a', 'again')")
         owner.execute("update t set seen = 99 where k = 'b'")
-        assert outcomes(undo(scene.site)) == ["left", "undone", "skipped"]
+        assert outcomes(undo(scene.target)) == ["left", "undone", "skipped"]
         assert owner.execute("select * from t order by k") == [
             ("a", "again", None, 1.5), ("b", "2", b"\1", 99), ("c", "own", b"\2", 1.5),
         ]  # fmt: skip
@@ -67,7 +67,7 @@ def test_a_row_returns_even_when_its_rowid_was_reused(scene):
     scene.sql(TABLE)
     scene.apply(action(scene.drop_row("c")))
     scene.sql("insert into t (k) values ('new')")
-    assert outcomes(undo(scene.site)) == ["undone"]
+    assert outcomes(undo(scene.target)) == ["undone"]
     assert scene.rows("select k from t order by rowid") == [("a",), ("b",), ("new",), ("c",)]
 
 
@@ -105,7 +105,7 @@ def test_triggers_that_keep_a_tally_are_no_obstacle(scene):
     )
     assert outcomes(scene.apply(action(scene.drop_row("a")))) == ["done"]
     assert scene.rows("select n from tally") == [(2,)]
-    assert outcomes(undo(scene.site)) == ["undone"]
+    assert outcomes(undo(scene.target)) == ["undone"]
     assert scene.rows("select n from tally") == [(3,)]
 
 
@@ -131,7 +131,7 @@ def test_blobs_stay_out_of_the_journal(scene):
         action(scene.put_blob("a", "body", bytes(200_000))), action(scene.drop_row("b"))
     )
     assert run.quarantine_bytes > 600_000
-    assert Path(scene.site.state, "runs/1/journal.jsonl").stat().st_size < 5_000
+    assert Path(scene.target.state, "runs/1/journal.jsonl").stat().st_size < 5_000
 
 
 @pytest.mark.parametrize("mode", ["wal", "delete"])

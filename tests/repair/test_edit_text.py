@@ -38,19 +38,19 @@ def test_undo_restores_the_index_byte_for_byte(any_scene, monkeypatch, chunk):
     assert outcomes(run) == ["done"] * 3
     assert listed(s) == {"b": sha256(b"B"), "d": sha256(b"d")}
     assert s.index.stat().st_mode & 0o777 == 0o640
-    undo(s.site)
+    undo(s.target)
     assert snapshot(s.store) == before
 
 
 def test_a_json_index_is_repaired_and_restored(scene):
     scene.index = scene.store / "cache.json"
-    scene.change_site(index=str(scene.index))
+    scene.change_target(index=str(scene.index))
     records = {name: {"sha256": sha256(name.encode()).hex, "size": 1} for name in "abc"}
     scene.write("cache.json", json.dumps({"files": records}, indent=3).encode())
     before = snapshot(scene.store)
     scene.apply(action(scene.drop("a")), action(scene.record("b", b"BB")))
     assert listed(scene) == {"b": sha256(b"BB"), "c": sha256(b"c")}
-    undo(scene.site)
+    undo(scene.target)
     assert snapshot(scene.store) == before
 
 
@@ -66,7 +66,7 @@ def test_a_conflict_skips_its_action_and_rolls_back_its_earlier_steps(any_scene)
     assert outcomes(s.apply(*actions)) == ["skipped", "done"]
     assert listed(s) == {"a": sha256(b"own"), "b": sha256(b"B"), "c": sha256(b"c")}
     assert snapshot(s.store)["a"] == before["a"]
-    assert outcomes(undo(s.site)) == ["skipped", "undone"]
+    assert outcomes(undo(s.target)) == ["skipped", "undone"]
     assert snapshot(s.store) == before
 
 
@@ -80,7 +80,7 @@ def test_undo_goes_by_record_once_the_owner_has_written(scene):
     owner_records(scene, b"B", b"own")
     with scene.index.open("a") as index:
         index.write(f"{sha256(b'z').hex}  z\n")
-    assert outcomes(undo(scene.site)) == ["undone", "left", "undone"]
+    assert outcomes(undo(scene.target)) == ["undone", "left", "undone"]
     expected = {"a": b"a", "b": b"own", "c": b"c", "z": b"z"}
     assert listed(scene) == {key: sha256(data) for key, data in expected.items()}
     assert (scene.store / "b").read_bytes() == b"B", "an action that is left is left whole"
@@ -95,13 +95,13 @@ def test_a_shared_file_always_agrees_with_the_action_that_stays_made(scene, conf
         owner_records(scene, b"a", b"own")
         assert outcomes(scene.apply(*actions)) == ["skipped", "done"]
         assert blob.read_bytes() == b"good"
-        assert outcomes(undo(scene.site)) == ["skipped", "undone"]
+        assert outcomes(undo(scene.target)) == ["skipped", "undone"]
         assert blob.read_bytes() == b"bad"
     else:
         scene.apply(*actions)
         text = scene.index.read_text()
         scene.index.write_text(text.replace(sha256(b"good").hex, sha256(b"own").hex, 1))
-        assert outcomes(undo(scene.site)) == ["left", "left"]
+        assert outcomes(undo(scene.target)) == ["left", "left"]
         assert (blob.read_bytes(), listed(scene)["b"]) == (b"good", sha256(b"good"))
 
 
@@ -188,7 +188,7 @@ def test_a_symlinked_index_is_followed_and_stays_a_link(scene):
     assert outcomes(scene.apply(action(scene.drop("a")))) == ["done"]
     assert scene.index.is_symlink()
     assert list(listed(scene)) == ["b"]
-    undo(scene.site)
+    undo(scene.target)
     assert snapshot(scene.store.parent) == before
 
 
@@ -204,7 +204,7 @@ def test_the_owners_last_write_is_remembered_across_our_own_rewrites(scene):
     for key in "ab":
         run = scene.apply(action(scene.drop(key)))
         assert (run.listed_before, run.index_stamp) == (LONG_AGO, stamp_at(str(scene.index)))
-    run = undo(scene.site, 1)
+    run = undo(scene.target, 1)
     assert (run.listed_before, run.index_stamp) == (LONG_AGO, stamp_at(str(scene.index)))
     os.utime(scene.index, (LONG_AGO + 5, LONG_AGO + 5))
     assert scene.apply(action(scene.drop("c"))).listed_before == LONG_AGO + 5

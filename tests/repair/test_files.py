@@ -35,7 +35,7 @@ def test_undo_restores_every_byte_mode_and_time(any_scene):
         "bad": b"sound", "new": None, "new/er": None, "new/er/file": b"fresh", "new/other": b"too",
     }  # fmt: skip
     assert {b"rotten", b"odd", b"inside"} <= set(held(run))
-    undone = undo(s.site)
+    undone = undo(s.target)
     assert outcomes(undone) == ["undone"] * 4
     assert snapshot(s.store) == before
     assert {b"sound", b"fresh"} <= set(held(undone)), "what undo displaces is kept too"
@@ -54,7 +54,7 @@ def test_a_replacement_keeps_owner_mode_and_attributes(any_scene, as_root):
     for name in ("file", "added"):
         assert after[name][1:4] == (stat.S_IFREG | 0o640, OTHER_USER, OTHER_USER)
     assert after["sub"][2] == after["sub/x"][2] == OTHER_USER
-    if not s.site.quarantine:  # tmpfs may hold no user attributes
+    if not s.target.quarantine:  # tmpfs may hold no user attributes
         assert os.getxattr(path, "user.origin") == b"mirror"
 
 
@@ -83,7 +83,7 @@ def test_two_actions_may_share_a_file(scene, monkeypatch, chunk):
     ] * 2
     assert outcomes(scene.apply(*twice)) == ["done"] * 6
     assert contents(scene.store) == {"renewed": b"new"}
-    assert outcomes(undo(scene.site)) == ["undone"] * 6
+    assert outcomes(undo(scene.target)) == ["undone"] * 6
     assert snapshot(scene.store) == before
 
 
@@ -92,7 +92,7 @@ def test_a_pipe_is_moved_but_never_opened_or_replaced(scene):
         os.mkfifo(scene.store / name)
     run = scene.apply(action(scene.take("one")), action(scene.put("two", b"data")))
     assert outcomes(run) == ["done", "failed"]
-    undo(scene.site)
+    undo(scene.target)
     assert all((scene.store / name).is_fifo() for name in ("one", "two"))
 
 
@@ -151,14 +151,14 @@ def test_undo_leaves_newer_data_and_retries_later(any_scene):
     evicted.write_bytes(b"newer")
     (s.store / "sub").rmdir()
 
-    run = undo(s.site)
+    run = undo(s.target)
     assert outcomes(run) == ["left", "left", "undone"]
     assert "since the repair" in run.results[0].detail
     assert replaced.read_bytes() == evicted.read_bytes() == b"newer"
     assert (s.store / "sub/plain").read_bytes() == b"plain"
 
     evicted.unlink()
-    assert outcomes(undo(s.site)) == ["left", "undone", "undone"]
+    assert outcomes(undo(s.target)) == ["left", "undone", "undone"]
     assert evicted.read_bytes() == b"old"
 
 
@@ -166,13 +166,13 @@ def test_undo_does_not_put_back_a_copy_that_rotted_in_quarantine(scene):
     scene.write("file", b"old")
     run = scene.apply(action(scene.put("file", b"new")))
     next(Path(run.quarantine, "held").iterdir()).write_bytes(b"rot")
-    assert outcomes(undo(scene.site)) == ["left"]
+    assert outcomes(undo(scene.target)) == ["left"]
     assert contents(scene.store) == {"file": b"new"}
 
 
 def test_a_store_on_another_disk_gets_its_quarantine_beside_it(tmp_path, other_disk):
     s = Scene(other_disk)
-    s.change_site(state=str(tmp_path / "state"))
+    s.change_target(state=str(tmp_path / "state"))
     inode = s.write("file", b"old").stat().st_ino
     run = s.apply(action(s.take("file")))
     folder = Path(run.quarantine)

@@ -13,7 +13,7 @@ from inspector.model.step import OwnerLock
 from inspector.repair.apply import apply_plan
 from inspector.repair.execute.active_run import Session
 from inspector.repair.history import runs
-from inspector.repair.target import Site
+from inspector.repair.target import RepairTarget
 from inspector.repair.undo import undo
 from tests.repair.scene import Scene, When, action, contents, outcomes, snapshot
 
@@ -26,11 +26,13 @@ def dead_pid():
 
 def test_a_second_repair_is_refused_and_told_who_holds_the_store(scene):
     scene.write("file", b"bad")
-    other_user = Site(scene.site.store, str(scene.root / "other-state"), scene.site.folders)
+    other_user = RepairTarget(
+        scene.target.store, str(scene.root / "other-state"), scene.target.folders
+    )
     seen = []
 
     def meanwhile():
-        seen.append(runs(scene.site)[0].state)
+        seen.append(runs(scene.target)[0].state)
         with pytest.raises(RepairError, match=rf"locked by pid {os.getpid()} \(user "):
             apply_plan(scene.plan(action(scene.take("file"))), other_user, scene.fetch)
 
@@ -58,7 +60,7 @@ def test_the_owners_flock_is_respected_and_held(scene, monkeypatch):
 
     monkeypatch.setattr(Session, "announce", owner_tries)
     assert outcomes(scene.apply(evict)) == ["done"]
-    assert outcomes(undo(scene.site)) == ["undone"]
+    assert outcomes(undo(scene.target)) == ["undone"]
     assert len(tried) == 2
 
 
@@ -70,7 +72,7 @@ def test_a_dead_lock_is_got_past_and_does_not_come_back(any_scene):
     run = s.apply(action(s.take(""), guards=[s.store], locks=[s.borg_lock()]))
     assert outcomes(run) == ["done"]
     assert contents(s.store.parent) == {}
-    assert outcomes(undo(Site(s.site.store, s.site.state))) == ["undone"]
+    assert outcomes(undo(RepairTarget(s.target.store, s.target.state))) == ["undone"]
     assert snapshot(s.store) == before
 
 
@@ -104,5 +106,5 @@ def test_real_borg_waits_for_our_lock_and_works_after_undo(tmp_path, monkeypatch
         patch.setattr(Session, "announce", lambda *a: (answers.append(borg("info")), announce(*a)))
         assert outcomes(s.apply(action(s.take(cache.name), locks=[lock]))) == ["done"]
     assert "lock" in answers[0].stderr
-    assert outcomes(undo(s.site)) == ["undone"]
+    assert outcomes(undo(s.target)) == ["undone"]
     assert borg("info").returncode == 0

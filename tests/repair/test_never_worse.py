@@ -22,10 +22,9 @@ from inspector.origins.base import ObjectAbsentError, ObjectInfo, Origin, Transf
 from inspector.repair.plan.remedies import Chooser, Request
 from inspector.stores.base import Store, StoreInfo
 from inspector.triage.catalog.rows import Row
-from inspector.triage.evidence import cached_copy as cached
-from inspector.triage.evidence import origin_object as witness
+from inspector.triage.evidence import cached_copy, origin_object
 from inspector.triage.evidence.gather import examine
-from inspector.triage.job import Job, Pulse
+from inspector.triage.job import Heartbeat, Job
 from tests.repair.incidents import OBJECTS, Incident, incidents
 from tests.support.scenes import sha256
 from tests.support.seeds import dice
@@ -57,7 +56,7 @@ class Memory(Origin, Store):
     def open_cached(self, entry):
         if (data := self.incident.held) is None:
             raise FileNotFoundError
-        yield cached.Held(io.BytesIO(data), len(data))
+        yield cached_copy.Held(io.BytesIO(data), len(data))
 
     def steps_to_record(self, entry, digest, size):
         return [PutRecord(Book(self.kind, "index", "text"), entry.id, entry.raw, digest.hex)]
@@ -97,7 +96,7 @@ def play(memory, incident):
         size=incident.size,
         expected=None if incident.listed is None else Digest("sha256", sha256(incident.listed)),
     )
-    evidence = examine(entry, Job("memory"), Pulse())
+    evidence = examine(entry, Job("memory"), Heartbeat())
     evidence = replace(evidence, seen_changed=(Side.ORIGIN,) * incident.seen_stale)
     finding = judge(entry, evidence)
     row = Row(1, entry, evidence, finding, finding.verdict, None, None)
@@ -240,9 +239,9 @@ def is_plainly_mendable(one):
 @pytest.mark.parametrize("name", OBJECTS)
 def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monkeypatch):
     memory = Memory()
-    monkeypatch.setattr(witness, "open_origin", lambda _: memory)
-    monkeypatch.setattr(witness, "open_cached", memory.open_cached)
-    monkeypatch.setattr(cached, "open_cached", memory.open_cached)
+    monkeypatch.setattr(origin_object, "open_origin", lambda _: memory)
+    monkeypatch.setattr(origin_object, "open_cached", memory.open_cached)
+    monkeypatch.setattr(cached_copy, "open_cached", memory.open_cached)
     # Every cut here lies on a block's boundary, so the search byte by byte would only be slow.
     monkeypatch.setattr("inspector.content.prefix.EVERY_BYTE_UP_TO", 0)
 

@@ -96,7 +96,7 @@ def test_nothing_changes_before_its_announcement_and_its_bytes_are_durable(any_s
     )
     disk = Disk(s, monkeypatch)
     assert outcomes(s.apply(*actions)) == ["done"] * 3
-    assert outcomes(undo(s.site)) == ["undone"] * 3
+    assert outcomes(undo(s.target)) == ["undone"] * 3
     assert disk.changes == 10
     assert disk.complaints == []
     assert not [path for path, _ in disk.unsynced.values() if "journal" in path]

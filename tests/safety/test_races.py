@@ -10,7 +10,7 @@ import time
 import pytest
 
 from inspector.repair import locking
-from inspector.repair.execute import edit_text as text_books
+from inspector.repair.execute import edit_text
 from tests.safety.processes import COLLEAGUE, OWNER, Process, held, outcomes, run, start
 from tests.safety.shelves import (
     EVICT,
@@ -138,17 +138,17 @@ def test_a_half_written_index_is_not_taken_for_one_without_the_record(shelf):
     whole = shelf.index.read_bytes()
 
     def owner_is_halfway_at_the_first_reading():
-        read = text_books._read
+        read = edit_text._read
 
         def reading(path):
-            text_books._read = read
+            edit_text._read = read
             with open(path, "wb") as index:
                 try:
                     return read(path)
                 finally:
                     index.write(whole)
 
-        text_books._read = reading
+        edit_text._read = reading
 
     run("repair", *shelf.args, *EVICT, "--yes", before=owner_is_halfway_at_the_first_reading)
     assert shelf.entries() == shelf.repaired(evicted=True)

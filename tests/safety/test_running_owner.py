@@ -61,7 +61,7 @@ def test_a_readers_lock_is_not_taken_for_the_owners(blobs):
 
 
 def test_an_owner_without_locks_is_noticed_though_it_cannot_be_named(blobs, monkeypatch):
-    monkeypatch.setattr(processes, "census", lambda _: processes.Census((), 1))
+    monkeypatch.setattr(processes, "find_open_files", lambda _: processes.OpenFiles((), 1))
     with connected(blobs.index, "lockless") as owner:
         assert "another user or container" in run("repair", *blobs.args, "--yes", exits=2).err
         assert_others_see_what_it_stores(owner, blobs)

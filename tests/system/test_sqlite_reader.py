@@ -2,7 +2,7 @@ import os
 import sqlite3
 from contextlib import closing
 
-from inspector.system.sqlite.reader import SteadyReader
+from inspector.system.sqlite.reader import DatabaseReader
 from tests.support.recovery import sql
 
 
@@ -18,6 +18,6 @@ def test_a_read_that_an_owner_wrote_under_is_made_again(tmp_path):
             sql(path, "update t set v = 'new'")
         return seen[-1]
 
-    with closing(SteadyReader(str(path))) as reader:
+    with closing(DatabaseReader(str(path))) as reader:
         assert reader.read(query) == ("new",)
     assert seen == [("old",), ("new",)]

@@ -15,7 +15,7 @@ from inspector.model.query import Query
 from inspector.triage.catalog.codec import unpack_evidence
 from inspector.triage.catalog.columns import Result, result_of
 from inspector.triage.evidence.gather import examine
-from inspector.triage.job import RECORDED, Job, Pulse
+from inspector.triage.job import RECORDED, Heartbeat, Job
 from inspector.triage.workers.fast_path import check_plainly
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
@@ -44,8 +44,8 @@ def test_the_plain_way_gives_what_the_whole_way_gives(tmp_path, traits, key, alg
     entry = Entry("a", key, Digest(algorithm, sha256(held)), path, traits, size=len(held))
     entry, job = replace(entry, written_at=written_at), Job(algorithms={(RECORDED, 64): "sha256"})
 
-    plain = Result._make(check_plainly(7, entry, job, Pulse()))
-    evidence = replace(examine(entry, job, Pulse()), at=plain.checked_at)
+    plain = Result._make(check_plainly(7, entry, job, Heartbeat()))
+    evidence = replace(examine(entry, job, Heartbeat()), at=plain.checked_at)
 
     assert plain == result_of(7, entry, evidence)
     assert unpack_evidence(plain.evidence) == evidence
@@ -64,7 +64,7 @@ def test_the_plain_way_leaves_every_doubt_to_the_whole_way(tmp_path, held, trait
     put(tmp_path / "a", held)
     entry = Entry("a", "a", Digest("sha256", sha256(A)), str(tmp_path / "a"), traits)
 
-    assert check_plainly(1, entry, job, Pulse()) is None
+    assert check_plainly(1, entry, job, Heartbeat()) is None
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_the_plain_way_passes_no_broken_download_that_has_its_own_hash(tmp_path,
     recorded = Digest("sha256", sha256(put(tmp_path / "a", held)))
     entry = Entry("a", "a.gz", recorded, str(tmp_path / "a"), Trait.DOWNLOAD)
 
-    assert check_plainly(1, entry, Job(), Pulse()) is None
+    assert check_plainly(1, entry, Job(), Heartbeat()) is None
 
 
 @pytest.fixture

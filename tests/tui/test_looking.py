@@ -184,7 +184,7 @@ async def test_a_hostile_name_is_plain_text_on_every_screen(cache):
         person.app.tell(HOSTILE)
         await person.until(lambda: person.text.count(SPELLED) == 2, "the notification")
         row = person.main.bench.find(HOSTILE)[0]
-        await person.main.errands.copy_proof(row)
+        await person.main.actions.copy_proof(row)
         assert SPELLED in person.app.clipboard
         assert all(line.isprintable() for line in person.app.clipboard.split("\n"))
         assert "hunter2" not in person.app.clipboard

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.cli.output import FORMATS
-from inspector.system.processes import Census
+from inspector.system.processes import OpenFiles
 from inspector.workbench import writers as module
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
@@ -42,7 +42,7 @@ def store(tmp_path):
 def test_a_healthy_store_at_rest_has_nothing_to_say(store):
     with Workbench(Settings(str(store))) as bench:
         bench.check()
-        bench.checker.census = Census((), 12)
+        bench.checker.census = OpenFiles((), 12)
         found = writers_of(bench)
 
     assert (found.lines(), found.alarming) == ([], False)

@@ -20,7 +20,7 @@ from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.probes.audit.observer import WriterObserver
 from inspector.workbench import audit as auditing
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 _COLUMNS = ("finding", "harmed", "count", "proof", "fix")
 
@@ -48,7 +48,7 @@ def audit(path: str, watch: bool, duration: str | None, output: str, **options: 
         for line in unseen + ["Nothing shows the store to be written unsafely."] * (not findings):
             say(line)
     else:
-        document = {"schema": records.SCHEMA, "not_seen": unseen}
+        document = {"schema": json_output.SCHEMA, "not_seen": unseen}
         listed = map(auditing.finding_record, findings)
         print_records(output, _COLUMNS, listed, document, "findings")
     return EXIT_FAULT if any(finding.harmed for finding in findings) else EXIT_OK

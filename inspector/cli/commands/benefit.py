@@ -11,7 +11,7 @@ from inspector.cli import options as shared
 from inspector.cli.output import print_records, say
 from inspector.workbench.bench import Workbench
 from inspector.workbench.benefit import weigh
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 
 @click.command(cls=shared.Command)
@@ -30,7 +30,7 @@ def benefit(path: str, sample: int, output: str, **options: Any) -> None:
             say(f"{label:16}{value}")
         say("", *(f"Not measured. {gap}" for gap in found.unmeasured()), found.answer)
     elif output == "json":
-        print(json.dumps({"schema": records.SCHEMA, **found.record()}))
+        print(json.dumps({"schema": json_output.SCHEMA, **found.record()}))
     else:
         record = found.record() | {"not_measured": " ".join(found.unmeasured())}
         print_records(output, list(record), [record], {}, "")

@@ -20,7 +20,7 @@ from inspector.model.verdict import FAULTS, Verdict
 from inspector.triage.catalog.rows import Row
 from inspector.triage.checker import Listener
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.headline import Headline, Next, large_download
 from inspector.workbench.reports.next_step import next_step
 from inspector.workbench.reports.summary import Summary
@@ -79,7 +79,7 @@ def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
 def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], output: str) -> None:
     headline = bench.headline(summary)
     entries = (
-        records.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
+        json_output.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
         for row in bench.rows(numbers)
     )
     columns = _READABLE_COLUMNS if output == "markdown" else ENTRY_COLUMNS
@@ -98,25 +98,25 @@ def remark_on_lost_data(bench: Workbench, summary: Summary) -> None:
         remark(f"Warning: {line}")
 
 
-def document(bench: Workbench, summary: Summary, headline: Headline) -> records.Record:
+def document(bench: Workbench, summary: Summary, headline: Headline) -> json_output.Record:
     command, needs = next_step(bench, headline)
     return {
-        "schema": records.SCHEMA,
+        "schema": json_output.SCHEMA,
         "store": {
             "kind": bench.store.kind,
-            "path": records.text(bench.settings.path),
+            "path": json_output.text(bench.settings.path),
             "family": bench.info.family.value,
             "format": bench.info.format,
-            "fields": {role: records.text(name) for role, name in bench.info.fields.items()},
-            "notes": list(map(records.text, bench.notes())),
+            "fields": {role: json_output.text(name) for role, name in bench.info.fields.items()},
+            "notes": list(map(json_output.text, bench.notes())),
         },
         "counts": {verdict.value: number for verdict, number in summary.counts.items()},
-        "headline": records.text(headline.text),
+        "headline": json_output.text(headline.text),
         "next": command or None,
-        "needs": records.text(needs) or None,
-        "warnings": list(map(records.text, bench.warnings())),
+        "needs": json_output.text(needs) or None,
+        "warnings": list(map(json_output.text, bench.warnings())),
         "writers": bench.writers().record(),
-        "windows": list(map(records.window_record, bench.windows())),
+        "windows": list(map(json_output.window_record, bench.windows())),
     }
 
 

@@ -17,7 +17,7 @@ from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_USAGE
 from inspector.workbench.bench import Workbench
 from inspector.workbench.discovery import Found
 from inspector.workbench.discovery import discover as find_caches
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.next_step import next_step
 from inspector.workbench.settings import Settings
 
@@ -38,7 +38,7 @@ def discover(checking: bool, output: str) -> int:
         return 0
     codes = [0]
 
-    def described() -> Iterator[records.Record]:
+    def described() -> Iterator[json_output.Record]:
         # The table of checks shows no sizes, so it does not wait for them.
         for found in find_caches(0) if output == "table" else find_caches():
             record = _record(found) | (_checked(found) if checking else {})
@@ -49,18 +49,18 @@ def discover(checking: bool, output: str) -> int:
         _print_checks(described())
     else:
         columns = _COLUMNS + (_CHECK_COLUMNS if checking else ())
-        print_records(output, columns, described(), {"schema": records.SCHEMA}, "caches")
+        print_records(output, columns, described(), {"schema": json_output.SCHEMA}, "caches")
     return max(codes, key=list(_RESULTS).index)
 
 
-def _record(found: Found) -> records.Record:
+def _record(found: Found) -> json_output.Record:
     written = None if found.last_write is None else iso_utc(found.last_write)
     return dict(
-        zip(_COLUMNS, (found.kind, records.text(found.path), found.size, written), strict=True)
+        zip(_COLUMNS, (found.kind, json_output.text(found.path), found.size, written), strict=True)
     )
 
 
-def _checked(found: Found) -> records.Record:
+def _checked(found: Found) -> json_output.Record:
     try:
         with Workbench(Settings(found.path)) as bench:
             run_check(bench)
@@ -71,7 +71,7 @@ def _checked(found: Found) -> records.Record:
     except Exception as error:  # a plug-in may raise anything, and must not hide the other caches
         name = "" if isinstance(error, InspectorError) else f"{type(error).__name__}: "
         code, text, command = EXIT_USAGE, f"{name}{error}", ""
-    values = _RESULTS[code].lower(), code, records.text(text), command or None
+    values = _RESULTS[code].lower(), code, json_output.text(text), command or None
     return dict(zip(_CHECK_COLUMNS, values, strict=True))
 
 
@@ -95,7 +95,7 @@ def _print_list(caches: list[Found]) -> None:
     say("Next: cache-inspector discover --check")
 
 
-def _print_checks(checks: Iterable[records.Record]) -> None:
+def _print_checks(checks: Iterable[json_output.Record]) -> None:
     commands: list[str] = []
     any_found = False
     for each in checks:

@@ -18,7 +18,7 @@ from inspector.probes.drill.inspection import Cache
 from inspector.probes.drill.trials import run_drill
 from inspector.workbench.opening import store_options
 from inspector.workbench.profile import with_profile
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 _RESULTS = {True: "pass", False: "fail", None: "skip"}
 _COLUMNS = ("trial", "result", "proof")
@@ -60,9 +60,9 @@ def drill(path: str, command: tuple[str, ...], timeout: str, output: str, **opti
         say("", f"{passed} of {len(outcomes)} trials passed.")
     else:
         listed = (
-            asdict(one) | {"result": _RESULTS[one.passed], "proof": records.text(one.proof)}
+            asdict(one) | {"result": _RESULTS[one.passed], "proof": json_output.text(one.proof)}
             for one in outcomes
         )
-        document = {"schema": records.SCHEMA, "passed": passed == len(outcomes)}
+        document = {"schema": json_output.SCHEMA, "passed": passed == len(outcomes)}
         print_records(output, _COLUMNS, listed, document, "trials")
     return EXIT_OK if passed == len(outcomes) else EXIT_FAULT

@@ -15,7 +15,7 @@ from inspector.model.text import count
 from inspector.model.verdict import EXIT_FAULT
 from inspector.triage.catalog.rows import Row
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
 
 _MOST = 10
@@ -43,7 +43,7 @@ def explain(path: str, what: str, output: str, **options: Any) -> int:
                 say("", f"{len(rows) - _MOST:,} more entries fit. Give the whole key.")
         else:
             entries = list(map(_record, known))
-            document = {"schema": records.SCHEMA, **(entries[0] if len(entries) == 1 else {})}
+            document = {"schema": json_output.SCHEMA, **(entries[0] if len(entries) == 1 else {})}
             print_records(output, ENTRY_COLUMNS, entries, document, "entries")
         codes = {row.exit_code for row in rows}
         return EXIT_FAULT if EXIT_FAULT in codes else max(codes)
@@ -64,11 +64,11 @@ def _checked(bench: Workbench, what: str) -> list[Row]:
     return rows
 
 
-def _record(known: Provenance) -> records.Record:
-    return records.entry_record(known.row) | {
+def _record(known: Provenance) -> json_output.Record:
+    return json_output.entry_record(known.row) | {
         "relapsed": known.relapsed,
-        "provenance": {label: records.text(value) for label, value in known.facts},
-        "raw": records.text(known.raw),
+        "provenance": {label: json_output.text(value) for label, value in known.facts},
+        "raw": json_output.text(known.raw),
     }
 
 

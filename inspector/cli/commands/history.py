@@ -16,7 +16,7 @@ from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.repair.history import find_run
 from inspector.workbench.history import History
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import moment
 
 _RUN_COLUMNS = ("id", "started_at", "user", "state", "quarantine_bytes", "quarantine")
@@ -38,9 +38,11 @@ def _print_run(run: Run, output: str) -> None:
     if output == "table":
         print_results(run)
         return
-    record = records.run_record(run)
+    record = json_output.run_record(run)
     entries = record.pop("entries")
-    print_records(output, _RESULT_COLUMNS, entries, {"schema": records.SCHEMA, **record}, "entries")
+    print_records(
+        output, _RESULT_COLUMNS, entries, {"schema": json_output.SCHEMA, **record}, "entries"
+    )
 
 
 @click.command(cls=shared.Command)
@@ -56,7 +58,7 @@ def undo(path: str, run: int | None, yes: bool, output: str, **options: Any) -> 
     """
     past = _history_of(path, options)
     if not yes:
-        chosen = find_run(past.runs(), run, past.site) if run else past.undoable()
+        chosen = find_run(past.runs(), run, past.target) if run else past.undoable()
         if chosen is None:
             raise RepairError(f"{path} has no repair to undo.", hint="history lists its repairs.")
         _print_run(chosen, output)
@@ -83,10 +85,10 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
     past = _history_of(path, options)
     runs = past.runs()
     if run:
-        _print_run(find_run(runs, run, past.site), output)
+        _print_run(find_run(runs, run, past.target), output)
     elif output != "table":
-        document = {"schema": records.SCHEMA}
-        print_records(output, _RUN_COLUMNS, map(records.run_record, runs), document, "runs")
+        document = {"schema": json_output.SCHEMA}
+        print_records(output, _RUN_COLUMNS, map(json_output.run_record, runs), document, "runs")
     elif runs:
         rows = (
             (
@@ -119,8 +121,8 @@ def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) ->
     if output != "table":
         freed = past.purge(run) if yes and chosen else 0
         numbers = {one.id for one in chosen}
-        now = (records.run_record(one) for one in past.runs() if one.id in numbers)
-        document = {"schema": records.SCHEMA, "freed_bytes": freed}
+        now = (json_output.run_record(one) for one in past.runs() if one.id in numbers)
+        document = {"schema": json_output.SCHEMA, "freed_bytes": freed}
         print_records(output, _RUN_COLUMNS, now, document, "runs")
     elif not chosen:
         say("The quarantine is empty.")

@@ -25,7 +25,7 @@ from inspector.repair.plan.preflight import require_same_store
 from inspector.repair.plan.remedies import Request
 from inspector.workbench.bench import Workbench
 from inspector.workbench.repairs import Aftermath, Review, describe_steps
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.settings import Settings
 
 _STEPS_SHOWN, _SKIPS_SHOWN = 20, 20
@@ -78,7 +78,7 @@ def repair(
         if plan is None:
             run_check(bench)
             plan = bench.repairs.plan(request)
-        require_same_store(plan, bench.repairs.site)
+        require_same_store(plan, bench.repairs.target)
         if saved:
             bench.repairs.save(plan, saved)
         review = bench.repairs.review(plan) if output == "table" else Review()
@@ -147,11 +147,14 @@ def _print_skips(skipped: tuple[Skip, ...]) -> None:
 
 
 def _print_plan_records(bench: Workbench, plan: Plan, output: str) -> None:
-    record = records.plan_record(plan)
+    record = json_output.plan_record(plan)
     if output == "json":
         review = bench.repairs.review(plan)
-        room = {"free_bytes": review.free_bytes, "refusal": records.text(review.refusal) or None}
-        print(json.dumps({"schema": records.SCHEMA, **record, **room}, indent=1))
+        room = {
+            "free_bytes": review.free_bytes,
+            "refusal": json_output.text(review.refusal) or None,
+        }
+        print(json.dumps({"schema": json_output.SCHEMA, **record, **room}, indent=1))
         return
     blank = dict.fromkeys(_PLAN_COLUMNS)
     lines = [blank | one for one in record["actions"]]
@@ -191,11 +194,11 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
 def _print_result_records(
     plan: Plan | None, aftermath: Aftermath | None, counts: dict[str, int], output: str
 ) -> None:
-    document = {"schema": records.SCHEMA, "counts": counts, "run": None}
-    document |= records.plan_record(plan) if plan else {}
+    document = {"schema": json_output.SCHEMA, "counts": counts, "run": None}
+    document |= json_output.plan_record(plan) if plan else {}
     entries = []
     if aftermath:
-        run = records.run_record(aftermath.run)
+        run = json_output.run_record(aftermath.run)
         for entry, result in zip(run.pop("entries"), aftermath.run.results, strict=True):
             entries.append(entry | {"now": aftermath.verdicts.get(result.entry_id)})
         document |= {"run": run, "undo": aftermath.undo_command or None}

@@ -14,7 +14,7 @@ from inspector.cli.progress_bar import ProgressBar
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, Verdict
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.rescue import UNDECIDED, Fate, Outcome, Rescue, Rescued, Rescuer
 
 _COLUMNS = ("key", "origin", "outcome", "size", "path", "put_back", "detail")
@@ -59,7 +59,7 @@ def rescue(path: str, to: str, also: tuple[str, ...], output: str, **options: An
                 say(f"Warning: {warning}")
             say(headline)
         else:
-            document = {"schema": records.SCHEMA, "headline": records.text(headline)}
+            document = {"schema": json_output.SCHEMA, "headline": json_output.text(headline)}
             print_records(output, _COLUMNS, map(_record, found.objects), document, "objects")
             for warning in bench.warnings():
                 remark(f"Warning: {warning}")
@@ -117,13 +117,13 @@ def _headline(found: Rescue, to: str) -> Iterator[str]:
         yield f"{what} could not be compared with the origin. {found.why_uncompared}"
 
 
-def _record(one: Rescued) -> records.Record:
+def _record(one: Rescued) -> json_output.Record:
     return {
-        "key": records.text(one.row.key),
+        "key": json_output.text(one.row.key),
         "origin": one.fate.value,
         "outcome": one.outcome.value,
         "size": one.row.size,
-        "path": records.text(one.path),
+        "path": json_output.text(one.path),
         "put_back": one.command or None,
-        "detail": records.text(one.detail),
+        "detail": json_output.text(one.detail),
     }

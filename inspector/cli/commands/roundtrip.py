@@ -15,7 +15,7 @@ from inspector.model.typed_times import iso_utc, parse_duration
 from inspector.probes.roundtrip.experiment import Method, Stage, Through
 from inspector.probes.roundtrip.identity import EngineFacts
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.roundtrip import Diagnosis, diagnose
 from inspector.workbench.settings import Settings
 
@@ -64,11 +64,11 @@ def roundtrip(
         raise UsageError(f"Cannot use --timeout {timeout}.", hint="Give up to an hour, as 30s.")
     with Workbench(Settings(path, kind=kind)) as bench:
         diagnosis = diagnose(bench, Method(engine, processes, seconds), engine_hash)
-        store = {"kind": bench.store.kind, "path": records.text(path)}
+        store = {"kind": bench.store.kind, "path": json_output.text(path)}
     if diagnosis.engine and diagnosis.engine.unsaved:
         remark(f"Warning: {diagnosis.engine.unsaved}")
     if output == "json":
-        print(json.dumps({"schema": records.SCHEMA, "store": store, **diagnosis.record()}))
+        print(json.dumps({"schema": json_output.SCHEMA, "store": store, **diagnosis.record()}))
     else:
         _print(path, diagnosis)
     return diagnosis.exit_code

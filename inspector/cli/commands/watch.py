@@ -18,7 +18,7 @@ from inspector.model.verdict import EXIT_OK
 from inspector.triage.watch.feed import Change
 from inspector.triage.watch.live import Mode
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 
 
 @click.command(cls=shared.Command)
@@ -48,15 +48,15 @@ def watch(path: str, everything: bool, **options: Any) -> int:
     return EXIT_OK if is_read() else PIPE_CLOSED
 
 
-def _lines(bench: Workbench, changes: Sequence[Change]) -> Iterator[records.Record]:
+def _lines(bench: Workbench, changes: Sequence[Change]) -> Iterator[json_output.Record]:
     rows = {row.number: row for row in bench.rows([change.number for change in changes])}
     for change in changes:
-        line: records.Record = {"at": iso_utc(change.at), "event": change.what.value}
+        line: json_output.Record = {"at": iso_utc(change.at), "event": change.what.value}
         if (row := rows.get(change.number)) and row.verdict is change.after:
-            line |= records.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
+            line |= json_output.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
         else:
             line |= {
-                "key": records.text(change.key),
+                "key": json_output.text(change.key),
                 "verdict": change.after,
                 "cause": change.cause,
             }

@@ -15,7 +15,7 @@ from inspector.model.query import Query, window_id
 from inspector.model.text import as_utf8, count
 from inspector.triage.windows.from_log import DEFAULT_FINISH, DEFAULT_START, unfinished_transfers
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports import json_output as records
+from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import window_span
 
 _COLUMNS = ("id", "start", "end", "entries", "reason")
@@ -78,8 +78,8 @@ def _changes(
 def _print(bench: Workbench, output: str) -> None:
     held = {w.id: bench.count(Query(windows=frozenset({w.id}))) for w in bench.windows()}
     if output != "table":
-        listed = (records.window_record(w) | {"entries": held[w.id]} for w in bench.windows())
-        print_records(output, _COLUMNS, listed, {"schema": records.SCHEMA}, "windows")
+        listed = (json_output.window_record(w) | {"entries": held[w.id]} for w in bench.windows())
+        print_records(output, _COLUMNS, listed, {"schema": json_output.SCHEMA}, "windows")
     elif held:
         zone = bench.settings.zone
         rows = (

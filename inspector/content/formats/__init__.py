@@ -6,10 +6,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import BinaryIO
 
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 
 
-def inspect_format(stream: BinaryIO, name: str, size: int, *, decompress: bool) -> Shape | None:
+def inspect_format(
+    stream: BinaryIO, name: str, size: int, *, decompress: bool
+) -> FormatCheck | None:
     """Whether the `size` bytes of the seekable `stream` are whole; None if the format cannot say.
 
     `decompress` also verifies streams and CRCs. The stream is left at any position, and its
@@ -19,7 +21,7 @@ def inspect_format(stream: BinaryIO, name: str, size: int, *, decompress: bool) 
 
 
 @cache
-def _inspector() -> Callable[[BinaryIO, str, int, bool], Shape | None]:
+def _inspector() -> Callable[[BinaryIO, str, int, bool], FormatCheck | None]:
     """Imported late, since most manifests need none of it, and only once, since it is hot."""
     from inspector.content.formats.detect import inspect
 

@@ -7,7 +7,7 @@ import zlib
 from inspector.content.formats import compressed
 from inspector.content.formats.base import (
     CHEAP_BYTES,
-    Subject,
+    FileBytes,
     altered,
     by_length,
     is_zeros,
@@ -15,7 +15,7 @@ from inspector.content.formats.base import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 
 _AR_MAGIC, _AR_HEADER = 8, 60
 _7Z_HEADER = 32
@@ -27,7 +27,7 @@ _DEB_MEMBERS = {
 }
 
 
-def check_ar(subject: Subject) -> Shape | None:
+def check_ar(subject: FileBytes) -> FormatCheck | None:
     is_deb = subject.read(_AR_MAGIC, 13) == b"debian-binary"
     what = "Debian package" if is_deb else "ar archive"
     place, steps, has_data = _AR_MAGIC, subject.steps(), False
@@ -44,17 +44,17 @@ def check_ar(subject: Subject) -> Shape | None:
             return truncated(f"the {what} ends inside a member")
         check = _DEB_MEMBERS.get(name.partition(b".")[2]) if is_deb else None
         if check and subject.deep and (shape := check(subject.part(start, size))) and shape.cause:
-            return Shape(f"in the {what}, {shape.reason}", shape.cause)
+            return FormatCheck(f"in the {what}, {shape.reason}", shape.cause)
         has_data |= name.startswith(b"data.tar")
         place = start + size + size % 2
     if (is_deb or subject.promised) and not has_data:
         return truncated("the Debian package ends before its data")
     if place != subject.size or place == _AR_MAGIC or subject.ends_in_zeros():
         return None
-    return Shape(f"the {what} ends with its last member")
+    return FormatCheck(f"the {what} ends with its last member")
 
 
-def check_7z(subject: Subject) -> Shape | None:
+def check_7z(subject: FileBytes) -> FormatCheck | None:
     header = subject.read(0, _7Z_HEADER)
     if len(header) < _7Z_HEADER:
         return truncated("it ends inside the 7z header")

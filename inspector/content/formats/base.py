@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 HEAD = 4096
@@ -35,7 +35,7 @@ class Allowance:
 
 
 @dataclass
-class Subject:
+class FileBytes:
     stream: BinaryIO
     size: int
     deep: bool
@@ -64,7 +64,7 @@ class Subject:
         for place in range(offset, end, CHUNK):
             yield self.read(place, min(CHUNK, end - place))
 
-    def part(self, offset: int, length: int) -> Subject:
+    def part(self, offset: int, length: int) -> FileBytes:
         return replace(self, start=self.start + offset, size=length, promised=True)
 
     def unpadded_size(self, end: int | None = None) -> int:
@@ -97,26 +97,26 @@ def little(data: bytes) -> int:
     return int.from_bytes(data, "little")
 
 
-def truncated(reason: str) -> Shape:
-    return Shape(reason, Cause.TRUNCATED)
+def truncated(reason: str) -> FormatCheck:
+    return FormatCheck(reason, Cause.TRUNCATED)
 
 
-def altered(reason: str) -> Shape:
-    return Shape(reason, Cause.ALTERED)
+def altered(reason: str) -> FormatCheck:
+    return FormatCheck(reason, Cause.ALTERED)
 
 
-def unless_zeroed(subject: Subject, broken: Shape) -> Shape:
+def unless_zeroed(subject: FileBytes, broken: FormatCheck) -> FormatCheck:
     """`broken`, or its likelier cause if zeros stand where the format has its ending."""
     if subject.ends_in_zeros(512):
-        return Shape(f"{broken.reason}, and the file ends in zeros", Cause.ZERO_FILLED)
+        return FormatCheck(f"{broken.reason}, and the file ends in zeros", Cause.ZERO_FILLED)
     return broken
 
 
-def by_length(subject: Subject, due: int, header: str) -> Shape | None:
+def by_length(subject: FileBytes, due: int, header: str) -> FormatCheck | None:
     """The answer for a format whose header states the file's length, and nothing else."""
     if subject.size < due:
         return truncated(f"the {header} calls for {due:,} bytes, and there are {subject.size:,}")
     # A downloader that sets the length first leaves the right length and a tail of zeros.
     if subject.size > due or subject.ends_in_zeros():
         return None
-    return Shape(f"the file is as long as its {header} says")
+    return FormatCheck(f"the file is as long as its {header} says")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 import zlib
 
-from inspector.content.formats.base import Subject, altered, is_zeros, truncated, unless_zeroed
-from inspector.model.format_check import Shape
+from inspector.content.formats.base import FileBytes, altered, is_zeros, truncated, unless_zeroed
+from inspector.model.format_check import FormatCheck
 from inspector.model.text import count
 from inspector.model.verdict import Cause
 
@@ -22,9 +22,9 @@ _LEAST_BY_TAG = {0: _HEADER.size + 32, 1: _HEADER.size + 32, 2: _HEADER.size}
 _LARGEST_ENTRY = 20 << 20
 
 
-def check(subject: Subject) -> Shape | None:
+def check(subject: FileBytes) -> FormatCheck | None:
     if not subject.size:
-        return Shape("it is empty, which no Borg segment is", Cause.EMPTY)
+        return FormatCheck("it is empty, which no Borg segment is", Cause.EMPTY)
     if (head := subject.read(0, len(_MAGIC))) != _MAGIC:
         if _MAGIC.startswith(head):
             return truncated("it ends inside the mark that begins a Borg segment")
@@ -47,14 +47,14 @@ def check(subject: Subject) -> Shape | None:
             return unless_zeroed(subject, altered(f"{where} fails its CRC"))
         offset, entries = offset + size, entries + 1
     proof = "the CRC is right in" if subject.deep else "its length fits"
-    return Shape(f"{proof} its {count(entries, 'entry')}")
+    return FormatCheck(f"{proof} its {count(entries, 'entry')}")
 
 
-def _garbled(found: bytes, reason: str) -> Shape:
-    return Shape(reason, Cause.ZERO_FILLED if is_zeros(found) else Cause.ALTERED)
+def _garbled(found: bytes, reason: str) -> FormatCheck:
+    return FormatCheck(reason, Cause.ZERO_FILLED if is_zeros(found) else Cause.ALTERED)
 
 
-def _crc_of(subject: Subject, offset: int, length: int) -> int:
+def _crc_of(subject: FileBytes, offset: int, length: int) -> int:
     crc = 0
     for chunk in subject.chunks(offset, length):
         crc = zlib.crc32(chunk, crc)

@@ -12,27 +12,27 @@ from inspector.content.formats import (
     compressed,
     documents,
     error_pages,
+    extensions,
     json_text,
     tar,
     tensors,
     xml_text,
     zips,
 )
-from inspector.content.formats import extensions as names
 from inspector.content.formats.base import (
     CHEAP_BYTES,
     HEAD,
-    Subject,
+    FileBytes,
     UndecidedError,
     is_zeros,
     truncated,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 
 class _Format(NamedTuple):
-    check: Callable[[Subject], Shape | None]
+    check: Callable[[FileBytes], FormatCheck | None]
     magic: bytes
     """Enough when the name promises the format."""
     signature: bytes
@@ -69,29 +69,29 @@ _SIGNATURES = re.compile(b"|".join(b"(%b)" % f.signature for f in _FORMATS.value
 _EMPTY_TAR = 10_240
 
 
-def inspect(stream: BinaryIO, name: str, size: int, deep: bool) -> Shape | None:
-    base = names.base_name(name)
-    subject = Subject(stream, size, deep, names.ending_of(base))
-    promise = names.FORMAT_OF.get(subject.ending)
+def inspect(stream: BinaryIO, name: str, size: int, deep: bool) -> FormatCheck | None:
+    base = extensions.base_name(name)
+    subject = FileBytes(stream, size, deep, extensions.ending_of(base))
+    promise = extensions.FORMAT_OF.get(subject.ending)
     try:
         shape = _by_content(subject, base, promise)
     except UndecidedError:
         return None
-    is_in_pieces = shape and shape.cause is not Cause.ERROR_PAGE and names.is_piece(base)
+    is_in_pieces = shape and shape.cause is not Cause.ERROR_PAGE and extensions.is_piece(base)
     return None if is_in_pieces else shape
 
 
 def has_format(head: bytes, name: str) -> bool:
     """Whether the name or the first bytes announce a format that could show the rest broken."""
-    promise = names.FORMAT_OF.get(names.ending_of(names.base_name(name)))
+    promise = extensions.FORMAT_OF.get(extensions.ending_of(extensions.base_name(name)))
     return bool(promise or tar.begins(head) or _SIGNATURES.match(head))
 
 
 def missing_signature(head: bytes, name: str, *, whole: bool) -> str | None:
     """The format that the name promises, if the bytes do not begin as that format does."""
-    ending = names.ending_of(names.base_name(name))
-    promise = names.FORMAT_OF.get(ending, "")
-    if promise not in _FORMATS or ending in names.MAY_BE_OTHER:
+    ending = extensions.ending_of(extensions.base_name(name))
+    promise = extensions.FORMAT_OF.get(ending, "")
+    if promise not in _FORMATS or ending in extensions.MAY_BE_OTHER:
         return None
     if promise == "zip" and whole and not tar.begins(head) and not _SIGNATURES.match(head):
         return None  # a program may come before a zip
@@ -100,12 +100,12 @@ def missing_signature(head: bytes, name: str, *, whole: bool) -> str | None:
     return None if begins else promise
 
 
-def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | None:
+def _by_content(subject: FileBytes, base: str, promise: str | None) -> FormatCheck | None:
     if subject.ending == borg_segment.ENDING:
         return borg_segment.check(subject)
     if not subject.size:
-        if promise and subject.ending not in names.MAY_BE_EMPTY:
-            return Shape(f"it is empty, which no {subject.ending} file is", Cause.EMPTY)
+        if promise and subject.ending not in extensions.MAY_BE_EMPTY:
+            return FormatCheck(f"it is empty, which no {subject.ending} file is", Cause.EMPTY)
         return None
     head = subject.read(0, HEAD)
     # First, because a tar archive begins with a file's name, which could be any magic.
@@ -116,7 +116,7 @@ def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | Non
         subject.promised = kind == promise
         return _FORMATS[kind].check(subject)
     if base and (page := error_pages.describe(head, base)):
-        return Shape(page, Cause.ERROR_PAGE)
+        return FormatCheck(page, Cause.ERROR_PAGE)
     if promise:
         subject.promised = True
         return _by_name(subject, head, promise)
@@ -125,11 +125,11 @@ def _by_content(subject: Subject, base: str, promise: str | None) -> Shape | Non
     return json_text.check_unnamed(subject, head)
 
 
-def _by_name(subject: Subject, head: bytes, promise: str) -> Shape | None:
+def _by_name(subject: FileBytes, head: bytes, promise: str) -> FormatCheck | None:
     if _is_all_zeros(subject, head):
         if promise == "tar" and subject.size <= _EMPTY_TAR:
             return None
-        return Shape(f"it holds zeros where {promise} data should be", Cause.ZERO_FILLED)
+        return FormatCheck(f"it holds zeros where {promise} data should be", Cause.ZERO_FILLED)
     if promise == "JSON":
         return json_text.check(subject)
     if promise == "XML":
@@ -142,7 +142,7 @@ def _by_name(subject: Subject, head: bytes, promise: str) -> Shape | None:
     return None
 
 
-def _is_all_zeros(subject: Subject, head: bytes) -> bool:
+def _is_all_zeros(subject: FileBytes, head: bytes) -> bool:
     # The head alone will not do: a disk image that a client decompressed begins with zeros.
     return (
         is_zeros(head)

@@ -6,14 +6,14 @@ import re
 import zlib
 
 from inspector.content.formats.base import (
-    Subject,
+    FileBytes,
     altered,
     by_length,
     little,
     truncated,
     unless_zeroed,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 
 _PDF_TAIL = 1 << 16
 _PDF_END = re.compile(rb"startxref\s+(\d{1,20})\s+%%EOF\Z")
@@ -24,7 +24,7 @@ _SQLITE_HEADER = 100
 _SQLITE_WAL = 2
 
 
-def check_parquet(subject: Subject) -> Shape | None:
+def check_parquet(subject: FileBytes) -> FormatCheck | None:
     tail = subject.before(subject.size, 8)
     length = little(tail[:4])
     start = subject.size - 8 - length
@@ -33,10 +33,10 @@ def check_parquet(subject: Subject) -> Shape | None:
     # The data may hold the magic too. A footer opens with its version and ends with a stop byte.
     if subject.read(start, 1) != b"\x15" or subject.read(start + length - 1, 1) != b"\0":
         return None
-    return Shape("the Parquet file has its footer")
+    return FormatCheck("the Parquet file has its footer")
 
 
-def check_png(subject: Subject) -> Shape | None:
+def check_png(subject: FileBytes) -> FormatCheck | None:
     place, steps = 8, subject.steps()
     while True:
         steps.spend()
@@ -56,11 +56,11 @@ def check_png(subject: Subject) -> Shape | None:
                 broken = altered(f"the PNG chunk at byte {place:,} fails its CRC")
                 return unless_zeroed(subject, broken)
         if kind == b"IEND":
-            return Shape("the PNG has its last chunk") if end == subject.size else None
+            return FormatCheck("the PNG has its last chunk") if end == subject.size else None
         place = end
 
 
-def check_pdf(subject: Subject) -> Shape | None:
+def check_pdf(subject: FileBytes) -> FormatCheck | None:
     linear = _PDF_LINEAR_LENGTH.search(subject.read(0, 1024))
     tail = subject.before(subject.unpadded_size(), _PDF_TAIL)
     before, mark, after = tail.rpartition(b"%%EOF")
@@ -72,10 +72,10 @@ def check_pdf(subject: Subject) -> Shape | None:
         return None
     if not _PDF_TABLE.match(subject.read(int(end[1]), 64)) or subject.ends_in_zeros():
         return None
-    return Shape("the PDF has its cross-reference table and its end mark")
+    return FormatCheck("the PDF has its cross-reference table and its end mark")
 
 
-def check_sqlite(subject: Subject) -> Shape | None:
+def check_sqlite(subject: FileBytes) -> FormatCheck | None:
     header = subject.read(0, _SQLITE_HEADER)
     if len(header) < _SQLITE_HEADER:
         return truncated("it ends inside the SQLite header")

@@ -6,20 +6,20 @@ from collections.abc import Collection
 from typing import BinaryIO
 
 from inspector.content.formats import error_pages
-from inspector.content.formats.base import HEAD, Subject
+from inspector.content.formats.base import HEAD, FileBytes
 from inspector.content.formats.detect import inspect, missing_signature
-from inspector.model.format_check import Shape, is_whole
+from inspector.model.format_check import FormatCheck, is_whole
 from inspector.model.verdict import Cause
 
 
 def find_doubt(
     stream: BinaryIO, name: str, size: int, rivals: Collection[int] = ()
-) -> tuple[Shape | None, Shape | None]:
+) -> tuple[FormatCheck | None, FormatCheck | None]:
     """What their format says, and why they are doubtful if they are.
 
     `rivals` are smaller sizes at which a record or a copy says that the same bytes end.
     """
-    shape, subject = inspect(stream, name, size, True), Subject(stream, size, deep=True)
+    shape, subject = inspect(stream, name, size, True), FileBytes(stream, size, deep=True)
     data_end = subject.unpadded_size()
     if is_whole(shape):
         # A file of several streams is also whole when it is cut between two of them. That is
@@ -28,26 +28,28 @@ def find_doubt(
     else:
         ends = list(rivals)
     if any(is_whole(inspect(stream, name, end, True)) for end in ends):
-        shape = Shape("other data follows the point at which it is whole", Cause.OVERLONG)
+        shape = FormatCheck("other data follows the point at which it is whole", Cause.OVERLONG)
     if shape and shape.cause:
         return shape, shape
     head = subject.read(0, HEAD)
     if size and (kind := missing_signature(head, name, whole=shape is not None)):
-        return shape, Shape(f"it does not begin as a {kind} file does", Cause.ALTERED)
+        return shape, FormatCheck(f"it does not begin as a {kind} file does", Cause.ALTERED)
     # A whole format accounts for the zeros at its end.
     return shape, doubt_in_ends(head, size, size if shape else data_end, rivals)
 
 
-def doubt_in_ends(head: bytes, size: int, data_end: int, rivals: Collection[int]) -> Shape | None:
+def doubt_in_ends(
+    head: bytes, size: int, data_end: int, rivals: Collection[int]
+) -> FormatCheck | None:
     """The doubts that need no format. Only zeros follow `data_end`."""
     if not size:
-        return Shape("it is empty", Cause.EMPTY)
+        return FormatCheck("it is empty", Cause.EMPTY)
     if page := error_pages.describe(head, ""):
-        return Shape(page, Cause.ERROR_PAGE)
+        return FormatCheck(page, Cause.ERROR_PAGE)
     if any(end >= data_end for end in rivals):
-        return Shape("it only adds zeros to the cache's bytes", Cause.OVERLONG)
+        return FormatCheck("it only adds zeros to the cache's bytes", Cause.OVERLONG)
     if not data_end:
-        return Shape("it holds only zeros", Cause.ZERO_FILLED)
+        return FormatCheck("it holds only zeros", Cause.ZERO_FILLED)
     if size - data_end >= HEAD:
-        return Shape("it ends in zeros, which may stand for lost data", Cause.ZERO_FILLED)
+        return FormatCheck("it ends in zeros, which may stand for lost data", Cause.ZERO_FILLED)
     return None

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from inspector.content.formats import extensions as names
+from inspector.content.formats import extensions
 from inspector.content.formats.base import HEAD
 
 
@@ -15,8 +15,8 @@ def _endings(text: str) -> frozenset[str]:
     return frozenset(f".{ending}" for ending in text.split())
 
 
-_JSON = frozenset(end for end, kind in names.FORMAT_OF.items() if kind == "JSON")
-_NEVER_TEXT = (frozenset(names.FORMAT_OF) - _JSON) | _endings(
+_JSON = frozenset(end for end, kind in extensions.FORMAT_OF.items() if kind == "JSON")
+_NEVER_TEXT = (frozenset(extensions.FORMAT_OF) - _JSON) | _endings(
     "iso qcow2 vmdk vhd vhdx dmg rpm msi exe dll dylib wasm rar lz4 lzma br cab snap appimage "
     "onnx ckpt h5 hdf5 npy tflite pkl arrow feather avro orc jpg jpeg gif webp tif tiff "
     "mp3 mp4 mkv mov wav flac ogg webm ttf otf woff woff2"
@@ -56,11 +56,11 @@ _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
 
 
 def describe(head: bytes, name: str) -> str | None:
-    base = names.base_name(name)
-    ending = names.ending_of(base)
-    if ending in names.COMPRESSED:
+    base = extensions.base_name(name)
+    ending = extensions.ending_of(base)
+    if ending in extensions.COMPRESSED:
         # A client may have decompressed page.html.gz or data.json.gz and kept the name.
-        inner = names.ending_of(base.removesuffix(ending))
+        inner = extensions.ending_of(base.removesuffix(ending))
         if inner in _MARKUP or inner in _JSON:
             ending = inner
     binary, is_json = ending in _NEVER_TEXT, ending in _JSON

@@ -11,11 +11,11 @@ import msgspec
 
 from inspector.content.formats.base import (
     CHEAP_BYTES,
-    Subject,
+    FileBytes,
     UndecidedError,
     truncated,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 _SPACE = b" \t\r\n"
@@ -27,17 +27,17 @@ _HOLE = bytes(16)
 _PARSED_AT_ONCE = 32 << 20
 
 
-def check(subject: Subject) -> Shape | None:
+def check(subject: FileBytes) -> FormatCheck | None:
     if subject.size > CHEAP_BYTES and not subject.deep:
         return None  # a closing bracket at the end may be any value's
     if subject.size <= _PARSED_AT_ONCE and subject.ending not in _LINES and _is_valid(subject):
-        return Shape("the JSON closes")
+        return FormatCheck("the JSON closes")
     scanner = _Scanner()
     for chunk in _as_utf8(subject):
         text, hole, _ = chunk.partition(_HOLE)
         scanner.feed(text.rstrip(b"\0"))
         if hole and scanner.depth:
-            return Shape("the JSON breaks off into zeros", Cause.ZERO_FILLED)
+            return FormatCheck("the JSON breaks off into zeros", Cause.ZERO_FILLED)
         if b"\0" in chunk and not scanner.depth:
             return None
     if scanner.depth:
@@ -45,10 +45,10 @@ def check(subject: Subject) -> Shape | None:
     # With one value to a line, nothing shows how many lines there should be.
     if scanner.values != 1 or scanner.in_string or subject.ending in _LINES:
         return None
-    return Shape("the JSON closes")
+    return FormatCheck("the JSON closes")
 
 
-def check_unnamed(subject: Subject, head: bytes) -> Shape | None:
+def check_unnamed(subject: FileBytes, head: bytes) -> FormatCheck | None:
     """Under a name that does not promise JSON, it can be shown whole but never broken."""
     if subject.ending or not _OPENS_LIKE_JSON.match(head):
         return None
@@ -56,7 +56,7 @@ def check_unnamed(subject: Subject, head: bytes) -> Shape | None:
     return None if shape and shape.cause else shape
 
 
-def _is_valid(subject: Subject) -> bool:
+def _is_valid(subject: FileBytes) -> bool:
     """Many times faster than the scanner, which is left to say what is wrong with the rest."""
     data = subject.read(0, subject.size)
     try:
@@ -66,7 +66,7 @@ def _is_valid(subject: Subject) -> bool:
     return data[:64].lstrip(_SPACE)[:1] in (b"{", b"[")  # a cut number is a number too
 
 
-def _as_utf8(subject: Subject) -> Iterator[bytes]:
+def _as_utf8(subject: FileBytes) -> Iterator[bytes]:
     mark = subject.read(0, 4)
     if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-32" if mark == codecs.BOM_UTF32_LE else "utf-16"

@@ -5,14 +5,14 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 
-from inspector.content.formats.base import CHEAP_BYTES, Subject, UndecidedError, little
+from inspector.content.formats.base import CHEAP_BYTES, FileBytes, UndecidedError, little
 
 _TAILS = (64, 1 << 16)
 """How far back to look: first where the ending belongs, then behind anything appended."""
 _BZIP2_END = bytes.fromhex("177245385090")
 
 
-def of_xz(subject: Subject) -> int | None:
+def of_xz(subject: FileBytes) -> int | None:
     end = subject.unpadded_size()
     for length in _TAILS:
         tail = subject.before(end, length)
@@ -24,7 +24,7 @@ def of_xz(subject: Subject) -> int | None:
     return None
 
 
-def _xz_reaches_start(subject: Subject, end: int) -> bool:
+def _xz_reaches_start(subject: FileBytes, end: int) -> bool:
     """Follow the indexes back to byte 0: a footer alone may be that of an xz file stored inside."""
     steps = subject.steps()
     while end:
@@ -56,7 +56,7 @@ def _varints(data: bytes) -> Iterator[int]:
             value = shift = 0
 
 
-def of_bzip2(subject: Subject) -> int | None:
+def of_bzip2(subject: FileBytes) -> int | None:
     """The end mark lies at any bit, and a CRC of 32 bits follows it."""
     end = min(subject.unpadded_size() + 5, subject.size)  # the CRC may end in zeros
     for length in _TAILS:
@@ -71,7 +71,7 @@ def of_bzip2(subject: Subject) -> int | None:
     return None
 
 
-def of_zstd(subject: Subject) -> int | None:
+def of_zstd(subject: FileBytes) -> int | None:
     """It has no end mark, so step from block to block."""
     place, steps = 0, subject.steps()
     while True:

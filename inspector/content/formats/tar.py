@@ -12,13 +12,13 @@ from inspector.content.formats.base import (
     CHEAP_BYTES,
     HEAD,
     Allowance,
-    Subject,
+    FileBytes,
     UndecidedError,
     altered,
     is_zeros,
     truncated,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 
 BLOCK = 512
 _END_MARK = 2 * BLOCK
@@ -36,7 +36,7 @@ def begins(head: bytes, *, promised: bool = False) -> bool:
     return (promised or head[257:262] == b"ustar") and _sums_up(head[:BLOCK])
 
 
-def check(subject: Subject) -> Shape | None:
+def check(subject: FileBytes) -> FormatCheck | None:
     end = _walk(subject.read, subject.steps())
     if not isinstance(end, int):
         return end
@@ -47,19 +47,19 @@ def check(subject: Subject) -> Shape | None:
         return None
     if not is_zeros(subject.read(end, _RECORD + _END_MARK)) or is_zeros(subject.before(end, HEAD)):
         return None
-    return Shape("the tar archive has all its members and its end mark")
+    return FormatCheck("the tar archive has all its members and its end mark")
 
 
-def check_stream(chunks: Iterator[bytes]) -> Shape | None:
+def check_stream(chunks: Iterator[bytes]) -> FormatCheck | None:
     """The fault of the tar archive that `chunks` hold, if they hold one and it has one."""
     read = _Forward(chunks).read
     if not begins(read(0, BLOCK)):
         return None
     end = _walk(read, Allowance(1 << 62))
-    return end if isinstance(end, Shape) else None
+    return end if isinstance(end, FormatCheck) else None
 
 
-def _walk(read: Read, steps: Allowance) -> Shape | int | None:
+def _walk(read: Read, steps: Allowance) -> FormatCheck | int | None:
     """A fault; or where the end mark begins; or None if it stops between members with no mark."""
     place, stated_size, announced = 0, None, False
     while header := read(place, BLOCK):

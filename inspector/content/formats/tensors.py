@@ -8,7 +8,7 @@ import msgspec
 
 from inspector.content.formats.base import (
     CHUNK,
-    Subject,
+    FileBytes,
     UndecidedError,
     altered,
     by_length,
@@ -16,7 +16,7 @@ from inspector.content.formats.base import (
     truncated,
     unless_zeroed,
 )
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 _LARGEST_HEADER = 100_000_000
@@ -37,7 +37,7 @@ class _Tensor(msgspec.Struct):
     data_offsets: tuple[int, int]
 
 
-def check_safetensors(subject: Subject) -> Shape | None:
+def check_safetensors(subject: FileBytes) -> FormatCheck | None:
     length = little(subject.read(0, 8))
     if length > _LARGEST_HEADER or subject.read(8, 1) != b"{":
         return None
@@ -54,11 +54,11 @@ def check_safetensors(subject: Subject) -> Shape | None:
     due = 8 + length + max((tensor.data_offsets[1] for tensor in tensors), default=0)
     if subject.size > due:
         reason = f"the safetensors header calls for {due:,} bytes, and there are {subject.size:,}"
-        return Shape(reason, Cause.OVERLONG)
+        return FormatCheck(reason, Cause.OVERLONG)
     return by_length(subject, due, "safetensors header")
 
 
-def check_gguf(subject: Subject) -> Shape | None:
+def check_gguf(subject: FileBytes) -> FormatCheck | None:
     try:
         start, alignment, tensors = _read_gguf_header(_Fields(subject))
     except EOFError:
@@ -113,7 +113,7 @@ def _read_gguf_header(fields: _Fields) -> tuple[int, int, list[tuple[int, int, i
 class _Fields:
     """Reads small fields in order, through a buffer: a vocabulary has 200,000 of them."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: FileBytes) -> None:
         self._subject, self._held, self._start = subject, b"", 0
         self.place = 0
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from inspector.content.formats.base import CHEAP_BYTES, Subject, truncated
-from inspector.model.format_check import Shape
+from inspector.content.formats.base import CHEAP_BYTES, FileBytes, truncated
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 _REACH = 1 << 16
@@ -18,24 +18,24 @@ def is_declared(head: bytes) -> bool:
     return head.removeprefix(b"\xef\xbb\xbf").startswith(b"<?xml ")
 
 
-def check(subject: Subject) -> Shape | None:
+def check(subject: FileBytes) -> FormatCheck | None:
     head = subject.read(0, _REACH)
     prologue = re.match(_PROLOGUE, head)
     start = prologue.end() if prologue else 0
     if head[start : start + 1] not in (b"<", b"") or head[1:2] == b"\0":
         return None  # other text, or UTF-16
     if any(b"\0" in chunk for chunk in subject.chunks(0, None if subject.deep else CHEAP_BYTES)):
-        return Shape("the XML holds zeros in place of text", Cause.ZERO_FILLED)
+        return FormatCheck("the XML holds zeros in place of text", Cause.ZERO_FILLED)
     if not (root := re.match(_ROOT, head[start:])):
         begun = head.startswith(b"<!", start) or b">" not in head[start:]
         cut = begun and subject.size <= _REACH
         return truncated("the XML ends before its first element") if cut else None
     if root[2]:
-        return Shape("the XML is one element, which closes")
+        return FormatCheck("the XML is one element, which closes")
     *before, after = re.split(
         rb"</%b\s*>" % re.escape(root[1]), subject.before(subject.size, _REACH)
     )
     if not before:
         return truncated("the XML ends before its root element closes")
     closes = re.fullmatch(rb"(?s)(?:%b)*+" % _ASIDE, after)
-    return Shape("the XML closes its root element") if closes else None
+    return FormatCheck("the XML closes its root element") if closes else None

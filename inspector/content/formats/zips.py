@@ -14,7 +14,7 @@ from typing import NamedTuple
 from inspector.content.formats.base import (
     CHEAP_BYTES,
     Allowance,
-    Subject,
+    FileBytes,
     UndecidedError,
     altered,
     little,
@@ -22,7 +22,7 @@ from inspector.content.formats.base import (
     unless_zeroed,
 )
 from inspector.content.formats.decoders import CorruptError, CutError, decode
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
 _LOCAL, _CENTRAL, _END, _END64, _LOCATOR = b"PK\3\4", b"PK\1\2", b"PK\5\6", b"PK\6\6", b"PK\6\7"
@@ -54,7 +54,7 @@ class _Member(NamedTuple):
     offset: int
 
 
-def check(subject: Subject) -> Shape | None:
+def check(subject: FileBytes) -> FormatCheck | None:
     head = subject.read(0, 30)
     bare = head.startswith((_LOCAL, _END))
     found = list(_directories(subject))
@@ -67,11 +67,11 @@ def check(subject: Subject) -> Shape | None:
         # Every reader puts up with a signature or a stray line here.
         return _overlong() if subject.read(own.end, len(head)) == head else None
     if own.shift >= 1 << 32 or not subject.deep:
-        return Shape("the zip has its directory and its end record")
+        return FormatCheck("the zip has its directory and its end record")
     return _verify(subject, own)
 
 
-def _directories(subject: Subject) -> Iterator[_Directory]:
+def _directories(subject: FileBytes) -> Iterator[_Directory]:
     """The directories whose end records lie in the tail, last first."""
     end = min(subject.unpadded_size() + _END_RECORD.size, subject.size)
     for length in _TAILS:
@@ -84,7 +84,7 @@ def _directories(subject: Subject) -> Iterator[_Directory]:
                     return
 
 
-def _directory(subject: Subject, place: int) -> _Directory | None:
+def _directory(subject: FileBytes, place: int) -> _Directory | None:
     record = subject.read(place, _END_RECORD.size)
     if len(record) < _END_RECORD.size:
         return None
@@ -106,7 +106,7 @@ def _directory(subject: Subject, place: int) -> _Directory | None:
     return _Directory(start, size, start - offset, end) if size or not offset else None
 
 
-def _is_outermost(subject: Subject, directory: _Directory, bare: bool) -> bool:
+def _is_outermost(subject: FileBytes, directory: _Directory, bare: bool) -> bool:
     # Writers that lack zip64 let their offsets wrap round.
     if not directory.shift % (1 << 32):
         return True
@@ -114,7 +114,9 @@ def _is_outermost(subject: Subject, directory: _Directory, bare: bool) -> bool:
     return is_after_program and _LOCAL not in subject.read(0, directory.shift)
 
 
-def _without_directory(subject: Subject, head: bytes, others: list[_Directory]) -> Shape | None:
+def _without_directory(
+    subject: FileBytes, head: bytes, others: list[_Directory]
+) -> FormatCheck | None:
     for other in others:
         if subject.read(other.shift, len(head)) == head:
             return _overlong()
@@ -125,11 +127,11 @@ def _without_directory(subject: Subject, head: bytes, others: list[_Directory]) 
     return unless_zeroed(subject, truncated("the zip has no end record"))
 
 
-def _overlong() -> Shape:
-    return Shape("the zip begins a second time, as when a retry is appended", Cause.OVERLONG)
+def _overlong() -> FormatCheck:
+    return FormatCheck("the zip begins a second time, as when a retry is appended", Cause.OVERLONG)
 
 
-def _verify(subject: Subject, directory: _Directory) -> Shape:
+def _verify(subject: FileBytes, directory: _Directory) -> FormatCheck:
     limit, all_checked = subject.output(), True
     try:
         for member in _members(subject, directory):
@@ -140,11 +142,13 @@ def _verify(subject: Subject, directory: _Directory) -> Shape:
     except CorruptError:
         return altered("the zip's directory is corrupt")
     if all_checked:
-        return Shape("every member of the zip matches its CRC")
-    return Shape("the zip has its directory and its end record, though not every CRC can be tried")
+        return FormatCheck("every member of the zip matches its CRC")
+    return FormatCheck(
+        "the zip has its directory and its end record, though not every CRC can be tried"
+    )
 
 
-def _members(subject: Subject, directory: _Directory) -> Iterator[_Member]:
+def _members(subject: FileBytes, directory: _Directory) -> Iterator[_Member]:
     place = directory.start
     while place < directory.start + directory.size:
         entry = subject.read(place, _DIRECTORY_ENTRY.size)
@@ -172,7 +176,7 @@ def _widened(extra: bytes, *numbers: int) -> list[int]:
     return [next(wide, number) if number == _OVERFLOW else number for number in numbers]
 
 
-def _verify_member(subject: Subject, member: _Member, limit: Allowance) -> bool:
+def _verify_member(subject: FileBytes, member: _Member, limit: Allowance) -> bool:
     """Raise if it is corrupt. False if it cannot be tried."""
     header = subject.read(member.offset, 30)
     if not header.startswith(_LOCAL):

@@ -51,7 +51,7 @@ def may_share_credentials(given_for: httpx.URL, other: httpx.URL) -> bool:
     return same_host(given_for, other) and (given_for.scheme, other.scheme) != ("https", "http")
 
 
-class Session:
+class HttpClient:
     def __init__(self) -> None:
         self._timeout = timeout()
         self._extensions = {"timeout": httpx.Timeout(self._timeout).as_dict()}

@@ -12,7 +12,7 @@ import httpx
 from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.http import body, failures
-from inspector.origins.http.client import Session, discard, host_of, parse_url, same_host
+from inspector.origins.http.client import HttpClient, discard, host_of, parse_url, same_host
 from inspector.origins.key_paths import names_below, scheme_of, segments
 
 
@@ -20,7 +20,7 @@ class HttpOrigin(Origin):
     def __init__(self, base: str | None) -> None:
         """With no `base`, it reads whichever URL a record names."""
         self._base = None if base is None else _require_url(base)
-        self._session = Session()
+        self._session = HttpClient()
 
     def locate(self, name: str, source: str | None) -> str | None:
         base = self._base

@@ -1,4 +1,4 @@
-"""caveman's recovery store as a `Subject`: through SQLite alone, or through its engine."""
+"""caveman's recovery store as a `ProbedKind`: through SQLite alone, or through its engine."""
 
 from __future__ import annotations
 

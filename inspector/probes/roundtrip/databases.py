@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 from contextlib import closing, suppress
 
-from inspector.system.sqlite.reader import SteadyReader, is_damage
+from inspector.system.sqlite.reader import DatabaseReader, is_damage
 
 _ENDINGS = ("", "-wal")
 
@@ -26,7 +26,7 @@ def copy_database(path: str, copy: str) -> None:
             source.backup(target)
 
     try:
-        with closing(SteadyReader(path)) as reader:
+        with closing(DatabaseReader(path)) as reader:
             reader.read(back_up)
     except sqlite3.Error as error:
         if not is_damage(error):

@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from inspector.model.text import byte_size
 from inspector.probes.roundtrip.disk import PlainFiles
-from inspector.probes.roundtrip.kinds import Driver, Subject
+from inspector.probes.roundtrip.kinds import Driver, ProbedKind
 from inspector.probes.roundtrip.payloads import LARGE, SMALL, Probe
 from inspector.probes.roundtrip.process_pool import run_together
 from inspector.probes.roundtrip.scratch import scratch_near
@@ -81,7 +81,7 @@ class Method:
     """For each run of the engine."""
 
 
-def probe(subject: Subject, store: str, method: Method) -> Results:
+def probe(subject: ProbedKind, store: str, method: Method) -> Results:
     with scratch_near(store) as scratch:
         results = Results(scratch=scratch.folder)
         if refusal := scratch.refusal:
@@ -94,7 +94,7 @@ def probe(subject: Subject, store: str, method: Method) -> Results:
 
 
 class _Experiment:
-    def __init__(self, subject: Subject, method: Method, results: Results) -> None:
+    def __init__(self, subject: ProbedKind, method: Method, results: Results) -> None:
         self._subject, self._method, self._results = subject, method, results
         self._folder, self._room = results.scratch, free_bytes(results.scratch)
         self._drivers: dict[Through, Driver] = {Through.DIRECT: subject.direct()}

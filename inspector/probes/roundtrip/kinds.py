@@ -33,7 +33,7 @@ class Driver(Protocol):
     def get(self, place: str, handle: str) -> bytes: ...
 
 
-class Subject(Protocol):
+class ProbedKind(Protocol):
     """A module with these names."""
 
     HAS_ENGINE: bool
@@ -54,11 +54,11 @@ class Subject(Protocol):
         """Runs the owner's own program. Raises `UsageError` if this kind has none."""
 
 
-def subject_for(kind: str) -> Subject:
+def subject_for(kind: str) -> ProbedKind:
     if kind not in _KINDS:
         raise UsageError(
             f"roundtrip probes only stores of kind {' or '.join(_KINDS)}, and this is {kind}.",
             hint="Use check on it.",
         )
-    subject: Subject = import_module(_KINDS[kind])
+    subject: ProbedKind = import_module(_KINDS[kind])
     return subject

@@ -1,4 +1,4 @@
-"""The verified cache as a `Subject`, through the library that its agents use."""
+"""The verified cache as a `ProbedKind`, through the library that its agents use."""
 
 from __future__ import annotations
 

@@ -25,13 +25,10 @@ from inspector.model.step import (
     QuarantineFile,
     Step,
 )
-from inspector.repair import file_trees as trees
-from inspector.repair.errors import ChangedError, Troubles, as_trouble, sentence
-from inspector.repair.execute import edit_sqlite as row_books
-from inspector.repair.execute import edit_text as text_books
-from inspector.repair.execute import file_steps
-from inspector.repair.execute import rollback as reversal
-from inspector.repair.execute.active_run import Session
+from inspector.repair import file_trees
+from inspector.repair.errors import ChangedError, Failures, as_failure, sentence
+from inspector.repair.execute import edit_sqlite, edit_text, file_steps, rollback
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.downloads import Download, Downloader, StoppedError
 from inspector.repair.execute.owner_changes import Guards
 from inspector.repair.journal.lines import Move, Part, Shared
@@ -57,23 +54,23 @@ class _Job:
         return self.action.steps[self.at]
 
 
-def go_forward(session: Session, plan: Plan, fetch: Fetch) -> Run:
+def go_forward(session: ActiveRun, plan: Plan, fetch: Fetch) -> Run:
     """Make every action that is still pending, from the step at which it stands."""
     return _Forward(session, plan, fetch).run()
 
 
 class _Forward:
-    def __init__(self, session: Session, plan: Plan, fetch: Fetch) -> None:
+    def __init__(self, session: ActiveRun, plan: Plan, fetch: Fetch) -> None:
         self._session, self._total = session, len(plan.actions)
-        self._downloader, self._guards = Downloader(session, fetch), Guards(session.ledger)
-        begun = session.ledger.steps_in_force()
+        self._downloader, self._guards = Downloader(session, fetch), Guards(session.journal_state)
+        begun = session.journal_state.steps_in_force()
         jobs = (
             _Job(number, action, max(begun.get(number, ()), default=-1) + 1)
             for number, action in enumerate(plan.actions)
-            if session.ledger.outcome(number) is Outcome.PENDING
+            if session.journal_state.outcome(number) is Outcome.PENDING
         )
         self._waiting = deque(sorted(jobs, key=lambda job: not job.at))  # half-made ones first
-        self._troubles: Troubles = {}
+        self._troubles: Failures = {}
         self._stopped = False
 
     def run(self) -> Run:
@@ -82,9 +79,9 @@ class _Forward:
             self._commit(self._stage_chunk())
         if halfway := [job.number for job in self._waiting if job.at]:
             with closing(OwnerLocks(self._session.bounds)) as locks:
-                subjects = self._session.ledger.subjects
+                subjects = self._session.journal_state.subjects
                 free = [number for number in halfway if not locks.take(subjects[number].locks)]
-                reversal.reverse(self._session, free)
+                rollback.reverse(self._session, free)
         return self._session.end(RunState.STOPPED if self._waiting else RunState.FINISHED)
 
     def _stage_chunk(self) -> list[_Job]:
@@ -103,10 +100,10 @@ class _Forward:
                 self._stopped = True
                 break
             except (OSError, InspectorError) as error:
-                self._troubles[job.number] = as_trouble(error, job.action.key)
+                self._troubles[job.number] = as_failure(error, job.action.key)
                 for download in job.downloads.values():
                     if not download.borrowed:
-                        trees.remove(download.spot)
+                        file_trees.remove(download.spot)
             chunk.append(self._waiting.popleft())
             locks.update(job.action.locks)
             blob_bytes += sum(s.size for s in job.action.steps if isinstance(s, PutBlob))
@@ -139,17 +136,17 @@ class _Forward:
                     troubles[job.number] = error
             while jobs := self._going(chunk):
                 self._round(jobs, locks)
-            stuck = reversal.reverse(session, troubles.keys() - unlocked.keys()) if troubles else {}
+            stuck = rollback.reverse(session, troubles.keys() - unlocked.keys()) if troubles else {}
         stuck |= {j.number: unlocked[j.number] for j in chunk if j.at and j.number in unlocked}
         session.decide([self._outcome(job.number, stuck) for job in chunk])
         for job in chunk:
             for download in job.downloads.values():
-                trees.remove(download.spot)
+                file_trees.remove(download.spot)
 
     def _going(self, chunk: list[_Job]) -> list[_Job]:
         return [j for j in chunk if j.number not in self._troubles and j.at < len(j.action.steps)]
 
-    def _outcome(self, number: int, stuck: Troubles) -> tuple[int, Outcome, str]:
+    def _outcome(self, number: int, stuck: Failures) -> tuple[int, Outcome, str]:
         trouble = self._troubles.get(number)
         if trouble is None:
             return number, Outcome.DONE, ""
@@ -169,7 +166,7 @@ class _Forward:
                 books[step.book].append(job)
                 continue
             try:
-                files.append((job, session.bounds.target(step)))
+                files.append((job, session.bounds.path_of(step)))
             except InspectorError as error:
                 self._troubles[job.number] = error
         self._move_files(files, locks)
@@ -189,15 +186,15 @@ class _Forward:
                 assert not isinstance(step, QuarantineFile | PutFile)
                 if book.format == SQLITE or isinstance(step, PutBlob):
                     part = Part(job.number, job.at)
-                    rows.append(row_books.RowStep(part, step, job.downloads.get(job.at)))
+                    rows.append(edit_sqlite.RowStep(part, step, job.downloads.get(job.at)))
                 else:
                     parts.append(Part(job.number, job.at, Edit.of(step)))
                 job.at += 1
             if rows:
-                self._troubles |= row_books.apply(session, path, book.layout, rows)
+                self._troubles |= edit_sqlite.apply(session, path, book.layout, rows)
             if parts:
-                rewrites.append(text_books.Rewrite(book, path, parts))
-        self._troubles |= text_books.rewrite(session, rewrites)
+                rewrites.append(edit_text.Rewrite(book, path, parts))
+        self._troubles |= edit_text.rewrite(session, rewrites)
 
     def _move_files(self, files: list[tuple[_Job, str]], locks: OwnerLocks) -> None:
         session = self._session
@@ -212,7 +209,7 @@ class _Forward:
             try:
                 move = self._propose(job, real, locks)
             except (OSError, InspectorError) as error:
-                self._troubles[job.number] = as_trouble(error, real)
+                self._troubles[job.number] = as_failure(error, real)
                 continue
             if move:
                 batch.append(move)
@@ -229,10 +226,10 @@ class _Forward:
 
     def _move_relied_on(self, job: _Job, real: str) -> Move | None:
         """Another action's move that left this step nothing to do."""
-        ledger, download = self._session.ledger, job.downloads.get(job.at)
-        move = ledger.last_move.get(real)
+        journal_state, download = self._session.journal_state, job.downloads.get(job.at)
+        move = journal_state.last_move.get(real)
         if move and move.after == (download.fingerprint if download else None):
-            holders = ledger.in_force[move.number]
+            holders = journal_state.in_force[move.number]
             return move if holders and job.number not in holders else None
         return None
 

@@ -9,54 +9,58 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from inspector.model.errors import RepairError, StoredDataError
 from inspector.model.run import Outcome, Run, RunState
-from inspector.repair import file_trees as trees
-from inspector.repair import quarantine
+from inspector.repair import file_trees, quarantine
 from inspector.repair.bounds import Bounds
 from inspector.repair.execute import moves
-from inspector.repair.journal.file import Journal, read_ledger
+from inspector.repair.journal.file import Journal, read_state
 from inspector.repair.journal.lines import Announced, Change, Decided, Ended, Move, Settled
 from inspector.repair.journal.run_folders import journal_path, run_ids
 from inspector.repair.quarantine import Quarantine
-from inspector.repair.target import Observer, Site
+from inspector.repair.target import Observer, RepairTarget
 from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_at
 
 
 @contextmanager
-def working(site: Site, journal: Journal, observer: Observer) -> Iterator[Session]:
+def working(target: RepairTarget, journal: Journal, observer: Observer) -> Iterator[ActiveRun]:
     """Takes over `journal`. The caller holds the store's lock."""
     with ExitStack() as stack:
         stack.callback(journal.close)
-        ledger = journal.ledger
+        journal_state = journal.state
         try:
-            needed = bool(ledger.made or ledger.unsettled)
+            needed = bool(journal_state.made or journal_state.unsettled)
             held = stack.enter_context(
-                closing(Quarantine(ledger.header.quarantine, must_exist=needed))
+                closing(Quarantine(journal_state.header.quarantine, must_exist=needed))
             )
             syncs = stack.enter_context(closing(SyncBatch()))
-            yield Session(site, journal, held, syncs, observer)
+            yield ActiveRun(target, journal, held, syncs, observer)
         except OSError as error:
             where = f" ({error.filename})" if isinstance(error.filename, str) else ""
             raise RepairError(
-                f"Repair {ledger.header.run} was cut short: {error.strerror}{where}. "
+                f"Repair {journal_state.header.run} was cut short: {error.strerror}{where}. "
                 "Nothing is lost.",
                 hint="Put that right, then run repair --resume to finish, or undo to roll back.",
             ) from error
 
 
-class Session:
+class ActiveRun:
     def __init__(
-        self, site: Site, journal: Journal, held: Quarantine, syncs: SyncBatch, observer: Observer
+        self,
+        target: RepairTarget,
+        journal: Journal,
+        held: Quarantine,
+        syncs: SyncBatch,
+        observer: Observer,
     ) -> None:
-        self.journal, self.ledger, self.quarantine = journal, journal.ledger, held
+        self.journal, self.journal_state, self.quarantine = journal, journal.state, held
         self.syncs, self.observer = syncs, observer
-        self.header = header = journal.ledger.header
-        self._state = site.state
+        self.header = header = journal.state.header
+        self._state = target.state
         # What was reviewed binds a resume and an undo too, wherever a link has come to point.
         self.bounds = Bounds(
-            Site(
+            RepairTarget(
                 header.store,
-                site.state,
+                target.state,
                 header.folders,
                 header.index,
                 header.origins,
@@ -64,7 +68,7 @@ class Session:
             ),
             resolved=True,
         )
-        self._number = max(self.ledger.last_number, held.last_number())
+        self._number = max(self.journal_state.last_number, held.last_number())
 
     def next_number(self) -> int:
         self._number += 1
@@ -104,16 +108,16 @@ class Session:
         if outcomes:
             self.journal.append(Decided(tuple(outcomes)))
         for action, _, _ in outcomes:
-            self.observer.finished(self.ledger.result(action))
+            self.observer.finished(self.journal_state.result(action))
 
     def end(self, state: RunState) -> Run:
         self.quarantine.clear_incoming()
         self.syncs.flush()
         size = quarantine.held_bytes(self.quarantine.folder)
         self.journal.append(Ended(time.time(), state, size), sync=True)
-        if not self.ledger.last_number:  # nothing was ever announced, so it holds nothing
+        if not self.journal_state.last_number:  # nothing was ever announced, so it holds nothing
             quarantine.destroy(self.quarantine.folder)
-        return self.ledger.run(state, size)
+        return self.journal_state.run(state, size)
 
     def _on_index(self, changes: Sequence[Change]) -> Change | None:
         return next((change for change in changes if change.path == self.header.index), None)
@@ -123,12 +127,12 @@ class Session:
         stamp = stamp_at(self.header.index or "")
         if not stamp:
             return None
-        if stamp == self.ledger.index_stamp:
-            return self.ledger.listed_before
+        if stamp == self.journal_state.index_stamp:
+            return self.journal_state.listed_before
         for run_id in reversed(run_ids(self._state)):
             if run_id != self.header.run:
                 with suppress(StoredDataError):
-                    other = read_ledger(journal_path(self._state, run_id))
+                    other = read_state(journal_path(self._state, run_id))
                     if other.index_stamp == stamp:
                         return other.listed_before
         with suppress(OSError):
@@ -138,6 +142,6 @@ class Session:
 
 def _still_holds(move: Move) -> bool:
     try:
-        return trees.fingerprint_at(move.path) == move.after
+        return file_trees.fingerprint_at(move.path) == move.after
     except OSError:
         return False

@@ -14,12 +14,12 @@ from inspector.model.step import PutBlob, PutFile
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.retry import with_retries
 from inspector.origins.timeouts import timeout
-from inspector.repair import file_trees as trees
-from inspector.repair.execute.active_run import Session
+from inspector.repair import file_trees
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.stalls import Chunks, chunks_of, relayed
 from inspector.repair.target import Fetch
 from inspector.system.durable import write_all
-from inspector.system.path_at import Spot, pinned
+from inspector.system.path_at import PathAt, pinned
 
 _TRIES_PER_HOST = 3
 
@@ -29,14 +29,14 @@ class StoppedError(Exception):
 
 
 class Download(NamedTuple):
-    spot: Spot
+    spot: PathAt
     fingerprint: str
     borrowed: bool = False
     """It was fetched for an earlier step, which puts the same bytes at the same path."""
 
 
 class Downloader:
-    def __init__(self, session: Session, fetch: Fetch) -> None:
+    def __init__(self, session: ActiveRun, fetch: Fetch) -> None:
         self._session, self._fetch = session, fetch
         self._silent: Counter[str] = Counter()
         self._for_path: dict[str, Download] = {}
@@ -47,7 +47,7 @@ class Downloader:
             raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
         if isinstance(step, PutBlob):
             return self._fetched(name, step)
-        real = self._session.bounds.target(step)
+        real = self._session.bounds.path_of(step)
         if borrowed := self._borrowed(name, real, step):
             return borrowed
         self._for_path[real] = self._fetched(name, step)
@@ -57,7 +57,11 @@ class Downloader:
         """An earlier download for this path, still waiting or already in place, if it fits."""
         if earlier := self._for_path.get(real):
             waiting = earlier.spot
-        elif (move := self._session.ledger.last_move.get(real)) and move.after and not move.undoes:
+        elif (
+            (move := self._session.journal_state.last_move.get(real))
+            and move.after
+            and not move.undoes
+        ):
             waiting = self._session.quarantine.incoming(name)  # put in place before a kill
         else:
             return None
@@ -78,13 +82,13 @@ class Downloader:
             fingerprint = with_retries(lambda: self._attempt(spot, step))
         except BaseException as error:
             self._silent[host] += isinstance(error, OriginUnreachableError)
-            trees.remove(spot)
+            file_trees.remove(spot)
             raise
         self._silent[host] = 0
         return Download(spot, fingerprint)
 
-    def _attempt(self, spot: Spot, step: PutFile | PutBlob) -> str:
-        trees.remove(spot)
+    def _attempt(self, spot: PathAt, step: PutFile | PutBlob) -> str:
+        file_trees.remove(spot)
         with spot.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
             fingerprint = _prove(self._saving(chunks, descriptor), step, fetched=True)
             if os.fstat(descriptor).st_size != step.size:
@@ -141,4 +145,4 @@ def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = 
             f"The download does not have the hash {step.digest} that the plan expects.",
             hint="Check the store again: the origin may have changed.",
         )
-    return trees.file_fingerprint(ours)
+    return file_trees.file_fingerprint(ours)

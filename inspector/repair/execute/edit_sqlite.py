@@ -14,9 +14,9 @@ import msgspec
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import DropRecord, PutBlob, PutRecord
-from inspector.repair import file_trees as trees
-from inspector.repair.errors import ChangedError, Troubles, as_trouble
-from inspector.repair.execute.active_run import Session
+from inspector.repair import file_trees
+from inspector.repair.errors import ChangedError, Failures, as_failure
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.downloads import Download
 from inspector.repair.execute.edit_text import require_one_name
 from inspector.repair.execute.sqlite_table import Row, Table, clear_remains, writing
@@ -55,19 +55,19 @@ class SavedRow(msgspec.Struct, frozen=True):
 _RowChange = Callable[[Table], SavedRow | None]
 
 
-def apply(session: Session, path: str, table: str, steps: Sequence[RowStep]) -> Troubles:
+def apply(session: ActiveRun, path: str, table: str, steps: Sequence[RowStep]) -> Failures:
     changes = ((step.part, partial(_make, step)) for step in steps)
     return _transact(session, path, table, [step.part for step in steps], changes, None)
 
 
-def reverse(session: Session, done: Transaction, parts: Sequence[Part]) -> Troubles:
+def reverse(session: ActiveRun, done: Transaction, parts: Sequence[Part]) -> Failures:
     wanted = {part.action: part for part in parts}
     saved = _saved_rows(session, done, wanted)
     changes = ((wanted[row.action], partial(_restore, row)) for row in saved)
     return _transact(session, done.path, done.table, parts, changes, done.number)
 
 
-def conflicts(session: Session, done: Transaction, actions: Collection[int]) -> Troubles:
+def conflicts(session: ActiveRun, done: Transaction, actions: Collection[int]) -> Failures:
     """The rows that could not be restored now. Changes nothing."""
     with _opened(session, done.path) as database:
         table = Table(database, done.table)
@@ -78,7 +78,7 @@ def conflicts(session: Session, done: Transaction, actions: Collection[int]) -> 
         }
 
 
-def unmade(session: Session, announced: Transaction) -> list[int]:
+def unmade(session: ActiveRun, announced: Transaction) -> list[int]:
     """After a kill: the actions whose rows are as they were before the transaction."""
     if not os.path.lexists(announced.path):
         return []
@@ -88,7 +88,7 @@ def unmade(session: Session, announced: Transaction) -> list[int]:
         return [row.action for row in rows if _is_as_before(row, table)]
 
 
-def tidy(session: Session, path: str) -> None:
+def tidy(session: ActiveRun, path: str) -> None:
     """After a kill: have SQLite remove the files that our transaction left beside the database."""
     if any(os.path.lexists(path + ending) for ending in ("-journal", "-wal", "-shm")):
         with _opened(session, path) as database:
@@ -96,7 +96,7 @@ def tidy(session: Session, path: str) -> None:
 
 
 @contextmanager
-def _opened(session: Session, path: str) -> Iterator[sqlite3.Connection]:
+def _opened(session: ActiveRun, path: str) -> Iterator[sqlite3.Connection]:
     if session.bounds.book(path) != path or os.path.realpath(path) != path:
         raise ChangedError(f"{path} has become a symbolic link.")
     if not os.path.isfile(path):
@@ -111,14 +111,14 @@ def _opened(session: Session, path: str) -> Iterator[sqlite3.Connection]:
 
 
 def _transact(
-    session: Session,
+    session: ActiveRun,
     path: str,
     name: str,
     parts: Sequence[Part],
     changes: Iterable[tuple[Part, _RowChange]],
     undoes: int | None,
-) -> Troubles:
-    troubles: Troubles = {}
+) -> Failures:
+    troubles: Failures = {}
     number = session.next_number()
     slot = session.quarantine.new_slot(number, f"{path}.rows.jsonl")
     made: list[Part] = []
@@ -141,11 +141,11 @@ def _transact(
     except (OSError, InspectorError) as error:
         # A commit that reports an I/O error may have gone through all the same.
         lost = unmade(session, announced) if announced else [part.action for part in parts]
-        troubles = dict.fromkeys(lost, as_trouble(error, path)) | troubles
+        troubles = dict.fromkeys(lost, as_failure(error, path)) | troubles
     if announced:
         session.settle([announced], [(number, action) for action in troubles])
     else:
-        trees.remove(slot)
+        file_trees.remove(slot)
     if undoes is not None:
         needless = {part.action for part in parts} - {part.action for part in made} - set(troubles)
         session.note_void([(undoes, action) for action in sorted(needless)])
@@ -153,7 +153,7 @@ def _transact(
 
 
 def _try(
-    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, troubles: Troubles
+    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, troubles: Failures
 ) -> SavedRow | None:
     row = None
     database.execute("savepoint one_row")
@@ -199,7 +199,7 @@ def _blob(request: RowStep, like: Value) -> Value:
     assert request.download is not None
     with request.download.spot.reading() as descriptor:
         content = b"".join(chunks_of(descriptor))
-    if trees.fingerprint_of(content) != request.download.fingerprint:
+    if file_trees.fingerprint_of(content) != request.download.fingerprint:
         raise RepairError("The download did not read back as it was written.")
     return content.decode(errors="surrogateescape") if isinstance(like, str) else content
 
@@ -239,11 +239,11 @@ def _has(row: Row | None, values: Mapping[str, Value]) -> bool:
 def _fingerprint(row: Row | None, columns: Sequence[str]) -> str | None:
     if row is None:
         return None
-    return trees.fingerprint_of(encode_row({name: row.get(name) for name in columns}).encode())
+    return file_trees.fingerprint_of(encode_row({name: row.get(name) for name in columns}).encode())
 
 
 def _saved_rows(
-    session: Session, done: Transaction, actions: Collection[int]
+    session: ActiveRun, done: Transaction, actions: Collection[int]
 ) -> Iterator[SavedRow]:
     slot, missing = session.quarantine.slot(done.slot), set(actions)
     try:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import Book, EditOutcome
 from inspector.model.text import printable
-from inspector.repair import file_trees as trees
-from inspector.repair.errors import ChangedError, Troubles, as_trouble
-from inspector.repair.execute.active_run import Session
+from inspector.repair import file_trees
+from inspector.repair.errors import ChangedError, Failures, as_failure
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.stalls import chunks_of
 from inspector.repair.journal.lines import Move, Part
 from inspector.stores.registry import store_class
@@ -61,8 +61,8 @@ def require_one_name(path: str, status: os.stat_result) -> None:
         )
 
 
-def rewrite(session: Session, requests: Sequence[Rewrite]) -> Troubles:
-    troubles: Troubles = {}
+def rewrite(session: ActiveRun, requests: Sequence[Rewrite]) -> Failures:
+    troubles: Failures = {}
     while requests:  # two books may lie in one file
         distinct = {request.path: request for request in requests}
         requests = [request for request in requests if distinct[request.path] is not request]
@@ -70,7 +70,7 @@ def rewrite(session: Session, requests: Sequence[Rewrite]) -> Troubles:
     return troubles
 
 
-def _persist(session: Session, waiting: list[Rewrite], troubles: Troubles) -> None:
+def _persist(session: ActiveRun, waiting: list[Rewrite], troubles: Failures) -> None:
     """Try until each rewrite has fitted between two of its owner's writes."""
     deadline = time.monotonic() + _PATIENCE
     for tries in count(1):
@@ -94,14 +94,14 @@ def _await_write(path: str) -> None:
         time.sleep(0.0005)
 
 
-def conflicts(request: Rewrite) -> Troubles:
+def conflicts(request: Rewrite) -> Failures:
     """The edits that could not be made now. Changes nothing."""
     _, outcomes = _edit(request, _read(request.path)[0])
     return _conflicts(request, outcomes)
 
 
 def _try(
-    session: Session, requests: list[Rewrite], troubles: Troubles
+    session: ActiveRun, requests: list[Rewrite], troubles: Failures
 ) -> list[tuple[Rewrite, InspectorError]]:
     """Returns the requests that failed as a whole. Single records' conflicts go to `troubles`."""
     failed: list[tuple[Rewrite, InspectorError]] = []
@@ -112,7 +112,7 @@ def _try(
         except FileNotFoundError:
             failed.append((request, ChangedError(f"Its owner has removed {request.path}.")))
         except (OSError, InspectorError) as error:
-            failed.append((request, as_trouble(error, request.path)))
+            failed.append((request, as_failure(error, request.path)))
     failures = session.make([move for _, move, _ in proposed if move])
     void = []
     for request, move, outcomes in proposed:
@@ -130,13 +130,13 @@ def _try(
     return failed
 
 
-def _propose(session: Session, request: Rewrite) -> tuple[Move | None, list[EditOutcome]]:
+def _propose(session: ActiveRun, request: Rewrite) -> tuple[Move | None, list[EditOutcome]]:
     book, path, parts, undoes = request
     if session.bounds.book(path) != path:
         raise ChangedError(f"{path} has become a symbolic link.")
     content, status, ownership = _read(path)
     require_one_name(path, status)
-    before, number = trees.fingerprint_of(content), session.next_number()
+    before, number = file_trees.fingerprint_of(content), session.next_number()
     if undoes and _can_restore_whole(session, undoes, len(parts), before):
         slot, after = session.quarantine.slot(undoes.slot), undoes.before
         outcomes = [EditOutcome.APPLIED] * len(parts)
@@ -144,14 +144,14 @@ def _propose(session: Session, request: Rewrite) -> tuple[Move | None, list[Edit
         edited, outcomes = _edit(request, content)
         if edited == content:
             return None, outcomes
-        slot, after = session.quarantine.new_slot(number, path), trees.fingerprint_of(edited)
+        slot, after = session.quarantine.new_slot(number, path), file_trees.fingerprint_of(edited)
         try:
             with slot.creating() as staged:
                 write_all(staged, edited)
                 session.syncs.add(staged)
                 ownership.for_other_bytes().give_to(staged)
         except OSError:
-            trees.remove(slot)
+            file_trees.remove(slot)
             raise
         session.syncs.add(slot.folder)
     applied = tuple(p for p, o in zip(parts, outcomes, strict=True) if o is EditOutcome.APPLIED)
@@ -160,13 +160,13 @@ def _propose(session: Session, request: Rewrite) -> tuple[Move | None, list[Edit
     return move, outcomes
 
 
-def _can_restore_whole(session: Session, move: Move, parts: int, now: str) -> bool:
+def _can_restore_whole(session: ActiveRun, move: Move, parts: int, now: str) -> bool:
     """Whether the old file itself can go back: nothing was written since, and no part stays."""
     return (
-        now == session.ledger.leaves[move.number]
+        now == session.journal_state.leaves[move.number]
         and now != move.before
-        and parts == len(session.ledger.in_force[move.number])
-        and trees.fingerprint(session.quarantine.slot(move.slot)) == move.before
+        and parts == len(session.journal_state.in_force[move.number])
+        and file_trees.fingerprint(session.quarantine.slot(move.slot)) == move.before
     )
 
 
@@ -203,7 +203,7 @@ def _edit(request: Rewrite, content: bytes) -> tuple[bytes, list[EditOutcome]]:
         raise RepairError(f"The plan's records do not fit {request.path}: {error}.") from error
 
 
-def _conflicts(request: Rewrite, outcomes: Sequence[EditOutcome]) -> Troubles:
+def _conflicts(request: Rewrite, outcomes: Sequence[EditOutcome]) -> Failures:
     since = "the repair" if request.undoes else "the plan was made"
     changed = ChangedError(f"Its owner has changed its record in {request.path} since {since}.")
     return {

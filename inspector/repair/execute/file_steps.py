@@ -7,10 +7,10 @@ import stat
 from collections.abc import Iterable
 
 from inspector.model.errors import InspectorError, RepairError
-from inspector.repair import file_trees as trees
+from inspector.repair import file_trees
 from inspector.repair.bounds import is_within
-from inspector.repair.errors import ChangedError, Troubles, as_trouble
-from inspector.repair.execute.active_run import Session
+from inspector.repair.errors import ChangedError, Failures, as_failure
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.downloads import Download
 from inspector.repair.journal.lines import Move, Part
 from inspector.system.files import stamp_at
@@ -20,13 +20,13 @@ from inspector.system.path_at import pinned
 from inspector.system.rename import rename_new
 
 
-def take(session: Session, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:
+def take(session: ActiveRun, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:
     """None if nothing is there."""
     stamp = stamp_at(real)
     is_folder = os.path.isdir(real) and not os.path.islink(real)
     if is_folder and any(is_within(point, real) for point in mount_points()):
         raise RepairError(f"{real} cannot be moved: a filesystem is mounted at or inside it.")
-    before = trees.fingerprint_at(real, locks)
+    before = file_trees.fingerprint_at(real, locks)
     if before is None:
         return None
     number = session.next_number()
@@ -34,7 +34,7 @@ def take(session: Session, real: str, part: Part, locks: tuple[str, ...]) -> Mov
     return Move(number, real, slot.name, before, None, (part,), stamp, locks=locks)
 
 
-def put(session: Session, real: str, part: Part, download: Download) -> Move | None:
+def put(session: ActiveRun, real: str, part: Part, download: Download) -> Move | None:
     """None if the file already has these bytes. Its folder must exist."""
     stamp = stamp_at(real)
     with pinned(real) as place:
@@ -49,7 +49,7 @@ def put(session: Session, real: str, part: Part, download: Download) -> Move | N
                     ownership = Ownership.of(old).for_other_bytes()
             except PermissionError:
                 ownership = Ownership(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode))
-        before = trees.fingerprint(place)
+        before = file_trees.fingerprint(place)
     if before == download.fingerprint:
         return None
     with download.spot.reading() as staged:
@@ -62,9 +62,9 @@ def put(session: Session, real: str, part: Part, download: Download) -> Move | N
     return Move(number, real, slot.name, before, download.fingerprint, (part,), stamp)
 
 
-def make_parents(session: Session, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Troubles:
+def make_parents(session: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Failures:
     """Make the missing folders above each path. Unless `kept`, undo removes them again."""
-    troubles: Troubles = {}
+    troubles: Failures = {}
     waiting = list(wanted)
     while waiting := [(p, part) for p, part in waiting if _missing_parent(p)]:
         batch: dict[str, Move] = {}
@@ -75,7 +75,7 @@ def make_parents(session: Session, wanted: Iterable[tuple[str, Part]], *, kept: 
                 if folder not in batch:
                     batch[folder] = _new_folder(session, folder, () if kept else (part,))
             except (OSError, InspectorError) as error:
-                troubles[part.action] = as_trouble(error, folder)
+                troubles[part.action] = as_failure(error, folder)
         failures = session.make(list(batch.values()))
         for action, folder in needs.items():
             if action not in troubles and not os.path.isdir(folder):
@@ -93,7 +93,7 @@ def _missing_parent(path: str) -> str | None:
     return missing
 
 
-def _new_folder(session: Session, real: str, parts: tuple[Part, ...]) -> Move:
+def _new_folder(session: ActiveRun, real: str, parts: tuple[Part, ...]) -> Move:
     session.bounds.file(real)
     with pinned(real) as place:
         ownership = Ownership.for_folder_in(place.folder)
@@ -104,28 +104,28 @@ def _new_folder(session: Session, real: str, parts: tuple[Part, ...]) -> Move:
         session.syncs.add(staged)
         ownership.give_to(staged)
     session.syncs.add(slot.folder)
-    return Move(number, real, slot.name, None, trees.fingerprint(slot), parts, scaffold=True)
+    return Move(number, real, slot.name, None, file_trees.fingerprint(slot), parts, scaffold=True)
 
 
-def can_reverse(session: Session, move: Move) -> bool:
+def can_reverse(session: ActiveRun, move: Move) -> bool:
     """False if the path is already as before `move`. Raises if reversing it would lose data."""
     if session.bounds.file(move.path) != move.path:
         raise ChangedError(f"A folder above {move.path} has become a symbolic link.")
     if move.scaffold and os.path.isdir(move.path) and os.listdir(move.path):
         raise ChangedError(f"{move.path} is in use.")
-    there = trees.fingerprint_at(move.path, move.locks)
+    there = file_trees.fingerprint_at(move.path, move.locks)
     if there == move.before:
         return False
     if there != move.after:
         did = "removed" if there is None else "written"
         raise ChangedError(f"Its owner has {did} {move.path} since the repair.")
     slot = session.quarantine.slot(move.slot)
-    if trees.fingerprint(slot) != move.before:
+    if file_trees.fingerprint(slot) != move.before:
         raise RepairError(f"Its copy in quarantine, {slot.path}, is gone or has changed.")
     return True
 
 
-def reverse(session: Session, move: Move, parts: Iterable[Part], stamp: str) -> Move:
+def reverse(session: ActiveRun, move: Move, parts: Iterable[Part], stamp: str) -> Move:
     """The same slot takes what the reversal displaces. `stamp` predates `can_reverse`."""
     return Move(
         session.next_number(),

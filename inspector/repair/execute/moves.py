@@ -24,8 +24,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 
 from inspector.model.errors import InspectorError, RepairError
-from inspector.repair import file_trees as trees
-from inspector.repair.errors import ChangedError, as_trouble
+from inspector.repair import file_trees
+from inspector.repair.errors import ChangedError, as_failure
 from inspector.repair.execute.owner_changes import but_ctime
 from inspector.repair.journal.lines import Fingerprint, Move
 from inspector.repair.quarantine import Quarantine
@@ -33,7 +33,7 @@ from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_of
 from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
 from inspector.system.mounts import is_remote
-from inspector.system.path_at import Spot, pinned
+from inspector.system.path_at import PathAt, pinned
 from inspector.system.processes import writers_of
 from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
 
@@ -76,14 +76,14 @@ def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
     return failures
 
 
-def _is_written(spot: Spot) -> bool:
+def _is_written(spot: PathAt) -> bool:
     """Of a file that was refused a lease, which a network filesystem does for other reasons."""
     return not is_remote(spot.path) or bool(writers_of([spot.path]))
 
 
 class _Mover:
-    place: Spot
-    stand_in: Spot
+    place: PathAt
+    stand_in: PathAt
 
     def __init__(self, move: Move, quarantine: Quarantine, syncs: SyncBatch) -> None:
         self.move, self.syncs, self.folder = move, syncs, quarantine.folder
@@ -99,7 +99,7 @@ class _Mover:
                 self.place = stack.enter_context(pinned(move.path))
             except OSError as error:
                 untouched = attempt or self._print(self.slot) == move.after
-                return as_trouble(error, move.path) if untouched else None
+                return as_failure(error, move.path) if untouched else None
             token = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:8]
             self.stand_in = self.place.beside(f".cache-inspector-{token}-{move.number}.tmp")
             try:
@@ -108,13 +108,13 @@ class _Mover:
             except (FileExistsError, FileNotFoundError):
                 pass  # the owner made or removed it just now
             except (OSError, InspectorError) as error:
-                failure = as_trouble(error, move.path)
+                failure = as_failure(error, move.path)
             made = yield from self._settle()
             made = made and (attempt or not self._was_discarded())
         if made:
             self._drop_locks()
         elif move.undoes is None and move.after and self._print(self.slot) == move.after:
-            trees.remove(self.slot)  # we staged it ourselves
+            file_trees.remove(self.slot)  # we staged it ourselves
         return None if made else failure
 
     def _was_discarded(self) -> bool:
@@ -135,11 +135,11 @@ class _Mover:
             return
         seen = self._stamp()
         if move.after:
-            trees.copy(self.slot, self.stand_in, self.syncs)
+            file_trees.copy(self.slot, self.stand_in, self.syncs)
             if self._print(self.stand_in) != move.after:
                 raise RepairError(f"The copy made for {move.path} did not read back as written.")
         if move.before:
-            trees.copy(self.place, self.part, self.syncs, move.locks)
+            file_trees.copy(self.place, self.part, self.syncs, move.locks)
             if self._print(self.part) != move.before:
                 raise self._changed()
         else:
@@ -159,7 +159,7 @@ class _Mover:
                     raise self._changed() from None
                 self._rename(self.stand_in, self.place)
 
-    def _trade_undisturbed(self, holder: Spot) -> None:
+    def _trade_undisturbed(self, holder: PathAt) -> None:
         with self._writers_kept_out() as lease:
             self._trade(holder, self.move.before, self.move.after)
             if lease and lease.writer_waits():
@@ -192,7 +192,7 @@ class _Mover:
             return self._accept(self.slot)
         made = self._accept(self.stand_in)
         if self._print(self.stand_in) not in (None, move.before, move.after):
-            trees.copy(self.stand_in, self._spare_slot(), self.syncs)
+            file_trees.copy(self.stand_in, self._spare_slot(), self.syncs)
         self.syncs.add(self.place.folder)
         yield
         if made and move.before:
@@ -208,7 +208,7 @@ class _Mover:
         self._remove(self.stand_in)
         return made
 
-    def _accept(self, holder: Spot) -> bool:
+    def _accept(self, holder: PathAt) -> bool:
         """Whether the path traded with `holder`. If the owner's newer data came out, undo that."""
         move, held = self.move, self._print(holder)
         if held == move.after:
@@ -235,7 +235,7 @@ class _Mover:
             return True
         return False
 
-    def _trade(self, holder: Spot, at_place: Fingerprint, at_holder: Fingerprint) -> None:
+    def _trade(self, holder: PathAt, at_place: Fingerprint, at_holder: Fingerprint) -> None:
         if at_place and at_holder:
             exchange(holder, self.place)
         elif at_place:
@@ -248,10 +248,10 @@ class _Mover:
         for lock in self.move.locks:
             inside = os.path.join(self.slot.path, lock)
             with suppress(FileNotFoundError), pinned(inside) as spot:
-                trees.remove(spot)
+                file_trees.remove(spot)
                 self.syncs.add(spot.folder)
 
-    def _has_writer(self, spot: Spot) -> bool:
+    def _has_writer(self, spot: PathAt) -> bool:
         status = spot.status()
         if status is None or not stat.S_ISREG(status.st_mode):
             return False
@@ -259,7 +259,7 @@ class _Mover:
             return may_have_writer(descriptor) and _is_written(spot)
         return False
 
-    def _spare_slot(self) -> Spot:
+    def _spare_slot(self) -> PathAt:
         spares = (self.slot.beside(f"{self.move.number}.kept-{n}") for n in count(1))
         return next(spare for spare in spares if not spare.exists())
 
@@ -267,16 +267,16 @@ class _Mover:
         status = self.place.status()
         return stamp_of(status) if status else ""
 
-    def _print(self, spot: Spot) -> Fingerprint:
-        return trees.fingerprint(spot, self.move.locks)
+    def _print(self, spot: PathAt) -> Fingerprint:
+        return file_trees.fingerprint(spot, self.move.locks)
 
-    def _rename(self, source: Spot, target: Spot) -> None:
+    def _rename(self, source: PathAt, target: PathAt) -> None:
         rename_over(source, target)
         self.syncs.add(target.folder)
 
-    def _remove(self, spot: Spot) -> None:
+    def _remove(self, spot: PathAt) -> None:
         if spot.exists():
-            trees.remove(spot)
+            file_trees.remove(spot)
             self.syncs.add(spot.folder)
 
     def _changed(self) -> ChangedError:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable
 
 from inspector.model.plan import Guard
-from inspector.repair import file_trees as trees
+from inspector.repair import file_trees
 from inspector.repair.errors import ChangedError
 from inspector.repair.journal.lines import Move
-from inspector.repair.journal.state import Ledger
+from inspector.repair.journal.state import JournalState
 from inspector.system.files import stamp_at
 
 
@@ -20,15 +20,15 @@ def changed_since_plan(guard: Guard) -> ChangedError:
 class Guards:
     """Every guard was compared exactly before the run's first change; this is for later."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._read = ledger, 0
+    def __init__(self, journal_state: JournalState) -> None:
+        self._journal_state, self._read = journal_state, 0
         self._trails: dict[str, tuple[Move, Move]] = {}
         """For a path, the first and the last of our moves with no other write between them."""
         self._renamed: set[str] = set()
-        self._databases = set(ledger.header.databases)
+        self._databases = set(journal_state.header.databases)
         self._stirred = {
             os.path.realpath(os.path.dirname(lock.path))
-            for lock in {lock for subject in ledger.subjects for lock in subject.locks}
+            for lock in {lock for subject in journal_state.subjects for lock in subject.locks}
             if lock.style == "folder"
         }
         """Folders in which we have made or removed a name."""
@@ -45,7 +45,7 @@ class Guards:
                     raise changed_since_plan(guard)
 
     def _catch_up(self) -> None:
-        for change in self._ledger.made[self._read :]:
+        for change in self._journal_state.made[self._read :]:
             self._answers.clear()
             self._stirred.add(os.path.dirname(change.path))
             if isinstance(change, Move):
@@ -55,7 +55,7 @@ class Guards:
                     change,
                 )
                 self._renamed.add(but_ctime(change.stamp))
-        self._read = len(self._ledger.made)
+        self._read = len(self._journal_state.made)
 
     def _is_our_doing(self, guard: Guard, now: str) -> bool:
         real = os.path.realpath(guard.path)
@@ -85,6 +85,6 @@ def but_ctime(stamp: str) -> str:
 
 def _is_as_left(move: Move) -> bool:
     try:
-        return trees.fingerprint_at(move.path, move.locks) == move.after
+        return file_trees.fingerprint_at(move.path, move.locks) == move.after
     except OSError:
         return False

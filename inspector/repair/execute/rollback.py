@@ -6,38 +6,36 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from inspector.model.errors import InspectorError
-from inspector.repair.errors import ChangedError, Troubles, as_trouble
-from inspector.repair.execute import edit_sqlite as row_books
-from inspector.repair.execute import edit_text as text_books
-from inspector.repair.execute import file_steps
-from inspector.repair.execute.active_run import Session
+from inspector.repair.errors import ChangedError, Failures, as_failure
+from inspector.repair.execute import edit_sqlite, edit_text, file_steps
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.edit_text import Rewrite
 from inspector.repair.journal.lines import Change, Move, Part, Transaction
 from inspector.system.files import stamp_at
 
 
-def reverse(session: Session, actions: Collection[int]) -> Troubles:
+def reverse(session: ActiveRun, actions: Collection[int]) -> Failures:
     """An action stops at its first change that cannot be taken back, so its order is kept."""
     reversal = _Reversal(session, set(actions))
     reversal.foresee()
-    for batch in reversed(list(session.ledger.batches)):
+    for batch in reversed(list(session.journal_state.batches)):
         reversal.reverse(batch)
     return reversal.troubles
 
 
 class _Reversal:
-    def __init__(self, session: Session, actions: set[int]) -> None:
+    def __init__(self, session: ActiveRun, actions: set[int]) -> None:
         self._session, self._actions = session, actions
-        self.troubles: Troubles = {}
+        self.troubles: Failures = {}
 
     def foresee(self) -> None:
         """Leave an action of several steps whole, if one of them is seen to be past reversing."""
-        steps = self._session.ledger.steps_in_force()
+        steps = self._session.journal_state.steps_in_force()
         several = {action for action in self._actions if len(steps.get(action, ())) > 1}
         if not several:
             return
         later: set[object] = set()
-        for batch in reversed(self._session.ledger.batches):
+        for batch in reversed(self._session.journal_state.batches):
             for change in batch:
                 # What a later change overwrote can be judged only once that one is reversed.
                 parts = [p for p in self._parts(change) if _subject(change, p) not in later]
@@ -45,15 +43,15 @@ class _Reversal:
                 if parts := [part for part in parts if part.action in several]:
                     with suppress(OSError, InspectorError):  # the real attempt will tell
                         self.troubles |= self._conflicts(change, parts, later)
-        for move in self._session.ledger.last_move.values() if self.troubles else ():
+        for move in self._session.journal_state.last_move.values() if self.troubles else ():
             if not move.book:
                 self._spread_trouble(move)
 
-    def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Troubles:
+    def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Failures:
         if isinstance(change, Transaction):
-            return row_books.conflicts(self._session, change, {part.action for part in parts})
+            return edit_sqlite.conflicts(self._session, change, {part.action for part in parts})
         if change.book:
-            return text_books.conflicts(self._rewrite(change, parts))
+            return edit_text.conflicts(self._rewrite(change, parts))
         try:
             if not change.scaffold and not _is_overlaid(change, later):
                 file_steps.can_reverse(self._session, change)
@@ -67,12 +65,12 @@ class _Reversal:
             if not (parts := self._parts(change)):
                 continue
             if isinstance(change, Transaction):
-                self.troubles |= row_books.reverse(self._session, change, parts)
+                self.troubles |= edit_sqlite.reverse(self._session, change, parts)
             elif change.book:
                 rewrites.append(self._rewrite(change, parts))
             else:
                 files.append(change)
-        self.troubles |= text_books.rewrite(self._session, rewrites)
+        self.troubles |= edit_text.rewrite(self._session, rewrites)
         self._reverse_files(files)
 
     def _reverse_files(self, moves: list[Move]) -> None:
@@ -83,13 +81,13 @@ class _Reversal:
             parts = self._parts(move)
             try:
                 # A file that another action still relies on stays, and becomes that one's alone.
-                relied_on = len(parts) < len(session.ledger.in_force[move.number])
+                relied_on = len(parts) < len(session.journal_state.in_force[move.number])
                 if not relied_on and file_steps.can_reverse(session, move):
                     needed.append(move)
                 elif not self._spread_trouble(move):
                     void += [(move.number, part.action) for part in parts]
             except (OSError, InspectorError) as error:
-                self._blame(move, as_trouble(error, move.path))
+                self._blame(move, as_failure(error, move.path))
         session.note_void(void)
         wanted = [(move.path, part) for move in needed for part in self._parts(move)]
         self.troubles |= file_steps.make_parents(session, wanted, kept=True)
@@ -105,7 +103,7 @@ class _Reversal:
 
     def _spread_trouble(self, move: Move) -> bool:
         """Actions that share a file are left together. Whether these are."""
-        for action in self._session.ledger.in_force[move.number]:
+        for action in self._session.journal_state.in_force[move.number]:
             if action in self.troubles:
                 shared = f"It shares {move.path} with an entry that was left as it is."
                 self._blame(move, ChangedError(shared))
@@ -115,14 +113,14 @@ class _Reversal:
     def _blame(self, move: Move, trouble: InspectorError) -> None:
         # A folder that has found other uses simply stays.
         if not (move.scaffold and isinstance(trouble, ChangedError)):
-            for action in self._session.ledger.in_force[move.undoes or move.number]:
+            for action in self._session.journal_state.in_force[move.undoes or move.number]:
                 if action in self._actions:
                     self.troubles.setdefault(action, trouble)
 
     def _parts(self, change: Change) -> list[Part]:
         return [
             part
-            for action, part in self._session.ledger.in_force[change.number].items()
+            for action, part in self._session.journal_state.in_force[change.number].items()
             if action in self._actions and action not in self.troubles
         ]
 

@@ -13,7 +13,7 @@ import msgspec
 
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
 from inspector.repair.journal.lines import FORMAT, Began, Ended, Header, Line
-from inspector.repair.journal.state import Ledger
+from inspector.repair.journal.state import JournalState
 from inspector.system import durable
 from inspector.system.durable import write_all
 from inspector.system.locks import flock_holder, try_flock
@@ -24,7 +24,7 @@ RESERVE = 128 * 1024
 """Bytes set aside, so that a run can still end in order when the disk fills up."""
 
 
-def read_ledger(path: str) -> Ledger:
+def read_state(path: str) -> JournalState:
     return _read(path)[0]
 
 
@@ -33,7 +33,7 @@ def is_live(path: str) -> bool:
         return not try_flock(descriptor, shared=True)
 
 
-def _read(path: str) -> tuple[Ledger, int]:
+def _read(path: str) -> tuple[JournalState, int]:
     """The ledger, and the length of the lines that are whole."""
     try:
         with open(path, "rb") as file:
@@ -41,12 +41,12 @@ def _read(path: str) -> tuple[Ledger, int]:
             fields = json.loads(first)
             if fields["format"] > FORMAT:
                 raise NewerFormatError(path, fields["format"], FORMAT)
-            ledger, length = Ledger(msgspec.convert(fields, Header)), len(first)
+            journal_state, length = JournalState(msgspec.convert(fields, Header)), len(first)
             for text in file:
                 fields = _parse(text)
                 if fields is None and not (text.endswith(b"\n") and file.read(1)):
                     break  # torn by a crash, so what it announces was never begun
-                ledger.take_in(msgspec.convert(fields, Line))
+                journal_state.take_in(msgspec.convert(fields, Line))
                 length += len(text)
     except OSError as error:
         raise StoredDataError(
@@ -57,7 +57,7 @@ def _read(path: str) -> tuple[Ledger, int]:
             f"The journal {path} is damaged. Nothing was changed.",
             hint="Move its folder away to go on without it; its quarantine stays as it is.",
         ) from None
-    return ledger, length
+    return journal_state, length
 
 
 def _parse(text: bytes) -> Any:
@@ -73,7 +73,7 @@ def _encode(line: Header | Line) -> bytes:
 
 
 class Journal:
-    """Open for writing. `ledger` always reflects what has been written."""
+    """Open for writing. `state` always reflects what has been written."""
 
     def __init__(self, path: str) -> None:
         self.path, self._reserve = path, path + ".reserve"
@@ -82,13 +82,13 @@ class Journal:
         self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
         try:
             self._claim()
-            self.ledger, self._length = _read(path)
+            self.state, self._length = _read(path)
             if os.fstat(self._descriptor).st_size > self._length:
                 os.ftruncate(self._descriptor, self._length)
         except BaseException:
             os.close(self._descriptor)
             raise
-        if self.ledger.ended is None:
+        if self.state.ended is None:
             self._set_reserve_aside()
 
     @classmethod
@@ -130,7 +130,7 @@ class Journal:
             self._release_reserve()
             self._write(data, sync)
         self._length += len(data)
-        self.ledger.take_in(line)
+        self.state.take_in(line)
         if isinstance(line, Began) and not self.cramped:
             self._set_reserve_aside()
 

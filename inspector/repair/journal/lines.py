@@ -60,7 +60,7 @@ class Transaction(Struct, frozen=True, omit_defaults=True, tag="rows", tag_field
 Change = Move | Transaction
 
 
-class Subject(Struct, frozen=True, array_like=True):
+class ActionSummary(Struct, frozen=True, array_like=True):
     """An action, as far as history and undo need it."""
 
     entry_id: str
@@ -90,7 +90,7 @@ class _Line(Struct, frozen=True, omit_defaults=True, tag_field="line", tag=str.l
 
 
 class Planned(_Line, frozen=True):
-    actions: tuple[Subject, ...]
+    actions: tuple[ActionSummary, ...]
 
 
 class Began(_Line, frozen=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from inspector.model.run import ActionResult, Outcome, Run, RunState
 from inspector.repair.journal.lines import (
+    ActionSummary,
     Announced,
     Began,
     Change,
@@ -17,14 +18,13 @@ from inspector.repair.journal.lines import (
     Planned,
     Settled,
     Shared,
-    Subject,
 )
 
 
-class Ledger:
+class JournalState:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.subjects: tuple[Subject, ...] = ()
+        self.subjects: tuple[ActionSummary, ...] = ()
         self.outcomes: dict[int, tuple[Outcome, str]] = {}
         self.undoing = False
         self.ended: Ended | None = None

@@ -19,34 +19,38 @@ from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
 from inspector.repair.bounds import refusal
 from inspector.repair.plan.remedies import Chooser, Request, Spare
 from inspector.repair.plan.shared_files import counted_once, index_bytes, sparing
-from inspector.repair.target import Site
+from inspector.repair.target import RepairTarget
 from inspector.stores.base import Store
 from inspector.triage.catalog.codec import to_column
 from inspector.triage.catalog.columns import HASH_DIGITS, OK
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.selection import Selection
 from inspector.triage.catalog.writer import AMONG, as_json
-from inspector.triage.past_results import Ledger
+from inspector.triage.past_results import PastResults
 
 _UNTIMED = "It has no write time, so no span of time selects it."
 _NAMED = 3
 
 
 def make_plan(
-    store: Store, site: Site, selection: Selection, ledger: Ledger, request: Request
+    store: Store,
+    target: RepairTarget,
+    selection: Selection,
+    past_results: PastResults,
+    request: Request,
 ) -> Plan:
     query = request.query
     if not request.deliberate and not query.verdicts:
         query = replace(query, verdicts=FAULTS | {Verdict.PARTIAL})
     rows = list(selection.rows(selection.numbers(query)))
-    spares, open_faults = _spares(selection, rows), ledger.open_faults()
+    spares, open_faults = _spares(selection, rows), past_results.open_faults()
     chosen: list[tuple[Row, Action]] = []
     skipped: list[Skip] = []
     for row in rows:
         try:
             last_fault = open_faults.get(to_column(row.entry.id))
             action = Chooser(store, request, row, spares.get(row.number), last_fault).choose()
-            if reason := next(filter(None, (refusal(step, site) for step in action.steps)), None):
+            if reason := next(filter(None, (refusal(step, target) for step in action.steps)), None):
                 raise RepairError(reason)
             chosen.append((row, action))
         except RepairError as error:
@@ -107,7 +111,7 @@ def _may_take_spare(row: Row) -> bool:
 def _spare(row: Row, holder: Row) -> Spare | None:
     """The holder's file, examined as the origin's object would be."""
     from inspector.triage.evidence.cached_copy import with_doubt
-    from inspector.triage.job import Pulse
+    from inspector.triage.job import Heartbeat
 
     if not (row.evidence and holder.evidence and (held := holder.evidence.cached)):
         return None
@@ -118,7 +122,7 @@ def _spare(row: Row, holder: Row) -> Spare | None:
         return Spare(_address(holder), held.size)
     there = structs.replace(row.entry, path=holder.entry.path, cell=holder.entry.cell)
     try:
-        doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Pulse()))
+        doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Heartbeat()))
     except OSError:
         return None
     return Spare(_address(holder), held.size, doubt.reason if doubt else "")

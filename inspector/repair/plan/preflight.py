@@ -21,7 +21,7 @@ from inspector.repair.history import require_none_unfinished
 from inspector.repair.journal.file import RESERVE
 from inspector.repair.journal.run_folders import next_run_id
 from inspector.repair.locking import require_free
-from inspector.repair.target import Site
+from inspector.repair.target import RepairTarget
 from inspector.system.mounts import (
     free_bytes,
     mount_points,
@@ -43,30 +43,32 @@ class Room:
     """The free space there."""
 
 
-def require_same_store(plan: Plan, site: Site) -> None:
-    if os.path.realpath(plan.store) != os.path.realpath(site.store):
+def require_same_store(plan: Plan, target: RepairTarget) -> None:
+    if os.path.realpath(plan.store) != os.path.realpath(target.store):
         raise RepairError(
-            f"The plan was made for {plan.store}, not for {site.store}. {_UNCHANGED}",
+            f"The plan was made for {plan.store}, not for {target.store}. {_UNCHANGED}",
             hint="Give that store's path, or make a new plan.",
         )
 
 
-def survey(plan: Plan, site: Site) -> Room:
+def survey(plan: Plan, target: RepairTarget) -> Room:
     """The caller holds the store's lock."""
-    require_same_store(plan, site)
-    require_none_unfinished(site)
+    require_same_store(plan, target)
+    require_none_unfinished(target)
     try:
-        return _survey(plan, site, Bounds(site))
+        return _survey(plan, target, Bounds(target))
     except OSError as error:
         raise RepairError(
-            f"Cannot look at {error.filename or site.store}: {error.strerror}. {_UNCHANGED}",
+            f"Cannot look at {error.filename or target.store}: {error.strerror}. {_UNCHANGED}",
             hint="Run as the cache's owner, or with sudo.",
         ) from None
 
 
-def _survey(plan: Plan, site: Site, bounds: Bounds) -> Room:
+def _survey(plan: Plan, target: RepairTarget, bounds: Bounds) -> Room:
     files, books = _targets(plan, bounds)
-    _require_writable(site.state, "keep a journal", "Set CACHE_INSPECTOR_STATE to another folder.")
+    _require_writable(
+        target.state, "keep a journal", "Set CACHE_INSPECTOR_STATE to another folder."
+    )
     parents = dict.fromkeys(os.path.dirname(path) for path in (*files, *books.values()))
     for parent in parents:
         hint = "Run as the cache's owner or with sudo, on a filesystem that is mounted read-write."
@@ -74,16 +76,16 @@ def _survey(plan: Plan, site: Site, bounds: Bounds) -> Room:
     _require_editable(books)
     for lock in {lock for action in plan.actions for lock in action.locks}:
         require_free(lock, bounds)
-    changed = nearest_folder(next(iter(parents), os.path.realpath(site.store)))
-    folder = quarantine.choose_folder(site, bounds, changed, next_run_id(site.state))
-    if site.quarantine and within_any(folder, (*bounds.origins, *files)):
+    changed = nearest_folder(next(iter(parents), os.path.realpath(target.store)))
+    folder = quarantine.choose_folder(target, bounds, changed, next_run_id(target.state))
+    if target.quarantine and within_any(folder, (*bounds.origins, *files)):
         raise RepairError(
-            f"The quarantine cannot be in {site.quarantine}: that is in an origin, or in a folder "
-            f"that the repair moves. {_UNCHANGED}",
+            f"The quarantine cannot be in {target.quarantine}: that is in an origin, or in a "
+            f"folder that the repair moves. {_UNCHANGED}",
             hint="Choose another folder with --quarantine.",
         )
     _require_writable(folder, "make the quarantine", "Choose another folder with --quarantine.")
-    _require_space(plan, books, site.state, changed, folder)
+    _require_space(plan, books, target.state, changed, folder)
     return Room(folder, free_bytes(folder))
 
 
@@ -94,9 +96,9 @@ def _targets(plan: Plan, bounds: Bounds) -> tuple[list[str], dict[Book, str]]:
         for action in plan.actions:
             for step in action.steps:
                 if isinstance(step, QuarantineFile | PutFile):
-                    files.append(bounds.target(step))
+                    files.append(bounds.path_of(step))
                 elif step.book not in books:
-                    books[step.book] = bounds.target(step)
+                    books[step.book] = bounds.path_of(step)
     except RepairError as error:
         raise RepairError(
             f"The plan is refused: {error.message} {_UNCHANGED}", hint="Make a new plan."

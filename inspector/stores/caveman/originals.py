@@ -18,7 +18,7 @@ from inspector.model.entry import Entry, Trait
 from inspector.origins.registry import open_origin
 from inspector.stores.caveman.reading import reading
 from inspector.system.files import open_regular, stamp_of
-from inspector.system.sqlite.reader import SteadyReader
+from inspector.system.sqlite.reader import DatabaseReader
 from inspector.system.sqlite.rows import decode_row
 
 _HANDLE_DIGITS = 32
@@ -82,7 +82,7 @@ def _hash_of(path: str, _stamp: str) -> str:
         return ""
 
 
-def _is_intact(reader: SteadyReader, entry: Entry) -> bool:
+def _is_intact(reader: DatabaseReader, entry: Entry) -> bool:
     cell, recorded = entry.cell, entry.recorded
     assert cell
     assert recorded

@@ -13,7 +13,7 @@ from inspector.model.times import parse_time
 from inspector.model.verdict import Cause
 from inspector.stores.caveman.scan import Found, Scan
 from inspector.stores.caveman.tables import TABLES, Table
-from inspector.system.sqlite.reader import SteadyReader, is_damage
+from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.sqlite.rows import Value, encode_row
 
 _TRAITS = Trait.ADDRESSED | Trait.ONLY_COPY | Trait.FOUND_BY_FILE | Trait.VERBATIM
@@ -63,9 +63,9 @@ def read_entries(path: str) -> Iterator[Entry]:
 
 
 @contextmanager
-def reading(path: str) -> Iterator[SteadyReader]:
+def reading(path: str) -> Iterator[DatabaseReader]:
     try:
-        with closing(SteadyReader(path)) as reader:
+        with closing(DatabaseReader(path)) as reader:
             yield reader
     except PermissionError:
         raise StoreError(

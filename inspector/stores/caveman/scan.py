@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.stores.caveman.tables import Table
-from inspector.system.sqlite.reader import SteadyReader, is_damage
+from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.sqlite.rows import Value
 
 _ROWS_AT_ONCE = 500
@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
 
 class Scan:
-    def __init__(self, reader: SteadyReader, table: Table, columns: Sequence[str]) -> None:
+    def __init__(self, reader: DatabaseReader, table: Table, columns: Sequence[str]) -> None:
         self.complaint = ""
         """What SQLite said of the first damage that was met."""
         self._reader, self._table, self._columns = reader, table, columns

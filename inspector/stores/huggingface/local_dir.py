@@ -19,7 +19,7 @@ from inspector.stores.common.records import (
     mtime_of,
     read_small,
 )
-from inspector.stores.huggingface import known_hashes as records
+from inspector.stores.huggingface import known_hashes
 from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
 
 NOTES = ".cache/huggingface/download"
@@ -52,7 +52,7 @@ class LocalDir:
         if (changed_at := mtime_of(path)) is None:
             return  # people remove what they do not need, and the client fetches it again
         if name.startswith(f"{NOTES}/") and name.endswith(_INCOMPLETE):
-            yield records.remains(name, path, name)
+            yield known_hashes.remains(name, path, name)
             return
         try:
             content = read_small(note, 4096)
@@ -62,7 +62,7 @@ class LocalDir:
             yield from all_unreadable([(note, error)], self._folder, name)
             return
         if not os.path.realpath(path).startswith(f"{os.path.realpath(self._folder)}/"):
-            yield records.not_followed(name, name, name)
+            yield known_hashes.not_followed(name, name, name)
         elif fields := _parse(content):
             yield self._entry(name, changed_at, os.fsdecode(content), *fields)
         else:
@@ -76,7 +76,7 @@ class LocalDir:
     ) -> Entry:
         known = self._tree(commit).get(name, Known())
         if not known.digest or known.digest.hex != etag:
-            known = records.by_etag(etag)
+            known = known_hashes.by_etag(etag)
         # A file that is newer than its note was edited, or merely copied here.
         trusted = known.digest and changed_at <= noted_at + _TRUSTED_FOR
         traits = Trait.FOUND_BY_FILE | (NAMED_BY_HUB if trusted else Trait.ONLY_COPY)
@@ -98,9 +98,9 @@ class LocalDir:
     def _tree(self, commit: str) -> dict[str, Known]:
         if commit not in self._trees and OBJECT_ID.fullmatch(commit):
             self._trees[commit] = {}
-            with suppress(records.TornTreeError):  # it would only have added sizes
+            with suppress(known_hashes.TornTreeError):  # it would only have added sizes
                 path = f"{os.path.dirname(self._notes)}/trees/{commit}.json"
-                self._trees[commit] = records.read_tree(path)
+                self._trees[commit] = known_hashes.read_tree(path)
         return self._trees.get(commit, {})
 
     def _note(self, name: str) -> str:

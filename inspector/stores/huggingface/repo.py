@@ -23,7 +23,7 @@ from inspector.stores.common.records import (
     mtime_of,
     read_small,
 )
-from inspector.stores.huggingface import known_hashes as records
+from inspector.stores.huggingface import known_hashes
 from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
 
 REMAINS = "/remains"
@@ -83,7 +83,7 @@ class Repo:
         for item in listing(self._blobs, []):
             if item.name.endswith(".incomplete") and item.is_file(follow_symlinks=False):
                 key = f"{self._label}/blobs/{item.name}"
-                yield records.remains(key, item.path, self._part + REMAINS)
+                yield known_hashes.remains(key, item.path, self._part + REMAINS)
 
     def _survey(self) -> _Survey:
         survey = _Survey()
@@ -101,7 +101,7 @@ class Repo:
                 if etag is None:
                     key = f"{self._label}/{name}"
                     survey.flawed.append(
-                        records.not_followed(self._own(item.path), key, self._part)
+                        known_hashes.not_followed(self._own(item.path), key, self._part)
                     )
                 elif etag or not _CLUTTER.fullmatch(item.name):
                     if etag:
@@ -149,8 +149,8 @@ class Repo:
     def _tree(self, commit: str, survey: _Survey) -> dict[str, Known]:
         path = f"{self._folder}/trees/{commit}.json"
         try:
-            return records.read_tree(path)
-        except records.TornTreeError as error:
+            return known_hashes.read_tree(path)
+        except known_hashes.TornTreeError as error:
             reason = "This listing of a commit's files is not valid JSON."
             cut = not error.content.rstrip().endswith(b"\n}")
             survey.flawed.append(self._torn(path, reason, error.content, cut))
@@ -169,12 +169,12 @@ class Repo:
     def _entry(self, file: _File, key: str, survey: _Survey) -> Entry:
         commit, known = file.commits[0], file.known
         link = f"{self._folder}/snapshots/{commit}/{file.name}"
-        own = records.by_etag(file.etag)
+        own = known_hashes.by_etag(file.etag)
         mislinked = _contradicts(known, file.etag)
         record = own if mislinked or not known.digest else known
         identity = self._own(link if mislinked or not file.etag else self._blob(file.etag))
         if (path := self._bytes_of(file.etag) if file.etag else link) is None:
-            return records.not_followed(f"{identity}:{file.name}", key, self._part)
+            return known_hashes.not_followed(f"{identity}:{file.name}", key, self._part)
         traits = Trait.ADDRESSED if mislinked else NAMED_BY_HUB if record.digest else 0
         named_by = survey.links[file.etag] if file.etag else [os.path.dirname(link)]
         if not record.digest or _may_be_edited(path, known.size, named_by):
@@ -203,8 +203,8 @@ class Repo:
     def _unlinked(self, etag: str) -> Entry:
         identity, key = self._own(self._blob(etag)), f"{self._label}/blobs/{etag}"
         if (path := self._bytes_of(etag)) is None:
-            return records.not_followed(identity, key, self._part)
-        digest, also, _ = records.by_etag(etag)
+            return known_hashes.not_followed(identity, key, self._part)
+        digest, also, _ = known_hashes.by_etag(etag)
         # With no name, no hub can be asked for it. A copy of the cache can.
         name = self._name_in_copy(etag, "")
         return Entry(
@@ -267,8 +267,8 @@ class Repo:
 
     def _wanted_by(self, etag: str) -> str:
         for item in listing(f"{self._folder}/trees", []):
-            with suppress(records.TornTreeError):
-                for name, known in records.read_tree(item.path).items():
+            with suppress(known_hashes.TornTreeError):
+                for name, known in known_hashes.read_tree(item.path).items():
                     if known.digest and known.digest.hex == etag:
                         return name
         return ""

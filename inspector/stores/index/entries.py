@@ -17,7 +17,7 @@ from inspector.model.times import parse_time
 from inspector.origins.key_paths import spellings_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import is_unfilled
 from inspector.stores.index.schema.layout import (
     Route,
@@ -58,12 +58,12 @@ class Placement:
 def hashes_in(record: Any, survey: Survey) -> Iterator[tuple[Route, Digest]]:
     """Every field of the record that is named as a hash of the same bytes as the chosen one."""
     chosen = survey.roles.routes.get("hash", ())
-    qualifier = names.hash_qualifier(names_along(chosen, survey.layout)) or ""
+    qualifier = field_names.hash_qualifier(names_along(chosen, survey.layout)) or ""
     for route, value in leaves(record):
         along = names_along(route, survey.layout)
         is_bare_value = survey.layout.keyed and route == (1,)
-        if is_bare_value or names.hash_qualifier(along) == qualifier:
-            digest = read_digest(value, names.algorithm_in(along))
+        if is_bare_value or field_names.hash_qualifier(along) == qualifier:
+            digest = read_digest(value, field_names.algorithm_in(along))
             if digest and (not is_bare_value or len(digest.hex) >= 32):
                 yield route, digest
 
@@ -191,11 +191,11 @@ def _nameless(raw: str, recorded: Digest | None) -> Entry | None:
 
 def _is_about_the_index(name: str, record: Any, survey: Survey) -> bool:
     """Whether a member of the map is a remark beside the records, such as its version."""
-    if names.is_about_the_index(name):
+    if field_names.is_about_the_index(name):
         return True
     holds_trees = len(survey.roles.routes["hash"]) > 1
     is_setting = record[1] is not None and not isinstance(record[1], dict | list)
-    return holds_trees and is_setting and not names.looks_like_file(name)
+    return holds_trees and is_setting and not field_names.looks_like_file(name)
 
 
 def _flaw(

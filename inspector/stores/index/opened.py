@@ -24,15 +24,15 @@ from inspector.stores.common.listed_files import (
     remains_in,
 )
 from inspector.stores.index import locate
-from inspector.stores.index.blob_layout.choice import Shelving, choose_shelving, on_shelf
-from inspector.stores.index.blob_layout.layout import Shelf
+from inspector.stores.index.blob_layout.choice import LayoutChoice, choose_layout, on_shelf
+from inspector.stores.index.blob_layout.layout import BlobLayout
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.formats import with_format
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
 from inspector.stores.index.pairs import Siblings, suffix_of
 from inspector.stores.index.readers import csv_rows, json_document
 from inspector.stores.index.readers.json_shape import trail_label
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.algorithms import does_not_fit
 from inspector.stores.index.schema.fields import listing
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
@@ -95,18 +95,18 @@ class OpenedIndex:
     @property
     def lists_several_files(self) -> bool:
         """False for a caption whose two ids pass for a map of keys to hashes."""
-        return sum(names.looks_like_file(entry.key) for entry in self._sampled_entries) > 1
+        return sum(field_names.looks_like_file(entry.key) for entry in self._sampled_entries) > 1
 
     @cached_property
-    def shelving(self) -> Shelving:
+    def shelving(self) -> LayoutChoice:
         if self.tool or self.survey.layout.body or self.options.family is Family.CHECKSUM:
-            return Shelving()
+            return LayoutChoice()
         paths = map(self.placement.path_of, self._sampled_names)
         named = sum(os.path.isfile(path) for path in paths if path)
-        return choose_shelving(self.path, self.root, self._sampled_entries, named, self.options)
+        return choose_layout(self.path, self.root, self._sampled_entries, named, self.options)
 
     @property
-    def shelf(self) -> Shelf | None:
+    def shelf(self) -> BlobLayout | None:
         return self.shelving.shelf
 
     @cached_property
@@ -154,7 +154,7 @@ class OpenedIndex:
                 entries = map(with_format, entries)
             yield from entries
         self.torn, name = damage.cause is not None, os.path.basename(self.path)
-        for label in filter(names.is_unfinished_list, self.survey.others):
+        for label in filter(field_names.is_unfinished_list, self.survey.others):
             key = f"{name}#{label}"
             yield Entry(f"index:{key}", key, flaw=Flaw(not_checked([label])))
         if doubt := self.shelving.doubt:
@@ -289,11 +289,11 @@ def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> Open
     try:
         if not head.startswith(MAGIC):
             return OpenedIndex(path, options, survey_text(path, options), stamp)
-        from inspector.stores.index.readers import sqlite_table as database
+        from inspector.stores.index.readers import sqlite_table
 
-        tool = tool_of(path, database.columns_by_table(path))
+        tool = tool_of(path, sqlite_table.columns_by_table(path))
         options = tool.options(options) if tool else options
-        return OpenedIndex(path, options, database.survey_database(path, options), stamp, tool)
+        return OpenedIndex(path, options, sqlite_table.survey_database(path, options), stamp, tool)
     except OSError as error:
         raise cannot_read(path, error) from None
 

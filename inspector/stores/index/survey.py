@@ -19,7 +19,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.readers import csv_rows, json_comments, json_lines, json_shape
 from inspector.stores.index.readers.json_document import salvage
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import SAMPLE_SIZE, listing
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, Layout, Route, value_at
 from inspector.stores.index.schema.roles import Roles, ambiguous, choose_roles, no_hash_in
@@ -68,7 +68,7 @@ def not_checked(labels: Sequence[str]) -> str:
 
 def choose_holder(path: str, labels: Sequence[str]) -> tuple[int, tuple[str, ...]]:
     """Which of several lists or tables with hashes is the index, and the others."""
-    main = [label for label in labels if not any(map(names.is_side_list, label.split(".")))]
+    main = [label for label in labels if not any(map(field_names.is_side_list, label.split(".")))]
     if len(labels) > 1 and len(main) != 1:
         raise ambiguous(path, "records", labels)
     chosen = labels.index(main[0]) if main else 0
@@ -167,11 +167,11 @@ def _as_lines(path: str, text: str, options: StoreOptions) -> Survey | None:
     if isinstance(sample[0], list) and all(isinstance(each, dict) for each in sample[0]):
         return None  # a whole document on one line
     declared = json_shape.declared_algorithm(sample[0], ())
-    heading = isinstance(sample[0], dict) and all(map(names.is_about_the_index, sample[0]))
+    heading = isinstance(sample[0], dict) and all(map(field_names.is_about_the_index, sample[0]))
     sample = sample[heading:]
     members = [pair for pair in map(json_lines.as_member, sample) if pair]
     keyed = len(members) == len(sample) and not any(
-        names.is_field_name(name) or names.is_main_list(name) for name, _ in members[:1]
+        field_names.is_field_name(name) or field_names.is_main_list(name) for name, _ in members[:1]
     )
     keyed = keyed or (len(members) * 2 > len(sample) > 2)
     if len(sample) == 1 and not path.lower().endswith(_LOG_SUFFIXES) and keyed:
@@ -234,7 +234,7 @@ def _trail_in(
     if not trails:
         return None, ()
     # A list that was emptied stays the index, rather than its history taking its place.
-    aside = all(any(names.is_side_list(str(step)) for step in trail) for trail in trails)
+    aside = all(any(field_names.is_side_list(str(step)) for step in trail) for trail in trails)
     if aside and json_shape.empty_holder(document):
         return None, ()
     chosen, others = choose_holder(path, [json_shape.trail_label(trail) for trail in trails])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from inspector.model.errors import RepairError
 from inspector.model.step import Book, Edit, EditOutcome
 from inspector.model.verdict import Cause
-from inspector.stores.manifest.record import Record
+from inspector.stores.manifest.record import ManifestRecord
 from inspector.stores.manifest.sample import BLOCK, Sample, sample_of
 from inspector.stores.manifest.scanner import Scanner
 
@@ -19,7 +19,7 @@ ENDS_ITS_LAST_LINE = "ends-its-last-line"
 NUL_SEPARATED = "nul-separated"
 
 
-def file_meant(record: Record) -> str:
+def file_meant(record: ManifestRecord) -> str:
     return posixpath.normpath(record.name)
 
 
@@ -28,7 +28,7 @@ def locator_of(name: str, rivals: Iterable[str]) -> str:
     return "\0".join([name, *sorted(rivals)])
 
 
-def read_raw(raw: str, columns: tuple[str, ...], separator: str) -> Record | None:
+def read_raw(raw: str, columns: tuple[str, ...], separator: str) -> ManifestRecord | None:
     """The record whose `raw` this is."""
     scanner = Scanner(loose=True)
     scanner.columns = columns
@@ -76,9 +76,9 @@ class _Text:
             raise self._refused("it now ends in the middle of a line.")
         self._return = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
         self._dropped: set[int] = set()
-        self._records: defaultdict[str, list[Record]] = defaultdict(list)
+        self._records: defaultdict[str, list[ManifestRecord]] = defaultdict(list)
 
-    def read(self, raw: str | None) -> Record | None:
+    def read(self, raw: str | None) -> ManifestRecord | None:
         if raw is None:
             return None
         record = read_raw(raw, self._sample.scanner.columns, self._separator)
@@ -99,7 +99,9 @@ class _Text:
         if not scanner.last and self._sample.text.lstrip().startswith(("{", "[")):
             raise self._refused("it is no longer a manifest.")
 
-    def apply(self, edit: Edit, old: Record | None, new: Record | None) -> EditOutcome:
+    def apply(
+        self, edit: Edit, old: ManifestRecord | None, new: ManifestRecord | None
+    ) -> EditOutcome:
         subject = old or new
         if subject is None:
             return EditOutcome.ALREADY
@@ -136,7 +138,7 @@ class _Text:
         except UnicodeError:
             raise self._refused("a name cannot be written in its present encoding.") from None
 
-    def _rewrite(self, record: Record, new: Record, *, verbatim: bool) -> None:
+    def _rewrite(self, record: ManifestRecord, new: ManifestRecord, *, verbatim: bool) -> None:
         raw = new.raw if verbatim else record.rewritten(new.hex, new.size)
         for number, line in zip(record.lines, self._split(raw), strict=True):
             before = self._lines[number - 1]
@@ -145,7 +147,7 @@ class _Text:
         if verbatim:
             record.span, record.size_span = new.span, new.size_span
 
-    def _append(self, record: Record) -> Record:
+    def _append(self, record: ManifestRecord) -> ManifestRecord:
         if not self._ended:
             self._lines[-1] = self._bare(self._lines[-1]) + self._return
         self._ended, first = True, len(self._lines) + 1

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from inspector.model.encoding import as_file_name
-from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 # In names joined by NUL: whatever may mean another path than it spells (see `Locator.find`).
 _ODD_PARTS = ("\\", "//", "/\0", " \0", "\0 ", "\0\0", "\0-\0", "\0stdin\0", '"\0', "'\0")
@@ -18,7 +18,7 @@ _ODD_DOTS = ("/./", "/../", "/.\0", "/..\0", "\0./", "\0../", "\0.\0", "\0..\0")
 _ODD_CHARACTERS = ("\t", "\r", "\xa0", "\ufeff", "\u240a", "\u240d")
 
 
-def split_like(model: Record, lines: Sequence[str]) -> tuple[list[str], list[str]] | None:
+def split_like(model: ManifestRecord, lines: Sequence[str]) -> tuple[list[str], list[str]] | None:
     """The names and the lower-case hashes, if every line is written as `model` is."""
     width = len(model.hex)
     if model.spelling is Spelling.GNU:
@@ -43,7 +43,7 @@ def split_like(model: Record, lines: Sequence[str]) -> tuple[list[str], list[str
     return names, hashes if lowered == joined else [each.lower() for each in hashes]
 
 
-def can_be_a_model(record: Record) -> bool:
+def can_be_a_model(record: ManifestRecord) -> bool:
     if record.spelling is Spelling.TAGGED:
         return bool(record.hex) and re.match(r"\w[^(]*\(", record.raw) is not None
     return record.spelling is Spelling.GNU

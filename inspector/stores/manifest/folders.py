@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from inspector.model.entry import Entry
 from inspector.stores.common.listed_files import remains_in
 from inspector.stores.manifest.naming import maybe_a_manifest
-from inspector.stores.manifest.seen_paths import Ledger
+from inspector.stores.manifest.seen_paths import SeenPaths
 
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 # The checksum files in these belong to another kind of store, not to the folder around them.
@@ -70,7 +70,7 @@ def is_another_tools(top: str, part: str) -> bool:
     return in_environment or not _OF_OTHER_TOOLS.isdisjoint(names)
 
 
-def remains_of(root: str, folders: Iterable[str], listed: Ledger) -> Iterator[Entry]:
+def remains_of(root: str, folders: Iterable[str], listed: SeenPaths) -> Iterator[Entry]:
     """The temporary files of listed names: x.part, .x.tmp, x.4f2a.partial."""
 
     def ours(path: str) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.locator import Locator, is_absolute
 from inspector.stores.manifest.reader import locator_for, require_records
-from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.record import ManifestRecord, Spelling
 from inspector.stores.manifest.sample import Sample, opened, sample_file, spread_records
 
 
@@ -51,7 +51,9 @@ def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> O
     return Opened(path, sample, locator, target, paths, [*notes, *_notes(path, sample, locator)])
 
 
-def _search_for_base(path: str, sample: Sample, records: list[Record]) -> tuple[Locator, str]:
+def _search_for_base(
+    path: str, sample: Sample, records: list[ManifestRecord]
+) -> tuple[Locator, str]:
     bases = {os.path.dirname(path): "the manifest's folder"}
     if own := naming.own_base(path):
         bases = {own: "as its format says"} | bases
@@ -69,7 +71,7 @@ def _search_for_base(path: str, sample: Sample, records: list[Record]) -> tuple[
     return tried[0]
 
 
-def _path_of(record: Record, locator: Locator) -> str:
+def _path_of(record: ManifestRecord, locator: Locator) -> str:
     path = locator.find(record.name, exact=record.exact)[1]
     if record.unmarked_name and not os.path.lexists(path):
         return locator.find(record.unmarked_name, exact=record.exact)[1]

@@ -15,14 +15,13 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.verdict import Cause
 from inspector.origins.key_paths import scheme_of
-from inspector.stores.manifest import fast_path as plain
-from inspector.stores.manifest import naming
+from inspector.stores.manifest import fast_path, naming
 from inspector.stores.manifest.lines import Lines, decoded
 from inspector.stores.manifest.locator import Locator, fit_to_disk
-from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.record import ManifestRecord, Spelling
 from inspector.stores.manifest.sample import BLOCK, Sample, opened, sample_file
 from inspector.stores.manifest.scanner import Scanner
-from inspector.stores.manifest.seen_paths import Ledger
+from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.system.files import open_regular
 
 _RUN, _SHORTEST_RUN = 1024, 4
@@ -102,7 +101,7 @@ class Reading:
     """Whether entries carry the manifest's mtime. Those of a sidecar always do."""
 
     def __post_init__(self) -> None:
-        self.listed = Ledger()
+        self.listed = SeenPaths()
         self.folders: set[str] = set()
         self._named = naming.algorithm_in(os.path.basename(self.path))
         self._uncheckable: dict[str, Entry] = {}
@@ -174,12 +173,12 @@ class Reading:
         yield self._entries_of(records, locator)
 
     def _at_once(
-        self, run: list[str], model: Record, scanner: Scanner, locator: Locator
+        self, run: list[str], model: ManifestRecord, scanner: Scanner, locator: Locator
     ) -> Iterable[Entry] | None:
-        if not plain.can_be_a_model(model) or not (split := plain.split_like(model, run)):
+        if not fast_path.can_be_a_model(model) or not (split := fast_path.split_like(model, run)):
             return None
         names, hashes = split
-        located = plain.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)
+        located = fast_path.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)
         if not located or self.path in located[0]:
             return None
         paths, at_origin = located
@@ -210,7 +209,7 @@ class Reading:
         records = [record for line in repeats for record in scanner.feed(line, 0)]
         return chain(compress(entries, fresh), self._entries_of(records, locator))
 
-    def _entries_of(self, records: list[Record], locator: Locator) -> Iterator[Entry]:
+    def _entries_of(self, records: list[ManifestRecord], locator: Locator) -> Iterator[Entry]:
         for record in records:
             name = self._target or record.name or record.hex
             key, path = locator.find(name, exact=record.exact or bool(self._target))
@@ -257,7 +256,7 @@ class Reading:
                 break
         return None
 
-    def _algorithm_of(self, record: Record) -> str:
+    def _algorithm_of(self, record: ManifestRecord) -> str:
         usual = "crc32" if record.spelling is Spelling.SFV else UNKNOWN
         for name in (record.algorithm, self.algorithm, record.heading, self._named, usual):
             if name and SIZES.get(name, 0) * 2 == len(record.hex):
@@ -265,7 +264,7 @@ class Reading:
         return UNKNOWN
 
     def _special_case(
-        self, record: Record, key: str, path: str, locator: Locator
+        self, record: ManifestRecord, key: str, path: str, locator: Locator
     ) -> tuple[str, str, str]:
         """The key and the path, and why the record cannot be checked, if it cannot."""
         name = record.name
@@ -281,7 +280,7 @@ class Reading:
                 return inner_key, inner_path, reason if changed else ""
         return key, path, ""
 
-    def _is_cut_in_its_name(self, record: Record, locator: Locator) -> bool:
+    def _is_cut_in_its_name(self, record: ManifestRecord, locator: Locator) -> bool:
         """With no line end after it, an absent name that begins a present one was cut short."""
         if record.spelling not in _NAME_LAST or self._target or not record.name:
             return False
@@ -305,7 +304,12 @@ class Reading:
 
 
 def locator_for(
-    path: str, sample: Sample, records: list[Record], base: str, *, prefer_base: bool = False
+    path: str,
+    sample: Sample,
+    records: list[ManifestRecord],
+    base: str,
+    *,
+    prefer_base: bool = False,
 ) -> Locator:
     bag = naming.is_bag_manifest(os.path.basename(path))
     locator = Locator(base, windows=sample.from_windows, bag=bag)

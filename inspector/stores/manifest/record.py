@@ -30,7 +30,7 @@ LOOSE = frozenset({Spelling.SHORT, Spelling.NAME_FIRST, Spelling.SFV})
 """Spellings that prose can have by chance, as "Release 20260301" has."""
 
 
-class Record(Struct, gc=False):
+class ManifestRecord(Struct, gc=False):
     spelling: Spelling
     name: str
     """With its escapes undone. Empty for a bare hash."""

@@ -13,9 +13,9 @@ from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, DropRecord, PutRecord, QuarantineFile, Step
 from inspector.stores.manifest import editing, naming
 from inspector.stores.manifest.lines import Lines, decoded
-from inspector.stores.manifest.record import Record
+from inspector.stores.manifest.record import ManifestRecord
 from inspector.stores.manifest.sample import BLOCK, opened, sample_file
-from inspector.stores.manifest.seen_paths import Ledger
+from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.system.files import stamp_at
 
 
@@ -66,7 +66,7 @@ class Repairs:
         locator = editing.locator_of(entry.key, self._rivals(record))
         return [PutRecord(self._book, locator, entry.raw, record.rewritten(digest.hex, size))]
 
-    def _record_of(self, entry: Entry) -> Record:
+    def _record_of(self, entry: Entry) -> ManifestRecord:
         name = os.path.basename(self.path)
         if self._authority:
             raise RepairError(
@@ -81,12 +81,12 @@ class Repairs:
             )
         return record
 
-    def _rivals(self, record: Record) -> set[str]:
+    def _rivals(self, record: ManifestRecord) -> set[str]:
         others = self._hashes.get(editing.file_meant(record), ())
         return {each for each in others if len(each) == len(record.hex) and each != record.hex}
 
     def _survey(self) -> None:
-        seen = Ledger()
+        seen = SeenPaths()
         repeated = {name for name, digits in self._scan() if not seen.add(name, digits)}
         for name, digits in self._scan() if repeated else ():
             if name in repeated:

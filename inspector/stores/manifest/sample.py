@@ -15,7 +15,7 @@ from inspector.model.entry import Flaw
 from inspector.model.errors import cannot_read
 from inspector.model.verdict import Cause
 from inspector.stores.manifest.lines import LONGEST_LINE, decoded, separator_in
-from inspector.stores.manifest.record import LOOSE, Record, Spelling
+from inspector.stores.manifest.record import LOOSE, ManifestRecord, Spelling
 from inspector.stores.manifest.scanner import SIGNED_START, Scanner
 from inspector.system.files import open_regular
 
@@ -47,7 +47,7 @@ class Sample:
     """The beginning of the manifest."""
     scanner: Scanner
     """As it stood after the sample."""
-    records: list[Record]
+    records: list[ManifestRecord]
     signed: bool
     whole: bool
     """`records` are all that there are."""
@@ -117,7 +117,7 @@ def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None)
 
     def trial(*, loose: bool) -> Sample:
         scanner = Scanner(loose=loose, signed=signed)
-        records: list[Record] = []
+        records: list[ManifestRecord] = []
         for number, line in enumerate(lines, 1):
             records += scanner.feed(line.rstrip("\r") if separator == "\n" else line, number)
             if len(records) >= _HEAD_RECORDS or scanner.passed_over > _HEAD_PROSE:
@@ -142,10 +142,10 @@ def sample_file(file: BinaryIO, encoding: TextEncoding | None = None) -> tuple[S
     return sample_of(head, whole=len(head) < BLOCK, encoding=encoding), head
 
 
-def spread_records(file: BinaryIO, sample: Sample) -> list[Record]:
+def spread_records(file: BinaryIO, sample: Sample) -> list[ManifestRecord]:
     """Records from all over the file, since its first ones may all lie in one lost folder."""
     size = os.fstat(file.fileno()).st_size
-    records: list[Record] = []
+    records: list[ManifestRecord] = []
     for place in range(1, 0 if sample.whole else _SPREAD_PLACES + 1):
         file.seek(max(size - _SPREAD_BYTES, 0) * place // _SPREAD_PLACES // 4 * 4)
         text = next(decoded([file.read(_SPREAD_BYTES + 4)], sample.encoding))

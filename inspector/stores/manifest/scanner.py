@@ -12,7 +12,7 @@ from inspector.model.text import count
 from inspector.model.verdict import Cause
 from inspector.stores.manifest import spellings
 from inspector.stores.manifest.lines import LONGEST_LINE
-from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 SIGNED_START = "-----BEGIN PGP SIGNED MESSAGE-----"
 _HEADING = r"(?i)\W*(?:checksums-)?([a-z][\w/-]{1,12}?)[ -]?(?:(?:check)?sums?|hash(?:es)?)?\W*"
@@ -39,7 +39,7 @@ class Scanner:
         self.columns: tuple[str, ...] = ()
         """Those of a hashdeep file."""
         self.invoked_from = ""
-        self.last: Record | None = None
+        self.last: ManifestRecord | None = None
         self.at_rest = False
         """The last line was a whole record, so the caller may read more like it by itself."""
         self.title, self._titles = "", 0
@@ -52,14 +52,14 @@ class Scanner:
         self._block_start, self._continuation = 0, ""
         self._comments: dict[str, tuple[int, str]] = {}
 
-    def scan(self, lines: Iterable[str], tail: str = "") -> Iterator[Record]:
+    def scan(self, lines: Iterable[str], tail: str = "") -> Iterator[ManifestRecord]:
         """The records of a whole text."""
         number = 0
         for number, line in enumerate(lines, 1):
             yield from self.feed(line, number)
         yield from self.finish(tail, number + 1)
 
-    def feed(self, line: str, number: int) -> list[Record]:
+    def feed(self, line: str, number: int) -> list[ManifestRecord]:
         """The records that this line completes."""
         self.at_rest = False
         if len(line) > LONGEST_LINE:
@@ -76,7 +76,7 @@ class Scanner:
             return []
         return self._flush() + self._start(line, number)
 
-    def finish(self, tail: str, number: int) -> list[Record]:
+    def finish(self, tail: str, number: int) -> list[ManifestRecord]:
         """The last records. `tail` is the text after the last line end."""
         before, previous = self.unread, self.last
         records = (self.feed(tail.rstrip("\r"), number) if tail else []) + self._flush()
@@ -88,7 +88,7 @@ class Scanner:
             self._cause = Cause.TRUNCATED
         return records
 
-    def reject(self, record: Record) -> None:
+    def reject(self, record: ManifestRecord) -> None:
         """Count the last record as unread after all: it only looked whole."""
         if not self.unread:
             self._first_unread, self._cause = record.lines[-1], Cause.TRUNCATED
@@ -129,7 +129,7 @@ class Scanner:
             self._armour = _Armour.AFTER
         return armour is self._armour is _Armour.SIGNED
 
-    def _start(self, line: str, number: int) -> list[Record]:
+    def _start(self, line: str, number: int) -> list[ManifestRecord]:
         bare = line.strip().lstrip("\ufeff")
         if not bare:
             return []
@@ -151,7 +151,7 @@ class Scanner:
         self.at_rest = bool(record and record.name and not self._comments)
         return self._accept(record, line, (number,))
 
-    def _flush(self) -> list[Record]:
+    def _flush(self) -> list[ManifestRecord]:
         if not self._block:
             return []
         text = "\n".join(self._block)
@@ -159,7 +159,9 @@ class Scanner:
         self._block = []
         return self._accept(spellings.read_record(text, loose=self.loose), text, numbers)
 
-    def _accept(self, record: Record | None, text: str, numbers: tuple[int, ...]) -> list[Record]:
+    def _accept(
+        self, record: ManifestRecord | None, text: str, numbers: tuple[int, ...]
+    ) -> list[ManifestRecord]:
         # Among named records, a bare hash is one that lost its name.
         if not record or (not record.name and self.last and self.last.name):
             self._other(text, numbers[0])
@@ -210,7 +212,7 @@ class Scanner:
         self.unread += 1
 
 
-def _continuation_of(line: str, record: Record | None) -> str:
+def _continuation_of(line: str, record: ManifestRecord | None) -> str:
     """The pattern of the further lines of the block that `line` opens; empty if it opens none."""
     if re.fullmatch(spellings.GPG_START, line):
         return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*"
@@ -224,13 +226,13 @@ def _continuation_of(line: str, record: Record | None) -> str:
     return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*" if line.endswith(":") else ""
 
 
-def _is_shortened(record: Record, previous: Record) -> bool:
+def _is_shortened(record: ManifestRecord, previous: ManifestRecord) -> bool:
     """A hash cut at 32 or 40 digits would pass for one of another algorithm."""
     ends_in_hash = record.span[1] == len(record.raw)
     return ends_in_hash and not record.algorithm and len(record.hex) < len(previous.hex)
 
 
-def _join_comment(record: Record, number: int, comment: str) -> None:
+def _join_comment(record: ManifestRecord, number: int, comment: str) -> None:
     """RHash keeps a file's size and mtime in a comment, which is thus part of its record."""
     if found := re.fullmatch(_RHASH_COMMENT, comment):
         shift = len(comment) + 1

@@ -11,7 +11,7 @@ _BUCKET_MASK = 0xFFFF
 _pack = struct.Struct("q").pack
 
 
-class Ledger:
+class SeenPaths:
     """A dict is quickest but takes 200 bytes a path. Past its limit, a path takes 16 bytes."""
 
     def __init__(self) -> None:

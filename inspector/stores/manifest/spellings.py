@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from inspector.model.digest import SIZES, UNKNOWN, algorithm_named, parse_digest
-from inspector.stores.manifest.record import Record, Spelling
+from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 _HEX_LENGTHS = frozenset(size * 2 for size in SIZES.values())
 _GNU = re.compile(
@@ -25,7 +25,7 @@ LIST_START = r"Algorithm +: \w+ *"
 GPG_START = r"(?:(.+): ?)?( *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})+)"
 
 
-def read_record(text: str, *, loose: bool) -> Record | None:
+def read_record(text: str, *, loose: bool) -> ManifestRecord | None:
     """`text` is one line, or the lines of one block. `loose` admits the `LOOSE` spellings."""
     if "\0" in text:
         return None
@@ -42,11 +42,11 @@ def read_record(text: str, *, loose: bool) -> Record | None:
     )
 
 
-def read_hashdeep_row(text: str, columns: Sequence[str]) -> Record | None:
+def read_hashdeep_row(text: str, columns: Sequence[str]) -> ManifestRecord | None:
     cells = text.split(",", len(columns) - 1)
     if len(cells) < len(columns) or not cells[-1] or "\0" in text:
         return None
-    record = Record(Spelling.HASHDEEP, cells[-1], "", (0, 0))
+    record = ManifestRecord(Spelling.HASHDEEP, cells[-1], "", (0, 0))
     record.several = len(set(columns[:-1]) - {"size"}) > 1
     start, digests = 0, []
     for column, cell in zip(columns[:-1], cells, strict=False):
@@ -84,14 +84,14 @@ def _unknown(tag: str) -> str:
     return f"Its hash is {tag}, which cache-inspector cannot compute."
 
 
-def _gnu(text: str) -> Record | None:
+def _gnu(text: str) -> ManifestRecord | None:
     found = _GNU.fullmatch(text)
     if not found or len(found[2]) not in _HEX_LENGTHS or len(found[2]) == 8:
         return None
     escaped, digits, name = found.groups()
     if not name.strip(" *") and text[found.end(2) :] in ("  ", " *"):
         return None  # cut off just before the name
-    record = Record(Spelling.GNU, name, digits.lower(), found.span(2), exact=bool(escaped))
+    record = ManifestRecord(Spelling.GNU, name, digits.lower(), found.span(2), exact=bool(escaped))
     if escaped:
         record.name = _unescaped(name)
     elif text[0] == " " and (sized := re.fullmatch(r" \w+( +[0-9]{1,19}) (\S+)", text)):
@@ -101,35 +101,37 @@ def _gnu(text: str) -> Record | None:
     return record
 
 
-def _loose(text: str) -> Record | None:
+def _loose(text: str) -> ManifestRecord | None:
     """A name may itself look like a short hash, so the longer of two readings wins."""
     readings = [record for record in (_short(text), _name_first(text)) if record]
     return max(readings, key=lambda record: len(record.hex), default=None)
 
 
-def _short(text: str) -> Record | None:
+def _short(text: str) -> ManifestRecord | None:
     found = re.fullmatch(rf"({_WORD})(?: [ *]|\t)(.+)", text)
     if not found or not (digest := parse_digest(found[1].removeprefix("XXH3_"))):
         return None
-    return Record(Spelling.SHORT, found[2], digest.hex, found.span(1), digest.algorithm)
+    return ManifestRecord(Spelling.SHORT, found[2], digest.hex, found.span(1), digest.algorithm)
 
 
-def _size_first(text: str) -> Record | None:
+def _size_first(text: str) -> ManifestRecord | None:
     found = re.fullmatch(r"( *[0-9]{1,19})  ([0-9a-f]{32,128})  (.+)", text)
     if not found or len(found[2]) not in _HEX_LENGTHS or found.end(1) < 10:
         return None
     size, size_span = int(found[1]), found.span(1)
-    return Record(Spelling.SIZED, found[3], found[2], found.span(2), UNKNOWN, size, size_span)
+    return ManifestRecord(
+        Spelling.SIZED, found[3], found[2], found.span(2), UNKNOWN, size, size_span
+    )
 
 
-def _tagged(text: str) -> Record | None:
+def _tagged(text: str) -> ManifestRecord | None:
     pattern = rf"(?s)\ufeff?[ \t]*(\\?)({_TAG}) {{0,9}}\((.+)\) ?= ?([\w+/:=-]{{8,200}})[ \t]*"
     found = re.fullmatch(pattern, text) if "=" in text else None
     if not found:
         return None
     escaped, tag, name, word = found.groups()
     name = _unescaped(name) if escaped else name
-    record = Record(Spelling.TAGGED, name, "", found.span(4), exact=bool(escaped))
+    record = ManifestRecord(Spelling.TAGGED, name, "", found.span(4), exact=bool(escaped))
     if not (algorithm := algorithm_named(tag)):
         record.problem = _unknown(tag)
         return record if len(word) >= 16 and tag[0].isupper() else None
@@ -139,7 +141,7 @@ def _tagged(text: str) -> Record | None:
     return record
 
 
-def _bare(text: str) -> Record | None:
+def _bare(text: str) -> ManifestRecord | None:
     pattern = rf"\ufeff?\s*(?:(?:({_TAG}) ?)?(?:\(stdin\))?(?:: |= | = ))?({_WORD})(?: \*|\s*)"
     found = re.fullmatch(pattern, text)
     if not found:
@@ -149,7 +151,9 @@ def _bare(text: str) -> Record | None:
     # Any long word is base64 of something, so it takes padding or a tag to count.
     if not digest or not (digest.algorithm or found[2].lower() == digest.hex or "=" in found[2]):
         return None
-    return Record(Spelling.BARE, "", digest.hex, _body(found, 2, digest.hex), digest.algorithm)
+    return ManifestRecord(
+        Spelling.BARE, "", digest.hex, _body(found, 2, digest.hex), digest.algorithm
+    )
 
 
 def _body(found: re.Match[str], group: int, digits: str) -> tuple[int, int]:
@@ -158,7 +162,7 @@ def _body(found: re.Match[str], group: int, digits: str) -> tuple[int, int]:
     return (end - len(digits), end) if found[group].lower().endswith(digits) else (start, end)
 
 
-def _name_first(text: str) -> Record | None:
+def _name_first(text: str) -> ManifestRecord | None:
     """SFV, Pooch's registries, and RHash with several hashes."""
     rest = text.rstrip()
     if len(parts := rest.rsplit(None, 1)) == 2 and re.match(r"[a-z0-9]+://", parts[1]):
@@ -176,7 +180,7 @@ def _name_first(text: str) -> Record | None:
         if not record or len(digest.hex) >= len(record.hex):
             first, last = _body(found, 0, digest.hex)
             spelling = Spelling.SFV if len(digest.hex) == 8 else Spelling.NAME_FIRST
-            record = Record(spelling, "", digest.hex, (start + first, start + last))
+            record = ManifestRecord(spelling, "", digest.hex, (start + first, start + last))
             record.algorithm = digest.algorithm
         record.several, rest = several, parts[0]
     if record:
@@ -184,13 +188,15 @@ def _name_first(text: str) -> Record | None:
     return record
 
 
-def _wheel_row(text: str) -> Record | None:
+def _wheel_row(text: str) -> ManifestRecord | None:
     pattern = r"(.+),(\w{3,9})=([\w+/-]{16,128}={0,2}),([0-9]{0,19})"
     found = re.fullmatch(pattern, text) if "=" in text else None
     algorithm = found and algorithm_named(found[2])
     if not found or not algorithm or not (digest := parse_digest(found[3], algorithm)):
         return None
-    record = Record(Spelling.RECORD, _unquoted(found[1]), digest.hex, found.span(3), algorithm)
+    record = ManifestRecord(
+        Spelling.RECORD, _unquoted(found[1]), digest.hex, found.span(3), algorithm
+    )
     if found[4]:
         record.size, record.size_span = int(found[4]), found.span(4)
     return record
@@ -201,7 +207,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if quoted else cell
 
 
-def _powershell(text: str) -> Record | None:
+def _powershell(text: str) -> ManifestRecord | None:
     if not text.lstrip('" ').upper().startswith(("SHA", "MD5", "RIPEMD", "ALGORITHM")):
         return None
     word = "[0-9A-Fa-f]{16,128}(?:\\.{3}|\u2026)?"
@@ -219,7 +225,7 @@ def _powershell(text: str) -> Record | None:
     if name.count('"') % 2:
         return None  # a CSV row that ends inside its last cell
     name = _unquoted(re.sub(r"\n {0,12}", "", name)).strip()
-    record = Record(Spelling.POWERSHELL, name, "", found.span(2), algorithm)
+    record = ManifestRecord(Spelling.POWERSHELL, name, "", found.span(2), algorithm)
     if found[2].endswith(_CUT_MARKS) or name.endswith(_CUT_MARKS):
         record.problem = (
             "PowerShell cut this row to fit its window: save the hashes with Export-Csv instead."
@@ -228,11 +234,11 @@ def _powershell(text: str) -> Record | None:
     return _with_spaced_hash(record, found[2])
 
 
-def _certutil(text: str) -> Record | None:
+def _certutil(text: str) -> ManifestRecord | None:
     found = re.fullmatch(rf"{CERTUTIL_START} *\n([0-9a-f ]+)(?:\nCertUtil:.*)?", text)
     if not found:
         return None
-    record = Record(Spelling.CERTUTIL, found[2], "", found.span(3))
+    record = ManifestRecord(Spelling.CERTUTIL, found[2], "", found.span(3))
     if not (algorithm := algorithm_named(found[1])):
         record.problem = _unknown(found[1])
         return record
@@ -240,14 +246,16 @@ def _certutil(text: str) -> Record | None:
     return _with_spaced_hash(record, found[3])
 
 
-def _gpg(text: str) -> Record | None:
+def _gpg(text: str) -> ManifestRecord | None:
     found = re.fullmatch(r"(?:([^\n]+):(?= |\n))?(\s*[0-9A-F]{2,8}(?:\s+[0-9A-F]{2,8}){3,})", text)
     if not found:
         return None
-    return _with_spaced_hash(Record(Spelling.GPG, found[1] or "", "", found.span(2)), found[2])
+    return _with_spaced_hash(
+        ManifestRecord(Spelling.GPG, found[1] or "", "", found.span(2)), found[2]
+    )
 
 
-def _with_spaced_hash(record: Record, spaced: str) -> Record | None:
+def _with_spaced_hash(record: ManifestRecord, spaced: str) -> ManifestRecord | None:
     digits = "".join(spaced.split()).lower()
     digest = parse_digest(digits, record.algorithm)
     record.hex = digits

@@ -19,7 +19,7 @@ from inspector.stores.manifest.folders import Walk, is_another_tools, is_passed_
 from inspector.stores.manifest.opening import Opened, open_manifest
 from inspector.stores.manifest.reader import NoRecordsError, Reading
 from inspector.stores.manifest.sample import opened, sample_file
-from inspector.stores.manifest.seen_paths import Ledger
+from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
 
@@ -195,7 +195,7 @@ class ManifestStore(Store):
             yield remains_of(self._root, reading.folders, reading.listed)
 
     def _entries_of_folder(self) -> Iterator[Entry]:
-        walk, listed, folders, any_found = Walk(self.path), Ledger(), set(), False
+        walk, listed, folders, any_found = Walk(self.path), SeenPaths(), set(), False
         # Whatever the user says, and the single manifest of a folder, take the long way.
         said = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
         hurry, start = self.info.family is Family.CONTENT and not said, len(self.path) + 1

@@ -22,7 +22,7 @@ from inspector.stores.index.pairs import FOLDERS_SEARCHED, SUFFIXES, listings, p
 from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
 from inspector.stores.index.readers import json_document, json_shape
 from inspector.stores.index.readers.json_lines import parse_line
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.algorithms import DIGITS_OF_MD5
 from inspector.stores.index.schema.fields import (
     SAMPLE_SIZE,
@@ -170,7 +170,7 @@ def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None
     """A photo's JSON may hold a perceptual hash, or that of the original before it was resized."""
     proof, failures = first_with_its_hash(digests.items())
     label = survey.roles.labels["hash"]
-    is_plain = not names.hash_qualifier(tuple(label.split("."))) and any(
+    is_plain = not field_names.hash_qualifier(tuple(label.split("."))) and any(
         digest.algorithm or len(digest.hex) >= DIGITS_OF_MD5 for digest in digests.values()
     )
     if not proof and failures >= (ENOUGH_TO_DOUBT if is_plain else 1):
@@ -193,7 +193,9 @@ def one_record(path: str, options: StoreOptions) -> dict[str, Any] | None:
     called = fields_called(options.fields["hash"], fields) if "hash" in options.fields else []
     for each in called or [each for each in likeliest_hashes(fields) if each.qualifier is not None]:
         in_a_list = any(isinstance(step, int) for step in each.route[1:])
-        in_a_map = any(map(names.looks_like_file, each.names)) or len(each.names) > _DEEPEST_HASH
+        in_a_map = (
+            any(map(field_names.looks_like_file, each.names)) or len(each.names) > _DEEPEST_HASH
+        )
         by_name = not called and len(each.names) > 1 and each.qualifier
         if each.values and not (in_a_list or in_a_map or by_name):
             return record

@@ -12,7 +12,7 @@ from typing import IO
 
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
-from inspector.stores.named_by_hash.listings import Named, Reader
+from inspector.stores.named_by_hash.listings import Listings, Named
 
 _SECONDS_FOR_HISTORY = 10.0
 _POINTER = re.compile(rb"(?s)version https://.{1,600}?\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})")
@@ -23,7 +23,7 @@ _SMALL_BLOBS = (
 _CONTENTS = ("cat-file", "--buffer", "--batch=%(objectsize) %(rest)")
 
 
-class Pointers(Reader):
+class Pointers(Listings):
     def __init__(self, root: str, options: StoreOptions) -> None:
         super().__init__(root, options)
         self._git_folder = os.path.dirname(root)

@@ -13,7 +13,7 @@ from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
 from inspector.stores.common.records import read_small, unreadable
 from inspector.stores.common.walk import folders_under
-from inspector.stores.named_by_hash.listings import Named, Reader, json_object, mapping, size_in
+from inspector.stores.named_by_hash.listings import Listings, Named, json_object, mapping, size_in
 
 _DIGEST = re.compile(r"([a-z0-9]+):([0-9a-f]{32,128})")
 _LARGEST_MANIFEST = 4 << 20
@@ -28,7 +28,7 @@ def _descriptors(value: object) -> Iterator[tuple[dict[str, Any], str, str]]:
             yield each, found[1], found[2]
 
 
-class OciIndex(Reader):
+class OciIndex(Listings):
     def version(self) -> str:
         with suppress(OSError):
             marker = json_object(read_small(f"{self.root}/oci-layout")) or {}
@@ -85,7 +85,7 @@ class OciIndex(Reader):
         self._parts.append((held, not depth))
 
 
-class OllamaManifests(Reader):
+class OllamaManifests(Listings):
     def read(self) -> None:
         for listing in folders_under(self.root, "manifests"):
             if listing.error:

@@ -28,7 +28,7 @@ class Named(Struct, gc=False):
         return f"{self.owner}/{self.name}" if self.owner else self.name
 
 
-class Reader:
+class Listings:
     """One reading of a store's listings. This one finds none. Only `read` may be slow."""
 
     def __init__(self, root: str, options: StoreOptions) -> None:

@@ -12,12 +12,12 @@ from contextlib import suppress
 from typing import Any
 
 from inspector.stores.common.walk import folders_under
-from inspector.stores.named_by_hash.listings import Named, Reader, mapping, size_in
+from inspector.stores.named_by_hash.listings import Listings, Named, mapping, size_in
 
 _is_digest = re.compile(r"[0-9a-f]{128}").fullmatch
 
 
-class PackageIndexes(Reader):
+class PackageIndexes(Listings):
     def read(self) -> None:
         top, ending = ("files", "-index.json") if self.version() == "v3" else ("index", ".json")
         for listing in folders_under(self.root, top):

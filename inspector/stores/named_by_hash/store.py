@@ -20,7 +20,7 @@ from inspector.stores.common.places import fill_in
 from inspector.stores.common.records import unreadable
 from inspector.stores.common.walk import Listing, folders_under, list_folder, require_folder
 from inspector.stores.named_by_hash.layouts import LAYOUTS, unknown_version, version_in_name
-from inspector.stores.named_by_hash.listings import Reader
+from inspector.stores.named_by_hash.listings import Listings
 
 
 def _finds(mark: str, folder: str) -> bool:
@@ -132,13 +132,13 @@ class NamedByHashStore(Store):
             )
         return super().steps_to_evict(entry)
 
-    def _new_reader(self) -> Reader:
+    def _new_reader(self) -> Listings:
         module, _, name = self._layout.reader.partition(":")
-        reader = getattr(import_module(f"{__package__}.{module}"), name) if module else Reader
-        made: Reader = reader(self.path, self.options)
+        reader = getattr(import_module(f"{__package__}.{module}"), name) if module else Listings
+        made: Listings = reader(self.path, self.options)
         return made
 
-    def _listings(self) -> Reader:
+    def _listings(self) -> Listings:
         if not self._has_read:
             self._reader.read()
             self._has_read = True

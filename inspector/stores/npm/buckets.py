@@ -28,7 +28,7 @@ class Metadata(msgspec.Struct, rename="camel", gc=False):
     options: dict[str, Any] = {}
 
 
-class Record(msgspec.Struct, gc=False):
+class IndexRecord(msgspec.Struct, gc=False):
     key: str
     integrity: str | None = None
     time: float | None = None
@@ -61,7 +61,7 @@ class _BareRecord(msgspec.Struct):
 
 class Line(NamedTuple):
     text: bytes
-    record: Record
+    record: IndexRecord
     deleted: bool = False
     """A tombstone follows it. That hides it from `npm cache ls`, but a fetch still uses it."""
 
@@ -72,7 +72,7 @@ class Bucket(NamedTuple):
     torn: list[bytes]
 
 
-_decode = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(IndexRecord).decode
 
 
 def parse(content: bytes) -> Bucket:
@@ -90,7 +90,7 @@ def parse(content: bytes) -> Bucket:
     return Bucket(live, torn)
 
 
-def record_in(line: bytes) -> Record | None:
+def record_in(line: bytes) -> IndexRecord | None:
     """None if npm would skip the line."""
     checksum, _, text = line.partition(b"\t")
     if _sha1(text).encode() != checksum:
@@ -102,7 +102,7 @@ def record_in(line: bytes) -> Record | None:
             bare = msgspec.json.decode(text, type=_BareRecord)
         except (ValueError, RecursionError):
             return None
-        return Record(bare.key, bare.integrity, bare.time)
+        return IndexRecord(bare.key, bare.integrity, bare.time)
 
 
 def digest_in(integrity: str) -> Digest | None:

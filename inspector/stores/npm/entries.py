@@ -12,9 +12,8 @@ from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.origins.key_paths import scheme_of
 from inspector.stores.common.records import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
-from inspector.stores.npm import buckets
-from inspector.stores.npm import releases as names
-from inspector.stores.npm.buckets import REQUEST, TORN, Line, Record
+from inspector.stores.npm import buckets, releases
+from inspector.stores.npm.buckets import REQUEST, TORN, IndexRecord, Line
 from inspector.system.files import open_regular
 
 _PACKED = "pacote:tarball:"
@@ -115,14 +114,14 @@ def _not_fetched(key: str) -> _Kind:
     return _Kind(key, Trait.ONLY_COPY)
 
 
-def _fetched(root: str, record: Record, url: str) -> _Kind:
+def _fetched(root: str, record: IndexRecord, url: str) -> _Kind:
     """By what was asked for, not by what came: an error page may have come."""
-    path = names.path_of(url)
-    if release := names.release_at(path):
+    path = releases.path_of(url)
+    if release := releases.release_at(path):
         published = _is_published(root, url, release, record.integrity or "")
         return _Kind(str(release), Trait.DOWNLOAD | Trait.GIVEN * published, ".tgz", release.path)
     accept = record.asked("accept")
-    if "json" in accept and (package := names.package_at(path)):
+    if "json" in accept and (package := releases.package_at(path)):
         what = "short packument" if "install-v1" in accept else "packument"
         return _Kind(f"{package} ({what})", Trait.DOWNLOAD | Trait.MUTABLE, ".json")
     if path.endswith(_ARCHIVES):
@@ -135,7 +134,7 @@ def _fetched(root: str, record: Record, url: str) -> _Kind:
     return _Kind(url, Trait.DOWNLOAD, ".tar", path.lstrip("/"))
 
 
-def _is_published(root: str, url: str, release: names.Release, integrity: str) -> bool:
+def _is_published(root: str, url: str, release: releases.Release, integrity: str) -> bool:
     """Whether the cached packument states this hash for this release, which spares unpacking.
 
     It can only confirm: a packument may be older or newer than a republished tarball.
@@ -150,7 +149,7 @@ def _is_published(root: str, url: str, release: names.Release, integrity: str) -
         ).live.values():
             digest = buckets.digest_in(line.record.integrity or "")
             tarball = digest and _tarball_with(buckets.content_path(root, digest), integrity)
-            if tarball and str(names.release_at(names.path_of(tarball))) == str(release):
+            if tarball and str(releases.release_at(releases.path_of(tarball))) == str(release):
                 return True
     except OSError:
         pass  # the packument's own entry says why

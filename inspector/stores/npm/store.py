@@ -159,19 +159,19 @@ class NpmStore(Store):
         return {label: value for label, value in facts.items() if value}
 
     def command_to_refetch(self, entry: Entry) -> str:
-        from inspector.stores.npm import releases as names
+        from inspector.stores.npm import releases
 
         # npm does not fetch what another program keeps under a key of its own.
         if not (url := entry.source) or entry.traits & Trait.ONLY_COPY:
             return ""
-        path, registry = names.path_of(url), None
+        path, registry = releases.path_of(url), None
         if entry.traits & Trait.MUTABLE:
-            package = names.package_at(path)
+            package = releases.package_at(path)
             words = ["view", package, "name", "--prefer-online"] if package else []
-            registry = names.registry_of(url, package or "")
-        elif release := names.release_at(path):
+            registry = releases.registry_of(url, package or "")
+        elif release := releases.release_at(path):
             words = ["cache", "add", str(release)]
-            registry = names.registry_of(url, release.path)
+            registry = releases.registry_of(url, release.path)
         else:
             # A URL with a secret is not shown; the project that names it still has it.
             words = (

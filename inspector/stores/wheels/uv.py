@@ -20,7 +20,7 @@ from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.places import fill_in
 from inspector.stores.common.records import read_small, unreadable
 from inspector.stores.common.walk import folders_under, list_folder, require_folder
-from inspector.stores.wheels import record_files as records
+from inspector.stores.wheels import record_files
 
 _ARCHIVES = "archive-v0"
 _TEMPORARY = ".tmp"
@@ -96,7 +96,7 @@ class UvStore(Store):
     def describe(self, entry: Entry) -> Mapping[str, str]:
         links = self._links.get(entry.part, [])
         facts = {
-            "Package": records.package_of(entry.locator),
+            "Package": record_files.package_of(entry.locator),
             "Evicted with": ", ".join([entry.part, *links]),
             "Downloaded from": next(filter(None, map(self._url_of, links)), ""),
             "Refetched by": self.command_to_refetch(entry),
@@ -107,7 +107,7 @@ class UvStore(Store):
         return [OwnerLock(f"{self.path}/.lock", "uv")]
 
     def command_to_refetch(self, entry: Entry) -> str:
-        name = records.package_of(entry.locator).partition("@")[0]
+        name = record_files.package_of(entry.locator).partition("@")[0]
         return shlex.join(["uv", "sync", "--reinstall-package", name]) if name else ""
 
     def steps_to_refetch(
@@ -129,12 +129,12 @@ class UvStore(Store):
 
     def _unit(self, unit: str) -> Iterator[Entry]:
         folder, listing = f"{self.path}/{unit}", list_folder(self.path, unit)
-        dist_infos = [name for name in listing.folders if name.endswith(records.DIST_INFO)]
+        dist_infos = [name for name in listing.folders if name.endswith(record_files.DIST_INFO)]
         if listing.error:
             yield unreadable(f"{unit}/", listing.error, unit)
         elif "pyvenv.cfg" in listing.files:
-            sites = records.site_packages_of(folder)
-            yield from records.environment_entries(self.path, sites, _TRAITS)
+            sites = record_files.site_packages_of(folder)
+            yield from record_files.environment_entries(self.path, sites, _TRAITS)
         elif dist_infos:
             yield from self._wheel(unit, dist_infos)
         elif os.path.isdir(folder):
@@ -146,7 +146,9 @@ class UvStore(Store):
     def _wheel(self, unit: str, dist_infos: list[str]) -> Iterator[Entry]:
         listed, whole = set(), True
         for name in dist_infos:
-            for entry in records.package_entries(self.path, f"{self.path}/{unit}/{name}", _TRAITS):
+            for entry in record_files.package_entries(
+                self.path, f"{self.path}/{unit}/{name}", _TRAITS
+            ):
                 whole = whole and not entry.flaw
                 if entry.flaw and not os.path.lexists(entry.path or ""):
                     entry = replace(entry, flaw=Flaw(entry.flaw.reason, Cause.TRUNCATED))
@@ -159,7 +161,7 @@ class UvStore(Store):
             listing.folders[:] = [name for name in listing.folders if name != "__pycache__"]
             for name in listing.files:
                 if (path := f"{listing.folder}/{name}") not in listed and name not in _NEVER_LISTED:
-                    key = records.package_of(locator) + path[len(unit) :]
+                    key = record_files.package_of(locator) + path[len(unit) :]
                     flaw = Flaw("The wheel's RECORD holds no hash of it.")
                     yield Entry(path, key, locator=locator, flaw=flaw)
 

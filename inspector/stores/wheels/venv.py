@@ -13,7 +13,7 @@ from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.places import fill_in
 from inspector.stores.common.walk import list_folder, require_folder
-from inspector.stores.wheels import record_files as records
+from inspector.stores.wheels import record_files
 
 _SITE_NAMES = ("site-packages", "dist-packages")
 _CHECK_ONLY = (
@@ -32,7 +32,7 @@ class VenvStore(Store):
             self.path = environment
             notes.append(f"It belongs to the environment {environment}, which is read instead.")
         self._is_environment = os.path.isfile(f"{self.path}/pyvenv.cfg")
-        holds_packages = (name.endswith(records.DIST_INFO) for name in self._folders_in(path))
+        holds_packages = (name.endswith(record_files.DIST_INFO) for name in self._folders_in(path))
         if not (self.recognises(self.path) or any(holds_packages)):
             raise NotThisKindError(
                 f"{path} is no Python environment.",
@@ -60,11 +60,11 @@ class VenvStore(Store):
 
     def entries(self) -> Iterator[Entry]:
         require_folder(self.path)
-        return records.environment_entries(self.path, self._sites(), 0)
+        return record_files.environment_entries(self.path, self._sites(), 0)
 
     def part_touched_by(self, path: str) -> str | None:
         # Packages share files, so one package's RECORD bears on the entries of others.
-        package = records.DIST_INFO in path or path.endswith((".egg-info", ".egg"))
+        package = record_files.DIST_INFO in path or path.endswith((".egg-info", ".egg"))
         return WHOLE_STORE if package or any(s.startswith(path) for s in self._sites()) else None
 
     def interruptions(self) -> Iterator[Span]:
@@ -79,16 +79,16 @@ class VenvStore(Store):
         if not entry.locator:
             return {}
         facts = {
-            "Package": records.package_of(entry.locator),
-            "Installed by": records.installer_of(f"{self.path}/{entry.locator}"),
+            "Package": record_files.package_of(entry.locator),
+            "Installed by": record_files.installer_of(f"{self.path}/{entry.locator}"),
             "Reinstall with": self.command_to_refetch(entry),
         }
         return {label: value for label, value in facts.items() if value}
 
     def command_to_refetch(self, entry: Entry) -> str:
         dist_info = f"{self.path}/{entry.locator}"
-        installer = records.installer_of(dist_info)
-        requirement = records.package_of(dist_info).replace("@", "==")
+        installer = record_files.installer_of(dist_info)
+        requirement = record_files.package_of(dist_info).replace("@", "==")
         # A package from a folder or a URL may have a stranger's namesake in the index.
         from_index = not os.path.lexists(f"{dist_info}/direct_url.json")
         if installer not in ("pip", "uv") or not from_index or not requirement[:1].isalnum():
@@ -102,7 +102,7 @@ class VenvStore(Store):
         return shlex.join([*words, "--no-deps", requirement])
 
     def _sites(self) -> list[str]:
-        return records.site_packages_of(self.path) if self._is_environment else [self.path]
+        return record_files.site_packages_of(self.path) if self._is_environment else [self.path]
 
     @staticmethod
     def _folders_in(folder: str) -> Iterator[str]:

@@ -48,13 +48,13 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
     """
     import sqlite3
 
-    from inspector.system.sqlite.wal_connection import Reader
+    from inspector.system.sqlite.wal_connection import WalConnection
 
     path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
     with turn_to_read(), ExitStack() as stack:
         before = stamp_at(path)
         address = _address_to_read(path, private, stack)
-        factory = Reader if address.endswith("readonly_shm=1") else sqlite3.Connection
+        factory = WalConnection if address.endswith("readonly_shm=1") else sqlite3.Connection
         connection = stack.enter_context(
             closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS, factory=factory))
         )

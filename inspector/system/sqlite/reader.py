@@ -34,7 +34,7 @@ def _code(error: BaseException) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-class SteadyReader:
+class DatabaseReader:
     """A database that has no WAL yet is read as it lies, so a new owner can write under us."""
 
     def __init__(self, path: str) -> None:

@@ -12,7 +12,7 @@ _Result = TypeVar("_Result")
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 2.0, 0.001
 
 
-class Reader(sqlite3.Connection):
+class WalConnection(sqlite3.Connection):
     """Caught amid the owner's commit, the index looks torn. SQLite retries only for writers."""
 
     def execute(self, *arguments: Any) -> sqlite3.Cursor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Final, NamedTuple
 
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Evidence, Hitch, write_time
+from inspector.model.evidence import Evidence, FailureKind, write_time
 from inspector.model.judge import judge
 from inspector.model.text import as_utf8
 from inspector.model.verdict import FAULTS, Verdict
@@ -81,7 +81,7 @@ def listing_of(entry: Entry) -> Listing:
 
 def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
     finding, fresh = judge(entry, evidence), evidence.fresh_of(entry)
-    absent = evidence.cached_obstacle and evidence.cached_obstacle.hitch is Hitch.ABSENT
+    absent = evidence.cached_obstacle and evidence.cached_obstacle.kind is FailureKind.ABSENT
     gone = absent and entry.traits & (Trait.FOUND_BY_FILE | Trait.TEMPORARY)
     flags = (
         Flag.TEMPORARY * bool(entry.traits & Trait.TEMPORARY)
@@ -90,7 +90,7 @@ def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
         | Flag.WITNESSED * bool(finding.confirmed and evidence.cached and evidence.origin)
         | Flag.COPY * bool(entry.path)
         | Flag.CELL * bool(entry.cell)
-        | Flag.UNREACHED * bool(evidence.hitch(Hitch.UNREACHABLE))
+        | Flag.UNREACHED * bool(evidence.kind(FailureKind.UNREACHABLE))
         | Flag.REACHED * bool(evidence.origin)
         | Flag.UNPROVEN * bool(finding.objection and evidence.origin)
     )

@@ -17,10 +17,10 @@ from inspector.content.hashing import CHUNK, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Hitch, Obstacle, Reading
-from inspector.model.format_check import Shape
+from inspector.model.evidence import FailureKind, Obstacle, Reading
+from inspector.model.format_check import FormatCheck
 from inspector.system.files import open_regular, stamp_of
-from inspector.triage.job import Pulse
+from inspector.triage.job import Heartbeat
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -62,47 +62,49 @@ def open_cached(entry: Entry) -> Iterator[Held]:
 
 def obstacle_of(error: OSError) -> Obstacle:
     if isinstance(error, ChangedError):
-        return Obstacle(Hitch.CHANGING, "Its file changed while it was being read.")
+        return Obstacle(FailureKind.CHANGING, "Its file changed while it was being read.")
     if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return Obstacle(Hitch.ABSENT, "The store names a file that is not there.")
+        return Obstacle(FailureKind.ABSENT, "The store names a file that is not there.")
     if isinstance(error, PermissionError):
         reason = "No permission to read its file: run as the cache's owner, or with sudo."
-        return Obstacle(Hitch.FAILED, reason)
-    return Obstacle(Hitch.FAILED, f"Its file cannot be read: {error.strerror or error}.")
+        return Obstacle(FailureKind.FAILED, reason)
+    return Obstacle(FailureKind.FAILED, f"Its file cannot be read: {error.strerror or error}.")
 
 
-def read_cached(entry: Entry, algorithms: Sequence[str], pulse: Pulse) -> Reading:
+def read_cached(entry: Entry, algorithms: Sequence[str], heartbeat: Heartbeat) -> Reading:
     """With no algorithms, nothing is read but the file's status."""
     with open_cached(entry) as held:
         hashers = [new_hasher(name, held.size, entry.recipe) for name in algorithms]
         if hashers:
-            _feed(held, [hasher.update for hasher in hashers], pulse)
+            _feed(held, [hasher.update for hasher in hashers], heartbeat)
     digests = tuple(map(Digest, algorithms, [hasher.hexdigest() for hasher in hashers]))
     return Reading(digests, held.size, held.mtime, held.stamp, held.links)
 
 
 def study_cached(
-    entry: Entry, reading: Reading, recorded: Digest, pulse: Pulse, *, deep: bool
+    entry: Entry, reading: Reading, recorded: Digest, heartbeat: Heartbeat, *, deep: bool
 ) -> Reading:
     """Read bytes that lack their recorded hash once more, for what went wrong with them."""
     search = PrefixSearch(recorded, entry.size, deep=deep, recipe=entry.recipe)
     zeros = ZeroScan()
     with _reopened(entry, reading) as held:
-        _feed(held, [search.update, zeros.update], pulse)
+        _feed(held, [search.update, zeros.update], heartbeat)
     return replace(reading, prefix_bytes=search.found, zero_filled=zeros.zero_filled)
 
 
-def shape_of(entry: Entry, reading: Reading, pulse: Pulse, *, decompress: bool) -> Shape | None:
-    with _seekable(entry, reading, pulse) as stream:
+def shape_of(
+    entry: Entry, reading: Reading, heartbeat: Heartbeat, *, decompress: bool
+) -> FormatCheck | None:
+    with _seekable(entry, reading, heartbeat) as stream:
         return inspect_format(stream, format_name(entry), reading.size, decompress=decompress)
 
 
-def with_doubt(entry: Entry, reading: Reading, pulse: Pulse, cut_copy: int = 0) -> Reading:
+def with_doubt(entry: Entry, reading: Reading, heartbeat: Heartbeat, cut_copy: int = 0) -> Reading:
     """`reading` with all that its file's format, name and ending say about it."""
     from inspector.content.formats.doubts import find_doubt
 
     rivals = rival_sizes(reading, cut_copy)
-    with _seekable(entry, reading, pulse) as stream:
+    with _seekable(entry, reading, heartbeat) as stream:
         shape, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
     return replace(reading, shape=shape, doubt=doubt)
 
@@ -137,12 +139,12 @@ def _reopened(entry: Entry, reading: Reading) -> Iterator[Held]:
 
 
 @contextmanager
-def _seekable(entry: Entry, reading: Reading, pulse: Pulse) -> Iterator[BinaryIO]:
+def _seekable(entry: Entry, reading: Reading, heartbeat: Heartbeat) -> Iterator[BinaryIO]:
     with _reopened(entry, reading) as held:
-        yield cast(BinaryIO, io.BufferedReader(_Beating(held.stream, pulse)))
+        yield cast(BinaryIO, io.BufferedReader(_Beating(held.stream, heartbeat)))
 
 
-def _feed(held: Held, sinks: Sequence[Sink], pulse: Pulse) -> None:
+def _feed(held: Held, sinks: Sequence[Sink], heartbeat: Heartbeat) -> None:
     # A buffer that fits the processor's cache is hashed faster than a larger one.
     buffer = memoryview(bytearray(min(held.size + 1, CHUNK // 2)))
     readinto = cast(io.RawIOBase, held.stream).readinto
@@ -153,7 +155,7 @@ def _feed(held: Held, sinks: Sequence[Sink], pulse: Pulse) -> None:
             break
         for sink in sinks:
             sink(buffer[:size])
-        pulse.beat(size)
+        heartbeat.beat(size)
     if left:
         raise ChangedError
 
@@ -161,8 +163,8 @@ def _feed(held: Held, sinks: Sequence[Sink], pulse: Pulse) -> None:
 class _Beating(io.RawIOBase):
     """Keeps the pulse going while a format check reads."""
 
-    def __init__(self, stream: BinaryIO, pulse: Pulse) -> None:
-        self._stream, self._pulse = cast(io.RawIOBase, stream), pulse
+    def __init__(self, stream: BinaryIO, heartbeat: Heartbeat) -> None:
+        self._stream, self._heartbeat = cast(io.RawIOBase, stream), heartbeat
 
     def readable(self) -> bool:
         return True
@@ -175,5 +177,5 @@ class _Beating(io.RawIOBase):
 
     def readinto(self, buffer: WriteableBuffer, /) -> int | None:
         size = self._stream.readinto(buffer)
-        self._pulse.beat(size or 0)
+        self._heartbeat.beat(size or 0)
         return size

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from inspector.content.hashing import OWN_ALGORITHM, digest_of, is_available
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading, write_time
+from inspector.model.evidence import Evidence, FailureKind, Obstacle, Reading, write_time
 from inspector.triage.evidence.cached_copy import (
     is_download,
     needs_decompressing,
@@ -19,25 +19,25 @@ from inspector.triage.evidence.cached_copy import (
     study_cached,
     with_doubt,
 )
-from inspector.triage.job import EXPECTED, RECORDED, Job, Pulse
+from inspector.triage.job import EXPECTED, RECORDED, Heartbeat, Job
 
 
-def examine(entry: Entry, job: Job, pulse: Pulse) -> Evidence:
+def examine(entry: Entry, job: Job, heartbeat: Heartbeat) -> Evidence:
     evidence = Evidence(time.time(), listed_at=job.listed_at, deep=job.deep)
     if entry.flaw or entry.traits & Trait.LAPSED:
         return evidence
     if entry.path and not entry.cell and (writer := job.busy.get(entry.path)):
-        busy = Obstacle(Hitch.CHANGING, f"Its file is open for writing by {writer}.")
+        busy = Obstacle(FailureKind.CHANGING, f"Its file is open for writing by {writer}.")
         return replace(evidence, cached_obstacle=busy)
     try:
         if entry.traits & Trait.TEMPORARY:
-            return replace(evidence, cached=read_cached(entry, (), pulse))
-        return _gather(entry, evidence, job, pulse)
+            return replace(evidence, cached=read_cached(entry, (), heartbeat))
+        return _gather(entry, evidence, job, heartbeat)
     except OSError as error:
         return replace(evidence, cached_obstacle=obstacle_of(error))
 
 
-def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidence:
+def _gather(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat) -> Evidence:
     recorded, expected = (
         job.settled(RECORDED, entry.recorded),
         job.settled(EXPECTED, entry.expected),
@@ -49,7 +49,7 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
         evidence, expected = replace(evidence, cached_obstacle=obstacle), None
     if obstacle := _unusable(recorded, "recorded"):
         if entry.path:
-            read_cached(entry, (), pulse)  # a file that is not there is missing all the same
+            read_cached(entry, (), heartbeat)  # a file that is not there is missing all the same
         return replace(evidence, cached_obstacle=obstacle)
     for other in entry.other_hashes:
         if obstacle := _unusable(other, "recorded"):
@@ -61,22 +61,22 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidenc
     evidence = replace(evidence, expected=expected)
     if entry.path:
         try:
-            cached, recorded = _read_by_any(entry, algorithms, recorded, pulse)
+            cached, recorded = _read_by_any(entry, algorithms, recorded, heartbeat)
         except (FileNotFoundError, NotADirectoryError) as error:
             evidence = replace(evidence, cached_obstacle=obstacle_of(error))
         else:
             if recorded and not cached.has(recorded):
-                cached = study_cached(entry, cached, recorded, pulse, deep=job.deep)
+                cached = study_cached(entry, cached, recorded, heartbeat, deep=job.deep)
             algorithms = [digest.algorithm for digest in cached.digests]
             evidence = replace(evidence, cached=cached)
     if recorded is not entry.recorded:
         evidence = replace(evidence, recorded=recorded)
     if job.has_origin:
-        evidence = _with_origin(entry, evidence, algorithms, job, pulse)
+        evidence = _with_origin(entry, evidence, algorithms, job, heartbeat)
     expected = evidence.expected_of(entry)
     if expected and expected == digest_of(b"", expected.algorithm, entry.recipe):
         evidence = replace(evidence, expects_nothing=True)
-    return _with_shape(entry, evidence, job, pulse)
+    return _with_shape(entry, evidence, job, heartbeat)
 
 
 def _unusable(digest: Digest | None, role: str) -> Obstacle | None:
@@ -84,39 +84,39 @@ def _unusable(digest: Digest | None, role: str) -> Obstacle | None:
         return None
     if not digest.algorithm:
         reason = f"The algorithm of its {role} hash is unknown: none that fits matched any entry."
-        return Obstacle(Hitch.FAILED, f"{reason} Name it with --algorithm.")
+        return Obstacle(FailureKind.FAILED, f"{reason} Name it with --algorithm.")
     if not is_available(digest.algorithm):
-        return Obstacle(Hitch.FAILED, f"This Python cannot compute {digest.algorithm}.")
+        return Obstacle(FailureKind.FAILED, f"This Python cannot compute {digest.algorithm}.")
     return None
 
 
 def _read_by_any(
-    entry: Entry, algorithms: list[str], recorded: Digest | None, pulse: Pulse
+    entry: Entry, algorithms: list[str], recorded: Digest | None, heartbeat: Heartbeat
 ) -> tuple[Reading, Digest | None]:
     """The reading, and the record under whichever of the owner's algorithms made it."""
-    cached = read_cached(entry, algorithms, pulse)
+    cached = read_cached(entry, algorithms, heartbeat)
     for other in entry.also if recorded and not cached.has(recorded) else ():
         candidate = Digest(other, recorded.hex if recorded else "")
-        again = read_cached(entry, [other, *algorithms[1:]], pulse)
+        again = read_cached(entry, [other, *algorithms[1:]], heartbeat)
         if again.has(candidate):
             return again, candidate
     return cached, recorded
 
 
 def _with_origin(
-    entry: Entry, evidence: Evidence, algorithms: list[str], job: Job, pulse: Pulse
+    entry: Entry, evidence: Evidence, algorithms: list[str], job: Job, heartbeat: Heartbeat
 ) -> Evidence:
-    from inspector.triage.evidence.origin_object import Witness, find_object
+    from inspector.triage.evidence.origin_object import OriginObject, find_object
 
     found = find_object(entry, job)
     if not isinstance(found, tuple):
         return replace(evidence, origin_obstacle=found, unasked=found is None)
     cached, expected = evidence.cached, evidence.expected_of(entry)
-    witness = Witness(entry, *found, job, pulse)
+    witness = OriginObject(entry, *found, job, heartbeat)
     testimony = witness.testify(algorithms, evidence)
     if not expected and (stated := testimony.expected):
         if cached and stated.algorithm not in algorithms:
-            extra = read_cached(entry, [stated.algorithm], pulse).digests
+            extra = read_cached(entry, [stated.algorithm], heartbeat).digests
             cached = replace(cached, digests=cached.digests + extra)
         evidence = replace(evidence, expected=stated, cached=cached)
     return replace(
@@ -128,7 +128,7 @@ def _with_origin(
     )
 
 
-def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evidence:
+def _with_shape(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat) -> Evidence:
     """Add what the cached bytes' own format says, where that can tell anything new."""
     if not (cached := evidence.cached):
         return evidence
@@ -141,7 +141,7 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
         return replace(evidence, cached=replace(cached, shape=origin.shape, doubt=origin.doubt))
     if lacks_record or evidence.expects_nothing or (origin and not cached.same_bytes(origin)):
         # A repair may have to choose between these bytes and others.
-        cached = with_doubt(entry, cached, pulse)
+        cached = with_doubt(entry, cached, heartbeat)
         return replace(evidence, cached=cached, thorough=True)
     if job.deep or (not origin and job.in_window(write_time(entry, evidence)[0])):
         thorough = True
@@ -149,5 +149,5 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, pulse: Pulse) -> Evi
         thorough = not origin and needs_decompressing(entry, cached.size)
     else:
         return evidence
-    shape = shape_of(entry, cached, pulse, decompress=thorough)
+    shape = shape_of(entry, cached, heartbeat, decompress=thorough)
     return replace(evidence, cached=replace(cached, shape=shape), thorough=thorough)

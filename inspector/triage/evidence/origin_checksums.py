@@ -11,7 +11,7 @@ from inspector.model.entry import Entry
 from inspector.model.evidence import Reading
 from inspector.origins.base import Claim, ObjectInfo, Origin
 from inspector.triage.evidence.cached_copy import open_cached
-from inspector.triage.job import Pulse
+from inspector.triage.job import Heartbeat
 
 
 def stated_reading(
@@ -21,7 +21,7 @@ def stated_reading(
     origin: Origin,
     address: str,
     info: ObjectInfo,
-    pulse: Pulse,
+    heartbeat: Heartbeat,
 ) -> Reading | None:
     """The object's reading, if what `info` states shows it to be the cache's and to have `wanted`.
 
@@ -46,7 +46,7 @@ def stated_reading(
             # The one value that can accuse the origin is never passed over for an ETag.
             claims = claims[:1] if info.checksum else claims
             told = origin.part_size(address) if any(c.parts > 1 for c in claims) else None
-            confirmed = _file_bears_out(entry, claims, info.size, told, pulse)
+            confirmed = _file_bears_out(entry, claims, info.size, told, heartbeat)
     if not confirmed:
         return None
     return Reading(
@@ -65,7 +65,7 @@ def _contradict(first: Digest, second: Digest) -> bool:
 
 
 def _file_bears_out(
-    entry: Entry, claims: Sequence[Claim], size: int, part_size: int | None, pulse: Pulse
+    entry: Entry, claims: Sequence[Claim], size: int, part_size: int | None, heartbeat: Heartbeat
 ) -> bool:
     trials: list[tuple[Hasher | PartedHasher, str]] = []
     for claim in claims:
@@ -81,5 +81,5 @@ def _file_bears_out(
         while chunk := held.stream.read(CHUNK):
             for hasher, _ in trials:
                 hasher.update(chunk)
-            pulse.beat(len(chunk))
+            heartbeat.beat(len(chunk))
     return any(hasher.hexdigest() == value for hasher, value in trials)

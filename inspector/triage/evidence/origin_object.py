@@ -15,8 +15,8 @@ from inspector.content.hashing import Hasher, needs_size, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Evidence, Hitch, Obstacle, Reading
-from inspector.model.format_check import Shape
+from inspector.model.evidence import Evidence, FailureKind, Obstacle, Reading
+from inspector.model.format_check import FormatCheck
 from inspector.model.text import mask_urls
 from inspector.model.verdict import Cause
 from inspector.origins.base import (
@@ -40,12 +40,12 @@ from inspector.triage.evidence.cached_copy import (
 )
 from inspector.triage.evidence.origin_checksums import stated_reading
 from inspector.triage.evidence.spool import Spool
-from inspector.triage.job import Job, Pulse
+from inspector.triage.job import Heartbeat, Job
 
 _HEAD = 4096
 _HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
 _PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".php", "/")
-_HOLED = Shape("it has zeros where the cached copy has data", Cause.ZERO_FILLED)
+_HOLED = FormatCheck("it has zeros where the cached copy has data", Cause.ZERO_FILLED)
 _SAME_FILE = (
     "The origin's object is the very same file as the cached one, so it proves nothing. "
     "If the cache holds only hashes, say --family checksum."
@@ -53,7 +53,7 @@ _SAME_FILE = (
 
 
 @dataclass
-class Testimony:
+class OriginEvidence:
     reading: Reading | None = None
     obstacle: Obstacle | None = None
     expected: Digest | None = None
@@ -80,12 +80,14 @@ def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:
     if own and (address := own.locate(entry.origin_name, source)):
         return own, address
     if job.origin is not None:
-        return Obstacle(Hitch.FAILED, "Its key names nothing inside the origin.")
+        return Obstacle(FailureKind.FAILED, "Its key names nothing inside the origin.")
     if source:
-        return Obstacle(Hitch.FAILED, "Its recorded source cannot be read: name an --origin.")
+        return Obstacle(FailureKind.FAILED, "Its recorded source cannot be read: name an --origin.")
     if entry.traits & (Trait.ADDRESSED | Trait.GIVEN):
         return None  # a tool's cache rightly holds some things that were made here
-    return Obstacle(Hitch.FAILED, "It records no source for --online to ask: name an --origin.")
+    return Obstacle(
+        FailureKind.FAILED, "It records no source for --online to ask: name an --origin."
+    )
 
 
 def _local_key(entry: Entry) -> str | None:
@@ -98,38 +100,40 @@ def _local_key(entry: Entry) -> str | None:
 def _foreign(source: str | None) -> Obstacle:
     whence = f"{mask_urls(source)}, not" if source else "another origin, not"
     reason = f"It was recorded from {whence} the origin under check."
-    return Obstacle(Hitch.FOREIGN, f"{reason} If one mirrors the other, say --any-source.")
+    return Obstacle(FailureKind.FOREIGN, f"{reason} If one mirrors the other, say --any-source.")
 
 
-class Witness:
+class OriginObject:
     """One entry's object at its origin."""
 
-    def __init__(self, entry: Entry, origin: Origin, address: str, job: Job, pulse: Pulse) -> None:
+    def __init__(
+        self, entry: Entry, origin: Origin, address: str, job: Job, heartbeat: Heartbeat
+    ) -> None:
         self._entry, self._origin, self._address = entry, origin, address
-        self._job, self._pulse = job, pulse
+        self._job, self._heartbeat = job, heartbeat
 
-    def testify(self, algorithms: Sequence[str], evidence: Evidence) -> Testimony:
+    def testify(self, algorithms: Sequence[str], evidence: Evidence) -> OriginEvidence:
         """Read the object; where it disagrees, read it again, to be sure and to see how."""
         self._algorithms, self._cached = algorithms, evidence.cached
         self._recorded = evidence.record_of(self._entry)
         self._authority = evidence.authority_of(self._entry)
         if writer := self._job.busy.get(self._address):
-            return self._hindered(Hitch.CHANGING, f"Its object is being written by {writer}.")
-        self._pulse.waiting = self._origin.remote
+            return self._hindered(FailureKind.CHANGING, f"Its object is being written by {writer}.")
+        self._heartbeat.waiting = self._origin.remote
         try:
             return self._testify(evidence.expected_of(self._entry))
         except ObjectAbsentError as error:
-            return self._hindered(Hitch.ABSENT, error.message)
+            return self._hindered(FailureKind.ABSENT, error.message)
         except ObjectChangingError as error:
-            return self._hindered(Hitch.CHANGING, error.message)
+            return self._hindered(FailureKind.CHANGING, error.message)
         except OriginUnreachableError as error:
-            return self._hindered(Hitch.UNREACHABLE, str(error))
+            return self._hindered(FailureKind.UNREACHABLE, str(error))
         except OriginError as error:
-            return self._hindered(Hitch.FAILED, str(error))
+            return self._hindered(FailureKind.FAILED, str(error))
         finally:
-            self._pulse.waiting = False
+            self._heartbeat.waiting = False
 
-    def _testify(self, given: Digest | None) -> Testimony:
+    def _testify(self, given: Digest | None) -> OriginEvidence:
         cached, recorded = self._cached, self._recorded
         self._compare = cached is not None and not cached.has(recorded)
         self._search, self._size = False, None
@@ -138,7 +142,7 @@ class Witness:
         unvouched = wanted and recorded is not None and recorded != self._authority
         first = with_retries(lambda: self._read(self._may_be_settled(), given, unvouched))
         if first.reading.stated:
-            return Testimony(first.reading)
+            return OriginEvidence(first.reading)
         reading, stated = first.reading, first.info.checksum
         agrees = reading.has(recorded) if recorded else reading.same_bytes(cached)
         if not agrees and not stated and (claimed := self._stated(first.info, None)):
@@ -152,7 +156,7 @@ class Witness:
         verbatim = agrees and self._entry.traits & Trait.VERBATIM
         page = None if verbatim or reading.has(expected) else self._error_page(first.head)
         if page and agrees and self._origin.remote:
-            shape = Shape(page, Cause.ERROR_PAGE)
+            shape = FormatCheck(page, Cause.ERROR_PAGE)
             reading = replace(reading, shape=shape, doubt=shape)
         elif page and not agrees:
             raise OriginError(f"The origin gives an error page for it: {page}.")
@@ -210,7 +214,7 @@ class Witness:
         hashes = (self._recorded, expected, *self._entry.other_hashes)
         wanted = [digest for digest in hashes if digest]
         return stated_reading(
-            self._entry, self._cached, wanted, self._origin, self._address, info, self._pulse
+            self._entry, self._cached, wanted, self._origin, self._address, info, self._heartbeat
         )
 
     def _read(
@@ -249,7 +253,7 @@ class Witness:
                 total += len(chunk)
                 for sink in sinks:
                     sink(chunk)
-                self._pulse.beat(len(chunk))
+                self._heartbeat.beat(len(chunk))
             reading = Reading(
                 tuple(map(Digest, names, [hasher.hexdigest() for hasher in hashers])),
                 total,
@@ -280,7 +284,7 @@ class Witness:
             reading = replace(reading, shape=shape, doubt=doubt)
         else:
             there = replace(self._entry, path=self._address, cell=None)
-            reading = with_doubt(there, reading, self._pulse, cut_copy)
+            reading = with_doubt(there, reading, self._heartbeat, cut_copy)
         if comparison and comparison.origin_is_holed and not reading.doubt:
             return replace(reading, doubt=_HOLED)
         return reading
@@ -304,8 +308,8 @@ class Witness:
 
         return error_page(head, format_name(self._entry))
 
-    def _hindered(self, hitch: Hitch, reason: str) -> Testimony:
-        return Testimony(obstacle=Obstacle(hitch, reason, self._address))
+    def _hindered(self, kind: FailureKind, reason: str) -> OriginEvidence:
+        return OriginEvidence(obstacle=Obstacle(kind, reason, self._address))
 
 
 @dataclass
@@ -318,10 +322,10 @@ class _Read:
     failed_transfer: bool = False
 
 
-def _testimony(reading: Reading, stated: Digest | None, read: _Read) -> Testimony:
+def _testimony(reading: Reading, stated: Digest | None, read: _Read) -> OriginEvidence:
     # An upload that was cut off gets a checksum too, so an origin cannot clear its own object.
     expected = None if reading.doubt and reading.has(stated) else stated
-    return Testimony(reading, None, expected, read.difference, read.failed_transfer)
+    return OriginEvidence(reading, None, expected, read.difference, read.failed_transfer)
 
 
 class _ZerosInstead:

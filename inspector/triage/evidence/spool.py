@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 from inspector.content.formats.base import HEAD
 from inspector.content.formats.detect import has_format
 from inspector.content.formats.doubts import doubt_in_ends, find_doubt
-from inspector.model.format_check import Shape
+from inspector.model.format_check import FormatCheck
 
 _MOST_IN_MEMORY = 4 << 20
 
@@ -42,11 +42,11 @@ class Spool:
                 return
         self.close()
 
-    def find_doubt(self, rivals: Collection[int]) -> tuple[Shape | None, Shape | None]:
+    def find_doubt(self, rivals: Collection[int]) -> tuple[FormatCheck | None, FormatCheck | None]:
         if not self._file.closed:
             return find_doubt(cast(BinaryIO, self._file), self._name, self._size, rivals)
         if self._has_format:
-            return None, Shape("there is no room in the folder TMPDIR to check its format")
+            return None, FormatCheck("there is no room in the folder TMPDIR to check its format")
         return None, doubt_in_ends(self._head, self._size, self._data_end, rivals)
 
     @property

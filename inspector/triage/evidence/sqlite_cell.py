@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from inspector.model.entry import Cell
-from inspector.system.sqlite.reader import SteadyReader
+from inspector.system.sqlite.reader import DatabaseReader
 from inspector.system.sqlite.rows import decode_row, quote_name
 from inspector.triage.evidence.cached_copy import ChangedError
 
@@ -98,12 +98,12 @@ def cell_at(address: str) -> tuple[str, Cell]:
     return path, Cell(*fields)
 
 
-def _reader(path: str, stack: ExitStack) -> SteadyReader:
+def _reader(path: str, stack: ExitStack) -> DatabaseReader:
     if not hasattr(_shared, "stack"):
-        return stack.enter_context(closing(SteadyReader(path)))
+        return stack.enter_context(closing(DatabaseReader(path)))
     if path not in _shared.readers:
-        _shared.readers[path] = _shared.stack.enter_context(closing(SteadyReader(path)))
-    return cast(SteadyReader, _shared.readers[path])
+        _shared.readers[path] = _shared.stack.enter_context(closing(DatabaseReader(path)))
+    return cast(DatabaseReader, _shared.readers[path])
 
 
 class _BlobStream(io.RawIOBase):

@@ -20,13 +20,13 @@ from inspector.system.files import READ_FLAGS, stamp_of
 from inspector.triage.catalog.codec import pack, to_column
 from inspector.triage.catalog.columns import OK, Flag, Result
 from inspector.triage.evidence.cached_copy import format_name, needs_decompressing
-from inspector.triage.job import RECORDED, Job, Pulse
+from inspector.triage.job import RECORDED, Heartbeat, Job
 
 _NOT_PLAIN = Trait.TEMPORARY | Trait.LAPSED | Trait.VERBATIM
 _THOROUGH, _SHALLOW = Flag.COPY, Flag.COPY | Flag.SHALLOW
 
 
-def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result | None:
+def check_plainly(number: int, entry: Entry, job: Job, heartbeat: Heartbeat) -> Result | None:
     """None if the entry is not plain, or not plainly `ok`. Not for an origin or --deep."""
     path, recorded, traits = entry.path, entry.recorded, entry.traits
     if not path or not recorded or traits & _NOT_PLAIN or path in job.busy:
@@ -60,7 +60,7 @@ def check_plainly(number: int, entry: Entry, job: Job, pulse: Pulse) -> Result |
         shape = inspect_format(BytesIO(data), format_name(entry), size, decompress=thorough)
         if shape and shape.cause:
             return None
-    pulse.beat(size)
+    heartbeat.beat(size)
     now, stamp = time.time(), stamp_of(status)
     reading = Reading((recorded,), size, mtime, stamp, status.st_nlink, "", shape)
     evidence = pack(Evidence(now, reading, settled, thorough))

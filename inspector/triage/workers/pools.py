@@ -12,7 +12,7 @@ from contextlib import redirect_stderr
 from typing import TYPE_CHECKING
 
 from inspector.system.memory import calm_the_collector
-from inspector.triage.job import Job, Pulse
+from inspector.triage.job import Heartbeat, Job
 from inspector.triage.workers.batch import Done, Item, examine_batch
 
 if TYPE_CHECKING:
@@ -35,18 +35,18 @@ class Workers:
         """How many batches to keep handed out."""
         self.batch_size = 1
         self._executor, self._end = executor, end
-        self._pulses: dict[Future[Done], Pulse] = {}
+        self._heartbeats: dict[Future[Done], Heartbeat] = {}
 
     def submit(self, items: Sequence[Item], job: Job) -> Future[Done]:
         if not isinstance(self._executor, ThreadPoolExecutor):
             return self._executor.submit(examine_batch, items, job)
-        pulse = Pulse(job.rate)
-        future = self._executor.submit(examine_batch, items, job, pulse)
-        self._pulses[future] = pulse
+        heartbeat = Heartbeat(job.rate)
+        future = self._executor.submit(examine_batch, items, job, heartbeat)
+        self._heartbeats[future] = heartbeat
         return future
 
     def collect(self, future: Future[Done]) -> Done:
-        self._pulses.pop(future, None)
+        self._heartbeats.pop(future, None)
         done = future.result()
         fitting = int(self.batch_seconds * len(done.results) / max(done.seconds, 1e-6))
         self.batch_size = max(1, min(fitting, self.batch_size * 8, _LARGEST_BATCH))
@@ -57,11 +57,11 @@ class Workers:
 
     @property
     def bytes_under_way(self) -> int:
-        return sum(pulse.bytes for pulse in list(self._pulses.values()))
+        return sum(heartbeat.bytes for heartbeat in list(self._heartbeats.values()))
 
     def close(self) -> None:
-        for pulse in list(self._pulses.values()):
-            pulse.abandoned = True
+        for heartbeat in list(self._heartbeats.values()):
+            heartbeat.abandoned = True
         if self._end:
             self._end()
         self._executor.shutdown(wait=self._end is not None, cancel_futures=True)

@@ -24,7 +24,7 @@ class _Handed:
     withdrawn: set[int]
 
 
-class Backlog:
+class WorkQueue:
     def __init__(
         self,
         hire: Callable[[int], Workers],

@@ -15,7 +15,7 @@ from inspector.model.text import count
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, badge, cell, say
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import BLANK, Paragraph
 from inspector.workbench.repairs import Aftermath
 
@@ -78,7 +78,7 @@ class Result(Dialog[Then]):
             self._offers["u"] = Then.UNDO
             hints.append(("u", "undo"))
         super().__init__(f"Undo of repair {run.id}" if undone else f"Repair {run.id}", *hints)
-        self._aftermath, self._undone, self._reader = aftermath, undone, Reader()
+        self._aftermath, self._undone, self._reader = aftermath, undone, Pager()
 
     def body(self) -> ComposeResult:
         yield self._reader

@@ -16,7 +16,7 @@ from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.screens.confirm import Confirm
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import FAULT, MUTED, say
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
 from inspector.workbench.bench import Workbench
 
@@ -35,7 +35,7 @@ class ReviewPlan(Dialog[Proposal]):
         super().__init__(f"The plan. {scope.title}", step="step 2 of 3")
         self._bench, self._scope = bench, scope
         self._proposal: Proposal | None = None
-        self._reader, self._ticks = Reader(), Prose(id="ticks")
+        self._reader, self._ticks = Pager(), Prose(id="ticks")
 
     def body(self) -> ComposeResult:
         yield from (self._reader, self._ticks)

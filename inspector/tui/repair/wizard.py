@@ -44,7 +44,7 @@ class Wizard:
         """It starts on `scope`, or else on `entry`, the marked entries or every fault."""
         self._require_writable()
         if not scope and await self._jobs.run(self._bench.repair_needs_sources):
-            await self._main.errands.compare_faults()
+            await self._main.actions.compare_faults()
         offered = self._scopes(entry or self._main.table.current)
         chosen = scope or (scopes.of_entry(entry) if entry else offered[0])
         offered = offered if chosen in offered else [chosen, *offered]

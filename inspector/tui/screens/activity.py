@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from inspector.model.text import count
 from inspector.tui.screens.page import Page
 from inspector.tui.text import say
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen
@@ -23,7 +23,7 @@ class ActivityScreen(Page):
 
     def __init__(self, main: MainScreen) -> None:
         super().__init__(main, "Live activity, newest first", ("↑↓", "scroll"), ("p", "pause"))
-        self._reader = Reader()
+        self._reader = Pager()
         self._shown: object = None
 
     def body(self) -> ComposeResult:

@@ -14,7 +14,7 @@ from textual.widgets import Button, Input
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, KEY
 from inspector.tui.widgets.filter_bar import Field
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph, Prose
 
 
@@ -35,7 +35,7 @@ class Confirm(Dialog[bool]):
         self._text, self._verb, self._word = text, verb, word
 
     def body(self) -> ComposeResult:
-        reader = Reader(self._text)
+        reader = Pager(self._text)
         reader.can_focus = False
         yield reader
         if self._word:

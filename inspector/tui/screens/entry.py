@@ -40,10 +40,10 @@ class EntryScreen(TextPage):
         return list(provenance_text(self.bench.provenance(row), self.bench.settings.zone))
 
     def action_compare(self) -> None:
-        self.main.attempt(self.main.errands.compare(self._row))
+        self.main.attempt(self.main.actions.compare(self._row))
 
     def action_copy(self) -> None:
-        self.main.attempt(self.main.errands.copy_proof(self._row))
+        self.main.attempt(self.main.actions.copy_proof(self._row))
 
     def action_payload(self) -> None:
         self.app.push_screen(payload_page(self.main, self._row))

@@ -19,7 +19,7 @@ from inspector.tui.screens.page import Page
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cell, from_home, say
 from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph, Prose, labelled
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class HistoryScreen(Page):
     def __init__(self, main: MainScreen) -> None:
         super().__init__(main, "Repairs, newest first")
         self._runs: list[Run] = []
-        self._menu, self._reader, self._titles = Menu(), Reader(), Prose()
+        self._menu, self._reader, self._titles = Menu(), Pager(), Prose()
         self._follower = Follower(
             jobs_of(self),
             lambda: self.bench.revision,

@@ -18,7 +18,7 @@ from inspector.tui.overview import Overview
 from inspector.tui.screens.board import Board
 
 if TYPE_CHECKING:
-    from inspector.tui.actions import Errands
+    from inspector.tui.actions import Actions
     from inspector.tui.repair.wizard import Wizard
 
 
@@ -42,12 +42,12 @@ class MainScreen(Board):
         self.set_focus(self.table)
         await self.app.run_action(command.action, self)
 
-    def attempt(self, errand: Coroutine[Any, Any, object]) -> None:
+    def attempt(self, action: Coroutine[Any, Any, object]) -> None:
         """Run it beside the screen, and show a refusal instead of raising it."""
 
         async def guarded() -> None:
             try:
-                await errand
+                await action
             except FAILURES as error:
                 console_of(self).tell(error, bad=True)
 
@@ -60,10 +60,10 @@ class MainScreen(Board):
         return Wizard(self)
 
     @property
-    def errands(self) -> Errands:
-        from inspector.tui.actions import Errands
+    def actions(self) -> Actions:
+        from inspector.tui.actions import Actions
 
-        return Errands(self)
+        return Actions(self)
 
     def opened(self, overview: Overview) -> None:
         if overview.interrupted and not why_no_repair(self.bench):
@@ -129,18 +129,18 @@ class MainScreen(Board):
         self.app.push_screen(help_page(self))
 
     def action_compare(self) -> None:
-        self.attempt(self.errands.compare())
+        self.attempt(self.actions.compare())
 
     def action_copy(self) -> None:
         if row := self.table.current:
-            self.attempt(self.errands.copy_proof(row))
+            self.attempt(self.actions.copy_proof(row))
 
     def action_copy_key(self) -> None:
         if row := self.table.current:
-            self.errands.copy([row.key], "the key")
+            self.actions.copy([row.key], "the key")
 
     def action_report(self) -> None:
-        self.attempt(self.errands.save_report())
+        self.attempt(self.actions.save_report())
 
     def action_check_again(self) -> None:
         self.check_again()

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from inspector.tui.screens.dialog import Dialog
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph
 
 
@@ -21,4 +21,4 @@ class Message(Dialog[None]):
         self._text = text
 
     def body(self) -> ComposeResult:
-        yield Reader(self._text)
+        yield Pager(self._text)

@@ -16,7 +16,7 @@ from inspector.tui.jobs import Follower
 from inspector.tui.text import FAULT, MUTED, cut, plain, say
 from inspector.tui.widgets.header import Header
 from inspector.tui.widgets.key_bar import Hint, KeyBar
-from inspector.tui.widgets.pager import Reader
+from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class TextPage(Page):
         state: Callable[[], object] = tuple,
     ) -> None:
         super().__init__(main, title, ("↑↓", "scroll"), *hints)
-        self.reader = Reader([say("Reading.", MUTED)])
+        self.reader = Pager([say("Reading.", MUTED)])
         self.follower = Follower(
             jobs_of(self),
             state,

@@ -11,7 +11,7 @@ from textual.containers import VerticalScroll
 from inspector.tui.widgets.prose import Paragraph, Prose
 
 
-class Reader(VerticalScroll):
+class Pager(VerticalScroll):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "scroll_down"),
         Binding("k", "scroll_up"),

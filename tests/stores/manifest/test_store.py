@@ -12,9 +12,7 @@ from inspector.model.entry import Family, Trait
 from inspector.model.errors import NotThisKindError, RepairError, StoreError
 from inspector.model.step import QuarantineFile
 from inspector.stores.base import WHOLE_STORE
-from inspector.stores.manifest import ManifestStore
-from inspector.stores.manifest import fast_path as plain
-from inspector.stores.manifest import seen_paths as ledger
+from inspector.stores.manifest import ManifestStore, fast_path, seen_paths
 from inspector.stores.manifest.lines import LONGEST_LINE
 from tests.support.scenes import put, sha256
 from tests.support.seeds import examples
@@ -49,7 +47,7 @@ def test_an_algorithm_of_the_wrong_length_is_refused(shelf):
 
 @pytest.mark.parametrize("kept_whole", [0, 1000])
 def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkeypatch, kept_whole):
-    monkeypatch.setattr(ledger, "_KEPT_WHOLE", kept_whole)
+    monkeypatch.setattr(seen_paths, "_KEPT_WHOLE", kept_whole)
     shelf.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n" * 3)
     entries = shelf.entries("list")
     assert [(each.key, each.recorded.hex[0]) for each in entries] == list(
@@ -80,7 +78,7 @@ def test_runs_of_lines_read_at_once_give_what_single_lines_give(shelf, line, sta
     store = shelf.open(opened, family=Family.CONTENT)
     at_once = list(store.entries())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plain, "can_be_a_model", lambda record: False)
+        patch.setattr(fast_path, "can_be_a_model", lambda record: False)
         assert Counter(store.entries()) == Counter(at_once)
 
 

@@ -5,8 +5,7 @@ import pytest
 from inspector.model.entry import Entry, Trait
 from inspector.model.step import Edit, EditOutcome
 from inspector.stores.base import StoreOptions
-from inspector.stores.npm import NpmStore, buckets
-from inspector.stores.npm import releases as names
+from inspector.stores.npm import NpmStore, buckets, releases
 from tests.support.http_origin import ScriptedOrigin
 from tests.support.npm_cache import (
     FULL,
@@ -46,7 +45,7 @@ def opened(cache):
     ],
 )
 def test_a_tarball_is_named_by_its_release_on_any_registry(path, release):
-    assert str(names.release_at(names.path_of(REGISTRY + path))) == release
+    assert str(releases.release_at(releases.path_of(REGISTRY + path))) == release
 
 
 def test_what_npm_leaves_in_a_healthy_cache_is_no_fault(cache, cli):

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import choose_family
-from inspector.stores.index.blob_layout.layout import RECORDED, Finder, Shelf
-from inspector.stores.index.blob_layout.search import Proof, find_shelf, likelier_root, try_files
+from inspector.stores.index.blob_layout.layout import RECORDED, BlobLayout, Finder
+from inspector.stores.index.blob_layout.search import Proof, find_layout, likelier_root, try_files
 from inspector.stores.index.entries import NO_FILE
 
 Maker = Callable[[Any, str, Any], Entry | None]
@@ -21,13 +21,13 @@ _EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs 
 _UNREAD = "They are not checked, unless you say --family content."
 _ELSEWHERE = "Files of these names in {} are not checked. If it is the cache, give it as --root."
 
-_last_found: dict[tuple[str, str], Shelf] = {}
+_last_found: dict[tuple[str, str], BlobLayout] = {}
 """An index is opened again whenever it changes, and losing its files must not lose their place."""
 
 
 @dataclass(frozen=True)
-class Shelving:
-    shelf: Shelf | None = None
+class LayoutChoice:
+    shelf: BlobLayout | None = None
     notes: tuple[str, ...] = ()
     doubt: Flaw | None = None
     """Set if the files are left unchecked though they may all be damaged."""
@@ -38,41 +38,41 @@ class Shelving:
         return self.shelf is not None and self.shelf.named_by == RECORDED
 
 
-def choose_shelving(
+def choose_layout(
     index: str, root: str, sample: Sequence[Entry], named: int, options: StoreOptions
-) -> Shelving:
+) -> LayoutChoice:
     """`named` is the number of sampled records whose files were found by their names."""
     if named * 2 > len(sample):
-        return Shelving()
-    shelf = find_shelf(root, sample, options) if sample else None
+        return LayoutChoice()
+    shelf = find_layout(root, sample, options) if sample else None
     if shelf is None:
         is_lost = options.family is Family.CONTENT and not named
         if is_lost and (index, root) in _last_found:
             return _chosen(_last_found[index, root])
         # Those may as well be the originals, which a repair must not replace unasked.
         other = likelier_root(root, sample, options) if sample and not named else None
-        return Shelving(notes=(_ELSEWHERE.format(other),) if other else ())
+        return LayoutChoice(notes=(_ELSEWHERE.format(other),) if other else ())
     found = list(map(Finder(shelf).find, sample))
     if sum(is_there for _, is_there in found) <= named:
-        return Shelving()
+        return LayoutChoice()
     if not options.family:
         paths = (path for path, _ in found if path)
         if choose_family(shelf.folder, paths, options)[0] is Family.CHECKSUM:
-            return Shelving(notes=(f"Few records have a file {shelf.label}. {_UNREAD}",))
+            return LayoutChoice(notes=(f"Few records have a file {shelf.label}. {_UNREAD}",))
         unlike = f"There are files {shelf.label}, but none that was tried has its record's hash"
         if (proof := try_files(shelf, sample)) is Proof.PACKED:
-            return Shelving(notes=(f"{unlike}, as if compressed or wrapped. {_UNREAD}",))
+            return LayoutChoice(notes=(f"{unlike}, as if compressed or wrapped. {_UNREAD}",))
         if proof is Proof.UNLIKE:
-            return Shelving(doubt=Flaw(f"{unlike}: all are encrypted, or damaged. {_UNREAD}"))
+            return LayoutChoice(doubt=Flaw(f"{unlike}: all are encrypted, or damaged. {_UNREAD}"))
     _last_found[index, root] = shelf
     return _chosen(shelf)
 
 
-def _chosen(shelf: Shelf) -> Shelving:
-    return Shelving(shelf, (_EVICTED,) if shelf.named_by == RECORDED else ())
+def _chosen(shelf: BlobLayout) -> LayoutChoice:
+    return LayoutChoice(shelf, (_EVICTED,) if shelf.named_by == RECORDED else ())
 
 
-def on_shelf(make: Maker, shelf: Shelf, traits: int) -> Maker:
+def on_shelf(make: Maker, shelf: BlobLayout, traits: int) -> Maker:
     """`make`, with each entry given its file."""
     find = Finder(shelf).find
     addressed = Trait.ADDRESSED * (shelf.named_by == RECORDED)

@@ -20,7 +20,7 @@ _ABOUT_A_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lo
 
 
 @dataclass(frozen=True)
-class Shelf:
+class BlobLayout:
     folder: str
     shards: tuple[int, ...]
     """How many digits name the folder at each level."""
@@ -79,7 +79,7 @@ def is_about_a_file(name: str) -> bool:
 class Finder:
     """Finds the entries' files during one reading of the index."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: BlobLayout) -> None:
         self._shelf = shelf
         self._listed: dict[str, dict[str, list[str]]] = {}
 

@@ -20,8 +20,8 @@ from inspector.stores.index.blob_layout.layout import (
     LAST_NAME,
     RECORDED,
     SOURCE,
+    BlobLayout,
     Finder,
-    Shelf,
     is_about_a_file,
 )
 from inspector.stores.index.locate import head_of
@@ -41,7 +41,7 @@ _PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)"
 _NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD = 500, 30, 12, 8, 3
 
 
-def find_shelf(root: str, sample: Sequence[Entry], options: StoreOptions) -> Shelf | None:
+def find_layout(root: str, sample: Sequence[Entry], options: StoreOptions) -> BlobLayout | None:
     """The shelf that has the files of the most sampled entries, if any has some."""
     best = (False, 0)
     chosen = None
@@ -66,7 +66,7 @@ def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> 
     """A folder near `root` that has files under most of the records' names."""
     few = sample[:_EXAMPLES]
     for folder in _places_for_copies(root, options):
-        by_url = Finder(Shelf(folder, (), 0, 0, "", "", LAST_NAME)).find
+        by_url = Finder(BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)).find
         paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
         found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
         if folder != root and found * 2 > len(few):
@@ -84,7 +84,7 @@ class Proof(Enum):
     """Several lack their hash, and nothing shows why: all may be encrypted, or all damaged."""
 
 
-def try_files(shelf: Shelf, sample: Sequence[Entry]) -> Proof:
+def try_files(shelf: BlobLayout, sample: Sequence[Entry]) -> Proof:
     from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
 
     files = _files_of(shelf, sample)
@@ -98,9 +98,9 @@ def try_files(shelf: Shelf, sample: Sequence[Entry]) -> Proof:
     return Proof.AS_HASHED if proof or failures < ENOUGH_TO_DOUBT else Proof.UNLIKE
 
 
-def _by_last_names(folder: str, sample: Sequence[Entry]) -> Shelf | None:
+def _by_last_names(folder: str, sample: Sequence[Entry]) -> BlobLayout | None:
     """As `wget` saves them. Where two URLs end alike, the name cannot tell whose file it is."""
-    shelf = Shelf(folder, (), 0, 0, "", "", LAST_NAME)
+    shelf = BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)
     files = {entry.key: path for path, entry in _files_of(shelf, sample)}
     # A few may match by chance, as a URL that ends in `index.json` does.
     are_most = len(files) * 2 > len({entry.key for entry in sample})
@@ -118,13 +118,13 @@ def _is_in_origin(folder: str, options: StoreOptions) -> bool:
     return bool(origin and is_inside(os.path.realpath(folder), origin))
 
 
-def _files_of(shelf: Shelf, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+def _files_of(shelf: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
     finder = Finder(shelf)
     found = ((*finder.find(entry), entry) for entry in sample)
     return [(path, entry) for path, is_there, entry in found if path and is_there]
 
 
-def _with_suffixes(shelf: Shelf, sample: Sequence[Entry]) -> Shelf:
+def _with_suffixes(shelf: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
     files = [(path, shelf.stem_of(entry) or "", entry) for path, entry in _files_of(shelf, sample)]
     pairs = [(path.removeprefix(stem), entry.key.partition("?")[0]) for path, stem, entry in files]
     beside = (f"{stem}.json" for path, stem, _ in files if path != f"{stem}.json")
@@ -162,13 +162,13 @@ def _folders_near(root: str, *, beside: bool) -> Iterator[str]:
     yield from islice(deeper, _FOLDERS)
 
 
-def _shapes_in(folder: str) -> Iterator[Shelf]:
+def _shapes_in(folder: str) -> Iterator[BlobLayout]:
     for shards, (prefix, name, suffix) in islice(_examples(folder, ()), _EXAMPLES * 4):
         widths, start = tuple(map(len, shards)), "".join(shards)
         if name.startswith(start):
-            yield Shelf(folder, widths, 0, len(name), prefix, suffix)
+            yield BlobLayout(folder, widths, 0, len(name), prefix, suffix)
         if start:
-            yield Shelf(folder, widths, len(start), len(start) + len(name), prefix, suffix)
+            yield BlobLayout(folder, widths, len(start), len(start) + len(name), prefix, suffix)
 
 
 def _examples(

@@ -12,8 +12,7 @@ from inspector.model.step import SQLITE, Book, DropRecord, PutRecord
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.edit.text import parse_record, with_values
 from inspector.stores.index.entries import hashes_in, rows_share_keys
-from inspector.stores.index.readers import json_document
-from inspector.stores.index.readers import sqlite_table as database
+from inspector.stores.index.readers import json_document, sqlite_table
 from inspector.stores.index.schema.layout import MAP_KEY, Route, identifier, label_of, value_at
 from inspector.stores.index.schema.values import (
     hex_digits,
@@ -60,7 +59,7 @@ class StepWriter:
         if not self.in_database:
             return parse_record(entry.raw, self.layout)
         row = decode_row(entry.raw)
-        return database.as_record([row.get(column) for column in self.layout.columns])
+        return sqlite_table.as_record([row.get(column) for column in self.layout.columns])
 
     def _locator(self, entry: Entry, record: Any) -> str:
         locator = entry.locator if self.in_database else self.identify(record)
@@ -95,11 +94,13 @@ class StepWriter:
         stamps = stamp_at(self.book.path), stamp_at(f"{self.book.path}-wal")
         if self._replaced[0] != stamps:
             counts: dict[str | None, int] = defaultdict(int)
-            for record, _, _ in database.read_rows(self.book.path, layout, Damage()):
+            for record, _, _ in sqlite_table.read_rows(self.book.path, layout, Damage()):
                 counts[self.identify(record)] += 1
             found: dict[str | None, list[DropRecord]] = defaultdict(list)
             if max(counts.values(), default=0) > 1:
-                for record, raw, locator in database.read_rows(self.book.path, layout, Damage()):
+                for record, raw, locator in sqlite_table.read_rows(
+                    self.book.path, layout, Damage()
+                ):
                     identity = self.identify(record)
                     counts[identity] -= 1
                     if identity and counts[identity] > 0:

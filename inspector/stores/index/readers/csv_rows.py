@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import CSV, Layout
 from inspector.stores.index.schema.values import read_digest
@@ -126,9 +126,9 @@ def _is_digest(cell: str) -> bool:
 
 def _is_header(cells: list[str], hash_name: str | None) -> bool:
     return not _holds_digest(cells) and any(
-        names.hash_qualifier((cell,)) is not None and not names.looks_like_file(cell)
+        field_names.hash_qualifier((cell,)) is not None and not field_names.looks_like_file(cell)
         if hash_name is None or hash_name.isdigit()
-        else names.squash(cell) == names.squash(hash_name)
+        else field_names.squash(cell) == field_names.squash(hash_name)
         for cell in cells
     )
 
@@ -173,7 +173,7 @@ def _has_only_words(cells: list[str], record: list[str]) -> bool:
     """Whether a row above the first digest names the columns, and is no record without a hash."""
     over_digests = [cell for cell, below in zip(cells, record, strict=False) if _is_digest(below)]
     return all(over_digests) and not any(
-        names.looks_like_file(cell) or cell.strip().isdigit() for cell in cells
+        field_names.looks_like_file(cell) or cell.strip().isdigit() for cell in cells
     )
 
 
@@ -213,7 +213,9 @@ def read_records(
 
 
 def _is_unhashed_record(cells: list[str], width: int) -> bool:
-    return len(cells) == width and any(map(names.looks_like_file, cells)) and cells[0][:1] != "#"
+    return (
+        len(cells) == width and any(map(field_names.looks_like_file, cells)) and cells[0][:1] != "#"
+    )
 
 
 def _is_remark(cells: list[str], width: int) -> bool:
@@ -221,7 +223,9 @@ def _is_remark(cells: list[str], width: int) -> bool:
     filled = [cell for cell in cells if cell.strip(" \t\xa0\x1a")]
     if not filled or filled[0].startswith(("#", "```")) or _FOOTER.fullmatch(filled[0]):
         return True
-    return len(filled) == 1 and " " in filled[0].strip() and not names.looks_like_file(filled[0])
+    return (
+        len(filled) == 1 and " " in filled[0].strip() and not field_names.looks_like_file(filled[0])
+    )
 
 
 def _is_cut(cells: list[str], line: str, width: int) -> bool:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, algorithm_named
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import (
     QUALIFIED,
     SAMPLE_SIZE,
@@ -44,7 +44,7 @@ def trail_label(trail: Route) -> str:
 def sample_of(node: Any, trail: Route, size: int = SAMPLE_SIZE) -> tuple[Layout, list[Any]]:
     if isinstance(node, dict):
         pairs = [list(pair) for pair in islice(node.items(), size)]
-        records = [pair for pair in pairs if not names.is_about_the_index(pair[0])]
+        records = [pair for pair in pairs if not field_names.is_about_the_index(pair[0])]
         return Layout(JSON, trail, keyed=True), records or pairs
     return Layout(JSON, trail), node[:size]
 
@@ -94,7 +94,7 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
     if not layout.keyed:
         # Hashes with nothing to name their objects are the chunks of one, not records.
         named = any(each not in hashes and each.mostly(_is_name) for each in fields)
-        is_outermost = not trail or (len(trail) == 1 and names.is_main_list(str(trail[0])))
+        is_outermost = not trail or (len(trail) == 1 and field_names.is_main_list(str(trail[0])))
         if not named and not is_outermost:
             return None
         return Holder(trail, hits, named and not _passes_through_list(best.route))
@@ -102,12 +102,12 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
     keys = [key for key, value in values.items() if read_digest(value)] or [
         key for key, value in values.items() if value is not None
     ]
-    if keys and all(map(names.is_field_name, keys)):
+    if keys and all(map(field_names.is_field_name, keys)):
         return None
-    if trail and len(best.route) > 2 and names.is_neutral(tuple(keys)):
+    if trail and len(best.route) > 2 and field_names.is_neutral(tuple(keys)):
         return None  # the inside of one record: {"value": {"sha256": ...}}
     well_named = best.sureness is None or best.sureness <= QUALIFIED or len(best.route) == 2
-    certain = any(map(names.looks_like_file, keys)) or (
+    certain = any(map(field_names.looks_like_file, keys)) or (
         hits > 1 and well_named and not _passes_through_list(best.route[1:])
     )
     if best.sureness is not None and best.sureness > UNNAMED and not certain and hits < 2:
@@ -118,9 +118,9 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
 def _is_keyed_by_objects(pairs: list[Any]) -> bool:
     """False for a single record, such as {"path": ..., "sha256": ...}."""
     flat = [name for name, value in pairs if not isinstance(value, dict | list)]
-    has_hash = any(names.hash_qualifier((name,)) == "" for name in flat)
+    has_hash = any(field_names.hash_qualifier((name,)) == "" for name in flat)
     hashed = sum(1 for _, value in pairs if read_digest(value))
-    return not has_hash or any(map(names.looks_like_file, flat)) or hashed * 3 > len(flat) * 2
+    return not has_hash or any(map(field_names.looks_like_file, flat)) or hashed * 3 > len(flat) * 2
 
 
 def _passes_through_list(route: Route) -> bool:
@@ -147,13 +147,13 @@ def containers_in(node: Any, trail: Route = ()) -> Iterator[Route]:
 def empty_holder(document: Any) -> Route | None:
     """Where the records will lie, if the document is an index that has none yet."""
     trails = list(containers_in(document))
-    lists = [trail for trail in trails if trail and names.is_main_list(str(trail[-1]))]
+    lists = [trail for trail in trails if trail and field_names.is_main_list(str(trail[-1]))]
     empty = next((trail for trail in lists if not value_at(document, trail)), None)
     if empty is not None:
         # Records with no hashes beside an empty list do not make an empty index.
         others = (trail for trail in lists if trail != empty[: len(trail)])
         return None if any(value_at(document, trail) for trail in others) else empty
-    only_remarks = isinstance(document, dict) and all(map(names.is_about_the_index, document))
+    only_remarks = isinstance(document, dict) and all(map(field_names.is_about_the_index, document))
     return () if not document or (only_remarks and max(map(len, trails)) < 2) else None
 
 
@@ -165,7 +165,9 @@ def declared_algorithm(document: Any, trail: Route) -> str:
             continue
         members = list(islice(wrapper.items(), _CHILDREN_TRIED))
         for name, value in members[:]:
-            if isinstance(value, dict) and (names.is_about_the_index(name) or depth < len(trail)):
+            if isinstance(value, dict) and (
+                field_names.is_about_the_index(name) or depth < len(trail)
+            ):
                 beside = (name,) != trail[depth : depth + 1]
                 members += islice(value.items(), _CHILDREN_TRIED if beside else 0)
         for name, value in members:
@@ -184,6 +186,9 @@ def algorithm_after_records(tail: str) -> str:
 def _algorithm_of(name: str, value: Any) -> str:
     if not isinstance(value, str) or len(value) > 20:
         return UNKNOWN
-    if names.names_an_algorithm_field(name) or names.hash_qualifier((name,)) is not None:
+    if (
+        field_names.names_an_algorithm_field(name)
+        or field_names.hash_qualifier((name,)) is not None
+    ):
         return algorithm_named(value) or UNKNOWN
     return UNKNOWN

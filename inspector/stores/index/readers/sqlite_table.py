@@ -18,7 +18,7 @@ from inspector.model.step import SQLITE
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.readers.json_lines import parse_line
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import (
     QUALIFIED,
     SAMPLE_SIZE,
@@ -190,7 +190,7 @@ def _body_column(table: Table, sample: list[Any], options: StoreOptions) -> str:
             table.rowid
             and place not in taken
             and column not in table.primary_key
-            and _BODY_NAME.fullmatch(names.squash(column))
+            and _BODY_NAME.fullmatch(field_names.squash(column))
             and not all(cell.startswith(_PACKED) for cell in cells)
         ):
             return column
@@ -199,12 +199,12 @@ def _body_column(table: Table, sample: list[Any], options: StoreOptions) -> str:
 
 def _is_empty_map(table: Table, sample: list[Any]) -> bool:
     """A key/value table shows its hashes only once it has rows."""
-    squashed = [names.squash(column) for column in table.columns]
+    squashed = [field_names.squash(column) for column in table.columns]
     return (
         not sample
-        and any(names.rank("key", column) is not None for column in squashed)
-        and any(names.is_neutral((column,)) for column in squashed)
-        and all(names.hash_qualifier((column,)) is None for column in squashed)
+        and any(field_names.rank("key", column) is not None for column in squashed)
+        and any(field_names.is_neutral((column,)) for column in squashed)
+        and all(field_names.hash_qualifier((column,)) is None for column in squashed)
     )
 
 
@@ -244,7 +244,9 @@ def _tables_with_hashes(
             sureness = hashes[0].sureness or 0
             ranks[table] = 0 if sureness <= QUALIFIED else 2 if sureness == UNFILLED else 1
     # A table that was emptied stays the index, rather than its history taking its place.
-    main = {table: rank for table, rank in ranks.items() if not names.is_side_list(table.name)}
+    main = {
+        table: rank for table, rank in ranks.items() if not field_names.is_side_list(table.name)
+    }
     best = min((main or ranks).values(), default=0)
     found = [table for table, rank in ranks.items() if rank == best or (main and table not in main)]
     return found or (list(samples)[:1] if hash_name else [])
@@ -253,7 +255,9 @@ def _tables_with_hashes(
 def _declared_algorithm(samples: list[list[Any]]) -> str:
     """From a row such as ("algorithm", "sha256") in a table of settings."""
     for row in (row for sample in samples for row in sample if len(row) == 2):
-        if all(isinstance(cell, str) for cell in row) and names.names_an_algorithm_field(row[0]):
+        if all(isinstance(cell, str) for cell in row) and field_names.names_an_algorithm_field(
+            row[0]
+        ):
             return algorithm_named(row[1]) or UNKNOWN
     return UNKNOWN
 

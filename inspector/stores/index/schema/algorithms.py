@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inspector.model.digest import SIZES, UNKNOWN, algorithms_of_size, shortened
 from inspector.model.errors import UsageError
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import Field
 from inspector.stores.index.schema.layout import Layout
 from inspector.stores.index.schema.values import read_digest
@@ -17,7 +17,7 @@ def default_algorithm(
     path: str, hashes: Field, layout: Layout, asked: str, declared: str
 ) -> tuple[str, list[str]]:
     """The algorithm, and notes on it. `declared` is the one that the wrapper names."""
-    named = names.algorithm_in(hashes.names)
+    named = field_names.algorithm_in(hashes.names)
     if asked:
         if _fits(hashes, asked):
             return asked, []
@@ -25,7 +25,7 @@ def default_algorithm(
         if short and not (named and _fits(hashes, named)):
             return short, [_TAKEN_FOR.format(hashes.digits, asked)]
         raise does_not_fit(path, len(hashes.digests[0].hex), asked)
-    around = names.algorithm_in((*map(str, layout.trail), *hashes.names))
+    around = field_names.algorithm_in((*map(str, layout.trail), *hashes.names))
     if (named or declared or around) == "blake2b" and 0 < hashes.digits < SIZES["blake2b"] * 2:
         return UNKNOWN, []  # made short with digest_size, or cut short: the two differ
     for algorithm in (named, declared, around):

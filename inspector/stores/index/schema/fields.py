@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, Digest
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.layout import (
     MAP_KEY,
     Layout,
@@ -44,15 +44,15 @@ class Field:
         return sum(1 for value in tried if test(value)) * 2 > len(tried)
 
     def rank(self, role: str) -> int | None:
-        return names.rank(role, self.names[-1]) if self.names else None
+        return field_names.rank(role, self.names[-1]) if self.names else None
 
     @property
     def unnamed(self) -> bool:
-        return names.is_neutral(self.names)
+        return field_names.is_neutral(self.names)
 
     @property
     def qualifier(self) -> str | None:
-        return names.hash_qualifier(self.names)
+        return field_names.hash_qualifier(self.names)
 
     @cached_property
     def digits(self) -> int:
@@ -73,7 +73,7 @@ class Field:
 
     @cached_property
     def _whole_digests(self) -> list[Digest]:
-        algorithm = names.algorithm_in(self.names)
+        algorithm = field_names.algorithm_in(self.names)
         found = (read_digest(value, algorithm) or read_digest(value) for value in self.values)
         return [digest for digest in found if digest]
 
@@ -81,10 +81,10 @@ class Field:
     def sureness(self) -> int | None:
         """One of `PLAIN` to `UNFILLED`; None if the field is not the hash of the bytes."""
         qualifier = self.qualifier
-        if self.names and names.looks_like_file(self.names[-1]) and qualifier != "":
+        if self.names and field_names.looks_like_file(self.names[-1]) and qualifier != "":
             return None
         if qualifier is not None:
-            if names.is_of_something_else(qualifier):
+            if field_names.is_of_something_else(qualifier):
                 return None
             if self.digests and self.mostly(_has_no_spaces):
                 return SHORTENED if not self._whole_digests else QUALIFIED if qualifier else PLAIN
@@ -98,7 +98,11 @@ class Field:
             return UNNAMED
         name = self.names[-1]
         has_other_role = any(self.rank(role) is not None for role in ("key", "handle", "version"))
-        if has_other_role or names.is_field_name(name) or names.is_of_something_else(name.lower()):
+        if (
+            has_other_role
+            or field_names.is_field_name(name)
+            or field_names.is_of_something_else(name.lower())
+        ):
             return None
         return ODDLY_NAMED
 
@@ -150,11 +154,11 @@ def likeliest_hashes(fields: Sequence[Field]) -> list[Field]:
 
 def fields_called(name: str, fields: Sequence[Field]) -> list[Field]:
     """By the label as shown, else by any spelling of it, else by its last part."""
-    wanted = names.squash(name)
+    wanted = field_names.squash(name)
     return (
         [each for each in fields if each.label == name]
-        or [each for each in fields if wanted and names.squash(each.label) == wanted]
-        or [each for each in fields if each.names and names.squash(each.names[-1]) == wanted]
+        or [each for each in fields if wanted and field_names.squash(each.label) == wanted]
+        or [each for each in fields if each.names and field_names.squash(each.names[-1]) == wanted]
     )
 
 

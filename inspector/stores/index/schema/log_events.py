@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inspector.stores.index.readers import json_lines
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, identifier, leaves
 from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.text import Damage, lines_from, open_text
@@ -30,7 +30,7 @@ def is_mere_use(record: Any, layout: Layout) -> bool:
 
 
 def _names_hash(route: Route) -> bool:
-    return names.hash_qualifier(tuple(map(str, route))) is not None
+    return field_names.hash_qualifier(tuple(map(str, route))) is not None
 
 
 def _is_tombstone(record: Any) -> bool:

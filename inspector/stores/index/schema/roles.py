@@ -13,7 +13,7 @@ from inspector.model.errors import NotThisKindError, StoreError, UsageError
 from inspector.model.times import day_comes_first, parse_time
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
-from inspector.stores.index.schema import field_names as names
+from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.algorithms import default_algorithm
 from inspector.stores.index.schema.fields import (
     ODDLY_NAMED,
@@ -226,7 +226,7 @@ class _Chooser:
         if named and (not named.values or named.mostly(is_url) or self._has_other_name(named)):
             return named
         urls = (each for each in self._free() if each.mostly(is_url))
-        return next((each for each in urls if not names.is_side_link(each.names)), None)
+        return next((each for each in urls if not field_names.is_side_link(each.names)), None)
 
     def _has_other_name(self, source: Field) -> bool:
         return self.layout.keyed or any(
@@ -244,7 +244,7 @@ class _Chooser:
 
     def _holds_file_names(self, each: Field) -> bool:
         return each.mostly(
-            lambda value: isinstance(value, str) and names.looks_like_file(value)
+            lambda value: isinstance(value, str) and field_names.looks_like_file(value)
         ) and not each.mostly(is_url)
 
     def _path_rank(self, each: Field) -> float | None:
@@ -257,7 +257,9 @@ class _Chooser:
         if (rank := each.rank("path")) is not None:
             return rank if not each.values or each.mostly(_is_name) else None
         if self._holds_file_names(each) and not each.mostly(self._is_time):
-            is_media_type = each.names and names.squash(each.names[-1]).endswith(("type", "mime"))
+            is_media_type = each.names and field_names.squash(each.names[-1]).endswith(
+                ("type", "mime")
+            )
             return None if is_media_type else 4
         return 5 if each.unnamed and each.mostly(_is_name) else None
 
@@ -320,14 +322,14 @@ class _Chooser:
 
 def _strength(each: Field) -> tuple[int, int, bool]:
     longest = max((len(digest.hex) for digest in each.digests), default=0)
-    return longest, len(each.digests), bool(names.algorithm_in(each.names))
+    return longest, len(each.digests), bool(field_names.algorithm_in(each.names))
 
 
 def _contradicts(one: Field, other: Field) -> bool:
     """Whether the two cannot both be hashes of the same bytes."""
     if one.qualifier != other.qualifier or not (one.names and other.names):
         return one.values != other.values or bool(one.qualifier or other.qualifier)
-    algorithms = {names.algorithm_in(each.names) for each in (one, other)}
+    algorithms = {field_names.algorithm_in(each.names) for each in (one, other)}
     if len(algorithms) == 2 and UNKNOWN not in algorithms:
         return False
     if len(one.digests) != len(other.digests) and one.qualifier == "" and one.names != other.names:
@@ -343,7 +345,7 @@ def _names_algorithm(value: Any) -> bool:
 
 
 def _is_algorithm_field(each: Field) -> bool:
-    return bool(each.names) and names.names_an_algorithm_field(each.names[-1])
+    return bool(each.names) and field_names.names_an_algorithm_field(each.names[-1])
 
 
 def _is_in_inner_list(route: Route) -> bool:
