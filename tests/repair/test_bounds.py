@@ -5,7 +5,7 @@ import pytest
 from inspector.model.errors import RepairError
 from inspector.model.step import Book, DropRecord, OwnerLock, QuarantineFile
 from inspector.repair.bounds import refusal
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.undo import undo
 from tests.repair.scene import When, action, contents, outcomes, snapshot
 
@@ -78,8 +78,8 @@ def test_a_folder_that_becomes_a_link_redirects_nothing(scene, outside, monkeypa
         (scene.store / "sub").symlink_to(outside)
 
     if moment == "announced":
-        announce = Session.announce
-        monkeypatch.setattr(Session, "announce", lambda *a: (announce(*a), relink()))
+        announce = ActiveRun.announce
+        monkeypatch.setattr(ActiveRun, "announce", lambda *a: (announce(*a), relink()))
     observer = When(relink) if moment == "downloading" else None
     run = scene.apply(action(scene.take("sub/file")), observer=observer)
     if moment == "before-undo":

@@ -63,8 +63,8 @@ def test_history_without_a_journal_imports_none_of_the_engine(tmp_path):
     script = f"""if True:
         import sys
         from inspector.repair.history import runs
-        from inspector.repair.target import Site
-        assert runs(Site("/store", {str(tmp_path)!r})) == []
+        from inspector.repair.target import RepairTarget
+        assert runs(RepairTarget("/store", {str(tmp_path)!r})) == []
         assert not {{"inspector.repair.journal.file", "sqlite3", "ctypes"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
 

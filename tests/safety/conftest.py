@@ -22,7 +22,7 @@ def _no_process_outlives_its_test():
 @pytest.fixture
 def no_waiting(monkeypatch):
     """Skips the quarter second in which a check lets an owner finish a write. None is writing."""
-    for module in ("loader", "second_look"):
+    for module in ("loader", "held_faults"):
         monkeypatch.setattr(f"inspector.triage.{module}.MOMENT", 0)
 
 

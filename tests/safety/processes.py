@@ -24,7 +24,10 @@ _RAISED = 99
 _SET_PARENT_DEATH_SIGNAL = 1
 _LAYERS = ("model", "system", "content", "stores.index", "stores.manifest", "triage", "repair")
 _MODULES = (
-    *(f"inspector.cli.{name}" for name in ("check", "repair", "history", "watch", "windows")),
+    *(
+        f"inspector.cli.commands.{name}"
+        for name in ("check", "repair", "history", "watch", "windows")
+    ),
     "inspector.workbench.repairs",
     "inspector.workbench.reports.provenance",
     "concurrent.futures.process",

@@ -111,7 +111,7 @@ def test_opening_a_manifest_imports_neither_plug_ins_nor_the_stores_of_folders(t
     modules = subprocess.check_output(words, text=True).split()
 
     stores = {name.split(".")[2] for name in modules if name.startswith("inspector.stores.")}
-    assert stores <= {"base", "registry", "listed_files", "manifest", "caveman", "verified"}
+    assert stores <= {"base", "registry", "common", "manifest", "caveman", "verified"}
     assert "importlib.metadata" not in modules
 
 

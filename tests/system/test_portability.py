@@ -15,7 +15,7 @@ UNPORTABLE = re.compile(r"\b(?:fcntl|ctypes|posix_f\w+|fdatasync|sched_\w+|\w+xa
 
 def test_only_the_system_package_makes_unportable_calls():
     top = Path(inspector.__file__).parent
-    others = (path for path in top.rglob("*.py") if path.parent != top / "system")
+    others = (path for path in top.rglob("*.py") if top / "system" not in path.parents)
 
     assert [path.name for path in others if UNPORTABLE.search(path.read_text())] == []
 
