@@ -22,7 +22,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import is_inside, path_under
 from inspector.stores.common.records import read_small, unreadable
-from inspector.stores.common.walk import folders_under, list_folder, require_folder
+from inspector.stores.common.walk import list_folder, require_folder, walk
 from inspector.stores.manifest import manifest_entries
 from inspector.stores.manifest.reader import NoRecordsError
 from inspector.stores.manifest.seen_paths import SeenPaths
@@ -176,7 +176,7 @@ class BagStore(Store):
             tally.lines[manifest] = lines
 
     def _has_payload(self) -> bool:
-        return any(listing.files for listing in folders_under(self.path, "data"))
+        return any(listing.files for listing in walk(self.path, "data"))
 
     def _completeness(self, tally: _Tally) -> Iterator[Entry]:
         # Before 1.0, it was enough that one of the manifests listed a file.
@@ -189,7 +189,7 @@ class BagStore(Store):
         else:
             unlisted = Flaw("No manifest that can be read lists this payload file.")
         present = strays = size = 0
-        for listing in folders_under(self.path, "data"):
+        for listing in walk(self.path, "data"):
             if listing.error:
                 yield unreadable(f"{listing.folder}/", listing.error, WHOLE_STORE)
             for key in (f"{listing.folder}/{name}" for name in listing.files):

@@ -18,7 +18,7 @@ from inspector.model.verdict import Cause
 from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.records import read_small, unreadable
-from inspector.stores.common.walk import Listing, folders_under, list_folder, require_folder
+from inspector.stores.common.walk import Listing, list_folder, require_folder, walk
 
 _SIDECARS = (".sha512", ".sha256", ".sha1", ".md5")
 _TRACKING = ("_remote.repositories", "_maven.repositories")
@@ -93,7 +93,7 @@ class MavenStore(Store):
 
     def entries(self) -> Iterator[Entry]:
         require_folder(self.path)
-        for listing in folders_under(self.path):
+        for listing in walk(self.path):
             listing.folders[:] = [name for name in listing.folders if name[0] != "."]
             yield from self._entries_in(listing)
 

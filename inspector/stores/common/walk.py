@@ -1,34 +1,57 @@
-"""Walks the folders of a store in a fixed order, while its owner changes them."""
+"""Lists and walks the folders of a store in a fixed order, while its owner changes them."""
 
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 
 from inspector.model.errors import StoreError
+
+GONE = (FileNotFoundError, NotADirectoryError)
+"""The errors that mean that a path is not there."""
 
 
 @dataclass
 class Listing:
+    """What one folder held. A folder that is gone is empty, and has no `error`."""
+
     folder: str
-    """From the store's folder, which is itself the empty name."""
-    files: list[str]
-    """Whatever is no folder. A link is never entered, so it is among these."""
-    folders: list[str]
-    """Take names out to keep a walk from entering them."""
+    """Its path from the root of the walk, which is itself the empty name."""
+    path: str
+    files: list[str] = field(default_factory=list)
+    """The sorted names of all that is no folder. Links are among them, and are never entered."""
+    folders: list[str] = field(default_factory=list)
+    """The sorted names of its folders. Take names out to keep a walk from entering them."""
+    links: set[str] = field(default_factory=set)
+    special: set[str] = field(default_factory=set)
+    """Those of `files` that are pipes, sockets or devices."""
     error: OSError | None = None
 
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.files + self.folders)
 
-def list_folder(root: str, folder: str) -> Listing:
-    """A folder that is gone is empty."""
-    listing = Listing(folder, [], [])
+    def relative(self, name: str) -> str:
+        """The path of one of its names, from the root of the walk."""
+        return f"{self.folder}/{name}" if self.folder else name
+
+
+def list_folder(root: str, folder: str = "", *, limit: int | None = None) -> Listing:
+    """List `folder` under `root`. With a `limit`, read only that many names, whichever come."""
+    listing = Listing(folder, os.path.join(root, folder) if folder else root)
     try:
-        with os.scandir(os.path.join(root, folder)) as items:
-            for item in items:
-                is_folder = item.is_dir(follow_symlinks=False)
-                (listing.folders if is_folder else listing.files).append(item.name)
-    except (FileNotFoundError, NotADirectoryError):
+        with os.scandir(listing.path) as items:
+            for item in islice(items, limit):
+                if item.is_dir(follow_symlinks=False):
+                    listing.folders.append(item.name)
+                    continue
+                listing.files.append(item.name)
+                if not item.is_file(follow_symlinks=False):
+                    (listing.links if item.is_symlink() else listing.special).add(item.name)
+    except GONE:
         pass
     except OSError as error:
         listing.error = error
@@ -37,17 +60,23 @@ def list_folder(root: str, folder: str) -> Listing:
     return listing
 
 
-def folders_under(root: str, top: str = "") -> Iterator[Listing]:
-    waiting = [top]
+def walk(
+    root: str, top: str = "", *, nearest_first: bool = False, limit: int | None = None
+) -> Iterator[Listing]:
+    """List `top` and every folder below it, depth first unless `nearest_first`."""
+    waiting = deque([top])
     while waiting:
-        listing = list_folder(root, waiting.pop())
+        listing = list_folder(root, waiting.popleft(), limit=limit)
         yield listing
-        prefix = f"{listing.folder}/" if listing.folder else ""
-        waiting += [prefix + name for name in reversed(listing.folders)]
+        below = [listing.relative(name) for name in listing.folders]
+        if nearest_first:
+            waiting.extend(below)
+        else:
+            waiting.extendleft(reversed(below))
 
 
 def require_folder(root: str) -> None:
-    """A store that is gone must not pass for an empty one."""
+    """Raise `StoreError` if it cannot be listed: a store that is gone must not look empty."""
     try:
         os.scandir(root).close()
     except OSError as error:

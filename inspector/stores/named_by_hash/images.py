@@ -12,7 +12,7 @@ from typing import Any
 from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
 from inspector.stores.common.records import read_small, unreadable
-from inspector.stores.common.walk import folders_under
+from inspector.stores.common.walk import walk
 from inspector.stores.named_by_hash.listings import Listings, Named, json_object, mapping, size_in
 
 _DIGEST = re.compile(r"([a-z0-9]+):([0-9a-f]{32,128})")
@@ -87,7 +87,7 @@ class OciIndex(Listings):
 
 class OllamaManifests(Listings):
     def read(self) -> None:
-        for listing in folders_under(self.root, "manifests"):
+        for listing in walk(self.root, "manifests"):
             if listing.error:
                 self.flawed.append(unreadable(f"{listing.folder}/", listing.error, ""))
             # manifests/HOST/NAMESPACE/MODEL/TAG

@@ -11,7 +11,7 @@ from binascii import a2b_base64
 from contextlib import suppress
 from typing import Any
 
-from inspector.stores.common.walk import folders_under
+from inspector.stores.common.walk import walk
 from inspector.stores.named_by_hash.listings import Listings, Named, mapping, size_in
 
 _is_digest = re.compile(r"[0-9a-f]{128}").fullmatch
@@ -20,7 +20,7 @@ _is_digest = re.compile(r"[0-9a-f]{128}").fullmatch
 class PackageIndexes(Listings):
     def read(self) -> None:
         top, ending = ("files", "-index.json") if self.version() == "v3" else ("index", ".json")
-        for listing in folders_under(self.root, top):
+        for listing in walk(self.root, top):
             for name in listing.files:
                 if name.endswith(ending) and (index := self.document(f"{listing.folder}/{name}")):
                     self._add_package(index, name.partition("-")[2].removesuffix(".json"))

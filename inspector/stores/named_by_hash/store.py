@@ -18,7 +18,7 @@ from inspector.model.text import count
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.places import fill_in
 from inspector.stores.common.records import unreadable
-from inspector.stores.common.walk import Listing, folders_under, list_folder, require_folder
+from inspector.stores.common.walk import Listing, list_folder, require_folder, walk
 from inspector.stores.named_by_hash.layouts import LAYOUTS, unknown_version, version_in_name
 from inspector.stores.named_by_hash.listings import Listings
 
@@ -74,11 +74,11 @@ class NamedByHashStore(Store):
         reader, parts = self._listings(), set()
         needed = {os.path.dirname(relative) for relative in reader.needed}
         for top in self._layout.folders:
-            for listing in folders_under(self.path, top):
+            for listing in walk(self.path, top):
                 parts.update(needed & {listing.folder})
                 yield from self._entries_in(listing)
         for folder in sorted(needed - parts):
-            yield from self._entries_in(Listing(folder, [], []))
+            yield from self._entries_in(Listing(folder, ""))
         yield from reader.flawed
 
     def entries_of(self, part: str) -> Iterator[Entry]:

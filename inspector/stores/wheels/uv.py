@@ -19,7 +19,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.places import fill_in
 from inspector.stores.common.records import read_small, unreadable
-from inspector.stores.common.walk import folders_under, list_folder, require_folder
+from inspector.stores.common.walk import list_folder, require_folder, walk
 from inspector.stores.wheels import record_files
 
 _ARCHIVES = "archive-v0"
@@ -157,7 +157,7 @@ class UvStore(Store):
                     # An environment that holds the package can stand as its origin.
                     yield replace(entry, name=entry.id[len(unit) + 1 :])
         locator = f"{unit}/{dist_infos[0]}"
-        for listing in folders_under(self.path, unit) if whole else ():
+        for listing in walk(self.path, unit) if whole else ():
             listing.folders[:] = [name for name in listing.folders if name != "__pycache__"]
             for name in listing.files:
                 if (path := f"{listing.folder}/{name}") not in listed and name not in _NEVER_LISTED:
@@ -168,7 +168,7 @@ class UvStore(Store):
     def _remains(self, folder: str) -> Iterator[Entry]:
         """A wheel that was never unpacked to its end. Its newest file stands for it."""
         written = []
-        for listing in folders_under(self.path, folder):
+        for listing in walk(self.path, folder):
             for path in (f"{self.path}/{listing.folder}/{name}" for name in listing.files):
                 with suppress(OSError):
                     written += [] if os.path.islink(path) else [(os.stat(path).st_mtime, path)]
@@ -180,7 +180,7 @@ class UvStore(Store):
         """For each unit, the links that lead to it."""
         found: dict[str, list[str]] = {}
         for top in filter(_holds_links, list_folder(self.path, "").folders):
-            for listing in folders_under(self.path, top):
+            for listing in walk(self.path, top):
                 if listing.folder.count("/") > 2 and "src" in listing.folders:
                     listing.folders.remove("src")  # an unpacked source distribution
                 for link in (f"{listing.folder}/{name}" for name in listing.files):
