@@ -48,9 +48,6 @@ class Listener:
     def concluded(self) -> None:
         pass
 
-    def downloading(self, size: int) -> None:
-        """A pass is about to download at most `size` bytes, as far as can be told."""
-
 
 @dataclass(frozen=True)
 class Setup:
@@ -80,6 +77,7 @@ class Checker:
         self.selection = Selection(catalog.database)
         self.lock, self.wakeup = threading.RLock(), threading.Event()
         self.listener = Listener()
+        self.before_download: Callable[[int], None] = lambda size: None
         self.census, self.download_bytes = OpenFiles((), 0), 0
         self.past_results, self._job = past_results, setup.job
         self._bulk = WorkQueue(setup.hire, catalog.items, self.wakeup.set)
@@ -175,7 +173,7 @@ class Checker:
             from inspector.triage.download_size import bytes_to_download
 
             self.download_bytes = bytes_to_download(self.selection, numbers, self._job)
-            self.listener.downloading(self.download_bytes)
+            self.before_download(self.download_bytes)
         self._begin_pass()
         self._bulk.add(numbers)
         self._total = len(numbers)

@@ -39,7 +39,7 @@ def take_overview(bench: Workbench, slices: int) -> Overview:
     faults = bench.select(Query(verdicts=FAULTS)) if runs and summary.faults else ()
     # An interrupted repair gets its own notice, with keys in place of commands.
     about_runs = set(bench.history.warnings())
-    warnings = [*bench.warnings(), "" if finished else large_download(bench.checker.download_bytes)]
+    warnings = [*bench.warnings(), "" if finished else large_download(bench.download_bytes)]
     return Overview(
         summary,
         headline,

@@ -90,6 +90,25 @@ class Workbench:
         """Grows whenever the catalog changes."""
         return self.checker.catalog.revision
 
+    @property
+    def has_origin(self) -> bool:
+        """Whether entries are compared with an origin: a given one, or their recorded sources."""
+        return self.checker.setup.job.has_origin
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether checking an entry may download it."""
+        return self.checker.setup.remote
+
+    @property
+    def download_bytes(self) -> int:
+        """The most that the latest pass downloads, as far as can be told."""
+        return self.checker.download_bytes
+
+    def before_download(self, announce: Callable[[int], None]) -> None:
+        """Have `announce` called with `download_bytes` before each pass over a remote origin."""
+        self.checker.before_download = announce
+
     @cached_property
     def repairs(self) -> Repairs:
         from inspector.workbench.repairs import Repairs
@@ -261,6 +280,10 @@ class Workbench:
 
     def windows(self) -> list[Window]:
         return self.checker.windows.all()
+
+    def window(self, window_id: int) -> Window:
+        """Raises `UsageError` if there is no such window."""
+        return self.checker.windows.get(window_id)
 
     def add_window(self, start: float, end: float, reason: str = "added by hand") -> Window:
         with self.checker.lock:

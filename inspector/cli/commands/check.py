@@ -18,7 +18,6 @@ from inspector.model.text import byte_size, markdown_text
 from inspector.model.typed_times import local_time, zone_label
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.triage.catalog.rows import Row
-from inspector.triage.checker import Listener
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.headline import Headline, Next, large_download
@@ -49,7 +48,7 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
     with Workbench(settings, reuse=changed_only) as bench:
         run_check(bench, changed_only=changed_only)
         for window in query.windows:
-            bench.checker.windows.get(window)
+            bench.window(window)
         summary = bench.summary()
         listed = any(summary.counts[verdict] for verdict in query.verdicts or Verdict)
         numbers = bench.select(query) if listed else ()
@@ -64,14 +63,13 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
         return summary.exit_code
 
 
-class _Announcer(Listener):
-    def downloading(self, size: int) -> None:
-        if sentence := large_download(size):
-            remark(sentence)
+def _announce_download(size: int) -> None:
+    if sentence := large_download(size):
+        remark(sentence)
 
 
 def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
-    bench.checker.listener = _Announcer()
+    bench.before_download(_announce_download)
     with ProgressBar() as bar:
         bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
 

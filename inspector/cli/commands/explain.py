@@ -54,7 +54,7 @@ def _checked(bench: Workbench, what: str) -> list[Row]:
     bench.load()
     named = array("q", (row.number for row in bench.find(what)))
     bench.recheck(named)
-    if not (named and bench.checker.setup.remote):  # but not enough to download them all
+    if not (named and bench.is_remote):  # but not enough to download them all
         run_check(bench, changed_only=True)
     if not (rows := bench.find(what)):
         raise UsageError(

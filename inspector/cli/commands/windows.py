@@ -50,7 +50,7 @@ def windows(path: str, output: str, **options: Any) -> None:
         tell = say if output == "table" else remark
         for message in _changes(bench, options, since, until):
             tell(message)
-        if changing and not bench.checker.setup.job.has_origin and bench.count(Query(untimed=True)):
+        if changing and not bench.has_origin and bench.count(Query(untimed=True)):
             run_check(bench, changed_only=True)  # such entries are dated by their files
         _print(bench, output)
 
@@ -58,7 +58,7 @@ def windows(path: str, output: str, **options: Any) -> None:
 def _changes(
     bench: Workbench, options: shared.Options, since: float | None, until: float | None
 ) -> list[str]:
-    doomed = [bench.checker.windows.get(window_id(text)).id for text in options["remove"]]
+    doomed = [bench.window(window_id(text)).id for text in options["remove"]]
     messages = []
     if log := options["from_log"]:
         start, finish = options["start"] or DEFAULT_START, options["finish"] or DEFAULT_FINISH
