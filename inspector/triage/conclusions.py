@@ -124,7 +124,7 @@ def remember(
         f"SELECT {columns} FROM entries WHERE base <= {LAST_FAULT} AND checked_at >= ?", [since]
     )
     if last_seen:
-        earlier = as_json(selection.having("id", map(from_column, last_seen)))
+        earlier = as_json(selection.having("id", last_seen))
         found += [
             sighting
             for *sighting, reached in selection.fetch(
@@ -133,13 +133,13 @@ def remember(
                 [earlier],
             )
             # A good copy says nothing of an origin that was not asked.
-            if reached or last_seen[sighting[0]] != Verdict.ORIGIN_CORRUPT
+            if reached or last_seen[from_column(sighting[0])] != Verdict.ORIGIN_CORRUPT
         ]
     past_results.sight(
         [
             (entry, at, VERDICTS[base].value, cause)
             for entry, at, base, cause in found
-            if last_seen.get(entry, Verdict.OK) != VERDICTS[base]
+            if last_seen.get(from_column(entry), Verdict.OK) != VERDICTS[base]
         ]
     )
     if not witnessed:

@@ -12,7 +12,7 @@ from typing import Any
 from inspector.model.errors import NewerFormatError
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.system.state import make_private_folder
-from inspector.triage.catalog.codec import to_column
+from inspector.triage.catalog.codec import from_column, to_column
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -55,16 +55,20 @@ class PastResults:
         except (OSError, sqlite3.Error):
             return
 
-    def open_faults(self) -> Mapping[Id, str]:
+    def open_faults(self) -> Mapping[str, str]:
         """The entries last seen with a fault, and its verdict."""
         latest = self._fetch("SELECT id, verdict, max(rowid) FROM sightings GROUP BY id")
-        return {entry: verdict for entry, verdict, _ in latest if verdict != Verdict.OK}
+        return {
+            from_column(entry): verdict for entry, verdict, _ in latest if verdict != Verdict.OK
+        }
 
-    def causes_seen(self) -> Mapping[Id, str]:
+    def causes_seen(self) -> Mapping[str, str]:
         """For each entry that was ever shown wrong, the last cause."""
         wrong = ", ".join(f"'{verdict}'" for verdict in SHOWN_WRONG)
         query = f"SELECT id, cause FROM sightings WHERE cause NOT NULL AND verdict IN ({wrong})"
-        return dict(self._fetch(f"{query} ORDER BY rowid"))
+        return {
+            from_column(entry): cause for entry, cause in self._fetch(f"{query} ORDER BY rowid")
+        }
 
     def sight(self, sightings: Sequence[tuple[Id, float, str, str | None]]) -> None:
         """Note changes of verdict. A fault revokes the entry's confirmation."""

@@ -21,7 +21,7 @@ from inspector.tui.screens.confirm import Confirm
 from inspector.tui.screens.form import Form, Question
 from inspector.tui.text import say
 from inspector.tui.widgets.prose import labelled
-from inspector.workbench.reports.postmortem import incident_report
+from inspector.workbench.postmortem import incident_report
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

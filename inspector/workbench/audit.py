@@ -9,7 +9,6 @@ from inspector.model.text import count, mask_urls
 from inspector.model.verdict import Cause, Verdict
 from inspector.probes.audit.findings import KEPT, Finding, Habit, read_entries, read_index
 from inspector.probes.audit.observer import Write, WriterObserver
-from inspector.triage.catalog.codec import to_column
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports import json_output
 
@@ -22,7 +21,7 @@ def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Find
     found = list(
         read_entries(
             bench.rows(bench.select(Query())),
-            earlier_cause=lambda row: causes.get(to_column(row.entry.id)),
+            earlier_cause=lambda row: causes.get(row.entry.id),
             has_relapsed=bench.has_relapsed,
             own_expected=not bench.settings.expected,
         )

@@ -13,8 +13,8 @@ from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason,
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
 from inspector.probes.roundtrip.kinds import subject_for
+from inspector.workbench.next_step import next_repair
 from inspector.workbench.reports import json_output
-from inspector.workbench.reports.next_repair import next_repair
 from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
 
 if TYPE_CHECKING:

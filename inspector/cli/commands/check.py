@@ -19,9 +19,9 @@ from inspector.model.typed_times import local_time, zone_label
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.triage.catalog.rows import Row
 from inspector.workbench.bench import Workbench
+from inspector.workbench.next_step import next_step
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.headline import Headline, Next, large_download
-from inspector.workbench.reports.next_step import next_step
 from inspector.workbench.reports.summary import Summary
 
 ENTRY_COLUMNS = (

@@ -17,8 +17,8 @@ from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_USAGE
 from inspector.workbench.bench import Workbench
 from inspector.workbench.discovery import Found
 from inspector.workbench.discovery import discover as find_caches
+from inspector.workbench.next_step import next_step
 from inspector.workbench.reports import json_output
-from inspector.workbench.reports.next_step import next_step
 from inspector.workbench.settings import Settings
 
 _COLUMNS = ("kind", "path", "size", "last_write")

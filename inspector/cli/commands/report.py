@@ -9,7 +9,7 @@ import click
 from inspector.cli import options as shared
 from inspector.cli.commands.check import run_check
 from inspector.workbench.bench import Workbench
-from inspector.workbench.reports.postmortem import incident_report
+from inspector.workbench.postmortem import incident_report
 
 
 @click.command(cls=shared.Command)

@@ -21,11 +21,8 @@ from inspector.repair.plan.remedies import Chooser, Request, Spare
 from inspector.repair.plan.shared_files import counted_once, index_bytes, sparing
 from inspector.repair.target import RepairTarget
 from inspector.stores.base import Store
-from inspector.triage.catalog.codec import to_column
-from inspector.triage.catalog.columns import HASH_DIGITS, OK
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.selection import Selection
-from inspector.triage.catalog.writer import AMONG, as_json
 from inspector.triage.past_results import PastResults
 
 _UNTIMED = "It has no write time, so no span of time selects it."
@@ -48,7 +45,7 @@ def make_plan(
     skipped: list[Skip] = []
     for row in rows:
         try:
-            last_fault = open_faults.get(to_column(row.entry.id))
+            last_fault = open_faults.get(row.entry.id)
             action = Chooser(store, request, row, spares.get(row.number), last_fault).choose()
             if reason := next(filter(None, (refusal(step, target) for step in action.steps)), None):
                 raise RepairError(reason)
@@ -86,16 +83,8 @@ def _spares(selection: Selection, rows: Sequence[Row]) -> dict[int, Spare]:
     wanting = [(row, row.recorded) for row in rows if row.recorded and _may_take_spare(row)]
     if not wanting:
         return {}
-    hashes = as_json({wanted.hex[:HASH_DIGITS] for _, wanted in wanting})
-    numbers = selection.numbers_where(
-        f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", [hashes, hashes]
-    )
-    held = {
-        row.fresh.hex[:HASH_DIGITS]: row
-        for row in selection.rows(numbers)
-        if row.fresh and row.entry.path and not row.entry.recipe
-    }
-    holders = ((row, held.get(wanted.hex[:HASH_DIGITS])) for row, wanted in wanting)
+    held = selection.copies_of(wanted for _, wanted in wanting)
+    holders = ((row, held.get(wanted)) for row, wanted in wanting)
     return {
         row.number: spare for row, holder in holders if holder and (spare := _spare(row, holder))
     }
@@ -144,7 +133,7 @@ def _others_affected(selection: Selection, chosen: Sequence[tuple[Row, Action]])
         for step in action.steps
         if isinstance(step, QuarantineFile | PutFile)
     }
-    numbers = set(selection.having("path", paths)) | set(selection.under(*paths - own))
+    numbers = set(selection.with_paths(paths)) | set(selection.under(*paths - own))
     return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import msgspec
 
+from inspector.model.digest import Digest
 from inspector.model.judge import judge, within_window
 from inspector.model.query import Order, Query
 from inspector.model.text import as_utf8
 from inspector.triage.catalog.codec import to_column, unpack_entry, unpack_evidence
-from inspector.triage.catalog.columns import HASH_DIGITS, RANK, UNCHECKED
+from inspector.triage.catalog.columns import HASH_DIGITS, OK, RANK, UNCHECKED
 from inspector.triage.catalog.database import Database
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.writer import AMONG, as_json
@@ -102,6 +103,23 @@ class Selection:
             (text,) = self.fetch(sql, [as_json(page)])[0]
             found = {row[0]: row for row in msgspec.json.decode(text)}
             yield from (_row(*found[number]) for number in page if number in found)
+
+    def copies_of(self, digests: Iterable[Digest]) -> dict[Digest, Row]:
+        """Find, for each of these hashes, an entry whose cached bytes have it."""
+        prefixes = {digest: digest.hex[:HASH_DIGITS] for digest in digests}
+        hashes = as_json(set(prefixes.values()))
+        numbers = self.numbers_where(
+            f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", [hashes, hashes]
+        )
+        held = {
+            row.fresh.hex[:HASH_DIGITS]: row
+            for row in self.rows(numbers)
+            if row.fresh and row.entry.path and not row.entry.recipe
+        }
+        return {digest: held[prefix] for digest, prefix in prefixes.items() if prefix in held}
+
+    def with_paths(self, paths: Iterable[str]) -> array[int]:
+        return self.having("path", paths)
 
     def having(self, column: str, texts: Iterable[str]) -> array[int]:
         """The entries whose `id` or `path` is one of `texts`."""
