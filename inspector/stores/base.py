@@ -97,6 +97,13 @@ class Store(ABC):
         """
         self.path, self.options = path, options
 
+    def reopened(self, options: StoreOptions) -> Store:
+        """A new store for the same path, as it is now. This one stays as it was.
+
+        Override this to hand on what was inferred from files that may have been lost since.
+        """
+        return type(self)(self.path, options)
+
     @property
     def identity(self) -> str:
         """The path under which its windows and repairs are kept, however it was named."""

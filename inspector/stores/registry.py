@@ -90,10 +90,16 @@ def store_class(kind: str) -> type[Store]:
     return load(kind)
 
 
-def open_store(path: str, options: StoreOptions, kind: str | None = None) -> Store:
-    """The store at `path`, or the one that a path above it or inside it leads to."""
+def open_store(
+    path: str, options: StoreOptions, kind: str | None = None, previous: Store | None = None
+) -> Store:
+    """The store at `path`, or the one that a path above it or inside it leads to.
+
+    If that is still the store that was opened as `previous`, it keeps what it inferred then.
+    """
     _require_readable(path)
-    return _Search(path, options).named(kind) if kind else _Search(path, options).any()
+    search = _Search(path, options, previous)
+    return search.named(kind) if kind else search.any()
 
 
 def standard_caches() -> Iterator[tuple[str, str]]:
@@ -122,8 +128,8 @@ def _tool_at(folder: str) -> type[Store] | None:
 
 
 class _Search:
-    def __init__(self, path: str, options: StoreOptions) -> None:
-        self._path, self._options = path, options
+    def __init__(self, path: str, options: StoreOptions, previous: Store | None) -> None:
+        self._path, self._options, self._previous = path, options, previous
         self._refusal: NotThisKindError | None = None
         self._unproven: list[str] = []
 
@@ -136,9 +142,15 @@ class _Search:
         with blamed_on(kind):
             return self._as(wanted)
 
+    def _open(self, kind: type[Store]) -> Store:
+        previous = self._previous
+        if previous and type(previous) is kind and previous.path == self._path:
+            return previous.reopened(self._options)
+        return kind(self._path, self._options)
+
     def _as(self, wanted: type[Store]) -> Store:
         try:
-            return wanted(self._path, self._options)
+            return self._open(wanted)
         except NotThisKindError:
             if wanted.kind in _OF_LISTS | _CATCH_ALL:
                 raise
@@ -175,7 +187,7 @@ class _Search:
     def _first(self, table: dict[str, _Kind]) -> Store | None:
         for candidate in _recognising(table, self._path):
             try:
-                return candidate(self._path, self._options)
+                return self._open(candidate)
             except NotThisKindError as error:
                 self._refusal = self._refusal or error
                 if isinstance(error, UnprovenError):

@@ -156,7 +156,9 @@ class Loader:
         # Losing its files must not turn a content cache into a checksum cache.
         held = self._entries and store.info.family is Family.CONTENT
         family = Family.CONTENT if held else store.options.family
-        self.store = open_store(store.path, replace(store.options, family=family), store.kind)
+        self.store = open_store(
+            store.path, replace(store.options, family=family), store.kind, store
+        )
         self.store.options = store.options
         if family:
             self.store.info = replace(self.store.info, notes=store.info.notes)

@@ -15,7 +15,7 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import byte_size, count, part_of
 from inspector.probes.drill.server import Served
-from inspector.stores.base import StoreOptions
+from inspector.stores.base import Store, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
 from inspector.stores.registry import open_store
 from inspector.triage.evidence.cached_copy import open_cached
@@ -44,6 +44,7 @@ class Cache:
     def __init__(self, path: str, options: StoreOptions, kind: str | None) -> None:
         self._path, self._options, self._kind = path, options, kind
         self._settled: set[Digest] = set()
+        self._store: Store | None = None
 
     def settle(self) -> None:
         """The records that are there now belong to earlier trials, and need no more searching."""
@@ -99,8 +100,8 @@ class Cache:
         return entry.recorded in self._settled and not _is_named(entry, served)
 
     def _entries(self) -> list[Entry]:
-        store = open_store(self._path, self._options, self._kind)
-        return list({entry.id: entry for entry in store.entries()}.values())
+        self._store = open_store(self._path, self._options, self._kind, self._store)
+        return list({entry.id: entry for entry in self._store.entries()}.values())
 
 
 def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) -> None:

@@ -60,6 +60,8 @@ class OpenedIndex:
     tool: KnownTool | None = None
     settled_family: tuple[Family, str] | None = None
     """The family as an earlier reading chose it, which evicting files must not change."""
+    known_layout: BlobLayout | None = None
+    """Where an earlier reading found the files. Losing them must not lose their place."""
     torn: bool = False
     """Whether the last whole reading found it broken."""
 
@@ -103,7 +105,9 @@ class OpenedIndex:
             return LayoutChoice()
         paths = map(self.placement.path_of, self._sampled_names)
         named = sum(os.path.isfile(path) for path in paths if path)
-        return choose_layout(self.path, self.root, self._sampled_entries, named, self.options)
+        return choose_layout(
+            self.root, self._sampled_entries, named, self.options, self.known_layout
+        )
 
     @property
     def shelf(self) -> BlobLayout | None:

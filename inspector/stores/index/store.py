@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
@@ -29,6 +30,15 @@ class IndexStore(Store):
         super().__init__(path, options)
         self._index = open_index(path, options)
         self.info = self._index.info()
+
+    def reopened(self, options: StoreOptions) -> IndexStore:
+        from inspector.stores.index.opened import open_index
+
+        store, old, new = copy(self), self._index, open_index(self.path, options)
+        if (new.path, new.root) == (old.path, old.root):
+            new.known_layout = old.shelf or old.known_layout
+        store.options, store._index, store.info = options, new, new.info()
+        return store
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -73,6 +83,7 @@ class IndexStore(Store):
         # Files that were found are evidence. None found, perhaps in a torn sample, is not.
         found_files = old.survey.sample and old.family[0] is Family.CONTENT
         new.settled_family = old.family if found_files else old.settled_family
+        new.known_layout = old.shelf or old.known_layout
         self._index, self.info = new, new.info()
 
     def part_touched_by(self, path: str) -> str | None:

@@ -33,16 +33,13 @@ if TYPE_CHECKING:
 _INDEXES_TRIED = 5
 _SURELY_MANY, _MOST_FILES_FOR_A_PAIR = 50, 8
 
-_last_learned: dict[str, Habits] = {}
-"""A store is opened again when it changes, and losing its files must not hide their records."""
-
 
 class MetadataStore(Store):
     """Each metadata file is a part by itself."""
 
     kind = "metadata"
 
-    def __init__(self, path: str, options: StoreOptions) -> None:
+    def __init__(self, path: str, options: StoreOptions, known: Habits | None = None) -> None:
         from inspector.stores.index.schema.roles import require_known_roles
         from inspector.stores.metadata.descriptions import learn_habits
         from inspector.stores.metadata.entries import DescribedFiles
@@ -51,7 +48,8 @@ class MetadataStore(Store):
         require_known_roles(options)
         self._files: DescribedFiles | None = None
         habits = learn_habits(path, options) if os.path.isdir(path) else None
-        habits = habits or (_last_learned.get(path) if options.family else None)
+        habits = habits or (known if options.family else None)
+        self._habits = habits or known
         # With a family it is known to be a store, which a repair or its owner may have emptied.
         if habits is None and not (options.family and os.path.isdir(path) and _is_bare(path)):
             raise NotThisKindError(
@@ -62,7 +60,6 @@ class MetadataStore(Store):
         self.info = StoreInfo(family, (path,))
         if habits is None:
             return
-        _last_learned[path] = habits
         if options.root not in (None, path):
             raise UsageError(
                 f"The files of {path} lie beside their metadata.", hint="Leave out --root."
@@ -76,6 +73,10 @@ class MetadataStore(Store):
             notes.append(f"Not checked, for want of a record: {files} or more.")
         fields = {role: label for role, label in roles.labels.items() if label != "(key)"}
         self.info = StoreInfo(family, (path,), None, habits.survey.label, fields, tuple(notes))
+
+    def reopened(self, options: StoreOptions) -> MetadataStore:
+        """Losing the cached files must not hide their records."""
+        return MetadataStore(self.path, options, self._habits)
 
     @classmethod
     def recognises(cls, path: str) -> bool:

@@ -21,9 +21,6 @@ _EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs 
 _UNREAD = "They are not checked, unless you say --family content."
 _ELSEWHERE = "Files of these names in {} are not checked. If it is the cache, give it as --root."
 
-_last_found: dict[tuple[str, str], BlobLayout] = {}
-"""An index is opened again whenever it changes, and losing its files must not lose their place."""
-
 
 @dataclass(frozen=True)
 class LayoutChoice:
@@ -39,7 +36,7 @@ class LayoutChoice:
 
 
 def choose_layout(
-    index: str, root: str, sample: Sequence[Entry], named: int, options: StoreOptions
+    root: str, sample: Sequence[Entry], named: int, options: StoreOptions, known: BlobLayout | None
 ) -> LayoutChoice:
     """`named` is the number of sampled records whose files were found by their names."""
     if named * 2 > len(sample):
@@ -47,8 +44,8 @@ def choose_layout(
     shelf = find_layout(root, sample, options) if sample else None
     if shelf is None:
         is_lost = options.family is Family.CONTENT and not named
-        if is_lost and (index, root) in _last_found:
-            return _chosen(_last_found[index, root])
+        if is_lost and known:
+            return _chosen(known)
         # Those may as well be the originals, which a repair must not replace unasked.
         other = likelier_root(root, sample, options) if sample and not named else None
         return LayoutChoice(notes=(_ELSEWHERE.format(other),) if other else ())
@@ -64,7 +61,6 @@ def choose_layout(
             return LayoutChoice(notes=(f"{unlike}, as if compressed or wrapped. {_UNREAD}",))
         if proof is Proof.UNLIKE:
             return LayoutChoice(doubt=Flaw(f"{unlike}: all are encrypted, or damaged. {_UNREAD}"))
-    _last_found[index, root] = shelf
     return _chosen(shelf)
 
 
