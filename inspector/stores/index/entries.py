@@ -17,6 +17,7 @@ from inspector.model.times import parse_time
 from inspector.origins.key_paths import spellings_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
+from inspector.stores.index.readers.log_events import is_mere_use
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import is_unfilled
 from inspector.stores.index.schema.layout import (
@@ -28,7 +29,6 @@ from inspector.stores.index.schema.layout import (
     names_along,
     value_at,
 )
-from inspector.stores.index.schema.log_events import is_mere_use
 from inspector.stores.index.schema.values import URL, read_digest, read_shortened, read_size
 from inspector.stores.index.survey import Survey
 

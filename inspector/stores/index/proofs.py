@@ -11,7 +11,7 @@ from inspector.content.hashing import CHUNK, is_available, new_hasher
 from inspector.model.digest import Digest, algorithms_to_try
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
-from inspector.stores.index.locate import head_of
+from inspector.stores.index.candidates import head_of
 from inspector.stores.index.schema.layout import as_text, value_at
 from inspector.stores.index.survey import Survey
 from inspector.system.files import open_regular

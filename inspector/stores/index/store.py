@@ -18,21 +18,21 @@ from inspector.model.errors import (
 from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
-from inspector.stores.index import locate
+from inspector.stores.index import candidates
 
 
 class IndexStore(Store):
     kind = "index"
 
     def __init__(self, path: str, options: StoreOptions) -> None:
-        from inspector.stores.index.opened import open_index
+        from inspector.stores.index.index_file import open_index
 
         super().__init__(path, options)
         self._index = open_index(path, options)
         self.info = self._index.info()
 
     def reopened(self, options: StoreOptions) -> IndexStore:
-        from inspector.stores.index.opened import open_index
+        from inspector.stores.index.index_file import open_index
 
         store, old, new = copy(self), self._index, open_index(self.path, options)
         if (new.path, new.root) == (old.path, old.root):
@@ -43,8 +43,8 @@ class IndexStore(Store):
     @classmethod
     def recognises(cls, path: str) -> bool:
         if os.path.isdir(path):
-            return bool(locate.candidates_in(path))
-        return locate.may_be_index(path)
+            return bool(candidates.candidates_in(path))
+        return candidates.may_be_index(path)
 
     def entries(self) -> Iterator[Entry]:
         from inspector.stores.index.readers.json_document import RecordsGoneError
@@ -65,7 +65,7 @@ class IndexStore(Store):
 
     def _follow_owner(self) -> None:
         """Survey the index again if it was written: it may have gained its first records."""
-        from inspector.stores.index.opened import open_file, stamp_of_index
+        from inspector.stores.index.index_file import open_file, stamp_of_index
         from inspector.stores.index.schema.layout import CSV
 
         old = self._index

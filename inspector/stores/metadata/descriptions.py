@@ -18,7 +18,13 @@ from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, UnprovenError
 from inspector.stores.index.entries import hash_reader
-from inspector.stores.index.pairs import FOLDERS_SEARCHED, SUFFIXES, listings, pairs_in, size_of
+from inspector.stores.index.metadata_names import (
+    FOLDERS_SEARCHED,
+    SUFFIXES,
+    listings,
+    pairs_in,
+    size_of,
+)
 from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
 from inspector.stores.index.readers import json_document, json_shape
 from inspector.stores.index.readers.json_lines import parse_line

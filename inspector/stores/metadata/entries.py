@@ -16,12 +16,12 @@ from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, remains_in
 from inspector.stores.common.walk import require_folder
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.formats import with_format
-from inspector.stores.index.pairs import Siblings, listings, size_of, suffix_of
+from inspector.stores.index.metadata_names import Siblings, listings, size_of, suffix_of
+from inspector.stores.index.origin_matching import Tails, are_matched_by_tails
 from inspector.stores.index.readers import json_document
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema.layout import value_at
 from inspector.stores.index.schema.values import read_size
-from inspector.stores.index.tails import Tails, are_matched_by_tails
 from inspector.stores.metadata.descriptions import Description, Habits, read_description
 
 

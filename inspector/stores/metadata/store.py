@@ -15,8 +15,8 @@ from inspector.model.text import count
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.common.walk import list_folder
-from inspector.stores.index import locate
-from inspector.stores.index.pairs import (
+from inspector.stores.index import candidates
+from inspector.stores.index.metadata_names import (
     FOLDERS_SEARCHED,
     SUFFIXES,
     Siblings,
@@ -138,7 +138,7 @@ def _has_many_pairs(folder: str) -> bool:
 
 def _has_an_index(folder: str) -> bool:
     """Whether one file in it lists many records, and is then what the folder means."""
-    from inspector.stores.index.opened import records_sampled_in
+    from inspector.stores.index.index_file import records_sampled_in
     from inspector.stores.metadata.descriptions import one_record
 
     listing = list_folder(folder, "")
@@ -151,7 +151,7 @@ def _has_an_index(folder: str) -> bool:
         describes = suffix_of(name) and siblings.has(name.removesuffix(suffix_of(name)))
         return bool(describes) or (many and siblings.is_described(name, SUFFIXES))
 
-    others = filterfalse(is_of_a_pair, locate.candidates_in(folder))
+    others = filterfalse(is_of_a_pair, candidates.candidates_in(folder))
     return any(
         records_sampled_in(path) > bool(one_record(path, StoreOptions()))
         for path in islice(others, _INDEXES_TRIED)

@@ -24,7 +24,7 @@ from inspector.stores.index.blob_layout.layout import (
     Finder,
     is_about_a_file,
 )
-from inspector.stores.index.locate import head_of
+from inspector.stores.index.candidates import head_of
 from inspector.stores.manifest.folders import is_passed_over
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")

@@ -14,6 +14,7 @@ from inspector.model.step import Book, Edit, EditOutcome
 from inspector.stores.index.readers import csv_rows, json_document, json_lines
 from inspector.stores.index.readers.json_comments import blanked, without_comma
 from inspector.stores.index.readers.json_document import BrokenJsonError, RecordsGoneError, Scanner
+from inspector.stores.index.readers.log_events import is_mere_use
 from inspector.stores.index.schema.layout import (
     CSV,
     JSON,
@@ -23,7 +24,6 @@ from inspector.stores.index.schema.layout import (
     leaves,
     value_at,
 )
-from inspector.stores.index.schema.log_events import is_mere_use
 from inspector.stores.index.text import Damage, lines_in
 
 _LINE_END = re.compile(r"\r\n|\r|\n|")

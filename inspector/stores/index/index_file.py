@@ -23,24 +23,24 @@ from inspector.stores.common.listed_files import (
     is_inside,
     remains_in,
 )
-from inspector.stores.index import locate
+from inspector.stores.index import candidates
 from inspector.stores.index.blob_layout.choice import LayoutChoice, choose_layout, on_shelf
 from inspector.stores.index.blob_layout.layout import BlobLayout
 from inspector.stores.index.entries import Placement, entry_maker
 from inspector.stores.index.formats import with_format
 from inspector.stores.index.known_tools import KnownTool, seal_on, tool_of
-from inspector.stores.index.pairs import Siblings, suffix_of
+from inspector.stores.index.metadata_names import Siblings, suffix_of
+from inspector.stores.index.origin_matching import Tails, are_matched_by_tails
 from inspector.stores.index.readers import csv_rows, json_document
 from inspector.stores.index.readers.json_shape import trail_label
+from inspector.stores.index.readers.log_events import all_records, living_records
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.algorithms import does_not_fit
 from inspector.stores.index.schema.fields import listing
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
-from inspector.stores.index.schema.log_events import all_records, living_records
 from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
 from inspector.stores.index.schema.values import is_url, read_digest
 from inspector.stores.index.survey import Survey, not_checked, survey_text
-from inspector.stores.index.tails import Tails, are_matched_by_tails
 from inspector.stores.index.text import Damage, lines_from, open_text
 from inspector.system.files import stamp_at
 from inspector.system.sqlite.connect import MAGIC
@@ -244,8 +244,8 @@ def records_sampled_in(path: str) -> int:
 
 
 def open_file(path: str, options: StoreOptions) -> OpenedIndex:
-    stamp, head = stamp_of_index(path), locate.head_of(path)
-    if locate.is_pickle(path, head):
+    stamp, head = stamp_of_index(path), candidates.head_of(path)
+    if candidates.is_pickle(path, head):
         raise StoreError(
             f"{path} is a Python pickle. Loading one can run any code, so it is never opened.",
             hint="Have its owner export it as JSON, and check that file.",
@@ -277,7 +277,7 @@ def _unless_whole(index: OpenedIndex) -> OpenedIndex:
 
 
 def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> OpenedIndex | None:
-    from inspector.stores.index.schema import etags
+    from inspector.stores.index import etags
 
     try:
         index = _surveyed(path, etags.as_hashes(options), stamp, head)
@@ -305,7 +305,7 @@ def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> Open
 def _open_folder(folder: str, options: StoreOptions) -> OpenedIndex:
     found: list[OpenedIndex] = []
     refusals: dict[str, StoreError | UsageError] = {}
-    for path in locate.candidates_in(folder)[:_FILES_TRIED]:
+    for path in candidates.candidates_in(folder)[:_FILES_TRIED]:
         try:
             index = open_file(path, options)
         except NotThisKindError:
@@ -314,14 +314,14 @@ def _open_folder(folder: str, options: StoreOptions) -> OpenedIndex:
             refusals[path] = error
         else:
             # Cached data may be empty or cut off too, so only its name can make that an index.
-            if locate.is_named_as_index(path) or _lists_objects(index.survey):
+            if candidates.is_named_as_index(path) or _lists_objects(index.survey):
                 found.append(index)
     paths = [index.path for index in found] + list(refusals)
     if len(paths) > 1:
         siblings = Siblings(folder)
         lists = {index.path for index in found if index.lists_several_files}
         paths = [path for path in paths if path in lists or not _describes_a_file(path, siblings)]
-    paths = [path for path in paths if locate.is_named_as_index(path)] or paths
+    paths = [path for path in paths if candidates.is_named_as_index(path)] or paths
     if len(paths) > 1:
         names = [os.path.basename(path) for path in paths]
         raise StoreError(
@@ -342,5 +342,5 @@ def _lists_objects(survey: Survey) -> bool:
 
 def _describes_a_file(path: str, siblings: Siblings) -> bool:
     name = os.path.basename(path)
-    suffix = "" if locate.is_named_as_index(path) else suffix_of(name)
+    suffix = "" if candidates.is_named_as_index(path) else suffix_of(name)
     return bool(suffix and siblings.described_by(name, suffix))
