@@ -1,23 +1,12 @@
-"""Reads files while checking their hash."""
+"""Hashes a file of the verified cache while reading it."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-
-from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
+from inspector.content.hashing import OWN_ALGORITHM, Sink, hash_chunks, read_chunks
 from inspector.system.files import open_regular
 
 
-def blake3_of(path: str, sink: Callable[[bytes], object] | None = None) -> str:
-    """The hash of the very bytes that `sink` was given."""
-    hasher = new_hasher(OWN_ALGORITHM)
-    descriptor, _ = open_regular(path)
-    try:
-        while chunk := os.read(descriptor, CHUNK):
-            hasher.update(chunk)
-            if sink:
-                sink(chunk)
-    finally:
-        os.close(descriptor)
-    return hasher.hexdigest()
+def blake3_of(path: str, *sinks: Sink) -> str:
+    """The hash of the very bytes that `sinks` were given."""
+    with open(open_regular(path)[0], "rb", buffering=0) as file:
+        return hash_chunks(read_chunks(file), [OWN_ALGORITHM], sinks=sinks).digests[0].hex

@@ -1,4 +1,4 @@
-"""One attempt to take an object in: temporary file, checks, sync, promotion, record."""
+"""Takes one object into the cache: writes a temporary file, checks it, and gives it its name."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from types import TracebackType
+from functools import partial
 from typing import Self
 
 from inspector import __version__
@@ -15,18 +15,17 @@ from inspector.cache import files, layout, log, names, owners
 from inspector.cache.errors import MismatchError, writing_to
 from inspector.cache.index import Index
 from inspector.cache.records import Proof, Record
-from inspector.content.hashing import OWN_ALGORITHM, new_hasher
+from inspector.content.hashing import HEAD, OWN_ALGORITHM, hash_chunks
 from inspector.model.digest import Digest
 from inspector.origins.base import ObjectInfo
 from inspector.system.durable import sync_folder, write_all
 from inspector.system.files import sync_and_forget
 
 WRITER = f"cache-inspector-python/{__version__}"
-_HEAD = 4096
 
 
 class Intake:
-    """Left without `commit`, it logs why and leaves nothing else behind."""
+    """One attempt to store an object. If it ends without `commit`, only a log row is left."""
 
     def __init__(self, index: Index, object_id: str) -> None:
         self._index, self._root, self._object_id = index, index.root, object_id
@@ -42,9 +41,7 @@ class Intake:
         self._part = layout.part_path(self._root, self._number)
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
         with suppress(OSError):
@@ -58,33 +55,29 @@ class Intake:
     def receive(self, chunks: Iterable[bytes], size: int | None, hashes: Sequence[Digest]) -> None:
         """Raises `MismatchError` unless the bytes have this size and all these hashes."""
         algorithms = {OWN_ALGORITHM, *(digest.algorithm for digest in hashes)}
-        hashers = {name: new_hasher(name) for name in algorithms}
         with writing_to(self._root):
             os.makedirs(os.path.dirname(self._part), exist_ok=True)
             self._descriptor = os.open(self._part, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444)
         self._outcome = "cut"
-        for chunk in chunks:
-            self._take(self._descriptor, chunk)
-            for hasher in hashers.values():
-                hasher.update(chunk)
-            if size is not None and self.size > size:
-                break
+        sinks = [partial(self._write, self._descriptor)]
+        hashed = hash_chunks(chunks, algorithms, sinks=sinks, limit=size)
+        found = {digest.algorithm: digest for digest in hashed.digests}
         if size is None or self.size >= size:
             self._outcome = "rejected"
         if size not in (None, self.size):
             raise MismatchError(self._object_id, "size", size, self.size)
         for digest in hashes:
-            if (found := Digest(digest.algorithm, hashers[digest.algorithm].hexdigest())) != digest:
-                raise MismatchError(self._object_id, "hash", digest, found)
-        self.blake3 = hashers[OWN_ALGORITHM].hexdigest()
+            if found[digest.algorithm] != digest:
+                raise MismatchError(self._object_id, "hash", digest, found[digest.algorithm])
+        self.blake3 = found[OWN_ALGORITHM].hex
 
-    def _take(self, descriptor: int, chunk: bytes) -> None:
+    def _write(self, descriptor: int, chunk: bytes) -> None:
         with writing_to(self._root):
             if self._keep_bytes:
                 write_all(descriptor, chunk)
             else:
                 os.utime(descriptor)  # its mtime tells when a killed transfer ended
-        self.head += chunk[: _HEAD - len(self.head)]
+        self.head += chunk[: HEAD - len(self.head)]
         self.size += len(chunk)
 
     def commit(

@@ -1,18 +1,24 @@
-"""Running hashes in every algorithm that a store may use."""
+"""Hashes streams of bytes, in every algorithm that a store may use."""
 
 from __future__ import annotations
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
-from typing import Any, Protocol, Self
+from typing import IO, Any, NamedTuple, Protocol, Self
 
 from inspector.model.digest import SIZES, Digest, unshortened
 from inspector.model.entry import Recipe
 
 CHUNK = 1 << 20
+HEAD = 4096
+"""This many first bytes are enough to tell what sort of object they begin."""
 OWN_ALGORITHM = "blake3"
+
+Chunks = Iterable[bytes | memoryview]
+Sink = Callable[[Any], object]
+"""It is given each chunk in turn. A `memoryview` is valid only until the call returns."""
 
 _GIT_BLOB: Recipe = ((0, "blob {size}\0"),)
 _HASHLIB_NAMES = {"sha512-224": "sha512_224", "sha512-256": "sha512_256"}
@@ -25,6 +31,60 @@ class Hasher(Protocol):
     def hexdigest(self) -> str: ...
 
     def copy(self) -> Self: ...
+
+
+class Hashed(NamedTuple):
+    digests: tuple[Digest, ...]
+    """There is one for each algorithm, in the order asked for."""
+    size: int
+
+
+class Head:
+    """Keeps the first `HEAD` bytes of a stream."""
+
+    def __init__(self) -> None:
+        self.data = b""
+
+    def update(self, chunk: bytes | memoryview) -> None:
+        self.data += chunk[: HEAD - len(self.data)]
+
+
+def read_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK), b"")
+
+
+def feed(chunks: Chunks, sinks: Collection[Sink], limit: int | None = None) -> int:
+    """Give every chunk to every sink, and count the bytes. Stop once they exceed `limit`."""
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        for sink in sinks:
+            sink(chunk)
+        if limit is not None and size > limit:
+            break
+    return size
+
+
+def hash_chunks(
+    chunks: Chunks,
+    algorithms: Collection[str],
+    size: int = 0,
+    recipe: Recipe = (),
+    *,
+    sinks: Collection[Sink] = (),
+    limit: int | None = None,
+) -> Hashed:
+    """Hash a stream in one pass, and `feed` it to `sinks` too. `size` is as for `new_hasher`."""
+    hashers = [new_hasher(name, size, recipe) for name in algorithms]
+    total = feed(chunks, [*(hasher.update for hasher in hashers), *sinks], limit)
+    digits = [hasher.hexdigest() for hasher in hashers]
+    return Hashed(tuple(map(Digest, algorithms, digits)), total)
+
+
+def has_digest(
+    chunks: Chunks, digest: Digest, size: int, recipe: Recipe = (), *, sinks: Collection[Sink] = ()
+) -> bool:
+    return digest in hash_chunks(chunks, [digest.algorithm], size, recipe, sinks=sinks).digests
 
 
 class _Running:

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from inspector.content.hashing import OWN_ALGORITHM, Hasher, digest_of, new_hasher
-from inspector.repair.execute.stalls import chunks_of
 from inspector.repair.journal.lines import Fingerprint
 from inspector.system.durable import SyncBatch, write_all
 from inspector.system.ownership import Ownership
 from inspector.system.path_at import PathAt, pinned
+from inspector.system.timeouts import chunks_of
 
 
 def file_fingerprint(hasher: Hasher) -> str:

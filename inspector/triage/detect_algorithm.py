@@ -1,42 +1,46 @@
-"""Works out by trial which algorithm made a store's bare digests."""
+"""Finds out which algorithm made a store's bare digests, by hashing a sample of its objects."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import partial
 
-from inspector.content.hashing import CHUNK, digest_of, is_available, new_hasher
-from inspector.content.prefix import PrefixSearch
+from inspector.content.hashing import Chunks, digest_of, is_available, read_chunks
+from inspector.content.sample_proof import ENOUGH_TO_DOUBT, Sample, prove
 from inspector.model.digest import UNKNOWN, Digest, algorithms_to_try
 from inspector.model.entry import Entry
 from inspector.origins.base import OriginError
 from inspector.triage.evidence.cached_copy import open_cached
 from inspector.triage.job import EXPECTED, RECORDED, Job
 
-_SAMPLES = 200
-_TRIED = 12
-_ENOUGH_TO_DOUBT = 3
+_MOST_SAMPLES = 200
+_MOST_MISSES = 12
 _HUGE = 1 << 62
+
+_Question = tuple[str, int]
+"""Each role (recorded or expected) and each number of hex digits has its own algorithm."""
+_Samples = list[tuple[Entry, str]]
+"""Entries, each with the hex digits of its bare digest."""
 
 
 class AlgorithmDetector:
     def __init__(self) -> None:
-        self.answers: dict[tuple[str, int], str] = {}
-        self.notes: dict[tuple[str, int], str] = {}
-        self._samples: dict[tuple[str, int], list[tuple[Entry, str]]] = {}
-        self._proved: set[tuple[str, int]] = set()
+        self.answers: dict[_Question, str] = {}
+        self.notes: dict[_Question, str] = {}
+        self._samples: dict[_Question, _Samples] = {}
+        self._proved: set[_Question] = set()
 
     def note(self, entry: Entry) -> None:
         for role, digest in ((RECORDED, entry.recorded), (EXPECTED, entry.expected)):
             if digest and not digest.algorithm:
                 question = role, len(digest.hex)
                 samples = self._samples.setdefault(question, [])
-                if len(samples) < _SAMPLES and question not in self._proved:
+                if len(samples) < _MOST_SAMPLES and question not in self._proved:
                     samples.append((entry, digest.hex))
 
     def run(self, job: Job) -> bool:
-        """Settle what the entries noted since the last run can. Whether an answer changed."""
+        """Try the entries noted since the last run. Returns whether an earlier answer changed."""
         before = dict(self.answers)
         for question, samples in self._samples.items():
             if samples:
@@ -44,24 +48,24 @@ class AlgorithmDetector:
         self._samples.clear()
         return any(self.answers[question] != answer for question, answer in before.items())
 
-    def _settle(
-        self, question: tuple[str, int], samples: list[tuple[Entry, str]], job: Job
-    ) -> None:
+    def _settle(self, question: _Question, samples: _Samples, job: Job) -> None:
         role, digits = question
-        candidates = [name for name in algorithms_to_try(digits) if is_available(name)]
-        found, tried = _by_what_is_known(samples, candidates), 0
-        for entry, wanted in sorted(samples, key=lambda sample: _likely_size(sample[0])):
-            if found or tried == _TRIED:
-                break
-            with suppress(OSError, OriginError):
-                found, read = _by_reading(entry, wanted, candidates, job)
-                tried += read
+        candidates = list(filter(is_available, algorithms_to_try(digits)))
+        found, misses = _without_reading(samples, candidates), 0
+        if not found:
+            proof = prove(
+                (_sample(entry, wanted, candidates, job) for entry, wanted in samples),
+                prefixes=True,
+                most_misses=_MOST_MISSES,
+                unreadable=(OSError, OriginError),
+            )
+            found, misses = proof.digest.algorithm if proof.digest else None, len(proof.misses)
         hashes = f"{role} hashes of {digits} digits"
         if found:
             self._proved.add(question)
             self.answers[question] = found
             self.notes[question] = f"The {hashes} name no algorithm; a trial shows {found}."
-        elif tried >= _ENOUGH_TO_DOUBT or not candidates:
+        elif misses >= ENOUGH_TO_DOUBT or not candidates:
             self.answers[question] = UNKNOWN
             self.notes[question] = f"The algorithm of the {hashes} is unknown: say --algorithm."
         elif question not in self.answers:
@@ -73,7 +77,7 @@ class AlgorithmDetector:
             )
 
 
-def _by_what_is_known(samples: list[tuple[Entry, str]], candidates: Sequence[str]) -> str | None:
+def _without_reading(samples: _Samples, candidates: Sequence[str]) -> str | None:
     """The hash of nothing gives an algorithm away, and so does an equal hash that names one."""
     of_nothing = {digest_of(b"", name) for name in candidates}
     known = {digest.hex: digest.algorithm for digest in of_nothing if not digest.weak}
@@ -86,6 +90,12 @@ def _by_what_is_known(samples: list[tuple[Entry, str]], candidates: Sequence[str
     return None
 
 
+def _sample(entry: Entry, wanted: str, algorithms: Sequence[str], job: Job) -> Sample:
+    candidates = [Digest(name, wanted) for name in algorithms]
+    copies = partial(_copies, entry, job)
+    return Sample(entry.key, _likely_size(entry), candidates, copies, entry.recipe, entry.size)
+
+
 def _likely_size(entry: Entry) -> int:
     """Small files are the cheapest to try, and empty ones tell nothing."""
     if entry.path and not entry.cell:
@@ -96,41 +106,15 @@ def _likely_size(entry: Entry) -> int:
     return entry.size or _HUGE - 1
 
 
-def _by_reading(
-    entry: Entry, wanted: str, candidates: Sequence[str], job: Job
-) -> tuple[str | None, bool]:
-    """The algorithm that gives `wanted` for the object or a prefix, and whether any was read."""
-    read = False
-    # The commonest alone first: it is nearly always the one, and the others are slow.
-    for names, prefixes in ((candidates[:1], False), (candidates, True)):
-        for size, chunks in _copies(entry, job):
-            hashers = {name: new_hasher(name, size, entry.recipe) for name in names}
-            searches = {
-                name: PrefixSearch(Digest(name, wanted), entry.size, recipe=entry.recipe)
-                for name in (names if prefixes and len(wanted) > 8 else ())
-            }
-            for chunk in chunks:
-                read = True
-                for hasher in hashers.values():
-                    hasher.update(chunk)
-                for search in searches.values():
-                    search.update(chunk)
-            for name in names:
-                if hashers[name].hexdigest() == wanted or (
-                    name in searches and searches[name].found
-                ):
-                    return name, True
-    return None, read
-
-
-def _copies(entry: Entry, job: Job) -> Iterator[tuple[int, Iterator[bytes]]]:
+def _copies(entry: Entry, job: Job) -> Iterator[tuple[int, Chunks]]:
     """The size and bytes of the cached copy, then of the origin's object."""
     if entry.path and os.path.exists(entry.path):
         with open_cached(entry) as held:
-            yield held.size, iter(lambda: held.stream.read(CHUNK), b"")
+            yield held.size, read_chunks(held.stream)
     if job.has_origin:
         from inspector.triage.evidence.origin_object import find_object
 
         if isinstance(found := find_object(entry, job), tuple):
-            with found[0].open(found[1]) as transfer:
+            origin, address = found
+            with origin.open(address) as transfer:
                 yield transfer.info.size or 0, transfer.chunks

@@ -1,10 +1,10 @@
-"""What a worker needs to know to examine entries, and how it shows that it is alive."""
+"""Defines what a worker needs to know to examine entries, and how it shows that it is alive."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 
 from inspector.model.digest import Digest
@@ -21,7 +21,7 @@ class Job:
     rate: float | None = None
     """The most bytes that one process may read in a second."""
     algorithms: Mapping[tuple[str, int], str] = field(default_factory=dict)
-    """The trial's answers for bare digests, by role and number of hex digits."""
+    """The algorithms detected for bare digests, by role and number of hex digits."""
     windows: tuple[tuple[float, float], ...] = ()
     listed_at: float | None = None
     busy: Mapping[str, str] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Job:
         return self.origin is not None or self.online
 
     def settled(self, role: str, digest: Digest | None) -> Digest | None:
-        """`digest` with its algorithm, if the trial found it."""
+        """`digest` with its algorithm, if that was detected."""
         if digest is None or digest.algorithm:
             return digest
         return Digest(self.algorithms.get((role, len(digest.hex)), ""), digest.hex)
@@ -46,32 +46,45 @@ class AbandonedError(Exception):
 
 
 class Heartbeat:
-    """Beats for every chunk read, so that a read that hangs can be told from a long one."""
+    """Beats for every chunk read, so that a read that hangs can be told from a long one.
+
+    With a `rate`, it also keeps all the reads of this process under so many bytes a second.
+    """
 
     _lock = threading.Lock()
     _next_read = 0.0
 
     def __init__(self, rate: float | None = None) -> None:
-        self.beats = self.bytes = 0
+        self.bytes = 0
         self.abandoned = False
         self.waiting = False
-        """It waits for something that has a time-out of its own."""
+        """The reader waits for something that has a time-out of its own."""
         self._rate = rate
+        self._beats = self._beats_seen = 0
 
     def beat(self, size: int = 0) -> None:
         if self.abandoned:
             raise AbandonedError
-        self.beats += 1
+        self._beats += 1
         self.bytes += size
         if self._rate:
             self._pace(size / self._rate)
 
+    def count(self, chunk: Sized) -> None:
+        self.beat(len(chunk))
+
+    def is_alive(self) -> bool:
+        """Whether the reader has shown any sign of life since the last call."""
+        if self.abandoned:
+            raise AbandonedError
+        before, self._beats_seen = self._beats_seen, self._beats
+        return self.waiting or self._beats_seen != before
+
     def _pace(self, seconds: float) -> None:
         with Heartbeat._lock:
             # A little credit makes up for the time that the read itself took.
-            due = Heartbeat._next_read = (
-                max(Heartbeat._next_read, time.monotonic() - 0.05) + seconds
-            )
+            due = max(Heartbeat._next_read, time.monotonic() - 0.05) + seconds
+            Heartbeat._next_read = due
         while (left := due - time.monotonic()) > 0 and not self.abandoned:
             time.sleep(min(left, 0.1))
-            self.beats += 1
+            self._beats += 1

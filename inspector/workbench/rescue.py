@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, BinaryIO
+from functools import partial
+from typing import TYPE_CHECKING
 
-from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
+from inspector.content.hashing import (
+    OWN_ALGORITHM,
+    Sink,
+    has_digest,
+    hash_chunks,
+    new_hasher,
+    read_chunks,
+)
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import RepairError, UsageError
@@ -29,7 +37,7 @@ from inspector.system.durable import SyncBatch, sync, write_all
 from inspector.system.path_at import PathAt, closing_descriptor, open_folder
 from inspector.system.rename import rename_new
 from inspector.triage.catalog.rows import Row
-from inspector.triage.evidence.cached_copy import open_cached
+from inspector.triage.evidence.cached_copy import Held, open_cached
 from inspector.workbench.put_back import put_back_command
 
 if TYPE_CHECKING:
@@ -224,13 +232,14 @@ def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: Sync
         draft = target.beside(f".rescue-{os.urandom(6).hex()}.tmp")
         stack.callback(_discard, draft)
         if target.exists():
+            ours = new_hasher(OWN_ALGORITHM)
             with open_cached(entry) as held:
-                ours = _checked(held.stream, held.size, entry, digest, lambda _: None)
-            if _fingerprint(target) != ours:
+                _read_checked(entry, digest, held, ours.update)
+            if _own_hash(target) != ours.hexdigest():
                 raise RepairError(f"{target.path} is another file, and was left as it is.")
             return Outcome.ALREADY_SAVED
         with open_cached(entry) as held, draft.creating() as copy:
-            _checked(held.stream, held.size, entry, digest, lambda data: write_all(copy, data))
+            _read_checked(entry, digest, held, partial(write_all, copy))
             if entry.path and not entry.cell:
                 with suppress(OSError):  # a disk with no modes still holds the bytes
                     os.fchmod(copy, stat.S_IMODE(os.stat(entry.path).st_mode) & 0o755)
@@ -253,32 +262,18 @@ def _made_folder(root: str, names: list[str], syncs: SyncBatch) -> int:
     return descriptor
 
 
-def _checked(
-    stream: BinaryIO, size: int, entry: Entry, digest: Digest, sink: Callable[[bytes], None]
-) -> str:
-    """Hand the bytes to `sink` and return our own hash of them, if they still have `digest`."""
-    theirs, ours = new_hasher(digest.algorithm, size, entry.recipe), new_hasher(OWN_ALGORITHM)
-    for chunk in _chunks(stream):
-        theirs.update(chunk)
-        ours.update(chunk)
-        sink(chunk)
-    if theirs.hexdigest() != digest.hex:
+def _read_checked(entry: Entry, digest: Digest, held: Held, sink: Sink) -> None:
+    """Give the cached bytes to `sink`. Raises unless they still have `digest`."""
+    if not has_digest(read_chunks(held.stream), digest, held.size, entry.recipe, sinks=[sink]):
         raise RepairError("The cached file has changed since it was checked.")
-    return ours.hexdigest()
 
 
-def _fingerprint(spot: PathAt) -> str | None:
-    status, hasher = spot.status(), new_hasher(OWN_ALGORITHM)
+def _own_hash(file: PathAt) -> str | None:
+    status = file.status()
     if status is None or not stat.S_ISREG(status.st_mode):
         return None
-    with spot.reading() as descriptor, open(descriptor, "rb", closefd=False) as file:
-        for chunk in _chunks(file):
-            hasher.update(chunk)
-    return hasher.hexdigest()
-
-
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(lambda: stream.read(CHUNK), b"")
+    with file.reading() as descriptor, open(descriptor, "rb", closefd=False) as stream:
+        return hash_chunks(read_chunks(stream), [OWN_ALGORITHM]).digests[0].hex
 
 
 def _discard(draft: PathAt) -> None:

@@ -17,7 +17,7 @@ from inspector.origins.breaker import Breaker
 from inspector.origins.command.children import Children
 from inspector.origins.command.template import Template
 from inspector.origins.key_paths import is_nameable, segments
-from inspector.origins.timeouts import WAIT_LONGER, timeout
+from inspector.system.timeouts import WAIT_LONGER, timeout
 
 AT_ONCE = 4
 _PREFIX = "cmd:"

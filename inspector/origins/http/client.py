@@ -15,7 +15,7 @@ import httpx
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.breaker import Breaker
 from inspector.origins.http import failures, settings
-from inspector.origins.timeouts import timeout
+from inspector.system.timeouts import timeout
 
 MOST_REDIRECTS = 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})

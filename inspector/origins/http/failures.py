@@ -12,7 +12,7 @@ from http import HTTPStatus
 import httpx
 
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
-from inspector.origins.timeouts import WAIT_LONGER
+from inspector.system.timeouts import WAIT_LONGER
 
 _PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _PROXY_HINT = "Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY."

@@ -17,7 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError, ReadTimeoutError
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.breaker import Breaker
 from inspector.origins.s3 import failures
-from inspector.origins.timeouts import WAIT_LONGER
+from inspector.system.timeouts import WAIT_LONGER
 
 THROTTLED_PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 _CHUNK = 1 << 20

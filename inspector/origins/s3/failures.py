@@ -12,7 +12,7 @@ from inspector.origins.base import (
     OriginError,
     OriginUnreachableError,
 )
-from inspector.origins.timeouts import WAIT_LONGER
+from inspector.system.timeouts import WAIT_LONGER
 
 CHECK_ENDPOINT = "Check --endpoint-url, and that the server is up."
 _CHECK_LOGIN = "Check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."

@@ -25,7 +25,7 @@ from inspector.origins.key_paths import is_windows_path, names_below, scheme_of,
 from inspector.origins.retry import with_retries
 from inspector.origins.s3.hashes import describe
 from inspector.origins.s3.locations import Place, is_key, named_endpoint, parse_place
-from inspector.origins.timeouts import timeout
+from inspector.system.timeouts import timeout
 
 if TYPE_CHECKING:
     from inspector.origins.s3.client import Client

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from inspector.content.hashing import OWN_ALGORITHM, is_available, new_hasher
+from inspector.content.hashing import OWN_ALGORITHM, hash_chunks, is_available, new_hasher
 from inspector.model.errors import RepairError
 from inspector.model.step import PutBlob, PutFile
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.retry import with_retries
-from inspector.origins.timeouts import timeout
 from inspector.repair import file_trees
 from inspector.repair.execute.active_run import ActiveRun
-from inspector.repair.execute.stalls import Chunks, chunks_of, relayed
 from inspector.repair.target import Fetch
 from inspector.system.durable import write_all
 from inspector.system.path_at import PathAt, pinned
+from inspector.system.timeouts import WAIT_LONGER, chunks_of, read_with_timeout
 
 _TRIES_PER_HOST = 3
 
@@ -95,18 +94,21 @@ class Downloader:
                 raise RepairError("The download was not written whole.")
         return fingerprint
 
-    def _receiving(self, source: str) -> Chunks:
-        def transferred() -> Chunks:
+    def _receiving(self, source: str) -> Generator[bytes, None, None]:
+        def transferred() -> Generator[bytes, None, None]:
             with self._fetch(source) as transfer:
                 yield from transfer.chunks
 
-        limit = timeout() if os.path.isabs(source) else None  # other origins have their own
+        def may_wait() -> bool:
+            self._heed_stop()
+            return not os.path.isabs(source)  # all origins but a folder have their own time-out
+
         try:
-            yield from relayed(transferred(), limit, self._heed_stop)
+            yield from read_with_timeout(transferred(), may_wait)
         except TimeoutError as error:
             raise OriginUnreachableError(
                 f"The origin does not answer: {error.strerror or 'it timed out'}.",
-                hint="If it is only slow, raise CACHE_INSPECTOR_TIMEOUT.",
+                hint=WAIT_LONGER,
             ) from None
 
     def _heed_stop(self) -> None:
@@ -129,18 +131,17 @@ def _can_compute(algorithm: str) -> bool:
 
 
 def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = False) -> str:
-    theirs, ours = new_hasher(step.digest.algorithm, step.size), new_hasher(OWN_ALGORITHM)
-    size = 0
-    for chunk in chunks:
-        size += len(chunk)
-        if size > step.size:
-            raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
-        theirs.update(chunk)
-        ours.update(chunk)
+    """The fingerprint of the bytes. Raises unless they have the step's size and hash."""
+    ours = new_hasher(OWN_ALGORITHM)
+    digests, size = hash_chunks(
+        chunks, [step.digest.algorithm], step.size, sinks=[ours.update], limit=step.size
+    )
+    if size > step.size:
+        raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
     if size < step.size:
         short = f"The origin sent {size:,} of {step.size:,} bytes."
         raise OriginError(short, retryable=True) if fetched else RepairError(short)
-    if theirs.hexdigest() != step.digest.hex:
+    if step.digest not in digests:
         raise RepairError(
             f"The download does not have the hash {step.digest} that the plan expects.",
             hint="Check the store again: the origin may have changed.",

@@ -20,12 +20,12 @@ from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.downloads import Download
 from inspector.repair.execute.edit_text import require_one_name
 from inspector.repair.execute.sqlite_table import Row, Table, clear_remains, writing
-from inspector.repair.execute.stalls import chunks_of
 from inspector.repair.journal.lines import Part, Transaction
 from inspector.system.durable import write_all
 from inspector.system.sqlite.owners import require_safe_to_write
 from inspector.system.sqlite.rows import Value, decode_row, encode_row
 from inspector.system.sqlite.rwlock import turn_to_write
+from inspector.system.timeouts import chunks_of
 
 # A saved plan may hold anything, so a locator that does not decode is one action's trouble.
 _ROW_ERRORS = (InspectorError, sqlite3.Error, ValueError, TypeError, LookupError, AttributeError)

@@ -15,7 +15,6 @@ from inspector.model.text import printable
 from inspector.repair import file_trees
 from inspector.repair.errors import ChangedError, Failures, as_failure
 from inspector.repair.execute.active_run import ActiveRun
-from inspector.repair.execute.stalls import chunks_of
 from inspector.repair.journal.lines import Move, Part
 from inspector.stores.registry import store_class
 from inspector.system.durable import write_all
@@ -25,6 +24,7 @@ from inspector.system.mounts import is_remote
 from inspector.system.ownership import Ownership
 from inspector.system.path_at import pinned
 from inspector.system.processes import writers_of
+from inspector.system.timeouts import chunks_of
 
 _PATIENCE, _FEWEST_TRIES = 3.0, 5
 _LONGEST_PAUSE = 0.05

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from inspector.content.hashing import CHUNK, is_available, new_hasher
+from inspector.content.hashing import CHUNK, Chunks, is_available
+from inspector.content.sample_proof import Sample, prove
 from inspector.model.digest import Digest, algorithms_to_try
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
-from inspector.stores.index.candidates import head_of
 from inspector.stores.index.schema.layout import as_text, value_at
 from inspector.stores.index.survey import Survey
 from inspector.system.files import open_regular
 
-ENOUGH_TO_DOUBT = 3
-"""So many files that lack their hash, and none that has it, speak against the guess."""
-_BYTES_TRIED = 64 << 20
+_MOST_BYTES = 64 << 20
 
 
 def named_files(
@@ -38,32 +37,20 @@ def named_files(
 def first_with_its_hash(files: Iterable[tuple[str, Digest]]) -> tuple[str | None, int]:
     """The smallest file that has the hash beside it, and how many were tried in vain.
 
-    One that is empty or begins with zeros is not counted: a crash leaves many of those.
+    A file that is empty or begins with zeros is not counted, since a crash leaves many of those.
     """
-    sized = {}
-    for file, digest in files:
-        with suppress(OSError, ValueError):
-            sized[os.path.getsize(file), file] = digest
-    room, failures = _BYTES_TRIED, 0
-    for size, file in sorted(sized):
-        digest = sized[size, file]
+    samples = []
+    for file, digest in dict(files).items():
         names = [digest.algorithm] if digest.algorithm else algorithms_to_try(len(digest.hex))
-        names = list(filter(is_available, names))
-        room -= size * len(names)
-        if room < 0:
-            break
-        with suppress(OSError):
-            if digest.hex in _hashes_of(file, size, names):
-                return file, failures
-            failures += any(head_of(file))
-    return None, failures
+        candidates = [Digest(name, digest.hex) for name in names if is_available(name)]
+        with suppress(OSError, ValueError):
+            size = os.path.getsize(file)
+            samples.append(Sample(file, size, candidates, partial(_read, file, size)))
+    proof = prove(sorted(samples, key=lambda sample: sample.name), most_bytes=_MOST_BYTES)
+    return proof.name, len([head for head in proof.misses if any(head)])
 
 
-def _hashes_of(path: str, size: int, algorithms: Sequence[str]) -> list[str]:
-    hashers = [new_hasher(name, size) for name in algorithms]
+def _read(path: str, size: int) -> Iterator[tuple[int, Chunks]]:
     with open(open_regular(path)[0], "rb") as file:
-        for _ in range(0, size, CHUNK):
-            chunk = file.read(CHUNK)
-            for hasher in hashers:
-                hasher.update(chunk)
-    return [hasher.hexdigest() for hasher in hashers]
+        # It stops at `size`, since a file that is being written may never end.
+        yield size, (file.read(CHUNK) for _ in range(0, size, CHUNK))

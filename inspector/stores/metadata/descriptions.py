@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from inspector.content.sample_proof import ENOUGH_TO_DOUBT
 from inspector.model.digest import Digest
 from inspector.model.encoding import sniff_encoding
 from inspector.model.entry import Flaw
@@ -25,7 +26,7 @@ from inspector.stores.index.metadata_names import (
     pairs_in,
     size_of,
 )
-from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
+from inspector.stores.index.proofs import first_with_its_hash
 from inspector.stores.index.readers import json_document, json_shape
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema import field_names

@@ -1,16 +1,14 @@
-"""What a worker does: examines a batch of entries, and gives up on a read that hangs."""
+"""Examines one batch of entries in a worker, and gives up an entry whose read hangs."""
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from inspector.model.evidence import Evidence, FailureKind, Obstacle
-from inspector.origins.timeouts import timeout
-from inspector.system.timeouts import run_aside
+from inspector.system.timeouts import HungReadError, call_with_timeout
 from inspector.triage.catalog.codec import unpack_entry
 from inspector.triage.catalog.columns import Result, result_of
 from inspector.triage.evidence.cached_copy import read_cached
@@ -19,6 +17,7 @@ from inspector.triage.job import AbandonedError, Heartbeat, Job
 from inspector.triage.workers.fast_path import check_plainly
 
 Item = tuple[int, bytes]
+"""An entry's number in the catalog, and the packed entry."""
 
 _SLICE_SECONDS = 0.25
 
@@ -26,46 +25,42 @@ _SLICE_SECONDS = 0.25
 @dataclass
 class Done:
     results: list[Result]
-    """Those of the first items. The rest were not reached, and must be handed out again."""
+    """The results of the first items. The rest were not reached, and must be handed out again."""
     bytes: int
     seconds: float
-    """Less what it took to open a database, which a larger batch would pay only once too."""
+    """This leaves out the time to open a database, which does not grow with the batch."""
 
 
 def examine_batch(items: Sequence[Item], job: Job, heartbeat: Heartbeat | None = None) -> Done:
     """Returns soon after its first entry is done, so that one worker never hoards large files."""
     started, heartbeat = time.monotonic(), heartbeat or Heartbeat(job.rate)
     results: list[Result] = []
-    errors: list[BaseException] = []
-    opening: list[float] = []
+    opening_seconds = 0.0
 
     def work() -> None:
-        try:
-            with ExitStack() as stack:
-                opening.append(_open_database(items, stack, heartbeat))
-                _examine_each(items, job, heartbeat, results)
-        except AbandonedError:
-            pass
-        except BaseException as error:
-            errors.append(error)
+        nonlocal opening_seconds
+        with ExitStack() as stack:
+            opening_seconds = _open_database(items, stack, heartbeat)
+            _examine_each(items, job, heartbeat, results)
 
-    # A read on a dead mount cannot be interrupted, only left behind.
-    hung = _hangs(run_aside(work), heartbeat)
-    if errors:
-        raise errors[0]
-    found = list(results)
-    if hung and len(found) < len(items):
-        number, blob = items[len(found)]
-        obstacle = Obstacle(
-            FailureKind.FAILED, f"Reading it gave nothing for {timeout():g} seconds."
-        )
-        evidence = Evidence(time.time(), cached_obstacle=obstacle)
-        found.append(result_of(number, unpack_entry(blob), evidence))
-    return Done(found, heartbeat.bytes, time.monotonic() - started - sum(opening))
+    reason = ""
+    try:
+        call_with_timeout(work, heartbeat.is_alive)
+    except AbandonedError:
+        pass
+    except HungReadError as error:
+        heartbeat.abandoned = True
+        reason = f"Reading it gave nothing for {error.seconds:g} seconds."
+    found = list(results)  # a thread that was left behind may still add to the original
+    if reason and len(found) < len(items):
+        number, packed = items[len(found)]
+        evidence = Evidence(time.time(), cached_obstacle=Obstacle(FailureKind.FAILED, reason))
+        found.append(result_of(number, unpack_entry(packed), evidence))
+    return Done(found, heartbeat.bytes, time.monotonic() - started - opening_seconds)
 
 
 def _open_database(items: Sequence[Item], stack: ExitStack, heartbeat: Heartbeat) -> float:
-    """Where the batch's bytes lie in a database, open it once for all. The seconds that took."""
+    """If the batch's bytes lie in a database, open it once for all. Returns the seconds taken."""
     started = time.monotonic()
     for entry in (unpack_entry(blob) for _, blob in (items[0], items[-1])):
         if entry.cell:
@@ -90,14 +85,3 @@ def _examine_each(
         results.append(result)
         if time.monotonic() > deadline:
             return
-
-
-def _hangs(ended: threading.Event, heartbeat: Heartbeat) -> bool:
-    beats, heard = heartbeat.beats, time.monotonic()
-    while not heartbeat.abandoned and not ended.wait(0.1):
-        if heartbeat.beats != beats or heartbeat.waiting:
-            beats, heard = heartbeat.beats, time.monotonic()
-        elif time.monotonic() - heard > timeout():
-            heartbeat.abandoned = True
-            return True
-    return False

@@ -15,7 +15,7 @@ from typing import Any
 from inspector import __version__
 from inspector.model.errors import InspectorError, UsageError
 from inspector.model.text import mask_urls
-from inspector.origins.timeouts import timeout
+from inspector.system.timeouts import timeout
 from inspector.triage.job import Job
 from inspector.triage.workers.batch import Done, Item, examine_batch
 from inspector.triage.workers.pools import Workers

@@ -85,7 +85,8 @@ class Proof(Enum):
 
 
 def try_files(shelf: BlobLayout, sample: Sequence[Entry]) -> Proof:
-    from inspector.stores.index.proofs import ENOUGH_TO_DOUBT, first_with_its_hash
+    from inspector.content.sample_proof import ENOUGH_TO_DOUBT
+    from inspector.stores.index.proofs import first_with_its_hash
 
     files = _files_of(shelf, sample)
     proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
