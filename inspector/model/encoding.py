@@ -1,22 +1,18 @@
-"""Tells from its first bytes how a text file was saved."""
+"""Turns the bytes of a text file into text, and back."""
 
 from __future__ import annotations
 
-import codecs
-import sys
+import io
+import json
+import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TextIO
 
-from inspector.model.text import as_utf8
+if TYPE_CHECKING:
+    from gzip import GzipFile
 
-_SNIFFED = 4096
-# UTF-32LE first: its mark begins with that of UTF-16LE.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_ZEROED_START = re.compile(rb"(?s).?\0{4}|\0+[^\0]{8}")
+"""The damage that a crash or a rotated log leaves. It says nothing about the encoding."""
 
 
 @dataclass(frozen=True)
@@ -35,54 +31,45 @@ class TextEncoding:
         return "surrogatepass" if self.wide else "surrogateescape"
 
     @property
+    def lenient_errors(self) -> str:
+        """The error handler that loses the least without ever raising."""
+        return "replace" if self.wide else "surrogateescape"
+
+    @property
     def label(self) -> str:
-        """For people: "UTF-8", "UTF-16LE with a BOM"."""
+        """Its name for people, such as "UTF-8" or "UTF-16LE with a BOM"."""
         name = self.codec.upper().replace("-LE", "LE").replace("-BE", "BE")
         return f"{name} with a BOM" if self.bom else name
 
-    def decode(self, content: bytes) -> str:
-        """The text of a whole file, without its mark.
-
-        Only UTF-16 and UTF-32 can raise `UnicodeDecodeError`, as when cut inside a character.
-        """
-        return content.removeprefix(self.bom).decode(self.codec, self.errors)
+    def decode(self, content: bytes, errors: str = "") -> str:
+        """The text without its mark. By default, a cut UTF-16 or UTF-32 character is an error."""
+        return content.removeprefix(self.bom).decode(self.codec, errors or self.errors)
 
     def encode(self, text: str) -> bytes:
         """The bytes of a whole file, with its mark."""
         return self.bom + text.encode(self.codec, self.errors)
 
-
-def sniff_encoding(head: bytes) -> TextEncoding:
-    """Whatever is not UTF-16 or UTF-32 is taken for UTF-8, with stray bytes kept as they are."""
-    for mark, codec in _MARKS:
-        if head.startswith(mark):
-            return TextEncoding(codec, mark)
-    head = head[:_SNIFFED].rstrip(b"\0")  # a crash can leave a tail of zeros
-    if b"\0" in head:
-        # Files of hashes are mostly ASCII, so the high bytes of most characters are zero.
-        for codec, width, low in (
-            ("utf-32-le", 4, 0),
-            ("utf-32-be", 4, 3),
-            ("utf-16-le", 2, 0),
-            ("utf-16-be", 2, 1),
-        ):
-            if _is_wide(head, width, low):
-                return TextEncoding(codec)
-    return TextEncoding()
+    def stream(
+        self, file: io.BufferedReader | GzipFile, errors: str = "", newline: str | None = None
+    ) -> TextIO:
+        """The text of a file that stands at its start. Reading it never raises `UnicodeError`."""
+        file.read(len(self.bom))
+        return io.TextIOWrapper(file, self.codec, errors or self.lenient_errors, newline)
 
 
-def as_file_name(name: str) -> str:
-    """`name`; or its UTF-8 bytes, where the locale (as C or Latin-1) cannot spell it."""
-    codec = sys.getfilesystemencoding()
-    try:
-        name.encode(codec, "surrogateescape")
-    except UnicodeEncodeError:
-        return as_utf8(name).encode().decode(codec, "surrogateescape")
-    return name
+def sniff_encoding(head: bytes, default: str = "utf-8") -> TextEncoding:
+    """The encoding that a file's first bytes show. If they show none, it is the codec `default`."""
+    codec: str = "utf-8" if _ZEROED_START.match(head) else json.detect_encoding(head)
+    # An edit writes the same mark and byte order back, and these codecs' names give neither.
+    if codec == "utf-8-sig":
+        return TextEncoding("utf-8", head[:3])
+    if codec in ("utf-16", "utf-32"):
+        codec += "-le" if head[0] == 0xFF else "-be"
+        return TextEncoding(codec, "\ufeff".encode(codec))
+    return TextEncoding(default if codec == "utf-8" else codec)
 
 
-def _is_wide(head: bytes, width: int, low: int) -> bool:
-    units = len(head) // width
-    zeros = [head[place::width].count(0) for place in range(width)]
-    low_zeros = zeros.pop(low)
-    return units > 0 and low_zeros * 10 <= units and min(zeros) * 3 > units
+def decode_text(content: bytes, errors: str = "") -> str:
+    """The text of a file, or of its start. Stray bytes are kept, unless `errors` says otherwise."""
+    encoding = sniff_encoding(content)
+    return encoding.decode(content, errors or encoding.lenient_errors)

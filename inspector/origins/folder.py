@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 from inspector.model.errors import UsageError
+from inspector.model.file_names import spellings_of
 from inspector.origins.base import (
     ObjectAbsentError,
     ObjectChangingError,
@@ -28,7 +29,6 @@ from inspector.origins.key_paths import (
     path_in_url,
     scheme_of,
     segments,
-    spellings_of,
 )
 from inspector.system.files import NotAFileError, open_regular, stamp_of
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -66,17 +65,6 @@ def is_nameable(text: str) -> bool:
         return b"\0" not in os.fsencode(text)
     except UnicodeError:
         return False
-
-
-def spellings_of(name: str) -> list[str]:
-    """The name as written; then as a spreadsheet's code page or macOS may have changed it."""
-    try:
-        raw = name.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return [""]  # half a surrogate pair names no file
-    meant = name if raw.decode("utf-8", "replace") == name else raw.decode("cp1252", "replace")
-    forms = (unicodedata.normalize("NFC", meant), unicodedata.normalize("NFD", meant))
-    return list(dict.fromkeys((name, meant, *forms)))
 
 
 def segments(path: str) -> list[str] | None:

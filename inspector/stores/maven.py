@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 from inspector.model.digest import SIZES, Digest
-from inspector.model.encoding import sniff_encoding
+from inspector.model.encoding import decode_text
 from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import NotThisKindError
 from inspector.model.step import QuarantineFile, Step
@@ -212,8 +212,7 @@ class MavenStore(Store):
 def _read_sidecar(path: str) -> tuple[Digest | Flaw, str]:
     """Servers write the bare hash, or a line of sha1sum or of OpenSSL."""
     content, algorithm = read_small(path, 4096), path.rpartition(".")[2]
-    encoding = sniff_encoding(content)
-    text = content.removeprefix(encoding.bom).decode(encoding.codec, "replace").strip()
+    text = decode_text(content, "replace").strip()
     if text.startswith(("<", "{")):
         return Flaw("The sidecar is an error page, not a hash.", Cause.ERROR_PAGE), ""
     digits = f"([0-9a-fA-F]{{{2 * SIZES[algorithm]}}})"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,9 @@ from platformdirs import user_config_path
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
+from inspector.model.encoding import decode_text
 from inspector.model.errors import StoredDataError
+from inspector.model.toml_text import parse_toml
 from inspector.system.state import read_document, write_document
 
 DEFAULT, SIXTEEN_COLOURS = "dark", "terminal"
@@ -34,7 +35,7 @@ def load_themes() -> tuple[dict[str, Theme], list[str]]:
             document = _read(path)
             base = documents[DEFAULT if document.get("dark", True) else "light"]
             themes[path.stem] = _theme(path.stem, document, base["colors"])
-        except (OSError, ValueError, TypeError, ColorParseError) as error:
+        except (OSError, ValueError, TypeError, RecursionError, ColorParseError) as error:
             failures.append(f"The theme {path} was left out: {error}")
     return themes, failures
 
@@ -56,7 +57,7 @@ def _choice_path() -> str:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text("utf-8-sig"))
+    return parse_toml(decode_text(path.read_bytes()))
 
 
 def _theme(name: str, document: dict[str, Any], base: dict[str, str]) -> Theme:

@@ -8,6 +8,7 @@ from typing import Any
 
 from inspector.model.entry import Family
 from inspector.model.errors import NewerFormatError, StoredDataError, UsageError
+from inspector.model.file_names import in_code_page
 from inspector.system.state import make_private_folder, state_folder
 from inspector.workbench.settings import Settings
 
@@ -27,18 +28,23 @@ def with_profile(settings: Settings) -> Settings:
     if not settings.profile and not os.path.exists(path):
         return settings
     profile = _read(path)
-    root = profile.get("root")
+    root = _name_meant(profile.get("root", ""))
+    if root:
+        root = os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(root))
+    fields = {role: _name_meant(name) for role, name in profile.get("fields", {}).items()}
     return replace(
         settings,
         kind=settings.kind or profile.get("kind"),
-        root=settings.root
-        or (
-            root and os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(root))
-        ),
+        root=settings.root or root or None,
         algorithm=settings.algorithm or profile.get("algorithm"),
         family=settings.family or (Family(profile["family"]) if "family" in profile else None),
-        fields={**profile.get("fields", {}), **settings.fields},
+        fields={**fields, **settings.fields},
     )
+
+
+def _name_meant(name: str) -> str:
+    """The name of a folder or a field, which an editor may have saved in a code page."""
+    return in_code_page(name) or name
 
 
 def save_profile(settings: Settings) -> str:
@@ -66,7 +72,7 @@ def save_profile(settings: Settings) -> str:
 
 
 def _read(path: str) -> dict[str, Any]:
-    from inspector.model.encoding import sniff_encoding
+    from inspector.model.encoding import decode_text
     from inspector.model.toml_text import DEEPEST, parse_toml
 
     try:
@@ -77,13 +83,7 @@ def _read(path: str) -> dict[str, Any]:
                 f"The profile {path} is larger than {_LARGEST >> 20} MiB, the limit.",
                 hint="Check its path: a profile has only a few lines.",
             )
-        encoding = sniff_encoding(raw)
-        body = raw[len(encoding.bom) :]
-        try:
-            text = body.decode(encoding.codec)
-        except UnicodeDecodeError:
-            text = body.decode("cp1252", "replace")
-        profile = parse_toml(text)
+        profile = parse_toml(decode_text(raw))
     except OSError as error:
         raise UsageError(
             f"Cannot read the profile {path}: {error.strerror}.", hint="Check its path."

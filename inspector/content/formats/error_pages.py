@@ -9,6 +9,7 @@ import re
 
 from inspector.content.formats import extensions
 from inspector.content.formats.base import HEAD
+from inspector.model.encoding import decode_text
 
 
 def _endings(text: str) -> frozenset[str]:
@@ -66,7 +67,7 @@ def describe(head: bytes, name: str) -> str | None:
     binary, is_json = ending in _NEVER_TEXT, ending in _JSON
     if (name and not (binary or is_json or ending in _NEVER_AN_ERROR)) or b"\0" in head:
         return None
-    text = head[:HEAD].decode("utf-8", "replace").removeprefix("\ufeff").strip()
+    text = decode_text(head[:HEAD], "replace").strip()
     if text.startswith("<"):
         return _markup(text, any_page=binary or is_json)
     if not (binary or is_json or not name or ending in (".bin", ".img", ".pth")):

@@ -15,6 +15,7 @@ from inspector.content.formats.base import (
     UndecidedError,
     truncated,
 )
+from inspector.model.encoding import sniff_encoding
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
@@ -67,11 +68,11 @@ def _is_valid(subject: FileBytes) -> bool:
 
 
 def _as_utf8(subject: FileBytes) -> Iterator[bytes]:
-    mark = subject.read(0, 4)
-    if mark.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-32" if mark == codecs.BOM_UTF32_LE else "utf-16"
-        return map(str.encode, codecs.iterdecode(subject.chunks(), encoding, "replace"))
-    return subject.chunks(3 if mark.startswith(codecs.BOM_UTF8) else 0)
+    encoding = sniff_encoding(subject.read(0, 16))
+    chunks = subject.chunks(len(encoding.bom))
+    if encoding.wide and encoding.bom:
+        return map(str.encode, codecs.iterdecode(chunks, encoding.codec, "replace"))
+    return chunks
 
 
 class _Scanner:

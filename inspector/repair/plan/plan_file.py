@@ -8,7 +8,7 @@ import re
 
 import msgspec
 
-from inspector.model.encoding import sniff_encoding
+from inspector.model.encoding import decode_text
 from inspector.model.errors import NewerFormatError, StoredDataError
 from inspector.model.plan import Plan
 from inspector.system.state import write_document
@@ -42,11 +42,10 @@ def load_plan(path: str) -> Plan:
     try:
         with open(path, "rb") as file:
             head = file.read(_HEAD)
-            encoding = sniff_encoding(head)
             # A plan may be of any size, so what is none must be told before it is read.
-            if not re.search(r'"(?:format|plan)"\s*:', head.decode(encoding.codec, "replace")):
+            if not re.search(r'"(?:format|plan)"\s*:', decode_text(head)):
                 raise ValueError(path)
-            document = json.loads(encoding.decode(head + file.read()))
+            document = json.loads(decode_text(head + file.read()))
         found = document["format"]
         if found > FORMAT:
             raise NewerFormatError(path, found, FORMAT)

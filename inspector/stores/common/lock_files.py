@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from inspector.model.digest import Digest, parse_digest
-from inspector.model.encoding import sniff_encoding
+from inspector.model.encoding import decode_text
 from inspector.model.entry import Entry
 from inspector.model.errors import StoreError
 from inspector.model.toml_text import DEEPEST, parse_toml
@@ -38,8 +38,7 @@ def read_lock_file(path: str) -> list[Pin] | None:
         head = read_small(path, 4096)
     except OSError:
         return None
-    name, encoding = os.path.basename(path).lower(), sniff_encoding(head)
-    start = head.removeprefix(encoding.bom).decode(encoding.codec, "replace")
+    name, start = os.path.basename(path).lower(), decode_text(head)
     is_npm = name.endswith(_NPM_NAMES) or _NPM_START.match(start)
     if not (is_npm or name == "uv.lock" or _UV_START.match(start)):
         return None
@@ -49,7 +48,7 @@ def read_lock_file(path: str) -> list[Pin] | None:
             raise StoreError(
                 f"The lock file {path} is larger than {_LARGEST >> 20} MiB, the limit.", hint=hint
             )
-        text = encoding.decode(read_small(path, _LARGEST))
+        text = decode_text(read_small(path, _LARGEST))
         return list(_npm_pins(json.loads(text)) if is_npm else _uv_pins(text))
     except OSError as error:
         why = str(error.strerror)

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 
+from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import StoreError
 
 OBJECTS = os.path.join("files", "md5")
@@ -98,8 +99,9 @@ def _settings_in(file: str) -> Mapping[tuple[str, str], tuple[str, str]]:
     if not os.path.isfile(file):
         return {}
     try:
-        with open(file, encoding="utf-8-sig", errors="surrogateescape") as stream:
-            lines = [line.strip() for line in stream if "\0" not in line]
+        with open(file, "rb") as stream:
+            text = sniff_encoding(stream.peek()).stream(stream)
+            lines = [line.strip() for line in text if "\0" not in line]
     except OSError as error:
         raise StoreError(
             f"Cannot read DVC's configuration {file}: {error.strerror}.",

@@ -6,7 +6,7 @@ import os
 import re
 from itertools import islice
 
-from inspector.model.encoding import sniff_encoding
+from inspector.model.encoding import decode_text
 from inspector.system.files import open_regular
 from inspector.system.sqlite.connect import MAGIC
 
@@ -40,8 +40,7 @@ def may_be_index(path: str) -> bool:
     head = head_of(path)
     if path.lower().endswith(_SUFFIXES) or head.startswith(MAGIC) or is_pickle(path, head):
         return True
-    encoding = sniff_encoding(head)
-    text = head.removeprefix(encoding.bom).decode(encoding.codec, "replace")
+    text = decode_text(head)
     if text.lstrip().startswith(("{", "[", "// ", "/*")):
         return True
     if not text.strip("\0"):

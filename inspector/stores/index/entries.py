@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, Digest, algorithm_named
-from inspector.model.encoding import as_file_name
 from inspector.model.entry import Entry, Flaw
+from inspector.model.file_names import as_file_name, spellings_of
 from inspector.model.step import SQLITE
 from inspector.model.times import parse_time
-from inspector.origins.key_paths import spellings_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
 from inspector.stores.index.readers.log_events import is_mere_use

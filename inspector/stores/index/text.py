@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TextIO
 
 from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Flaw
@@ -63,14 +64,11 @@ class Damage:
 
 
 @contextmanager
-def open_text(path: str) -> Iterator[tuple[io.TextIOWrapper, TextEncoding]]:
+def open_text(path: str) -> Iterator[tuple[TextIO, TextEncoding]]:
     descriptor, _ = open_regular(path)
     with open(descriptor, "rb") as file:
-        encoding = sniff_encoding(file.read(4096))
-        file.seek(len(encoding.bom))
-        # UTF-16 that was cut inside a character must still be read up to there.
-        errors = "replace" if encoding.wide else encoding.errors
-        with io.TextIOWrapper(file, encoding.codec, errors, newline="") as text:
+        encoding = sniff_encoding(file.peek())
+        with encoding.stream(file, newline="") as text:
             yield text, encoding
 
 

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from inspector.model.encoding import as_file_name
+from inspector.model.file_names import as_file_name
 from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 # In names joined by NUL: whatever may mean another path than it spells (see `Locator.find`).

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from inspector.model.encoding import as_file_name
+from inspector.model.file_names import as_file_name
 from inspector.stores.common.listed_files import is_inside, path_under
 
 # Western first. One is believed only if it gives the name of a file that is there.

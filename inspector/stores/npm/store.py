@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from inspector.model.encoding import decode_text
 from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import NotThisKindError
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, Step
@@ -209,8 +210,8 @@ def _is_bucket(name: str) -> bool:
 
 def _caches_in_npmrc() -> list[str]:
     try:
-        text = os.fsdecode(read_small(os.path.expanduser("~/.npmrc")))
+        text = decode_text(read_small(os.path.expanduser("~/.npmrc")))
     except OSError:
         return []
-    found = re.findall(r"(?m)^\ufeff?[ \t]*cache[ \t]*=(.*)$", text)
+    found = re.findall(r"(?m)^[ \t]*cache[ \t]*=(.*)$", text)
     return [os.path.expandvars(value.strip().strip("\"'")) for value in found]

@@ -89,7 +89,6 @@ def _key(match: re.Match[str]) -> str:
 
 def _lines(path: str) -> Iterator[tuple[str, float]]:
     import gzip
-    import io
     import zlib
 
     try:
@@ -102,9 +101,7 @@ def _lines(path: str) -> Iterator[tuple[str, float]]:
             if raw is not file:
                 _require_no_bomb(path, raw.read, status.st_size)
                 raw.seek(0)
-            encoding = sniff_encoding(raw.peek(4096)[:4096])
-            raw.read(len(encoding.bom))
-            with io.TextIOWrapper(raw, encoding.codec, "replace") as text:
+            with sniff_encoding(raw.peek(16)).stream(raw, "replace") as text:
                 for line in _beginnings(path, text):
                     yield _COLOUR.sub("", line), status.st_mtime
     except (OSError, EOFError, zlib.error) as error:

@@ -66,7 +66,7 @@ class _Slot:
 
 
 def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
-    encoding = sniff_encoding(content[:4096])
+    encoding = sniff_encoding(content)
     try:
         layout = Layout.from_text(book.layout)
         text = encoding.decode(content)
