@@ -12,7 +12,7 @@ from inspector.model.errors import RepairError
 from inspector.model.run import RunState
 from inspector.repair.apply import resume
 from inspector.repair.execute import moves
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.history import purge, runs
 from inspector.repair.undo import undo
 from tests.repair.killing import die, in_child, killed_at
@@ -220,9 +220,9 @@ def test_a_move_that_failed_just_before_a_kill_is_not_taken_for_made(scene):
     step = scene.put("file", b"good")
 
     def repair():
-        announce = Session.announce
-        Session.announce = lambda *a: (announce(*a), path.write_bytes(b"own"))
-        Session.settle = lambda *_: die()
+        announce = ActiveRun.announce
+        ActiveRun.announce = lambda *a: (announce(*a), path.write_bytes(b"own"))
+        ActiveRun.settle = lambda *_: die()
         scene.apply(action(step, guards=[path]))
 
     in_child(repair)
@@ -236,7 +236,7 @@ def interrupted(scene):
     step = scene.put("file", b"good")
 
     def repair():
-        Session.announce = lambda *_: die()
+        ActiveRun.announce = lambda *_: die()
         scene.apply(action(step))
 
     in_child(repair)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.undo import undo
 from tests.repair.scene import OTHER_USER, action, outcomes
 from tests.support.recovery import connected
@@ -138,13 +138,13 @@ def test_blobs_stay_out_of_the_journal(scene):
 def test_root_makes_no_file_that_would_lock_the_owner_out(scene, as_root, monkeypatch, mode):
     scene.sql(f"pragma journal_mode = {mode};" + TABLE)
     os.chown(scene.database, OTHER_USER, OTHER_USER)
-    owners, announce = {}, Session.announce
+    owners, announce = {}, ActiveRun.announce
 
     def look(*arguments):
         owners.update({path.name: path.stat().st_uid for path in scene.store.iterdir()})
         announce(*arguments)
 
-    monkeypatch.setattr(Session, "announce", look)
+    monkeypatch.setattr(ActiveRun, "announce", look)
     scene.apply(action(scene.drop_row("a")))
     assert len(owners) > 1
     assert set(owners.values()) == {OTHER_USER}

@@ -8,7 +8,7 @@ import pytest
 
 from inspector.model.errors import RepairError
 from inspector.repair.execute import moves
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.undo import undo
 from inspector.system.files import stamp_at
 from tests.repair.scene import LONG_AGO, When, action, contents, outcomes, save, sha256, snapshot
@@ -144,8 +144,8 @@ def test_a_writer_that_opens_the_index_after_the_announcement_keeps_its_file(
     scene, start_writer, monkeypatch
 ):
     scene.list_files(a=b"a", b=b"b")
-    step, announce, inode = scene.drop("a"), Session.announce, scene.index.stat().st_ino
-    monkeypatch.setattr(Session, "announce", lambda *a: (announce(*a), start_writer()))
+    step, announce, inode = scene.drop("a"), ActiveRun.announce, scene.index.stat().st_ino
+    monkeypatch.setattr(ActiveRun, "announce", lambda *a: (announce(*a), start_writer()))
     monkeypatch.setattr(moves, "exchange", lambda *_: pytest.fail("it was exchanged"))
     monkeypatch.setattr("inspector.repair.execute.edit_text._PATIENCE", 0)
     assert outcomes(scene.apply(action(step))) == ["failed"]

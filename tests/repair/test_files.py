@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from inspector.repair.execute import moves
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.undo import undo
 from tests.repair.scene import OTHER_USER, Scene, When, action, contents, outcomes, save, snapshot
 
@@ -129,13 +129,13 @@ def test_a_write_at_the_last_moment_is_never_lost(tmp_path, other_disk, monkeypa
 
 
 def test_a_write_during_the_copy_is_never_lost(any_scene, monkeypatch):
-    path, announce = any_scene.write("file", b"bad"), Session.announce
+    path, announce = any_scene.write("file", b"bad"), ActiveRun.announce
 
     def owner_writes_next(*arguments):
         announce(*arguments)
         path.write_bytes(b"the owner's")
 
-    monkeypatch.setattr(Session, "announce", owner_writes_next)
+    monkeypatch.setattr(ActiveRun, "announce", owner_writes_next)
     assert outcomes(any_scene.apply(action(any_scene.put("file", b"good")))) == ["skipped"]
     assert contents(any_scene.store) == {"file": b"the owner's"}
 

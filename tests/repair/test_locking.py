@@ -11,7 +11,7 @@ from inspector.model.errors import RepairError
 from inspector.model.run import RunState
 from inspector.model.step import OwnerLock
 from inspector.repair.apply import apply_plan
-from inspector.repair.execute.active_run import Session
+from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.history import runs
 from inspector.repair.target import RepairTarget
 from inspector.repair.undo import undo
@@ -45,7 +45,7 @@ def test_the_owners_flock_is_respected_and_held(scene, monkeypatch):
     monkeypatch.setattr("inspector.repair.locking._PATIENCE", 0)
     scene.write("file", b"bad")
     lock = OwnerLock(str(scene.write("lock", b"")), "DVC")
-    evict, announce, tried = action(scene.take("file"), locks=[lock]), Session.announce, []
+    evict, announce, tried = action(scene.take("file"), locks=[lock]), ActiveRun.announce, []
     with open(lock.path) as owner:
         run = scene.apply(evict, observer=When(lambda: fcntl.flock(owner, fcntl.LOCK_EX)))
         assert outcomes(run) == ["failed"]
@@ -58,7 +58,7 @@ def test_the_owners_flock_is_respected_and_held(scene, monkeypatch):
         tried.append(refusal)
         announce(*arguments)
 
-    monkeypatch.setattr(Session, "announce", owner_tries)
+    monkeypatch.setattr(ActiveRun, "announce", owner_tries)
     assert outcomes(scene.apply(evict)) == ["done"]
     assert outcomes(undo(scene.target)) == ["undone"]
     assert len(tried) == 2
@@ -101,9 +101,11 @@ def test_real_borg_waits_for_our_lock_and_works_after_undo(tmp_path, monkeypatch
     assert borg("init", "--encryption=none").returncode == 0
     cache = next(path for path in s.store.iterdir() if path.is_dir())
     lock = OwnerLock(str(cache / "lock.exclusive"), "Borg", "folder", host + ".{pid}-0")
-    announce, answers = Session.announce, []
+    announce, answers = ActiveRun.announce, []
     with monkeypatch.context() as patch:
-        patch.setattr(Session, "announce", lambda *a: (answers.append(borg("info")), announce(*a)))
+        patch.setattr(
+            ActiveRun, "announce", lambda *a: (answers.append(borg("info")), announce(*a))
+        )
         assert outcomes(s.apply(action(s.take(cache.name), locks=[lock]))) == ["done"]
     assert "lock" in answers[0].stderr
     assert outcomes(undo(s.target)) == ["undone"]
