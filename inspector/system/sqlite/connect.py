@@ -1,30 +1,33 @@
-"""Reading a SQLite database that someone else owns, without writing beside it."""
+"""Opens a SQLite database that another program owns, without writing beside it."""
 
 from __future__ import annotations
 
 import fcntl
 import os
+import sqlite3
 import struct
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING
 
 from inspector.system.files import open_regular, stamp_at
+from inspector.system.sqlite.retry import WalConnection, retry
 from inspector.system.sqlite.rwlock import turn_to_read
-
-if TYPE_CHECKING:
-    import sqlite3
 
 MAGIC = b"SQLite format 3\0"
 
 _CHEAP_TO_COPY = 4 << 20
-_QUIET_SECONDS, _AT_WORK_SECONDS = 2.0, 0.25
-_PATIENCE_SECONDS = 5.0
+_QUIET_SECONDS, _WRITING_SECONDS = 2.0, 0.25
+_BUSY_SECONDS = 5.0
 _WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
 READERS_BYTES = (0x40000002, 510)
 """The start and length of the range that SQLite's readers lock."""
+
+
+class _NoSnapshotError(sqlite3.OperationalError):
+    """The owner wrote while its database was being copied."""
 
 
 def is_database(path: str) -> bool:
@@ -33,8 +36,15 @@ def is_database(path: str) -> bool:
 
 
 def is_emptied(status: os.stat_result) -> bool:
-    """Beside such a file any connection deletes the WAL, even one that only reads."""
-    return status.st_size <= 1  # SQLite takes one byte for none
+    """Whether SQLite takes the file for empty. Even a reader then deletes the WAL beside it."""
+    return status.st_size <= 1  # SQLite treats one byte as none
+
+
+def damage_error(message: str) -> sqlite3.DatabaseError:
+    """An error like the one that SQLite raises for a corrupt file."""
+    error = sqlite3.DatabaseError(message)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
 
 
 @contextmanager
@@ -46,17 +56,14 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
     database is corrupt. One that is not in WAL mode is read without a lock, so that its owner never
     waits; with `private` it is copied first, and no later write can disturb the reading.
     """
-    import sqlite3
-
-    from inspector.system.sqlite.wal_connection import WalConnection
-
     path = os.path.realpath(path)  # SQLite keeps the WAL beside the target of a link
     with turn_to_read(), ExitStack() as stack:
         before = stamp_at(path)
-        address = _address_to_read(path, private, stack)
+        attempt = partial(_address_to_read, path, private, stack)
+        address = retry(attempt, _missed_snapshot, _BUSY_SECONDS, pause=0.005)
         factory = WalConnection if address.endswith("readonly_shm=1") else sqlite3.Connection
         connection = stack.enter_context(
-            closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_SECONDS, factory=factory))
+            closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, factory=factory))
         )
         connection.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
         try:
@@ -69,53 +76,50 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
             raise
 
 
-def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
-    import sqlite3
+def _missed_snapshot(error: sqlite3.Error) -> bool:
+    return isinstance(error, _NoSnapshotError)
 
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        with ExitStack() as attempt:
-            descriptor, status = open_regular(path)
-            attempt.callback(os.close, descriptor)
-            unlocked = _lock_as_reader(descriptor)
-            wal_size = _size(f"{path}-wal")
-            if wal_size and is_emptied(os.fstat(descriptor)):
-                error = sqlite3.DatabaseError("the file is empty, though its WAL is not")
-                error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-                raise error
-            # A journal whose header is zeroed or cut away belongs to a finished transaction.
-            pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
-            shared = unlocked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
-            shared = shared and not is_emptied(status)
-            in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
-            cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
-            # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
-            # an owner at work wakes them anyway, and would tear one copy after another.
-            if shared and _is_being_written(f"{path}-wal"):
-                cheap = False
-            if (in_use and cheap) or (not shared and (pending or private)):
-                copy = _copy(path, attempt)
-                if copy:
-                    _unlock(descriptor)
-                    stack.enter_context(attempt.pop_all())
-                    return address_of(copy, "mode=rw")
-            elif not shared:
-                if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
-                    # The lock blocks no such owner: it only puts off its closing checkpoint.
-                    stack.enter_context(attempt.pop_all())
-                return address_of(path, "mode=ro&immutable=1")
-            if shared:
-                # While our lock is held the owner cannot remove the WAL, so we never make one.
+
+def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
+    """Choose a private copy, the file as it lies, or the owner's WAL. `stack` keeps it readable."""
+    with ExitStack() as attempt:
+        descriptor, status = open_regular(path)
+        attempt.callback(os.close, descriptor)
+        locked = _set_lock(descriptor, fcntl.F_RDLCK)
+        wal = _status(f"{path}-wal")
+        wal_size = wal.st_size if wal else 0
+        if wal_size and is_emptied(os.fstat(descriptor)):
+            raise damage_error("the file is empty, though its WAL is not")
+        # A journal whose header is zeroed or cut away belongs to a finished transaction.
+        pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
+        shared = locked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
+        shared = shared and not is_emptied(status)
+        in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
+        cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
+        # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
+        # an owner at work wakes them anyway, and would tear one copy after another.
+        if shared and wal and 0 <= time.time() - wal.st_mtime < _WRITING_SECONDS:
+            cheap = False
+        if (in_use and cheap) or (not shared and (pending or private)):
+            if copy := _copy(path, attempt):
+                _set_lock(descriptor, fcntl.F_UNLCK)
                 stack.enter_context(attempt.pop_all())
-                return address_of(path, "mode=ro&readonly_shm=1")
-        if time.monotonic() > deadline:
-            raise sqlite3.OperationalError("its owner keeps it locked and never stops writing")
-        time.sleep(0.005)
+                return address_of(copy, "mode=rw")
+            if not shared:
+                raise _NoSnapshotError("its owner keeps it locked and never stops writing")
+        if shared:
+            # While our lock is held the owner cannot remove the WAL, so we never make one.
+            stack.enter_context(attempt.pop_all())
+            return address_of(path, "mode=ro&readonly_shm=1")
+        if os.pread(descriptor, 1, _WRITE_VERSION_AT) == _WAL_MODE:
+            # Our lock does not block an owner in WAL mode: it only delays its last checkpoint.
+            stack.enter_context(attempt.pop_all())
+        return address_of(path, "mode=ro&immutable=1")
 
 
 def _copy(path: str, stack: ExitStack) -> str | None:
     """A private copy with its WAL or journal, or None if the owner wrote in the meantime."""
-    import shutil
+    import shutil  # most checks need neither, and they cost 5 ms at each start
     import tempfile
 
     ends = ("", "-wal", "-journal")
@@ -131,30 +135,19 @@ def _copy(path: str, stack: ExitStack) -> str | None:
     return copy if before == [stamp_at(path + end) for end in ends] else None
 
 
-def _lock_as_reader(descriptor: int) -> bool:
-    """Keep writers from the main file, as SQLite's readers do. False if one has it already."""
-    try:
-        _set_lock(descriptor, fcntl.F_RDLCK)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
-
-
-def _unlock(descriptor: int) -> None:
-    _set_lock(descriptor, fcntl.F_UNLCK)
-
-
-def _set_lock(descriptor: int, kind: int) -> None:
+def _set_lock(descriptor: int, kind: int) -> bool:
+    """Lock or unlock the file as SQLite's readers do. False only if a writer holds it."""
     # Only Linux has a lock that survives the closing of another descriptor of the same file.
     command = getattr(fcntl, "F_OFD_SETLK", None)
     if command is None or struct.calcsize("P") != 8 or os.uname().sysname != "Linux":
-        return
+        return True
     try:
         fcntl.fcntl(descriptor, command, struct.pack("hhqqi4x", kind, 0, *READERS_BYTES, 0))
     except (BlockingIOError, PermissionError):
-        raise
+        return False
     except OSError:
-        return  # a filesystem without locks: the stamps still show a write
+        pass  # the filesystem has no locks, but the stamps still show a write
+    return True
 
 
 def address_of(path: str, query: str) -> str:
@@ -163,18 +156,11 @@ def address_of(path: str, query: str) -> str:
     return f"file:{quote(os.fsencode(path))}?{query}"
 
 
-def _is_being_written(path: str) -> bool:
+def _status(path: str) -> os.stat_result | None:
     try:
-        return 0 <= time.time() - os.stat(path).st_mtime < _AT_WORK_SECONDS
+        return os.stat(path)
     except OSError:
-        return False
-
-
-def _size(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return 0
+        return None
 
 
 def _head(path: str, size: int) -> bytes:

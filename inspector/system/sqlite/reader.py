@@ -1,22 +1,22 @@
-"""Reads a SQLite database whose owners come and go, and never trusts a read that they tore."""
+"""Runs queries on a database in use, and repeats any that a writer may have disturbed."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
 from inspector.system.files import stamp_at
-from inspector.system.sqlite.connect import read_only
+from inspector.system.sqlite.connect import damage_error, read_only
+from inspector.system.sqlite.retry import retry
 
 _Found = TypeVar("_Found")
 
-_PATIENCE_SECONDS = 10.0
+_RETRY_SECONDS = 10.0
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_PASSING = (
+_TRANSIENT = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_PROTOCOL,
@@ -25,9 +25,17 @@ _PASSING = (
 )
 
 
+class _TornReadError(sqlite3.OperationalError):
+    """The file was written while a query read it without a lock."""
+
+
 def is_damage(error: BaseException) -> bool:
     """Whether SQLite blames the file's content, rather than its owner or the system."""
     return _code(error) in _DAMAGE or str(error) == "unsupported file format"
+
+
+def _is_transient(error: sqlite3.Error) -> bool:
+    return isinstance(error, _TornReadError) or _code(error) in _TRANSIENT
 
 
 def _code(error: BaseException) -> int:
@@ -35,7 +43,7 @@ def _code(error: BaseException) -> int:
 
 
 class DatabaseReader:
-    """A database that has no WAL yet is read as it lies, so a new owner can write under us."""
+    """A database that has no WAL yet is read without a lock, so a new owner can write under us."""
 
     def __init__(self, path: str) -> None:
         self._path, self._stack = os.path.realpath(path), ExitStack()
@@ -54,22 +62,24 @@ class DatabaseReader:
     ) -> _Found:
         """What `query` gives, or raises, on a run that no writer disturbed.
 
+        A result that `proves_itself` is accepted even from a disturbed run.
         Raises `OSError` or `sqlite3.Error`.
         """
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while True:
+
+        def attempt() -> _Found:
             try:
                 found = self._run(query)
                 if proves_itself(found) or not self.disturbed:
                     return found
             except sqlite3.Error as error:
-                passing = _code(error) in _PASSING and time.monotonic() < deadline
-                if not passing and not self.disturbed:
+                if not self.disturbed:
+                    if _is_transient(error):
+                        self.close()
                     raise
             self.close()
-            if time.monotonic() > deadline:
-                raise sqlite3.OperationalError("it was written each time that it was read")
-            time.sleep(0.002)
+            raise _TornReadError("it was written each time that it was read")
+
+        return retry(attempt, _is_transient, _RETRY_SECONDS, pause=0.002)
 
     def close(self) -> None:
         self._connection = self._stamp = None
@@ -79,9 +89,7 @@ class DatabaseReader:
         try:
             return query(self._connected())
         except UnicodeDecodeError as garbled:  # SQLite's message quotes a damaged schema
-            error = sqlite3.DatabaseError(garbled.object.decode(errors="surrogateescape"))
-            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-            raise error from None
+            raise damage_error(garbled.object.decode(errors="surrogateescape")) from None
 
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -90,9 +98,9 @@ class DatabaseReader:
             connection = self._stack.enter_context(read_only(self._path))
             # With query_only this writes nothing; it lets SQLite read a file that was cut short.
             connection.execute("PRAGMA writable_schema = ON")
-            opened = connection.execute("PRAGMA database_list").fetchone()[2]
+            _, _, opened = connection.execute("PRAGMA database_list").fetchone()
             (journal,) = connection.execute("PRAGMA journal_mode").fetchone()
             if opened != self._path or journal == "wal":
-                self._stamp = None  # a private copy, or under SQLite's own locks
+                self._stamp = None  # we read a private copy, or under SQLite's own locks
             self._connection = connection
         return self._connection
