@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import selectors
-import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,13 +15,13 @@ from inspector.origins.breaker import Breaker
 from inspector.origins.command.children import Children
 from inspector.origins.command.template import Template
 from inspector.origins.key_paths import is_nameable, segments
+from inspector.system.subprocesses import Child, describe_exit
 from inspector.system.timeouts import WAIT_LONGER, timeout
 
 AT_ONCE = 4
 _PREFIX = "cmd:"
-_STALL = 120.0
-"""Longer than for a server: a backup tool loads its whole index before the first byte."""
-_CHUNK = 1 << 20
+_STALL_SECONDS = 120.0
+"""This is longer than for a server: a backup tool loads its whole index before the first byte."""
 _KEPT, _SHOWN = 16_384, 300
 _SECRET_NAME = r"pass(?:word|wd|phrase)?|secret|token|(?:api|access|account|private)[_-]?key"
 _SECRET_VALUE = re.compile(rf"(?i)((?:{_SECRET_NAME})\w*=|(?:{_SECRET_NAME}): |bearer )\S+")
@@ -34,8 +32,8 @@ class CommandOrigin(Origin):
 
     def __init__(self, spec: str) -> None:
         self._template = Template(spec[len(_PREFIX) :])
-        self._timeout = timeout(_STALL)
-        self._turns = threading.Semaphore(AT_ONCE)
+        self._timeout = timeout(_STALL_SECONDS)
+        self._slots = threading.Semaphore(AT_ONCE)
         self._breaker = Breaker(self._template.program)
         self._children = Children()
 
@@ -43,7 +41,7 @@ class CommandOrigin(Origin):
         return _PREFIX + name if is_nameable(name) and segments(name) else None
 
     def stat(self, address: str) -> ObjectInfo:
-        """A command can tell nothing but by printing the object."""
+        """A command reports no size, so the whole object is read and counted."""
         with self.open(address) as transfer:
             return ObjectInfo(sum(map(len, transfer.chunks)))
 
@@ -53,7 +51,7 @@ class CommandOrigin(Origin):
         if self.locate(key, None) != address:
             raise OriginError("Its address is no key for the origin's command.")
         arguments = self._template.arguments(key)
-        with self._turns, ExitStack() as stack:
+        with self._slots, ExitStack() as stack:
             self._breaker.admit()
             stack.callback(self._breaker.abandoned)
             try:
@@ -66,63 +64,42 @@ class CommandOrigin(Origin):
     def close(self) -> None:
         self._children.close()
 
-    def _output(self, child: subprocess.Popen[bytes], key: str) -> Iterator[bytes]:
-        assert child.stdout
-        assert child.stderr
-        received, said = 0, b""
-        with selectors.DefaultSelector() as selector:
-            selector.register(child.stdout, selectors.EVENT_READ)
-            selector.register(child.stderr, selectors.EVENT_READ)
-            deadline = monotonic() + self._timeout
-            while selector.get_map() and (left := deadline - monotonic()) > 0:
-                ready = selector.select(min(left, 0.2))
-                # A helper that it left running may hold stderr open for good.
-                if (
-                    not ready
-                    and child.stdout not in selector.get_map()
-                    and child.poll() is not None
-                ):
-                    break
-                for pipe, _ in ready:
-                    if not (chunk := os.read(pipe.fd, _CHUNK)):
-                        selector.unregister(pipe.fileobj)
-                    elif pipe.fileobj is child.stderr:
-                        said = (said + chunk)[-_KEPT:]
-                    else:
-                        received += len(chunk)
-                        yield chunk
-                        deadline = monotonic() + self._timeout
-            ended = child.stdout not in selector.get_map()
-        self._require_success(child, key, ended, max(deadline - monotonic(), 0), received, said)
+    def _output(self, child: Child, key: str) -> Iterator[bytes]:
+        received, stderr = 0, b""
+        deadline = monotonic() + self._timeout
+        while child.open_pipes and (left := deadline - monotonic()) > 0:
+            ready = child.read(min(left, 0.2))
+            if not ready and child.stdout not in child.open_pipes and child.poll() is not None:
+                break  # a helper that the command left running may hold stderr open for good
+            for pipe, chunk in ready.items():
+                if pipe is child.stderr:
+                    stderr = (stderr + chunk)[-_KEPT:]
+                elif chunk:
+                    received += len(chunk)
+                    yield chunk
+                    deadline = monotonic() + self._timeout
+        code = None
+        if child.stdout not in child.open_pipes:
+            code = child.exit_code(max(deadline - monotonic(), 0))
+        self._require_success(key, code, f"after {received:,} bytes", stderr)
 
-    def _require_success(
-        self,
-        child: subprocess.Popen[bytes],
-        key: str,
-        ended: bool,
-        wait: float,
-        received: int,
-        said: bytes,
-    ) -> None:
-        try:
-            code = child.wait(wait) if ended else None
-        except subprocess.TimeoutExpired:
-            code = None
-        who, progress = f"The command {self._template.program}", f"after {received:,} bytes"
+    def _require_success(self, key: str, code: int | None, progress: str, stderr: bytes) -> None:
+        """`code` is None if the command stalled."""
+        who = f"The command {self._template.program}"
         if code is None:
             stall = OriginError(
-                f"{who} printed nothing for {self._timeout:g} s, {progress}{_last_words(said)}.",
+                f"{who} printed nothing for {self._timeout:g} s, {progress}{_quoted(stderr)}.",
                 hint=WAIT_LONGER,
             )
             self._breaker.failed(key, stall)
             raise stall
         self._breaker.answered()
         if code:
-            how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
-            raise OriginError(f"{who} {how} {progress}{_last_words(said)}.")
+            raise OriginError(f"{who} {describe_exit(code)} {progress}{_quoted(stderr)}.")
 
 
-def _last_words(stderr: bytes) -> str:
+def _quoted(stderr: bytes) -> str:
+    """The command's error output as the end of a sentence, with its secrets masked."""
     text = stderr.decode(errors="replace")
     for name, value in os.environ.items():
         if len(value) >= 4 and re.search(rf"(?i)(?:{_SECRET_NAME})$", name):

@@ -1,4 +1,4 @@
-"""The command that a person typed, and how a key gets into it and stays data."""
+"""Puts a key into the command that a person typed, so that it cannot be taken for code."""
 
 from __future__ import annotations
 

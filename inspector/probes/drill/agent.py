@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Self
 
 from inspector.model.errors import UsageError
+from inspector.system.subprocesses import Child
 
 URL = "{url}"
 _TAIL = 2000
@@ -26,13 +25,8 @@ class AgentRun:
         }
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            self._process = subprocess.Popen(
-                words,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=self._errors,
-                env=os.environ | direct,
-                start_new_session=True,
+            self._child = Child(
+                words, stdout=subprocess.DEVNULL, stderr=self._errors, env=os.environ | direct
             )
         except OSError as error:
             self._errors.close()
@@ -49,24 +43,22 @@ class AgentRun:
 
     @property
     def has_ended(self) -> bool:
-        return self._process.poll() is not None
+        return self._child.poll() is not None
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self._child.end()
+        self._child.wait()  # the store is inspected next, so the agent's last write must be over
 
     def failure(self, seconds: float) -> str:
-        """Wait for its end. A clause on how it failed; empty if it succeeded."""
-        try:
-            code = self._process.wait(seconds)
-        except subprocess.TimeoutExpired:
+        """Wait for the agent to end, and return a clause on how it failed, or "" if it did not."""
+        code = self._child.exit_code(seconds)
+        if code is None:
             self.kill()
             return f"it did not end within {seconds:g} s"
         if not code:
             return ""
         self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - _TAIL))
         lines = [line.strip() for line in self._errors.read().decode(errors="replace").splitlines()]
-        # Node ends its traces with frames and its own version.
+        # The last line may say little: Node ends its traces with frames and its own version.
         telling = [line for line in lines if "rror" in line] or list(filter(None, lines))
         return f"it exited {code}" + (f" ({telling[-1][:200]})" if telling else "")
