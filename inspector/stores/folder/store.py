@@ -12,8 +12,8 @@ from inspector.model.errors import NotThisKindError, StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.common.records import GONE, all_unreadable
+from inspector.stores.common.skipped_folders import is_passed_over
 from inspector.stores.common.walk import require_folder
-from inspector.stores.manifest.folders import is_passed_over
 from inspector.system.state import state_root
 
 _DOWNLOADED = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.FOUND_BY_FILE

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
+from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
 from inspector.stores.common.walk import Listing, list_folder
-from inspector.stores.manifest.folders import is_another_tools, is_passed_over
 
 SUFFIXES = (".metadata.json", ".meta.json", ".info.json", ".json", ".metadata", ".meta")
 """The longest first."""

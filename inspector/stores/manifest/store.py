@@ -14,8 +14,9 @@ from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
+from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
 from inspector.stores.manifest import naming
-from inspector.stores.manifest.folders import Walk, is_another_tools, is_passed_over, remains_of
+from inspector.stores.manifest.folders import ManifestSearch, remains_of
 from inspector.stores.manifest.opening import Opened, open_manifest
 from inspector.stores.manifest.reader import NoRecordsError, Reading
 from inspector.stores.manifest.sample import opened, sample_file
@@ -50,7 +51,7 @@ class ManifestStore(Store):
     @classmethod
     def recognises(cls, path: str) -> bool:
         if os.path.isdir(path):
-            return any(True for _ in Walk(path, _NAMES_SEARCHED))
+            return any(True for _ in ManifestSearch(path, _NAMES_SEARCHED))
         name = os.path.basename(path)
         if name.lower().endswith(_INDEX_SUFFIXES):
             return False
@@ -119,11 +120,11 @@ class ManifestStore(Store):
         return edit_text(book, content, edits)
 
     def _open_folder(self) -> StoreInfo:
-        walk = Walk(self.path, _NAMES_SEARCHED)
+        walk = ManifestSearch(self.path, _NAMES_SEARCHED)
         refusals: list[StoreError] = []
         found = list(islice(self._open_members(walk, refusals), _MANIFESTS_SAMPLED))
         if not found and not walk.finished:
-            found = list(islice(self._open_members(Walk(self.path), refusals), 1))
+            found = list(islice(self._open_members(ManifestSearch(self.path), refusals), 1))
         if not found and refusals:
             raise refusals[0]
         if not found:
@@ -143,7 +144,7 @@ class ManifestStore(Store):
         note = f"The names in each checksum file start from {where}{unless}."
         return self._info(found, None, " and ".join(kinds), [note])
 
-    def _open_members(self, walk: Walk, refusals: list[StoreError]) -> Iterator[Opened]:
+    def _open_members(self, walk: ManifestSearch, refusals: list[StoreError]) -> Iterator[Opened]:
         for path in walk:
             try:
                 base, given = self._base_of(path), bool(self.options.root)
@@ -195,7 +196,7 @@ class ManifestStore(Store):
             yield remains_of(self._root, reading.folders, reading.listed)
 
     def _entries_of_folder(self) -> Iterator[Entry]:
-        walk, listed, folders, any_found = Walk(self.path), SeenPaths(), set(), False
+        walk, listed, folders, any_found = ManifestSearch(self.path), SeenPaths(), set(), False
         # Whatever the user says, and the single manifest of a folder, take the long way.
         said = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
         hurry, start = self.info.family is Family.CONTENT and not said, len(self.path) + 1
@@ -213,8 +214,8 @@ class ManifestStore(Store):
                 f"{self.path} no longer holds any manifest or sidecar file.",
                 hint="Check that its disk is mounted.",
             )
-        for folder, reason in walk.unreadable.items():
-            key = os.path.relpath(folder, self.path) + "/"
+        for folder, error in walk.unreadable.items():
+            key, reason = f"{folder}/", error.strerror or "it cannot be read"
             flaw = Flaw(f"The folder cannot be searched for checksum files: {reason}.")
             yield Entry(f"index:{key}", key, flaw=flaw)
         yield from remains_of(self._root, folders, listed)

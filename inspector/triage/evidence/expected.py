@@ -11,8 +11,8 @@ from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import mask_urls
 from inspector.stores.base import StoreOptions
-from inspector.stores.common.lock_files import Pins, read_lock_file
 from inspector.stores.registry import open_store
+from inspector.triage.evidence.lock_files import Pins, read_lock_file
 
 _DISPUTED = "The expected hashes disagree about {}, so they settle nothing there."
 _LEFT_OVER = (

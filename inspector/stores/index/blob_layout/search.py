@@ -14,6 +14,7 @@ from inspector.model.entry import Entry
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside, path_under
+from inspector.stores.common.skipped_folders import is_passed_over
 from inspector.stores.index.blob_layout.layout import (
     ID,
     KEY,
@@ -25,7 +26,6 @@ from inspector.stores.index.blob_layout.layout import (
     is_about_a_file,
 )
 from inspector.stores.index.candidates import head_of
-from inspector.stores.manifest.folders import is_passed_over
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
 _SHARD = re.compile(r"[0-9a-f]{1,4}")
