@@ -10,7 +10,7 @@ from contextlib import suppress
 from inspector.cache import layout, owners, schema
 from inspector.cache.index import Index
 from inspector.cache.records import LoggedTransfer
-from inspector.system.process_marks import own_mark
+from inspector.system.processes import own_mark
 
 OPEN = "outcome IS NULL"
 INTERRUPTED = "outcome IN ('cut', 'killed')"

@@ -6,8 +6,7 @@ import os
 import time
 
 from inspector.cache.records import LoggedTransfer
-from inspector.system.locks import is_alive
-from inspector.system.process_marks import has_ended, own_mark
+from inspector.system.processes import has_ended, is_alive, own_mark
 
 SILENT_SECONDS = 3600.0
 """A process that cannot be seen from here, as in another container, is dead after so long."""

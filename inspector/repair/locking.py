@@ -14,10 +14,11 @@ from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, is_within
 from inspector.repair.errors import as_failure
 from inspector.system.files import open_regular
-from inspector.system.locks import describe_process, flock_holder, is_alive, try_flock
+from inspector.system.locks import flock_holder, try_flock
 from inspector.system.mounts import nearest_folder
 from inspector.system.ownership import Ownership
 from inspector.system.path_at import PathAt, closing_descriptor, pinned
+from inspector.system.processes import describe_process, is_alive
 from inspector.system.rename import rename_over
 
 MOST_LOCKS = 200
@@ -37,7 +38,7 @@ def store_lock(store: str, state: str) -> Iterator[None]:
             try:
                 descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, descriptor)
-                locked = try_flock(descriptor, patience=_STORE_PATIENCE)
+                locked = try_flock(descriptor, seconds=_STORE_PATIENCE)
             except OSError as error:
                 raise RepairError(
                     f"Cannot lock {folder}: {error.strerror}. Nothing was changed.",
@@ -108,7 +109,7 @@ class OwnerLocks:
 
 def _flock(lock: OwnerLock, patience: float) -> int:
     descriptor, _ = open_regular(lock.path)
-    if not try_flock(descriptor, patience=patience):
+    if not try_flock(descriptor, seconds=patience):
         with closing_descriptor(descriptor):
             raise _busy(lock, flock_holder(descriptor))
     return descriptor

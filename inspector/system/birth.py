@@ -1,4 +1,4 @@
-"""When a file was created, which `os.stat` does not tell on Linux."""
+"""Finds when a file was created, which `os.stat` does not tell on Linux."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _STATX_SIZE, _BIRTH_OFFSET = 256, 80
 
 
 def born_at(path: str) -> float | None:
-    """None where the system or the filesystem does not say."""
+    """The creation time, or None where the system or the filesystem does not record it."""
     statx = getattr(ctypes.CDLL(None), "statx", None)
     if statx is None:
         return getattr(os.stat(path), "st_birthtime", None)

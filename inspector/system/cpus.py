@@ -1,4 +1,4 @@
-"""How many processors this process may really use."""
+"""Counts the processors that this process may really use."""
 
 from __future__ import annotations
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-_FEW = 24
-_CANNOT = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
+_MOST_SINGLE_SYNCS = 24
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -28,13 +28,13 @@ def sync(descriptor: int) -> None:
             fcntl.fcntl(descriptor, full)
             return
         except OSError as error:
-            if error.errno not in _CANNOT:  # a second try could hide that a write was lost
+            if error.errno not in _UNSUPPORTED:  # a second try could hide that a write was lost
                 raise
     try:
         os.fsync(descriptor)
     except OSError as error:
         # Some filesystems cannot sync a folder.
-        if error.errno not in _CANNOT or not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+        if error.errno not in _UNSUPPORTED or not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             raise
 
 
@@ -47,12 +47,12 @@ def sync_folder(path: str) -> None:
 
 
 def sync_new_folder(path: str) -> None:
-    """Sync it and each folder above it on its filesystem, since any of them may be new too."""
+    """Sync the folder and those above it on its filesystem, since any of them may be new too."""
     path = os.path.realpath(path)
     sync_folder(path)
     while not os.path.ismount(path):
         path = os.path.dirname(path)
-        with suppress(PermissionError):  # one that we may not read is not one that we made
+        with suppress(PermissionError):  # we cannot have made a folder that we may not read
             sync_folder(path)
 
 
@@ -62,6 +62,7 @@ class SyncBatch:
     def __init__(self) -> None:
         self._held: dict[tuple[int, int], int] = {}
         self._crowded: set[int] = set()
+        """These devices have so much to sync that their whole filesystem is synced."""
 
     def add(self, descriptor: int) -> None:
         """The caller may close `descriptor` at once."""
@@ -69,7 +70,7 @@ class SyncBatch:
         device, identity = status.st_dev, (status.st_dev, status.st_ino)
         if device in self._crowded or identity in self._held:
             return
-        if len(self._held) >= _FEW:
+        if len(self._held) >= _MOST_SINGLE_SYNCS:
             if hasattr(_libc(), "syncfs"):
                 self._crowded.add(device)
             else:

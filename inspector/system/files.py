@@ -1,10 +1,11 @@
-"""Opening files that someone else controls."""
+"""Opens and stamps files that someone else controls. A stamp shows whether a file changed."""
 
 from __future__ import annotations
 
 import errno
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 
 from inspector.system.durable import sync
@@ -44,7 +45,7 @@ def sync_and_forget(descriptor: int) -> None:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Differs whenever the file was written or replaced, even with its mtime set back."""
+    """A text that changes when the file is written or replaced, even with its mtime set back."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
@@ -58,5 +59,22 @@ def stamp_at(path: str) -> str:
 
 def database_stamp(path: str) -> str:
     """The stamp of a file together with that of its SQLite WAL, if it has one."""
-    # Not the WAL's ctime: root's SQLite moves that even when it only reads.
-    return f"{stamp_at(path)} {stamp_at(os.path.realpath(path) + '-wal').rpartition(':')[0]}"
+    # The WAL's ctime is left out: root's SQLite changes it even when it only reads.
+    return f"{stamp_at(path)} {without_ctime(stamp_at(os.path.realpath(path) + '-wal'))}"
+
+
+def without_ctime(stamp: str) -> str:
+    return stamp.rpartition(":")[0]
+
+
+def total_size(top: str, without: str | None = None) -> int:
+    """The bytes of the file at `top`, or of the files under it. What cannot be seen counts 0."""
+    paths: Iterable[str] = [top]
+    if os.path.isdir(top) and not os.path.islink(top):
+        paths = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
+    total = 0
+    for path in paths:
+        if path != without:
+            with suppress(OSError):
+                total += os.lstat(path).st_size
+    return total

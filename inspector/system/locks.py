@@ -1,4 +1,4 @@
-"""Advisory locks, and who holds them."""
+"""Takes advisory locks and leases, and says who holds them."""
 
 from __future__ import annotations
 
@@ -10,17 +10,14 @@ import sys
 import time
 from contextlib import closing, suppress
 
-from inspector.model.text import printable
-from inspector.system.processes import user_name
+from inspector.system.processes import describe_process
 
 HAS_LEASES = hasattr(fcntl, "F_SETLEASE")
 
-_LONGEST_COMMAND = 100
 
-
-def try_flock(descriptor: int, *, shared: bool = False, patience: float = 0) -> bool:
-    """Lock until the descriptor is closed. False if another still holds it after `patience`."""
-    deadline = time.monotonic() + patience
+def try_flock(descriptor: int, *, shared: bool = False, seconds: float = 0) -> bool:
+    """Lock until the descriptor is closed. False if another still holds it after `seconds`."""
+    deadline = time.monotonic() + seconds
     while True:
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -48,38 +45,18 @@ def is_locked(descriptor: int, start: int, length: int) -> bool:
 
 
 def flock_holder(descriptor: int) -> str:
-    """For people: who holds the `flock` on this file."""
+    """A description, for messages, of the process that holds the `flock` on this file."""
     status = os.fstat(descriptor)
     device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
     holders = {}
     with suppress(OSError), open("/proc/locks") as table:
-        for fields in map(str.split, table):
-            if fields[1] == "FLOCK" and fields[5].endswith(f":{status.st_ino}"):
-                holders[fields[5].rpartition(":")[0]] = int(fields[4])
-    # Btrfs and overlayfs show another device here than in stat.
-    pid = holders.get(device) or (next(iter(holders.values())) if len(holders) == 1 else 0)
-    return describe_process(pid) if pid > 0 else "another process"
-
-
-def describe_process(pid: int) -> str:
-    try:
-        user = user_name(os.stat(f"/proc/{pid}").st_uid)
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            words = os.fsdecode(file.read()).split("\0")
-    except OSError:
-        return f"pid {pid}"
-    command = printable(" ".join([os.path.basename(words[0]), *words[1:]]).strip())
-    return f"pid {pid} (user {user}: {command[:_LONGEST_COMMAND]})"
-
-
-def is_alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, OverflowError):
-        return False
-    except PermissionError:
-        pass
-    return True
+        for _, kind, _, _, pid, file, *_ in map(str.split, table):
+            if kind == "FLOCK" and file.endswith(f":{status.st_ino}"):
+                holders[file.rpartition(":")[0]] = int(pid)
+    holder = holders.get(device, 0)
+    if len(holders) == 1:  # Btrfs and overlayfs show another device here than in stat
+        (holder,) = holders.values()
+    return describe_process(holder) if holder > 0 else "another process"
 
 
 class Lease:
@@ -112,6 +89,6 @@ class Lease:
 
 
 def may_have_writer(descriptor: int) -> bool:
-    """A cheap hint, to be confirmed: see `Lease.refused`."""
+    """Whether the file is refused a lease. Only on a local disk does that prove a writer."""
     with closing(Lease(descriptor)) as lease:
         return lease.refused

@@ -1,11 +1,18 @@
-"""What the filesystem under a path allows."""
+"""Says which filesystem a path lies on, and what that filesystem allows."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Container
+from contextlib import suppress
 
 _ESCAPE = re.compile(rb"\\([0-7]{3})")
+_NETWORK = ("nfs", "cifs", "smb")
+_SHARED = (
+    *_NETWORK, "afpfs", "afs", "ceph", "glusterfs", "lustre", "gpfs", "beegfs", "9p", "virtiofs",
+    "vboxsf", "webdav", "davfs", "fuse.", "macfuse", "osxfuse", "ocfs2", "gfs2",
+)  # fmt: skip
 
 
 def nearest_folder(path: str) -> str:
@@ -17,28 +24,37 @@ def nearest_folder(path: str) -> str:
 
 def mount_points() -> dict[str, str]:
     """Every path at which something is mounted, with its filesystem's type. Empty without /proc."""
-    try:
-        with open("/proc/self/mountinfo", "rb") as table:
-            return {
-                _unescaped(line.split(b" ")[4]): _unescaped(
-                    line.partition(b" - ")[2].split(b" ")[0]
-                )
-                for line in table
-            }
-    except OSError:
-        return {}
+    points = {}
+    with suppress(OSError), open("/proc/self/mountinfo", "rb") as table:
+        for line in table:
+            mount, _, filesystem = line.partition(b" - ")
+            _id, _parent, _device, _root, point, *_ = mount.split(b" ")
+            points[_unescaped(point)] = _unescaped(filesystem.partition(b" ")[0])
+    return points
 
 
 def _unescaped(field: bytes) -> str:
     return os.fsdecode(_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), field))
 
 
-def is_remote(real: str) -> bool:
-    """Whether the path is on NFS or SMB."""
-    points = mount_points()
+def _mount_point(real: str, points: Container[str]) -> str:
     while real not in points and real != os.sep:
         real = os.path.dirname(real)
-    return points.get(real, "").startswith(("nfs", "cifs", "smb"))
+    return real
+
+
+def is_remote(real: str) -> bool:
+    """Whether the path is on NFS or SMB, which refuse leases even where nobody writes."""
+    points = mount_points()
+    return points.get(_mount_point(real, points), "").startswith(_NETWORK)
+
+
+def may_change_unnoticed(path: str) -> bool:
+    """Whether other machines can write the path's filesystem without raising an event here."""
+    import psutil  # unlike `mount_points`, it also answers without /proc
+
+    points = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
+    return points.get(_mount_point(os.path.realpath(path), points), "").startswith(_SHARED)
 
 
 def same_mount(one: str, other: str) -> bool:
@@ -46,10 +62,8 @@ def same_mount(one: str, other: str) -> bool:
     points = mount_points()
 
     def mount_of(path: str) -> tuple[int, str]:
-        point = folder = os.path.realpath(nearest_folder(path))
-        while point not in points and point != os.sep:
-            point = os.path.dirname(point)
-        return os.stat(folder).st_dev, point
+        folder = os.path.realpath(nearest_folder(path))
+        return os.stat(folder).st_dev, _mount_point(folder, points)
 
     return mount_of(one) == mount_of(other)
 

@@ -14,8 +14,8 @@ from inspector.system.processes import user_name
 
 _ACCESS_LISTS = ("system.posix_acl_access", "system.posix_acl_default")
 _LABEL = "security.selinux"
-_OF_THE_BYTES = ("security.ima", "security.evm", "security.capability")
-_SIBLINGS_ASKED = 50
+_TIED_TO_CONTENT = ("security.ima", "security.evm", "security.capability")
+_SIBLINGS_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Ownership:
     @classmethod
     def for_folder_in(cls, parent: int) -> Ownership:
         like = cls.of(parent)
-        if os.geteuid() not in (0, like.uid):  # a shared folder: what we make there is ours
+        if os.geteuid() not in (0, like.uid):  # what we make in another user's folder is ours
             gid = like.gid if like.gid in os.getgroups() else os.getegid()
             like = replace(like, uid=os.geteuid(), gid=gid)
         return like._keeping(_LABEL, *_ACCESS_LISTS)
@@ -48,14 +48,15 @@ class Ownership:
         like = cls.for_folder_in(parent)._keeping(_LABEL)
         modes: Counter[int] = Counter()
         with os.scandir(parent) as listing:
-            for sibling in islice(listing, _SIBLINGS_ASKED):
+            for sibling in islice(listing, _SIBLINGS_SAMPLED):
                 with suppress(OSError):
                     if sibling.is_file(follow_symlinks=False):
                         modes[sibling.stat(follow_symlinks=False).st_mode & 0o777] += 1
         return replace(like, mode=modes.most_common(1)[0][0] if modes else like.mode & 0o664)
 
     def for_other_bytes(self) -> Ownership:
-        return self._keeping(*(name for name in self.attributes if name not in _OF_THE_BYTES))
+        """The same, less the attributes that vouch for the old content."""
+        return self._keeping(*(name for name in self.attributes if name not in _TIED_TO_CONTENT))
 
     def give_to(self, descriptor: int) -> None:
         """Raises `OSError` if the owner or the mode cannot be given."""
@@ -70,7 +71,7 @@ class Ownership:
                 raise PermissionError(errno.EPERM, reason) from None
         for name in _attribute_names(descriptor):
             if name in _ACCESS_LISTS and name not in self.attributes:
-                os.removexattr(descriptor, name)  # inherited from where it was made
+                os.removexattr(descriptor, name)  # the file inherited it where it was made
         for name, value in self.attributes.items():
             try:
                 os.setxattr(descriptor, name, value)

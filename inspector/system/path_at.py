@@ -1,4 +1,4 @@
-"""Names in folders that are held open, so that no link swapped in later can redirect a change."""
+"""Reaches files through open folders, so that a link swapped in later redirects no change."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from inspector.system.files import NotAFileError
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_PASSAGE = _FOLDER | getattr(os, "O_PATH", 0)  # needs no permission to list the folder
+_PASSAGE = _FOLDER | getattr(os, "O_PATH", 0)  # this needs no permission to list the folder
 
 
 class PathAt(NamedTuple):
@@ -21,7 +21,7 @@ class PathAt(NamedTuple):
     folder: int
     name: str
     path: str
-    """For messages."""
+    """The whole path is for messages, and is never opened."""
 
     def beside(self, name: str) -> PathAt:
         return PathAt(self.folder, name, os.path.join(os.path.dirname(self.path), name))
@@ -85,6 +85,7 @@ def open_folder(real: str) -> int:
 
 @contextmanager
 def pinned(real: str) -> Iterator[PathAt]:
+    """Hold open the folder that contains `real`, an absolute path with no link above its name."""
     parent, name = os.path.split(real)
     with closing_descriptor(open_folder(parent)) as folder:
         yield PathAt(folder, name, real)

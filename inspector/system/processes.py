@@ -1,131 +1,41 @@
-"""Which processes have files open for writing. Linux tells; elsewhere psutil tells what it can."""
+"""Says who a process is, and whether it still runs."""
 
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+import pwd
+from typing import NamedTuple
 
-_DELETED = " (deleted)"
-_MOMENT = 0.3
-_NO_FILES = ("/dev/null", "/dev/pts/", "/dev/tty", "/proc/", "/sys/", "/memfd:")
+from inspector.model.text import printable
 
-
-@dataclass(frozen=True)
-class Holder:
-    pid: int
-    name: str
-    user: str
-    path: str
-    deleted: bool = False
-    """The file has lost its name, so what this process writes reaches nobody else."""
-    certain: bool = True
-    """False where the mode of an open file cannot be seen, so that it may only be reading."""
-
-    def __str__(self) -> str:
-        return f"{self.name} (pid {self.pid}, user {self.user})"
+_LONGEST_COMMAND = 100
 
 
-@dataclass(frozen=True)
-class OpenFiles:
-    holders: tuple[Holder, ...]
-    hidden: int
-    """How many processes could not be looked at."""
-    taken_at: float = field(default_factory=time.monotonic, compare=False)
-
-
-def writers_of(paths: Iterable[str]) -> list[Holder]:
-    """Other processes that have, or may have, one of these files open for writing."""
-    wanted = {os.path.realpath(path) for path in paths}
-    return [holder for holder in find_open_files(wanted.__contains__).holders if not holder.deleted]
-
-
-def writers_under(places: Iterable[str]) -> OpenFiles:
-    """Other processes that write these files, or files in these folders.
-
-    Paths come back spelled through `places`, even where those are links.
-    """
-    spelled = {os.path.realpath(place).rstrip("/"): place.rstrip("/") for place in places}
-
-    def respelled(path: str) -> str | None:
-        for real, place in spelled.items():
-            if path == real or path.startswith(real + "/"):
-                return place + path[len(real) :]
-        return None
-
-    found = find_open_files(lambda path: respelled(path) is not None)
-    holders = (replace(one, path=respelled(one.path) or one.path) for one in found.holders)
-    return OpenFiles(tuple(holders), found.hidden)
-
-
-def find_open_files(wanted: Callable[[str], bool]) -> OpenFiles:
-    if not os.path.isdir("/proc/self/fd"):
-        return _open_files_by_psutil(wanted)
-    holders: list[Holder] = []
-    hidden = 0
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
-        if pid == os.getpid():
-            continue
-        try:
-            paths = dict.fromkeys(_written_by(pid, wanted))
-            if paths:
-                name, user = _identity(pid)
-                holders += (Holder(pid, name, user, path, deleted) for path, deleted in paths)
-        except PermissionError:
-            hidden += 1
-        except OSError:
-            continue  # it ended meanwhile
-    return OpenFiles(tuple(holders), hidden)
-
-
-def _written_by(pid: int, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bool]]:
-    folder = f"/proc/{pid}/fd"
-    for name in os.listdir(folder):
-        try:
-            target = os.readlink(f"{folder}/{name}")
-            path = target.removesuffix(_DELETED)
-            if not path.startswith("/") or path.startswith(_NO_FILES) or not wanted(path):
-                continue
-            # The link's own mode shows how the file was opened.
-            if os.lstat(f"{folder}/{name}").st_mode & 0o200:
-                yield path, path != target
-        except FileNotFoundError:
-            continue
-
-
-def _identity(pid: int) -> tuple[str, str]:
-    with open(f"/proc/{pid}/comm", errors="replace") as file:
-        return file.read().strip(), user_name(os.stat(f"/proc/{pid}").st_uid)
+class _Status(NamedTuple):
+    state: str
+    start: str
 
 
 def user_name(uid: int) -> str:
-    import pwd
-
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return str(uid)
 
 
-def _open_files_by_psutil(wanted: Callable[[str], bool]) -> OpenFiles:
-    """A holder whose mode cannot be seen is taken for a writer, unless it is our own worker."""
-    import psutil
+def user_of(pid: int) -> str:
+    return user_name(os.stat(f"/proc/{pid}").st_uid)
 
-    holders: list[Holder] = []
-    hidden = 0
-    for process in psutil.process_iter():
-        try:
-            for file in process.open_files() if process.pid != os.getpid() else ():
-                mode = getattr(file, "mode", None)
-                if mode != "r" and wanted(file.path) and (mode or process.ppid() != os.getpid()):
-                    name, user = process.name(), process.username()
-                    holders.append(Holder(process.pid, name, user, file.path, certain=bool(mode)))
-        except psutil.AccessDenied:
-            hidden += 1
-        except psutil.Error:
-            continue
-    return OpenFiles(tuple(holders), hidden)
+
+def describe_process(pid: int) -> str:
+    try:
+        user = user_of(pid)
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            program, *words = os.fsdecode(file.read()).split("\0")
+    except OSError:
+        return f"pid {pid}"
+    command = printable(" ".join([os.path.basename(program), *words]).strip())
+    return f"pid {pid} (user {user}: {command[:_LONGEST_COMMAND]})"
 
 
 def last_boot() -> float:
@@ -134,14 +44,40 @@ def last_boot() -> float:
     return psutil.boot_time()
 
 
-def lasting_deletions(found: OpenFiles) -> list[Holder]:
-    """Those that held a deleted file then, and still do now that a moment has passed.
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
 
-    SQLite's last connection removes its files just before it closes them.
-    """
-    lost = [holder for holder in found.holders if holder.deleted]
-    if not lost:
-        return []
-    time.sleep(max(0, found.taken_at + _MOMENT - time.monotonic()))
-    still = set(writers_under({holder.path for holder in lost}).holders)
-    return [holder for holder in lost if holder in still]
+
+def own_mark() -> str | None:
+    """`BOOT/NAMESPACE/START`, which no later process with this pid shares. None without /proc."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            boot = file.read().strip()
+        namespace = os.stat("/proc/self/ns/pid").st_ino
+        ours = os.readlink("/proc/self") == str(os.getpid())
+    except OSError:
+        return None
+    status = _status(os.getpid()) if ours else None
+    return status and f"{boot}/{namespace}/{status.start}"
+
+
+def has_ended(pid: int, start: str) -> bool:
+    """Whether the process is gone. A later one with its pid has another `start` in its mark."""
+    if status := _status(pid):
+        return status.state in "ZX" or status.start != start
+    return not is_alive(pid)  # /proc may hide the processes of other users
+
+
+def _status(pid: int) -> _Status | None:
+    try:
+        with open(f"/proc/{pid}/stat", errors="replace") as file:
+            fields = file.read().rpartition(")")[2].split()
+        return _Status(state=fields[0], start=fields[19])
+    except (OSError, IndexError):
+        return None

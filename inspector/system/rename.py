@@ -1,4 +1,4 @@
-"""Renames that overwrite nothing by surprise."""
+"""Renames and exchanges files, and overwrites one only where the caller says so."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The folder of our own data, and the versioned files in it."""
+"""Locates the folder of our own data, and reads and writes the versioned files in it."""
 
 from __future__ import annotations
 
@@ -28,8 +28,12 @@ def state_folder(store: str) -> str:
     """The folder for one store's data, the same by whichever link the store is named."""
     real = os.path.realpath(store)
     label = re.sub(r"[^A-Za-z0-9._-]+", "_", os.path.basename(real))[:40]
-    token = hashlib.sha256(os.fsencode(real)).hexdigest()[:16]
-    return os.path.join(state_root(), "stores", f"{label}-{token}")
+    return os.path.join(state_root(), "stores", f"{label}-{path_token(real, 16)}")
+
+
+def path_token(path: str, digits: int = 8) -> str:
+    """Hex digits that stand for `path` in a file's name."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:digits]
 
 
 def make_private_folder(path: str) -> None:
@@ -86,7 +90,7 @@ def write_document(path: str, version: int, fields: dict[str, Any]) -> None:
 
 
 def _remove_abandoned(path: str) -> None:
-    """What an earlier write of `path` left when it was killed."""
+    """Remove the temporary files that killed writes of `path` left behind."""
     folder, name = os.path.split(os.path.abspath(path))
     staged = re.compile(re.escape(name) + r"\.[0-9a-f]{8}\.new")
     with suppress(OSError), os.scandir(folder) as siblings:

@@ -14,7 +14,7 @@ from itertools import chain
 
 from inspector.model.errors import StoreError
 from inspector.model.window import DEFAULT_MARGIN
-from inspector.system.processes import OpenFiles, writers_under
+from inspector.system.open_files import OpenFiles, writers_under
 from inspector.triage import conclusions
 from inspector.triage.catalog.codec import from_column
 from inspector.triage.catalog.columns import GONE, LAST_FAULT, OK, Flag, Listing, Result

@@ -13,7 +13,7 @@ from inspector.model.text import count, mask_urls
 from inspector.model.typed_times import iso_utc, local_time, zone_label
 from inspector.model.verdict import Cause
 from inspector.stores.common.listed_files import is_inside
-from inspector.system.processes import Holder, OpenFiles, lasting_deletions, writers_under
+from inspector.system.open_files import Holder, OpenFiles, lasting_deletions, writers_under
 from inspector.triage.catalog.columns import LAST_FAULT
 from inspector.workbench.reports import json_output
 

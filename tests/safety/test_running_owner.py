@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from inspector.system import locks, processes
+from inspector.system import locks, open_files
 from inspector.system.sqlite.connect import read_only
 from tests.safety.processes import dying_at, held, outcomes, run, verdicts
 from tests.safety.shelves import EVICT, ROTTEN, SOUND, Shelf
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
 def _one_look(monkeypatch):
     """These owners never come or go while they are looked at."""
     monkeypatch.setattr("inspector.system.sqlite.owners._LOOKS", 1)
-    monkeypatch.setattr(processes, "_MOMENT", 0)
+    monkeypatch.setattr(open_files, "_CLOSING_SECONDS", 0)
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_readers_lock_is_not_taken_for_the_owners(blobs):
 
 
 def test_an_owner_without_locks_is_noticed_though_it_cannot_be_named(blobs, monkeypatch):
-    monkeypatch.setattr(processes, "find_open_files", lambda _: processes.OpenFiles((), 1))
+    monkeypatch.setattr(open_files, "find_open_files", lambda _: open_files.OpenFiles((), 1))
     with connected(blobs.index, "lockless") as owner:
         assert "another user or container" in run("repair", *blobs.args, "--yes", exits=2).err
         assert_others_see_what_it_stores(owner, blobs)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from inspector.cli.output import FORMATS
-from inspector.system.processes import OpenFiles
+from inspector.system.open_files import OpenFiles
 from inspector.workbench import writers as module
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
@@ -125,7 +125,7 @@ def losing(store):
 
 @pytest.fixture
 def no_moment(monkeypatch):
-    monkeypatch.setattr("inspector.system.processes._MOMENT", 0)
+    monkeypatch.setattr("inspector.system.open_files._CLOSING_SECONDS", 0)
 
 
 @pytest.mark.usefixtures("no_moment")

@@ -21,9 +21,9 @@ from inspector.system.durable import write_all
 from inspector.system.files import stamp_at, stamp_of
 from inspector.system.locks import Lease
 from inspector.system.mounts import is_remote
+from inspector.system.open_files import writers_of
 from inspector.system.ownership import Ownership
 from inspector.system.path_at import pinned
-from inspector.system.processes import writers_of
 from inspector.system.timeouts import chunks_of
 
 _PATIENCE, _FEWEST_TRIES = 3.0, 5

@@ -33,8 +33,8 @@ from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_of
 from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
 from inspector.system.mounts import is_remote
+from inspector.system.open_files import writers_of
 from inspector.system.path_at import PathAt, pinned
-from inspector.system.processes import writers_of
 from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
 
 _IN_STEP = 128  # each holds a folder open

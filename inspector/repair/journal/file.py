@@ -110,7 +110,7 @@ class Journal:
                 f"The journal {self.path} belongs to {user_name(owner)}. Nothing was changed.",
                 hint="Run the command as that user.",
             )
-        if not try_flock(self._descriptor, patience=2):  # a reader may be probing it
+        if not try_flock(self._descriptor, seconds=2):  # a reader may be probing it
             raise RepairError(
                 f"This repair is still being run by {flock_holder(self._descriptor)}.",
                 hint="Wait for it to finish.",

@@ -48,7 +48,7 @@ def lock_to_take(folder: str) -> OwnerLock:
 
 
 def _lock_of(name: str, taken_at: float) -> Lock:
-    from inspector.system.locks import is_alive
+    from inspector.system.processes import is_alive
 
     found = _HOLDER.fullmatch(name)
     host, pid = (found[1], int(found[2])) if found else (name, 0)

@@ -165,10 +165,7 @@ def _status(path: str) -> os.stat_result | None:
 
 def _head(path: str, size: int) -> bytes:
     try:
-        descriptor, _ = open_regular(path)
-        try:
-            return os.read(descriptor, size)
-        finally:
-            os.close(descriptor)
+        with open(open_regular(path)[0], "rb", buffering=0) as file:
+            return file.read(size)
     except (OSError, ValueError):
         return b""

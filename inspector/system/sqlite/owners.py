@@ -18,8 +18,8 @@ from inspector.model.text import printable
 from inspector.system.files import open_regular
 from inspector.system.locks import is_locked, may_have_writer
 from inspector.system.mounts import is_remote
+from inspector.system.open_files import lasting_deletions, writers_of, writers_under
 from inspector.system.path_at import closing_descriptor
-from inspector.system.processes import lasting_deletions, writers_of, writers_under
 from inspector.system.sqlite.connect import READERS_BYTES, address_of, is_emptied
 from inspector.system.sqlite.rwlock import turn_to_write
 
@@ -58,7 +58,7 @@ def require_safe_to_write(path: str) -> None:
 
 @contextmanager
 def sparing_the_wal(database: sqlite3.Connection, path: str) -> Iterator[sqlite3.Connection]:
-    """Closes `database`. The WAL goes only if nobody has it open, with locks or without."""
+    """Close `database`, and let its WAL be deleted only if no process has that open."""
     try:
         yield database
     finally:
@@ -82,7 +82,10 @@ def _attached(path: str, mode: str) -> Iterator[None]:
 
 
 def _lockless(held: str, locked: str, span: tuple[int, int]) -> str:
-    """Who has `held` open while nobody locks `locked`. Any owner does, for an instant."""
+    """The process that keeps `held` open while nobody locks `locked`, or "" if there is none.
+
+    Every owner does so for an instant, so only one that is seen each time counts.
+    """
     writer = ""
     for _ in range(_LOOKS):
         if _has_lock(locked, span) or not (writer := _writer_of(held)) or _has_lock(locked, span):
@@ -100,7 +103,7 @@ def _has_lock(path: str, span: tuple[int, int]) -> bool:
 def _writer_of(path: str) -> str:
     for holder in writers_of([path]):
         return printable(str(holder))
-    # A lease also shows those that we may not look at, and it is the last look because it is quick.
+    # A lease also reveals processes that /proc hides. It is quick, so it makes the freshest look.
     with suppress(OSError):
         remote = is_remote(path)
         with closing_descriptor(open_regular(path)[0]) as descriptor:

@@ -1,4 +1,4 @@
-"""SQLite values as JSON text and back, with nothing lost: the locators and records of rows."""
+"""Turns SQLite rows into JSON text and back without loss, for locators and records."""
 
 from __future__ import annotations
 

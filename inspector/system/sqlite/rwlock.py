@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PATIENCE_SECONDS = 30.0
+_WAIT_SECONDS = 30.0
 
 _changed = threading.Condition()
 _readers: list[int] = []
@@ -37,7 +37,7 @@ def turn_to_write() -> Iterator[None]:
     try:
         with _changed:
             _writers.append(me)
-            _changed.wait_for(lambda: set(_readers) <= {me}, _PATIENCE_SECONDS)
+            _changed.wait_for(lambda: set(_readers) <= {me}, _WAIT_SECONDS)
         yield
     finally:
         _leave(_writers, me)

@@ -15,7 +15,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from inspector.stores.common.listed_files import is_inside
-from inspector.system.network_mounts import is_remote
+from inspector.system.mounts import may_change_unnoticed
 
 _MOST_FOLDERS = 50_000
 _MOST_PATHS = 50_000
@@ -74,7 +74,7 @@ class Watcher(events.FileSystemEventHandler):
             if inode is None:
                 self.deaf = f"{root} is not there"
                 continue
-            if is_remote(root):
+            if may_change_unnoticed(root):
                 self.deaf = "the filesystem is remote"
             try:
                 if recursive and _is_huge(root):
