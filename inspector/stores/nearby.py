@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -14,6 +13,8 @@ from inspector.model.entry import Trait
 from inspector.model.errors import InspectorError
 from inspector.stores.base import Store, StoreOptions
 from inspector.stores.common.listed_files import is_inside
+from inspector.stores.common.records import files_under
+from inspector.stores.common.walk import Listing, list_folder, walk
 
 Recogniser = Callable[[str], type[Store] | None]
 Cache = tuple[type[Store], str]
@@ -37,9 +38,7 @@ _NO_DOWNLOAD = (
 
 def holds_a_list(folder: str) -> bool:
     """Whether a manifest or an index lies directly in it, going by the names alone."""
-    with suppress(OSError), os.scandir(folder) as listing:
-        return any(re.fullmatch(_LIST, item.name) for item in islice(listing, _NAMES))
-    return False
+    return any(re.fullmatch(_LIST, name) for name in list_folder(folder, limit=_NAMES).names)
 
 
 def cache_around(path: str, recognise: Recogniser) -> Cache | None:
@@ -71,42 +70,38 @@ def _is_bookkeeping(store: Store, path: str) -> bool:
     """Whether it holds the store's records, links or locks, or nothing else of interest."""
     if re.match(r"[\w-]+-v\d+(?:/|$)", os.path.relpath(path, store.path)):
         return True
-    below = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+    below = files_under(path, {})
     files = list(islice(below, _FOLDERS)) if os.path.isdir(path) else [path]
     others = [file for file in files if not re.fullmatch(_NO_DOWNLOAD, os.path.basename(file))]
     return not others or any(store.part_touched_by(file) is not None for file in others)
 
 
 def caches_below(top: str, recognise: Recogniser, *, anyhow: bool) -> list[Cache]:
-    """Those under `top`. None if it has files of its own, which are then meant, unless `anyhow`."""
+    """The caches under `top`. If it holds downloads too, those are meant, unless `anyhow`."""
     is_tools = re.fullmatch(_TOOL_FOLDERS, os.path.basename(top)) or os.path.isfile(f"{top}/HEAD")
-    children = [f"{top}/{child}" for child in _USUAL_CHILDREN[: None if is_tools else 1]]
+    children = [f"{top}/{child}" for child in (_USUAL_CHILDREN if is_tools else [".git/lfs"])]
     if usual := [(kind, child) for child in children if (kind := recognise(child))]:
         return usual
     homes = (os.path.expanduser("~"), os.path.expanduser("~/.cache"), os.getenv("XDG_CACHE_HOME"))
     anyhow = anyhow or top in homes
     found: list[Cache] = []
-    waiting = deque([(top, 0)])
-    for _ in range(_FOLDERS):
-        if not waiting:
-            break
-        folder, depth = waiting.popleft()
-        if depth and (kind := recognise(folder)):
-            found.append((kind, folder))
+    for listing in islice(walk(top, nearest_first=True, limit=_NAMES), _FOLDERS):
+        if listing.folder and (kind := recognise(listing.path)):
+            found.append((kind, listing.path))
+            listing.folders.clear()
             continue
-        with suppress(OSError), os.scandir(folder) as listing:
-            items = sorted(islice(listing, _NAMES), key=lambda item: item.name)
-            hidden = "/." in folder[len(top) :] or "/node_modules" in folder[len(top) :]
-            if not (anyhow or hidden) and any(map(_may_be_a_download, items)):
-                return []
-            folders = [item for item in items if item.is_dir(follow_symlinks=False)]
-            waiting += [(i.path, depth + 1) for i in folders if depth < _DEPTH and _is_searched(i)]
+        is_hidden = re.search(r"(?:^|/)(?:\.|node_modules)", listing.folder)
+        if not (anyhow or is_hidden) and _holds_downloads(listing):
+            return []
+        is_deepest = listing.folder.count("/") + 1 >= _DEPTH
+        listing.folders = [] if is_deepest else list(filter(_is_searched, listing.folders))
     return found
 
 
-def _may_be_a_download(item: os.DirEntry[str]) -> bool:
-    return item.is_file() and not re.fullmatch(_NO_DOWNLOAD, item.name)
+def _holds_downloads(listing: Listing) -> bool:
+    names = (name for name in listing.files if not re.fullmatch(_NO_DOWNLOAD, name))
+    return any(os.path.isfile(f"{listing.path}/{name}") for name in names)
 
 
-def _is_searched(item: os.DirEntry[str]) -> bool:
-    return item.name not in (".git", "node_modules") and "-quarantine" not in item.name
+def _is_searched(name: str) -> bool:
+    return name not in (".git", "node_modules") and "-quarantine" not in name

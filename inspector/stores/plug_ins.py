@@ -51,16 +51,16 @@ def _broken(kind: str, error: BaseException) -> str:
 class PlugIns:
     def __init__(self, skip: Container[str]) -> None:
         self.classes: list[type[Store]] = []
-        self._troubles: dict[str, str] = {}
+        self._failures: dict[str, str] = {}
         for kind, point in installed().items():
             try:
                 self.classes += [] if kind in skip else [_loaded(point)]
             except InspectorError as error:
-                self._troubles[kind] = error.message
+                self._failures[kind] = error.message
 
-    def troubles(self) -> list[str]:
+    def failures(self) -> list[str]:
         """A sentence for each that failed."""
-        return list(self._troubles.values())
+        return list(self._failures.values())
 
     @contextmanager
     def guard(self, candidate: type[Store]) -> Iterator[None]:
@@ -70,7 +70,7 @@ class PlugIns:
         except Exception as error:
             if isinstance(error, InspectorError) or candidate not in self.classes:
                 raise
-            self._troubles[candidate.kind] = _broken(candidate.kind, error)
+            self._failures[candidate.kind] = _broken(candidate.kind, error)
 
     def recognise(self, path: str) -> type[Store] | None:
         return next(self._recognising(path), None)
@@ -85,6 +85,6 @@ class PlugIns:
         for candidate in self.classes:
             fits = False
             with self.guard(candidate), suppress(InspectorError):
-                fits = candidate.kind not in self._troubles and candidate.recognises(path)
+                fits = candidate.kind not in self._failures and candidate.recognises(path)
             if fits:
                 yield candidate

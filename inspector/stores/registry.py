@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from inspector.model.errors import (
     InspectorError,
@@ -28,47 +28,37 @@ _ENTRIES_COMPARED = 1000
 _CACHES_LISTED = 10
 
 
-class _Kind(NamedTuple):
-    target: str
-    marks: tuple[str, ...] = ()
-    """Names of which a folder must hold one. Without any, every folder is tried."""
-    takes_files: bool = False
-
-    def may_fit(self, path: str, *, is_folder: bool) -> bool:
-        if not is_folder:
-            return self.takes_files
-        return not self.marks or any(os.path.lexists(f"{path}/{mark}") for mark in self.marks)
-
-
 # The caches of particular tools, in the order in which they are tried.
 _OF_TOOLS = {
-    "caveman": _Kind("caveman:CavemanStore", takes_files=True),
-    "verified": _Kind("verified:VerifiedStore", takes_files=True),
-    "restic": _Kind("restic.cache:ResticStore"),
-    "restic-repository": _Kind("restic.repository:ResticRepository", ("keys", "config")),
-    "borg": _Kind("borg.cache:BorgStore"),
-    "borg-repository": _Kind("borg.repository:BorgRepository", ("data", "config")),
-    "dvc": _Kind("dvc:DvcStore"),
-    "huggingface": _Kind("huggingface:HuggingFaceStore"),
-    "npm": _Kind("npm:NpmStore"),
-    "git-lfs": _Kind("named_by_hash:GitLfsStore", ("objects",)),
-    "pnpm": _Kind("named_by_hash:PnpmStore", ("files",)),
-    "oci": _Kind("named_by_hash:OciStore", ("oci-layout",)),
-    "ollama": _Kind("named_by_hash:OllamaStore", ("manifests",)),
-    "gradle": _Kind("named_by_hash:GradleStore", ("../../modules-2",)),
-    "bazel": _Kind("named_by_hash:BazelStore", ("content_addressable",)),
-    "uv": _Kind("wheels:UvStore", ("CACHEDIR.TAG", "archive-v0")),
-    "venv": _Kind("wheels:VenvStore", ("pyvenv.cfg", "../site-packages", "../dist-packages")),
-    "maven": _Kind("maven:MavenStore"),
-    "bagit": _Kind("bagit:BagStore", ("bagit.txt",)),
+    "caveman": "caveman:CavemanStore",
+    "verified": "verified:VerifiedStore",
+    "restic": "restic.cache:ResticStore",
+    "restic-repository": "restic.repository:ResticRepository",
+    "borg": "borg.cache:BorgStore",
+    "borg-repository": "borg.repository:BorgRepository",
+    "dvc": "dvc:DvcStore",
+    "huggingface": "huggingface:HuggingFaceStore",
+    "npm": "npm:NpmStore",
+    "git-lfs": "git_lfs:GitLfsStore",
+    "pnpm": "pnpm.store:PnpmStore",
+    "oci": "oci:OciStore",
+    "ollama": "ollama:OllamaStore",
+    "gradle": "gradle:GradleStore",
+    "bazel": "bazel:BazelStore",
+    "uv": "wheels:UvStore",
+    "venv": "wheels:VenvStore",
+    "maven": "maven.store:MavenStore",
+    "bagit": "bagit:BagStore",
 }
 _OF_LISTS = {
-    "manifest": _Kind("manifest:ManifestStore", takes_files=True),
-    "metadata": _Kind("metadata.store:MetadataStore"),
-    "index": _Kind("index:IndexStore", takes_files=True),
+    "manifest": "manifest:ManifestStore",
+    "metadata": "metadata.store:MetadataStore",
+    "index": "index:IndexStore",
 }
-_CATCH_ALL = {"folder": _Kind("folder.store:FolderStore")}
+_CATCH_ALL = {"folder": "folder.store:FolderStore"}
 _BUILT_IN = _OF_TOOLS | _OF_LISTS | _CATCH_ALL
+_TAKE_FILES = ("caveman", "verified", "manifest", "index")
+"""The kinds that a path to a file may mean. No other is imported for one."""
 
 
 def kinds() -> list[str]:
@@ -80,7 +70,7 @@ def kinds() -> list[str]:
 
 def store_class(kind: str) -> type[Store]:
     if kind in _BUILT_IN:
-        module, _, name = _BUILT_IN[kind].target.partition(":")
+        module, _, name = _BUILT_IN[kind].partition(":")
         found: type[Store] = getattr(import_module(f"inspector.stores.{module}"), name)
         return found
     if kind not in kinds():
@@ -117,9 +107,9 @@ def standard_caches() -> Iterator[tuple[str, str]]:
                     yield candidate.kind, place
 
 
-def _recognising(table: dict[str, _Kind], path: str) -> Iterator[type[Store]]:
+def _recognising(table: dict[str, str], path: str) -> Iterator[type[Store]]:
     is_folder = os.path.isdir(path)
-    names = (name for name, kind in table.items() if kind.may_fit(path, is_folder=is_folder))
+    names = (name for name in table if is_folder or name in _TAKE_FILES)
     return (candidate for candidate in map(store_class, names) if candidate.recognises(path))
 
 
@@ -177,14 +167,14 @@ class _Search:
         if not store and plug_ins.classes:
             store = self._one_of(self._caches_near(plug_ins.recognise))
         if store := store or self._first(_CATCH_ALL):
-            return _noted(store, *self._unproven, *plug_ins.troubles())
+            return _noted(store, *self._unproven, *plug_ins.failures())
         raise self._refusal or StoreError(
             f"{self._path} is not a cache that cache-inspector knows: no hashes were found in it.",
-            hint=" ".join(plug_ins.troubles())
+            hint=" ".join(plug_ins.failures())
             or "Give the path of the cache's index or checksum file, or name its --kind.",
         )
 
-    def _first(self, table: dict[str, _Kind]) -> Store | None:
+    def _first(self, table: dict[str, str]) -> Store | None:
         for candidate in _recognising(table, self._path):
             try:
                 return self._open(candidate)

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.entry import Entry, Trait
+from inspector.model.errors import StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.text import count
 from inspector.model.window import Span
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.common.backup_folders import (
-    is_id,
-    names_in_store,
-    some_id_folders,
-    starts_with,
-    user_cache_folder,
+from inspector.origins.registry import open_origin
+from inspector.stores.base import WHOLE_STORE, StoreOptions
+from inspector.stores.borg.cache_folder import (
+    ARCHIVES,
+    INTEGRITY,
+    TRANSACTION,
+    CacheFolder,
+    is_files_cache,
 )
-from inspector.stores.common.records import read_small
-
-if TYPE_CHECKING:
-    from inspector.stores.borg.cache_folder import CacheFolder
+from inspector.stores.borg.integrity import is_intact
+from inspector.stores.borg.lock import Holding, lock_to_take
+from inspector.stores.borg.repository import repository_id
+from inspector.stores.common.records import mtime_of, read_or_empty, starts_with
+from inspector.stores.common.repository_ids import ids_in, is_id, user_cache_folder
+from inspector.stores.common.tree import TreeStore
+from inspector.stores.common.walk import require_folder
 
 _WHAT = {
     "config": "the cache's settings and integrity data",
@@ -35,17 +41,17 @@ _WHAT = {
 }
 
 
-class BorgStore(Store):
+class BorgStore(TreeStore):
+    """Each repository's folder is a part, whose name is also the prefix of its keys."""
+
     kind = "borg"
+    refusal = "is not a Borg cache."
+    hint = "Give ~/.cache/borg or $BORG_CACHE_DIR, or one repository's folder in it."
+    isolation = 'BORG_CACHE_DIR="$(mktemp -d)"'
 
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
         self._single = _is_cache(path)
-        if not (self._single or _is_root(path)):
-            raise NotThisKindError(
-                f"{path} is not a Borg cache.",
-                hint="Give ~/.cache/borg or $BORG_CACHE_DIR, or one repository's folder in it.",
-            )
         folders = list(self._folders())
         if folders and all(folder.config.unknown for folder in folders):
             raise StoreError(folders[0].refusal, hint="Use that Borg's own `borg check`.")
@@ -58,13 +64,9 @@ class BorgStore(Store):
                 notes.append("Borg builds these files itself, so none is compared with the origin.")
             else:
                 warnings.append("The origin is no Borg repository in a folder, so it was not used.")
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (path,),
-            format=f"the cache of {count(len(folders), 'repository')}",
-            notes=tuple(notes),
-            warnings=tuple(warnings),
-            isolation='BORG_CACHE_DIR="$(mktemp -d)"',
+        self.add_info(notes, warnings)
+        self.info = dataclasses.replace(
+            self.info, format=f"the cache of {count(len(folders), 'repository')}"
         )
 
     @classmethod
@@ -78,7 +80,7 @@ class BorgStore(Store):
         return [*filter(None, [chosen, base and f"{base}/.cache/borg"]), user_cache_folder("borg")]
 
     def entries(self) -> Iterator[Entry]:
-        return (entry for folder in self._folders() for entry in self._entries_in(folder))
+        return (entry for folder in self._folders() for entry in self._entries_of(folder))
 
     def part_touched_by(self, path: str) -> str | None:
         name = os.path.relpath(path, self.path).partition("/")[0]
@@ -86,69 +88,53 @@ class BorgStore(Store):
             return None
         return WHOLE_STORE if self._single or name == "." else f"{name}/"
 
-    def entries_of(self, part: str) -> Iterator[Entry]:
-        return self.entries() if part == WHOLE_STORE else self._entries_in(self._folder(part))
+    def entries_under(self, top: str) -> Iterator[Entry]:
+        return self._entries_of(self._folder(top))
 
     def interruptions(self) -> Iterator[Span]:
-        from inspector.stores.borg.cache_folder import TRANSACTION
-
         for folder in self._folders():
             if folder.lock and not folder.is_busy:
                 at = folder.lock.taken_at
                 yield Span(at, at, f"Borg (pid {folder.lock.pid}) died and left its lock")
-            if folder.has_left_transaction:
-                with suppress(OSError):
-                    at = os.stat(f"{folder.path}/{TRANSACTION}").st_mtime
-                    yield Span(at, at, "Borg began a transaction and never finished it")
+            if folder.has_left_transaction and (began := mtime_of(f"{folder.path}/{TRANSACTION}")):
+                yield Span(began, began, "Borg began a transaction and never finished it")
 
-    def describe(self, entry: Entry) -> Mapping[str, str]:
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         settings = self._folder(entry.part).config.settings
         name = _name_of(entry).partition("/")[0]
-        facts = {
+        return {
             "What": _WHAT.get("files" if name.startswith("files.") else name),
             "Repository id": settings.get("repository"),
             "Repository": settings.get("previous_location"),
             "Last synchronised": settings.get("timestamp"),
         }
-        return {label: value for label, value in facts.items() if value}
 
     def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
-        from inspector.stores.borg.lock import lock_to_take
-
         return [lock_to_take(self._path_of(entry.part))]
 
     def steps_to_refetch(
         self, entry: Entry, source: str, digest: Digest, size: int
     ) -> Sequence[Step]:
-        return []  # the repository holds no twin of these files
+        return []  # The repository holds no copy of these files.
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
-        """The least that Borg can do without. An emptied folder is as bad as a damaged one."""
-        from inspector.stores.borg.cache_folder import (
-            ARCHIVES,
-            INTEGRITY,
-            TRANSACTION,
-            is_files_cache,
-        )
-
+        """Evict as little as Borg can recover from. It cannot open a folder that was emptied."""
         folder, name = self._folder(entry.part), _name_of(entry)
         if entry.path is None or folder.config.unknown:
             return []
         if entry.traits & Trait.TEMPORARY or is_files_cache(name):
             return [QuarantineFile(entry.path)]
         if name.startswith(f"{ARCHIVES}/"):
-            # The index first: without its integrity data Borg would trust it unchecked.
+            # The index goes first: without its integrity data Borg would trust it unchecked.
             return [QuarantineFile(entry.path), QuarantineFile(entry.path + INTEGRITY)]
         if name.startswith(f"{TRANSACTION}/") and (torn := _torn_files_caches(folder)) is not None:
             return list(map(QuarantineFile, [*torn, f"{folder.path}/{TRANSACTION}"]))
         return [QuarantineFile(folder.path)]
 
     def command_to_refetch(self, entry: Entry) -> str:
-        import shlex
-
         folder = self._folder(entry.part)
         if QuarantineFile(folder.path) not in self.steps_to_evict(entry):
-            return ""  # the next backup writes these anew
+            return ""  # The next backup writes these anew.
         location = folder.config.settings.get("previous_location", "")
         if not (location.startswith(("/", "ssh://")) and location.isprintable()):
             location = "REPOSITORY"
@@ -161,18 +147,15 @@ class BorgStore(Store):
         return os.path.normpath(os.path.join(self.path, prefix))
 
     def _folder(self, prefix: str) -> CacheFolder:
-        from inspector.stores.borg.cache_folder import CacheFolder
-
         return CacheFolder(self._path_of(prefix), prefix)
 
     def _folders(self) -> Iterator[CacheFolder]:
         if self._single:
             return iter([self._folder("")])
-        return (self._folder(f"{name}/") for name in names_in_store(self.path) if is_id(name))
+        require_folder(self.path)
+        return (self._folder(f"{name}/") for name in ids_in(self.path))
 
-    def _entries_in(self, folder: CacheFolder) -> Iterator[Entry]:
-        from msgspec.structs import replace
-
+    def _entries_of(self, folder: CacheFolder) -> Iterator[Entry]:
         if folder.prefix not in self._foreign:
             return folder.entries()
         source = self._foreign[folder.prefix]
@@ -182,9 +165,6 @@ class BorgStore(Store):
 
     def _compare_with(self, spec: str, folders: Sequence[CacheFolder]) -> bool:
         """Find the folders that are not the origin's. False if the origin cannot tell."""
-        from inspector.origins.registry import open_origin
-        from inspector.stores.borg.repository import repository_id
-
         repository = open_origin(spec).folder
         if not repository or not (wanted := repository_id(repository)):
             return False
@@ -209,8 +189,6 @@ def _name_of(entry: Entry) -> str:
 
 def _torn_files_caches(folder: CacheFolder) -> list[str] | None:
     """What else must go with a bad transaction. None if the live chunk index is bad too."""
-    from inspector.stores.borg.integrity import is_intact
-
     try:
         intact = {_name_of(entry): is_intact(entry) for entry in folder.live_entries()}
     except OSError:
@@ -230,8 +208,6 @@ def _notes_on(folder: CacheFolder) -> Iterator[str]:
 
 
 def _warnings_on(folder: CacheFolder) -> Iterator[str]:
-    from inspector.stores.borg.lock import Holding
-
     if folder.lock and folder.lock.holding is Holding.ELSEWHERE:
         yield (
             f"{folder.path} is locked by another host, {folder.lock.host}. "
@@ -248,7 +224,5 @@ def _is_cache(path: str) -> bool:
 
 
 def _is_root(path: str) -> bool:
-    with suppress(OSError):
-        if b"created by Borg" in read_small(f"{path}/CACHEDIR.TAG", 256):
-            return True
-    return any(map(_is_cache, some_id_folders(path)))
+    is_tagged = b"created by Borg" in read_or_empty(f"{path}/CACHEDIR.TAG", 256)
+    return is_tagged or any(_is_cache(f"{path}/{name}") for name in ids_in(path, limit=64))

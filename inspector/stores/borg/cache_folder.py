@@ -16,8 +16,8 @@ from inspector.stores.borg.integrity import (
     recorded_entry,
 )
 from inspector.stores.borg.lock import Holding, lock_in
-from inspector.stores.common.backup_folders import names_in, starts_with
-from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.records import read_small, starts_with, unreadable
+from inspector.stores.common.walk import list_folder
 
 TRANSACTION, ARCHIVES, INTEGRITY = "txn.active", "chunks.archive.d", ".integrity"
 
@@ -48,12 +48,10 @@ def read_config(folder: str) -> Config:
         return Config(settings, unknown=f"a Borg cache of version {version[:9]}")
     if _is_borg_2(folder, sections):
         return Config(settings, unknown="a cache of Borg 2")
-    is_cut = not content.endswith(b"\n")
-    if not (version == "1" and "repository" in settings and manifest is not None):
-        return Config(settings, flaw=_bad_config(content))
-    if not _is_manifest(manifest) or (is_cut and "chunks" not in records):
-        return Config(settings, flaw=_bad_config(content))
-    if "integrity" in sections and "manifest" not in records:
+    is_cut = not content.endswith(b"\n") and "chunks" not in records
+    is_whole = version == "1" and "repository" in settings and not is_cut
+    lacks_manifest = "integrity" in sections and "manifest" not in records
+    if not is_whole or lacks_manifest or manifest is None or not _is_manifest(manifest):
         return Config(settings, flaw=_bad_config(content))
     if records.pop("manifest", None) != manifest:
         records = {}
@@ -77,7 +75,7 @@ def _is_borg_2(folder: str, sections: Sections) -> bool:
     if any(os.path.lexists(f"{folder}/{name}") for name in (ARCHIVES, "pre12-meta")):
         return False
     settings, records = sections.get("cache", {}), sections.get("integrity", {})
-    is_being_made = settings.get("manifest") == ""  # Borg 1 writes the config, then the index
+    is_being_made = settings.get("manifest") == ""  # Borg 1 writes the config before the index.
     return bool(settings) and not (is_being_made or "key_type" in settings or "chunks" in records)
 
 
@@ -87,7 +85,7 @@ class CacheFolder:
         self.path, self.prefix = path, prefix
         self.lock = lock_in(path)
         self.config = read_config(path)
-        self.lock = lock_in(path) or self.lock  # Borg may have started meanwhile
+        self.lock = lock_in(path) or self.lock  # Borg may have started meanwhile.
         self.is_busy = self.lock is not None and self.lock.holding is not Holding.DEAD
         self.has_left_transaction = not self.is_busy and os.path.isdir(f"{path}/{TRANSACTION}")
         self._traits = Trait.MUTABLE | (Trait.LOCKED if self.is_busy else 0)
@@ -114,7 +112,7 @@ class CacheFolder:
     def _after_rollback(self) -> Iterator[Entry]:
         """Borg copies the transaction's files over the live ones, and checks neither."""
         saved, config = f"{self.path}/{TRANSACTION}", read_config(f"{self.path}/{TRANSACTION}")
-        if self.config.flaw or self.config.error:  # it reads this one before it rolls back
+        if self.config.flaw or self.config.error:  # Borg reads it before it rolls back.
             yield from self.live_entries()
         yield from self._listed_by(config, f"{TRANSACTION}/")
         replaced = _files_caches(saved)
@@ -147,7 +145,7 @@ class CacheFolder:
         elif os.access(path, os.R_OK) and not starts_with(path, _INDEX_MAGIC):
             cause = Cause.ALTERED if os.path.getsize(path) else Cause.EMPTY
             yield self._flawed(name, Flaw("It is no chunk index, so Borg cannot read it.", cause))
-        elif config.settings["manifest"]:  # else the cache is new, and has never been filled
+        elif config.settings["manifest"]:  # Otherwise the cache has never been filled.
             reason = "Borg's config holds no integrity data for it that Borg would trust."
             yield self._flawed(name, Flaw(reason))
 
@@ -159,17 +157,15 @@ class CacheFolder:
             if not record or lowered.count(name.lower()) > 1:
                 continue
             if inside and not os.path.lexists(f"{self.path}/{name}"):
-                continue  # Borg saved an empty one, since there was none to save
+                continue  # Borg saved an empty one, since there was none to save.
             yield self._recorded(inside + name, record, Trait.FOUND_BY_FILE)
 
     def _archive_indexes(self) -> Iterator[Entry]:
-        try:
-            names = names_in(f"{self.path}/{ARCHIVES}")
-        except OSError as error:
-            yield unreadable(self.prefix + ARCHIVES, error, self.prefix)
-            return
-        present = set(names)
-        for name in names:
+        listing = list_folder(self.path, ARCHIVES)
+        if listing.error:
+            yield unreadable(self.prefix + ARCHIVES, listing.error, self.prefix)
+        present = set(listing.files)
+        for name in listing.files:
             if name.endswith(".tmp"):
                 yield self._bare(f"{ARCHIVES}/{name}", Trait.TEMPORARY)
             elif name + INTEGRITY in present:
@@ -207,4 +203,6 @@ def is_files_cache(name: str) -> bool:
 
 
 def _files_caches(folder: str) -> list[str]:
-    return list(filter(is_files_cache, names_in(folder)))
+    if (listing := list_folder(folder)).error:
+        raise listing.error
+    return list(filter(is_files_cache, listing.names))

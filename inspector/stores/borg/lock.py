@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import cache
 
 from inspector.model.step import OwnerLock
+from inspector.stores.common.walk import list_folder
 
 _NAME = "lock.exclusive"
 _HOLDER = re.compile(r"(.+)\.([0-9]{1,10})-[0-9a-f]+", re.DOTALL)
@@ -32,7 +33,7 @@ class Lock:
 
 def lock_in(folder: str) -> Lock | None:
     try:
-        names = sorted(os.listdir(f"{folder}/{_NAME}"))
+        names = list_folder(folder, _NAME).names
         locks = [_lock_of(name, os.lstat(f"{folder}/{_NAME}/{name}").st_mtime) for name in names]
     except OSError:
         return None
@@ -80,7 +81,7 @@ def _node() -> str:
 
 @cache
 def _fqdn() -> str:
-    """As Borg finds it, which `socket.getfqdn` does not."""
+    """The host's full name as Borg finds it, which differs from `socket.getfqdn`."""
     import socket
 
     name = socket.gethostname()

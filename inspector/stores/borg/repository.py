@@ -7,12 +7,25 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from inspector.model.entry import Entry, Family, Flaw, Trait
-from inspector.model.errors import NotThisKindError, StoreError
+import msgspec
+
+from inspector.content.formats.borg_segment import COMMIT, ENDING
+from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.errors import StoreError
 from inspector.model.verdict import Cause
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.common.backup_folders import is_id, names_in, names_in_store, starts_with
-from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.base import WHOLE_STORE, StoreOptions
+from inspector.stores.borg.integrity import (
+    UnknownAlgorithmError,
+    is_intact,
+    parse_config,
+    recorded_entry,
+)
+from inspector.stores.borg.lock import Holding, lock_in
+from inspector.stores.common.records import read_or_empty, read_small, starts_with, unreadable
+from inspector.stores.common.repository_ids import is_id
+from inspector.stores.common.tree import TreeStore
+from inspector.stores.common.walk import list_folder, require_folder
+from inspector.system.files import open_regular
 
 _README = b"This is a Borg Backup repository"
 _OF_BORG_2 = ("config/config", "packs", "index")
@@ -21,39 +34,30 @@ _OF_TRANSACTION = re.compile(r"(?:index|hints|integrity)\.([0-9]{1,10})")
 _LARGEST_HINTS = 1 << 28
 
 
-class BorgRepository(Store):
-    kind = "borg-repository"
+class BorgRepository(TreeStore):
+    """It is read as one thing, since the last commit decides what each segment is."""
+
+    kind, title, subject = "borg-repository", "checked without its passphrase", "repository"
+    refusal, hint = "is not a Borg repository.", "Give the folder that holds its config and data."
+    notes = ("Only `borg check`, with the passphrase, can tell whether an archive is whole.",)
+    check_only = "A Borg repository is the backup itself, and only Borg may change it."
 
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
-        if not self.recognises(path):
-            raise NotThisKindError(
-                f"{path} is not a Borg repository.",
-                hint="Give the folder that holds its config and data.",
-            )
-        version = (_settings(path) or {}).get("version", "")
+        version = _settings(path).get("version", "")
         if os.path.isdir(f"{path}/config") or (version.isdecimal() and version != "1"):
             which = "of Borg 2" if version in ("", "2") else f"of version {version[:9]}"
             raise StoreError(
                 f"This is a Borg repository {which}, and only those of Borg 1.x are known.",
                 hint="Use that Borg's own `borg check`.",
             )
-        unused = "A Borg repository is checked by itself, so the origin was not used."
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (path,),
-            format="checked without its passphrase",
-            notes=(
-                "Only `borg check`, with the passphrase, can tell whether an archive is whole.",
-            ),
-            check_only="A Borg repository is the backup itself, and only Borg may change it.",
-            warnings=(unused,) if options.has_origin else (),
-            subject="repository",
-        )
+        if options.has_origin:
+            unused = "A Borg repository is checked by itself, so the origin was not used."
+            self.add_info(warnings=[unused])
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        if os.path.isdir(f"{path}/config"):  # Borg 2, so that it is refused by name
+        if os.path.isdir(f"{path}/config"):  # Borg 2 is recognised, to be refused by name.
             has_readme = starts_with(f"{path}/config/readme", _README)
             return has_readme or all(os.path.exists(f"{path}/{name}") for name in _OF_BORG_2)
         if not os.path.isdir(f"{path}/data"):
@@ -61,33 +65,31 @@ class BorgRepository(Store):
         has_readme = starts_with(f"{path}/README", _README)
         return has_readme or starts_with(f"{path}/config", b"[repository]")
 
-    def entries(self) -> Iterator[Entry]:
-        from inspector.stores.borg.lock import Holding, lock_in
-
+    def entries_under(self, top: str) -> Iterator[Entry]:
         locks = [lock_in(self.path)]
-        names = names_in_store(self.path)
-        segments, closed = self._segments()
+        names = list_folder(self.path).names
+        segments, unread = self._segments()
         indexed = max((int(m[1]) for m in map(_OF_TRANSACTION.fullmatch, names) if m), default=-1)
         committed = _last_commit(self.path, segments, indexed)
         locks.append(lock_in(self.path))
         # Committed segments never change, so a lock that another host left hides no damage.
         at_work = any(lock and lock.holding is Holding.LIVE for lock in locks)
         traits = Trait.MUTABLE | (Trait.LOCKED if at_work else 0)
-        yield from closed
+        yield from unread
         yield from self._bad_config(traits)
         yield from (_segment(self.path, segments[n], traits, n <= committed) for n in segments)
         recorded = list(self._recorded(indexed, traits))
         yield from recorded
         # Compaction removes segments, and only then writes the index that no longer names them.
-        if indexed == committed >= 0 and not (at_work or closed):
+        if indexed == committed >= 0 and not (at_work or unread):
             for number in sorted({indexed, *_segments_in_use(recorded)} - segments.keys()):
                 key = self._key_of(number)
-                yield Entry(key, key, path=f"{self.path}/{key}", traits=traits, format=_ending())
+                yield Entry(key, key, path=f"{self.path}/{key}", traits=traits, format=ENDING)
 
     def part_touched_by(self, path: str) -> str | None:
         return None if path.startswith(f"{self.path}/lock.roster") else WHOLE_STORE
 
-    def describe(self, entry: Entry) -> Mapping[str, str]:
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         if entry.traits & Trait.TEMPORARY:
             return {"What": "a segment after the last commit, which Borg's next write removes"}
         if entry.format:
@@ -97,20 +99,21 @@ class BorgRepository(Store):
         return {}
 
     def _segments(self) -> tuple[dict[int, str], list[Entry]]:
-        """The key of each segment by its number, and entries for the folders that are closed."""
+        """The key of each segment by its number, and an entry for each unreadable folder."""
         segments: dict[int, str] = {}
-        closed = []
-        for shelf in filter(_is_number, names_in_store(f"{self.path}/data")):
-            try:
-                numbers = filter(_is_number, names_in(f"{self.path}/data/{shelf}"))
-                segments |= {int(number): f"data/{shelf}/{number}" for number in numbers}
-            except OSError as error:
-                closed.append(unreadable(f"data/{shelf}", error, WHOLE_STORE))
-        return dict(sorted(segments.items())), closed
+        unread = []
+        require_folder(f"{self.path}/data")
+        for name in filter(_is_number, list_folder(self.path, "data").names):
+            listing = list_folder(self.path, f"data/{name}")
+            if listing.error:
+                unread.append(unreadable(listing.folder, listing.error, WHOLE_STORE))
+            segments |= {int(n): listing.relative(n) for n in listing.names if _is_number(n)}
+        return dict(sorted(segments.items())), unread
 
     def _key_of(self, segment: int) -> str:
-        each = (_settings(self.path) or {}).get("segments_per_dir", "")
-        return f"data/{segment // ((_is_number(each) and int(each)) or 1000)}/{segment}"
+        each = _settings(self.path).get("segments_per_dir", "")
+        per_folder = int(each) if _is_number(each) else 0
+        return f"data/{segment // (per_folder or 1000)}/{segment}"
 
     def _bad_config(self, traits: int) -> Iterator[Entry]:
         """The config has no hash, and may hold the key: nothing of it goes into an entry."""
@@ -127,10 +130,6 @@ class BorgRepository(Store):
 
     def _recorded(self, number: int, traits: int) -> Iterator[Entry]:
         """The index and the hints of a transaction."""
-        import msgspec
-
-        from inspector.stores.borg.integrity import UnknownAlgorithmError, recorded_entry
-
         key = f"integrity.{number}"
         try:
             records = _unpacked(read_small(f"{self.path}/{key}"))
@@ -140,7 +139,7 @@ class BorgRepository(Store):
                 found_by_file = traits | Trait.FOUND_BY_FILE
                 yield recorded_entry(name, f"{self.path}/{name}", text, found_by_file, WHOLE_STORE)
         except FileNotFoundError:
-            return  # Borg 1.0 writes none
+            return  # Borg 1.0 writes none.
         except OSError as error:
             yield unreadable(key, error, WHOLE_STORE)
         except UnknownAlgorithmError as error:
@@ -151,35 +150,21 @@ class BorgRepository(Store):
 
 
 def repository_id(path: str) -> str | None:
-    found = (_settings(path) or {}).get("id", "")
+    found = _settings(path).get("id", "")
     return found if is_id(found) else None
 
 
-def _settings(repository: str) -> dict[str, str] | None:
-    from inspector.stores.borg.integrity import parse_config
-
-    try:
-        return (parse_config(read_small(f"{repository}/config")) or {}).get("repository")
-    except OSError:
-        return None
-
-
-def _ending() -> str:
-    from inspector.content.formats.borg_segment import ENDING
-
-    return ENDING
+def _settings(repository: str) -> dict[str, str]:
+    return (parse_config(read_or_empty(f"{repository}/config")) or {}).get("repository", {})
 
 
 def _segment(repository: str, key: str, traits: int, is_committed: bool) -> Entry:
     traits |= Trait.FOUND_BY_FILE if is_committed else Trait.TEMPORARY
-    return Entry(key, key, path=f"{repository}/{key}", traits=traits, format=_ending())
+    return Entry(key, key, path=f"{repository}/{key}", traits=traits, format=ENDING)
 
 
 def _last_commit(repository: str, segments: Mapping[int, str], indexed: int) -> int:
-    """Borg may have been killed after a commit, and before it wrote the index for it."""
-    from inspector.content.formats.borg_segment import COMMIT
-    from inspector.system.files import open_regular
-
+    """The last committed segment. Borg may have been killed before it wrote the index for it."""
     for number in reversed([number for number in segments if number > indexed]):
         with suppress(OSError):
             descriptor, status = open_regular(f"{repository}/{segments[number]}")
@@ -192,11 +177,7 @@ def _last_commit(repository: str, segments: Mapping[int, str], indexed: int) -> 
 
 
 def _segments_in_use(recorded: list[Entry]) -> list[int]:
-    """Those in which the hints count live objects, if the hints can be trusted."""
-    import msgspec
-
-    from inspector.stores.borg.integrity import is_intact
-
+    """The segments in which the hints count live objects, if the hints can be trusted."""
     for entry in recorded:
         if entry.key.startswith("hints.") and entry.path and is_intact(entry):
             with suppress(OSError, ValueError, KeyError):
@@ -208,7 +189,5 @@ def _segments_in_use(recorded: list[Entry]) -> list[int]:
 
 def _unpacked(content: bytes) -> dict[str, bytes]:
     """A msgpack map with its values left packed: Borg packs binary ids as if they were text."""
-    import msgspec
-
     found = msgspec.msgpack.decode(content, type=dict[object, msgspec.Raw])
     return {os.fsdecode(k): bytes(v) for k, v in found.items() if isinstance(k, str | bytes)}

@@ -5,36 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from inspector.model.encoding import decode_text
 from inspector.model.entry import Entry, Flaw
 from inspector.model.verdict import Cause
+from inspector.stores.common.walk import walk
 from inspector.system.files import open_regular
 
-GONE = (FileNotFoundError, NotADirectoryError)
 LARGEST_RECORDS = 1 << 28
-Failures = list[tuple[str, OSError]]
+Failures = dict[str, OSError]
+"""Why each path could not be read."""
 
 
-def listing(folder: str, failures: Failures) -> list[os.DirEntry[str]]:
-    """What `folder` holds. One that is gone is empty; other errors are added to `failures`."""
-    try:
-        with os.scandir(folder) as items:
-            return list(items)
-    except GONE:
-        return []
-    except OSError as error:
-        failures.append((folder, error))
-        return []
-
-
-def files_under(top: str, failures: Failures) -> Iterator[os.DirEntry[str]]:
-    """Every file and link below `top`. Links are not entered; pipes and devices are left out."""
-    waiting = [top]
-    while waiting:
-        for item in listing(waiting.pop(), failures):
-            if item.is_file(follow_symlinks=False) or item.is_symlink():
-                yield item
-            elif item.is_dir(follow_symlinks=False):
-                waiting.append(item.path)
+def files_under(top: str, failures: Failures) -> Iterator[str]:
+    """The path of each file and link below `top`. Folders that cannot be read go to `failures`."""
+    for listing in walk(top):
+        if listing.error:
+            failures[listing.path] = listing.error
+        yield from (f"{listing.path}/{n}" for n in listing.files if n not in listing.special)
 
 
 def read_small(path: str, limit: int = 1 << 20) -> bytes:
@@ -44,8 +31,24 @@ def read_small(path: str, limit: int = 1 << 20) -> bytes:
         return file.read(min(status.st_size, limit))
 
 
+def read_or_empty(path: str, limit: int = 1 << 20) -> bytes:
+    """Like `read_small`, for a file that may be absent or unreadable without harm."""
+    try:
+        return read_small(path, limit)
+    except (OSError, ValueError):
+        return b""
+
+
+def text_or_empty(path: str, limit: int = 1 << 20) -> str:
+    return decode_text(read_or_empty(path, limit))
+
+
+def starts_with(path: str, start: bytes) -> bool:
+    return read_or_empty(path, len(start)) == start
+
+
 def unreadable(key: str, error: OSError, part: str, id_prefix: str = "") -> Entry:
-    """Stands for whatever a folder or file that cannot be read would have listed."""
+    """An entry that stands for whatever an unreadable folder or file would have listed."""
     reason = f"It cannot be read: {error.strerror or error}."
     if isinstance(error, PermissionError):
         reason = "No permission to read it: run as its owner, or with sudo."
@@ -54,7 +57,7 @@ def unreadable(key: str, error: OSError, part: str, id_prefix: str = "") -> Entr
 
 def all_unreadable(failures: Failures, root: str, part: str) -> Iterator[Entry]:
     """An entry for each thing that could not be read, so that it does not pass for healthy."""
-    for path, error in dict(failures).items():
+    for path, error in failures.items():
         yield unreadable(os.path.relpath(path, root), error, part, "unreadable:")
 
 
@@ -67,7 +70,7 @@ def cause_of_torn(text: bytes, *, cut: bool) -> Cause:
 
 
 def mtime_of(path: str) -> float | None:
-    """Of a link itself, not of its target."""
+    """The mtime of a file, or of a link itself. None if it is gone."""
     try:
         return os.lstat(path).st_mtime
     except OSError:

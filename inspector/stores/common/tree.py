@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from glob import iglob
 from typing import ClassVar, NamedTuple
@@ -65,12 +66,13 @@ class TreeStore(Store):
     """Files and folders that bear on any entry, so that a change has everything read again."""
     companions: ClassVar[tuple[str, ...]] = ()
     """The endings of files that lie beside a cached file, and are evicted with it."""
-    unreadable_key: ClassVar[str] = "{folder}/"
+    unreadable_id: ClassVar[str] = "{folder}/"
+    """The id of the entry for a folder that cannot be read. Its key is what follows any colon."""
 
     # These go into `info`, where each is explained. `title` is its `format`.
-    title: ClassVar[str] = ""
+    title: str = ""
     subject: ClassVar[str] = "cache"
-    notes: ClassVar[tuple[str, ...]] = ()
+    notes: tuple[str, ...] = ()
     warnings: ClassVar[tuple[str, ...]] = ()
     check_only: ClassVar[str] = ""
     isolation: ClassVar[str] = ""
@@ -93,6 +95,11 @@ class TreeStore(Store):
             isolation=self.isolation,
             subject=self.subject,
         )
+
+    def add_info(self, notes: Iterable[str] = (), warnings: Iterable[str] = ()) -> None:
+        """Add what was found on opening to the notes and warnings that the class declares."""
+        info = self.info
+        self.info = replace(info, notes=(*info.notes, *notes), warnings=(*info.warnings, *warnings))
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -134,8 +141,9 @@ class TreeStore(Store):
     def _read(self, listing: Listing) -> Iterator[Entry]:
         part = self.part_of(listing.folder)
         if listing.error:
-            key = self.unreadable_key.format(folder=listing.folder)
-            yield unreadable(key, listing.error, part)
+            prefix, colon, key = self.unreadable_id.rpartition(":")
+            key = key.format(folder=listing.folder or ".")
+            yield unreadable(key, listing.error, part, prefix + colon)
         yield from self.entries_in(listing, part)
 
     def entries_in(self, listing: Listing, part: str) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import StoreError
+from inspector.stores.common.walk import list_folder
 
 OBJECTS = os.path.join("files", "md5")
 _SECTION = re.compile(r"\[\s*'?(.*?)'?\s*\]\s*(?:#.*)?")
@@ -27,16 +28,12 @@ def root_of(path: str) -> str | None:
 
 def holds_objects(path: str) -> bool:
     """Whether `path` is laid out as a cache of DVC 3, wherever its project may be."""
-    try:
-        with os.scandir(os.path.join(path, OBJECTS)) as listing:
-            return any(re.fullmatch("[0-9a-f]{2}", each.name) for each in listing)
-    except OSError:
-        return False
+    return any(re.fullmatch("[0-9a-f]{2}", name) for name in list_folder(path, OBJECTS).names)
 
 
 class Project:
     def __init__(self, root: str) -> None:
-        self.root = os.path.realpath(root)  # as DVC spells it in its rows
+        self.root = os.path.realpath(root)  # DVC's rows hold real paths.
         self.own = os.path.join(self.root, ".dvc")
         self._settings: dict[tuple[str, str], tuple[str, str]] = {}
         for file in _configuration_files(self.own):
@@ -85,7 +82,7 @@ class Project:
 
 
 def _configuration_files(own: str) -> Iterator[str]:
-    """Each outranks those before it."""
+    """The files of settings, each of which outranks those before it."""
     from platformdirs import site_config_dir, user_config_dir
 
     yield os.path.join(os.environ.get("DVC_SYSTEM_CONFIG_DIR") or site_config_dir("dvc"), "config")

@@ -16,6 +16,7 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import SQLITE, Book, DropRecord
 from inspector.model.verdict import Cause
 from inspector.stores.common.dvc_tokens import token_of, validator_of
+from inspector.stores.common.walk import list_folder
 from inspector.stores.dvc.objects import OLD_HASH, OTHER_OLD_HASHES, is_object, name_of
 from inspector.stores.dvc.project import Project
 from inspector.stores.dvc.tracked import Tracked
@@ -41,10 +42,7 @@ def find_states(project: Project) -> list[str]:
     named = (os.path.join(repositories, token) for token in _tokens(project))
     if found := [folder for folder in named if os.path.isfile(f"{folder}/{DATABASE}")]:
         return found
-    try:
-        others = [os.path.join(repositories, name) for name in sorted(os.listdir(repositories))]
-    except OSError:
-        return []
+    others = (os.path.join(repositories, name) for name in list_folder(repositories).names)
     return [folder for folder in others if _has_rows_under(f"{folder}/{DATABASE}", project.root)]
 
 
@@ -78,9 +76,7 @@ def rows_in(state: str, root: str, tracked: Tracked) -> Iterator[Entry]:
         try:
             with read_only(database) as connection:
                 for path, raw in connection.execute(query):
-                    if entry := _entry(
-                        f"{PART}/{token}:{path}", database, path, raw, root, tracked
-                    ):
+                    if entry := _entry(token, database, path, raw, root, tracked):
                         yield entry
             return
         except FileNotFoundError:
@@ -88,7 +84,7 @@ def rows_in(state: str, root: str, tracked: Tracked) -> Iterator[Entry]:
         except OSError as error:
             flaw = Flaw(f"DVC's state database cannot be read: {error.strerror}.")
         except sqlite3.OperationalError as error:
-            if "no such table" in str(error):  # DVC is only just making it
+            if "no such table" in str(error):  # DVC is only just making it.
                 return
             flaw = Flaw(f"DVC's state database cannot be read: {error}.")
         except sqlite3.Error as error:
@@ -98,14 +94,14 @@ def rows_in(state: str, root: str, tracked: Tracked) -> Iterator[Entry]:
 
 
 def _entry(
-    identity: str, database: str, path: str, raw: str, root: str, tracked: Tracked
+    token: str, database: str, path: str, raw: str, root: str, tracked: Tracked
 ) -> Entry | None:
     if is_object(path) or not os.path.isabs(path):
         return None
     try:
         value = msgspec.json.decode(raw, type=_Value)
     except (msgspec.DecodeError, UnicodeError):
-        return None  # DVC makes no use of it either
+        return None  # DVC makes no use of it either.
     md5 = value.hash_info.get("md5") or value.hash_info.get(OLD_HASH, "")
     if not _MD5.fullmatch(md5) or (value.version or 0) > 1:
         return None
@@ -113,17 +109,17 @@ def _entry(
         status = os.stat(path)
         lapsed = validator_of(status) != value.checksum
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None  # DVC keeps the rows of files long gone
+        return None  # DVC keeps the rows of files long gone.
     except OSError:
-        lapsed = False  # the check will say why it cannot be read
+        lapsed = False  # The check will say why it cannot be read.
     legacy = value.version is None or OLD_HASH in value.hash_info
     output = tracked.outputs.get(name_of(md5, legacy))
     return Entry(
-        identity,
+        f"{PART}/{token}:{path}",
         f"{path.removeprefix(root + os.sep)} (working file)",
         Digest(OLD_HASH if legacy else "md5", md5),
         os.path.normpath(path),
-        _TRAITS | Trait.LAPSED * lapsed,
+        _TRAITS | (Trait.LAPSED if lapsed else 0),
         raw,
         size=output.size if output else None,
         part=PART,

@@ -5,58 +5,69 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import NotThisKindError, RepairError, StoreError
+from inspector.model.entry import Entry, Trait
+from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.text import mask_urls
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
+from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.listed_files import is_inside
-from inspector.stores.dvc.objects import OLD_HASH, TOP, Objects, name_of, part_of
-from inspector.stores.dvc.project import Project, holds_objects, root_of
-
-if TYPE_CHECKING:
-    from inspector.stores.dvc.tracked import Tracked
+from inspector.stores.common.tree import FoundFile, TreeStore
+from inspector.stores.common.walk import list_folder
+from inspector.stores.dvc import state
+from inspector.stores.dvc.objects import OBJECT_NAME, OLD_HASH, OTHER_OLD_HASHES, name_of
+from inspector.stores.dvc.project import OBJECTS, Project, holds_objects, root_of
+from inspector.stores.dvc.tracked import Tracked
 
 _LISTINGS = os.path.join("index", "data")
 """In a state folder: where DVC keeps what it has read from .dir objects."""
 
 
-class DvcStore(Store):
+class DvcStore(TreeStore):
+    """`root` is the cache of objects, which may lie anywhere."""
+
     kind = "dvc"
+    refusal = "is no DVC project or cache."
+    hint = "Give the folder that holds .dvc, or the one that `dvc cache dir` prints."
+    folders = (OBJECTS, "")
+    parts = rf"(?:{OBJECTS}/)?[0-9a-f]{{2}}"
+    files = rf"(?P<current>{OBJECTS}/)?{OBJECT_NAME}"
+    temporary = r".*\.tmp"
+    traits = Trait.FOUND_BY_FILE | Trait.ADDRESSED | Trait.GIVEN | Trait.VERBATIM | Trait.ONLY_COPY
+    unreadable_id = "{folder}"
+    isolation = "dvc cache dir --local FOLDER"
 
     def __init__(self, path: str, options: StoreOptions) -> None:
-        from inspector.stores.dvc.state import find_states
-
-        root = root_of(path) or (options.root and root_of(options.root))
         super().__init__(root_of(path) or path, options)
-        if not os.path.isdir(path) or not (root or holds_objects(path) or _holds_old_objects(path)):
-            raise NotThisKindError(
-                f"{path} is no DVC project or cache.",
-                hint="Give the folder that holds .dvc, or the one that `dvc cache dir` prints.",
-            )
-        project = self._project = Project(root) if root else None
-        self._cache = project.cache if project and root_of(path) else path
-        if project and not os.path.isdir(self._cache) and not is_inside(self._cache, project.root):
+        project_root = root_of(path) or (options.root and root_of(options.root))
+        project = self._project = Project(project_root) if project_root else None
+        self.root = project.cache if project and root_of(path) else path
+        if project and not os.path.isdir(self.root) and not is_inside(self.root, project.root):
             raise StoreError(
-                f"DVC's cache {self._cache} does not exist.",
+                f"DVC's cache {self.root} does not exist.",
                 hint="Is its disk mounted? `dvc cache dir` prints where it should be.",
             )
-        self._states = find_states(project) if project else []
+        self._states = state.find_states(project) if project else []
         self._remote = project.remote if project and options.origin is None else None
         own = [project.own] if project else []
-        outside = [] if own and is_inside(self._cache, own[0]) else [self._cache]
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (*outside, *own, *self._states),
+        outside = [] if own and is_inside(self.root, own[0]) else [self.root]
+        self.add_info(self._notes(), self._warnings())
+        self.info = replace(
+            self.info,
+            folders=(*outside, *own, *self._states),
             format="objects and state database" if self._states else "objects",
-            notes=tuple(self._notes()),
-            warnings=tuple(self._warnings()),
-            isolation="dvc cache dir --local FOLDER",
         )
+
+    def can_open(self) -> bool:
+        """A cache of DVC 2 has no mark of its own, so it opens only when it is asked for."""
+        path, root = self.path, self.options.root
+        if super().can_open() or (root and root_of(root) and os.path.isdir(path)):
+            return True
+        shards = (list_folder(path, n) for n in list_folder(path).names if len(n) == 2)
+        return any(self._files.fullmatch(s.relative(name)) for s in shards for name in s.files)
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -70,27 +81,43 @@ class DvcStore(Store):
         return filter(None, [root_of(folder)])
 
     def entries(self) -> Iterator[Entry]:
-        self.__dict__.pop("_tracked", None)
-        yield from self._objects.entries()
+        vars(self).pop("_tracked", None)
+        yield from super().entries()
         yield from self._rows()
 
     def entries_of(self, part: str) -> Iterator[Entry]:
-        if part in (WHOLE_STORE, TOP):
-            return super().entries_of(part)
-        return self._objects.entries_of(part) if part_of(part) else self._rows()
+        return self._rows() if part == state.PART else super().entries_of(part)
+
+    def enters(self, folder: str) -> bool:
+        return False
+
+    def entry_of(self, file: FoundFile) -> Entry:
+        name, groups = file.relative, file.groups
+        output = self._tracked.outputs.get(name)
+        converted = not (groups["current"] or groups["listing"])
+        return Entry(
+            name,
+            output.path if output else name,
+            Digest(OLD_HASH if converted else "md5", groups["fan"] + groups["hex"]),
+            file.path,
+            self.traits,
+            size=output.size if output else None,
+            source=f"{self._remote}/{name}" if self._remote else None,
+            name=name,
+            part=file.part,
+            format=".json" if groups["listing"] else "",
+            also=OTHER_OLD_HASHES if converted else (),
+        )
 
     def part_touched_by(self, path: str) -> str | None:
-        from inspector.stores.dvc.state import DATABASE, PART
-
-        if is_inside(path, self._cache):
-            name = os.path.relpath(path, self._cache)
-            return None if name.startswith("runs") else part_of(name) or WHOLE_STORE
-        if any(path.startswith(os.path.join(state, DATABASE)) for state in self._states):
-            return PART
+        if any(path.startswith(os.path.join(folder, state.DATABASE)) for folder in self._states):
+            return state.PART
         # Every command of DVC writes its lock, and may have changed what objects are called.
-        return WHOLE_STORE if self._project and path == self._project.lock else None
+        if self._project and path == self._project.lock:
+            return WHOLE_STORE
+        return super().part_touched_by(path)
 
-    def describe(self, entry: Entry) -> Mapping[str, str]:
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         if entry.traits & Trait.OBSERVED:
             return {"state database": entry.locator}
         paths = [path for path, name in self._tracked.objects.items() if name == entry.id]
@@ -114,9 +141,9 @@ class DvcStore(Store):
         path = os.path.relpath(entry.path, root)
         name = name_of(entry.recorded.hex, entry.recorded.algorithm == OLD_HASH)
         if self._tracked.objects.get(path) != name:
-            return ""  # a checkout would put another version in its place
+            return ""  # A checkout would put another version in its place.
         checkout = _dvc(root, "checkout --force", path)
-        at_hand = os.path.exists(os.path.join(self._cache, name))
+        at_hand = os.path.exists(os.path.join(self.root, name))
         return checkout if at_hand else f"{_dvc(root, 'fetch', path)} && {checkout}"
 
     def steps_to_refetch(
@@ -124,37 +151,30 @@ class DvcStore(Store):
     ) -> Sequence[Step]:
         if entry.traits & Trait.OBSERVED:
             return []
-        return [*super().steps_to_refetch(entry, source, digest, size), *self._forgetting(entry)]
+        return [
+            *super().steps_to_refetch(entry, source, digest, size),
+            *self._steps_to_forget(entry),
+        ]
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
-        from inspector.stores.dvc.state import step_to_drop
-
         if entry.traits & Trait.OBSERVED:
-            return [step_to_drop(entry)]
-        return [*super().steps_to_evict(entry), *self._forgetting(entry)]
+            return [state.step_to_drop(entry)]
+        return [*super().steps_to_evict(entry), *self._steps_to_forget(entry)]
 
-    def _forgetting(self, entry: Entry) -> list[Step]:
+    def _steps_to_forget(self, entry: Entry) -> list[Step]:
         """DVC goes on using what it once read from a damaged .dir object."""
-        folders = (os.path.join(state, _LISTINGS) for state in self._states)
+        folders = (os.path.join(folder, _LISTINGS) for folder in self._states)
         listed = filter(os.path.isdir, folders) if entry.id.endswith(".dir") else ()
         return list(map(QuarantineFile, listed))
 
     @cached_property
     def _tracked(self) -> Tracked:
-        from inspector.stores.dvc.tracked import Tracked
-
-        return Tracked(self._project.root if self._project else None, self._cache)
-
-    @property
-    def _objects(self) -> Objects:
-        return Objects(self._cache, self._tracked.outputs, self._remote)
+        return Tracked(self._project.root if self._project else None, self.root)
 
     def _rows(self) -> Iterator[Entry]:
-        from inspector.stores.dvc.state import rows_in
-
-        for state in self._states:
+        for folder in self._states:
             assert self._project
-            yield from rows_in(state, self._project.root, self._tracked)
+            yield from state.rows_in(folder, self._project.root, self._tracked)
 
     def _notes(self) -> Iterator[str]:
         if not self._project:
@@ -168,10 +188,6 @@ class DvcStore(Store):
                 f"No working file is checked: {self._project.site} holds no state of this project. "
                 "If DVC runs with DVC_SITE_CACHE_DIR, set that here too."
             )
-
-
-def _holds_old_objects(path: str) -> bool:
-    return any(entry.recorded for entry in Objects(path, {}, None).entries())
 
 
 def _dvc(root: str, action: str, target: str) -> str:

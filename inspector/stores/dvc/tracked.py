@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from inspector.stores.common.listings import mapping
+from inspector.stores.common.records import LARGEST_RECORDS, read_or_empty
+from inspector.stores.common.walk import walk
 from inspector.stores.dvc.objects import name_of
-from inspector.system.files import open_regular
 
 _NEVER_HOLD_STAGES = frozenset({".git", ".dvc", ".hg", ".venv", "node_modules", "__pycache__"})
 
@@ -37,22 +39,21 @@ class Tracked:
 
     def _walk(self, root: str) -> None:
         skipped = {self._cache}
-        for folder, folders, files in os.walk(root):
-            if folder != root and ".dvc" in folders:  # another project
-                folders.clear()
+        for listing in walk(root):
+            if listing.folder and ".dvc" in listing.folders:  # It is another project.
+                listing.folders.clear()
                 continue
-            for file in sorted(
-                name for name in files if name.endswith(".dvc") or name == "dvc.lock"
-            ):
-                for base, output in _outputs_in(folder, file):
-                    path = os.path.normpath(os.path.join(folder, base, output["path"]))
-                    skipped.add(path)
-                    self._note(os.path.relpath(path, root), output)
-            folders[:] = sorted(
+            for name in listing.files:
+                if name.endswith(".dvc") or name == "dvc.lock":
+                    for base, output in _outputs_in(listing.path, name):
+                        path = os.path.normpath(os.path.join(listing.path, base, output["path"]))
+                        skipped.add(path)
+                        self._note(os.path.relpath(path, root), output)
+            listing.folders = [
                 name
-                for name in folders
-                if name not in _NEVER_HOLD_STAGES and os.path.join(folder, name) not in skipped
-            )
+                for name in listing.folders
+                if name not in _NEVER_HOLD_STAGES and f"{listing.path}/{name}" not in skipped
+            ]
 
     def _note(self, path: str, output: dict[str, Any]) -> None:
         legacy, md5, size = "hash" not in output, output.get("md5"), str(output.get("size"))
@@ -78,15 +79,15 @@ def _outputs_in(folder: str, file: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each output, with the folder that its stage works in."""
     document = _yaml(os.path.join(folder, file))
     if file == "dvc.lock":
-        declared = _map(_yaml(os.path.join(folder, "dvc.yaml")).get("stages"))
+        declared = mapping(_yaml(os.path.join(folder, "dvc.yaml")).get("stages"))
         stages = [
-            (_map(declared.get(name.partition("@")[0])), _map(stage))
-            for name, stage in _map(document.get("stages", document)).items()
+            (mapping(declared.get(name.partition("@")[0])), mapping(stage))
+            for name, stage in mapping(document.get("stages", document)).items()
         ]
     else:
         stages = [(document, document)]
     for declaration, stage in stages:
-        base = _map(declaration.get("do", declaration)).get("wdir")
+        base = mapping(declaration.get("do", declaration)).get("wdir")
         for output in _maps_in(stage.get("outs")):
             if isinstance(path := output.get("path"), str) and path:
                 yield base if isinstance(base, str) else "", output
@@ -98,29 +99,17 @@ def _yaml(path: str) -> dict[str, Any]:
     # The base loader keeps every value as text, as a hash of digits alone must stay.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
-        return _map(yaml.load(_content(path), loader))
+        return mapping(yaml.load(read_or_empty(path, LARGEST_RECORDS), loader))
     except (yaml.YAMLError, RecursionError):
         return {}
 
 
 def _listing(path: str) -> list[_Listed]:
     try:
-        return msgspec.json.decode(_content(path), type=list[_Listed])
+        return msgspec.json.decode(read_or_empty(path, LARGEST_RECORDS), type=list[_Listed])
     except (msgspec.DecodeError, UnicodeError):
         return []
 
 
-def _content(path: str) -> bytes:
-    try:
-        with open(open_regular(path)[0], "rb") as file:
-            return file.read()
-    except (OSError, ValueError):
-        return b""
-
-
-def _map(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def _maps_in(value: object) -> Iterator[dict[str, Any]]:
-    return map(_map, value if isinstance(value, list) else ())
+    return map(mapping, value if isinstance(value, list) else ())

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from inspector.model.text import count
 from inspector.origins.base import ObjectAbsentError, OriginError
 from inspector.origins.registry import open_origin
+from inspector.stores.common.walk import walk
 
 _SECONDS_TO_LIST = 0.5
 _NAMED = 3
@@ -33,12 +34,17 @@ def note_on_absent(spec: str, folder: str, is_left_out: Callable[[str], bool]) -
         return ""
     real, deadline = os.path.realpath(folder), time.monotonic() + _SECONDS_TO_LIST
     absent, whole = [], True
-    for key in _keys_under(top, lambda path: path == real or is_left_out(path)):
+    for listing in walk(top):
+        paths = {name: os.path.join(listing.path, name) for name in listing.folders}
+        listing.folders = [n for n, path in paths.items() if path != real and not is_left_out(path)]
+        for key in map(listing.relative, listing.files):
+            if time.monotonic() > deadline:
+                break
+            if not os.path.lexists(f"{folder}/{key}") and os.path.isfile(f"{top}/{key}"):
+                absent.append(key)
         if time.monotonic() > deadline:
             whole = False
             break
-        if key and not os.path.lexists(os.path.join(folder, key)):
-            absent.append(key)
     if not absent:
         return (
             "" if whole else "The origin is too large to list: it may have files that are not here."
@@ -47,17 +53,3 @@ def note_on_absent(spec: str, folder: str, is_left_out: Callable[[str], bool]) -
     number = f"{'' if whole else 'At least '}{count(len(absent), 'file')}"
     verb = "is" if len(absent) == 1 else "are"
     return f"{number} of the origin {verb} not in this folder: {names}."
-
-
-def _keys_under(top: str, is_left_out: Callable[[str], bool]) -> Iterator[str]:
-    """An empty key for whatever is no file, so that the caller can stop at any time."""
-    waiting, start = [top], len(os.path.join(top, ""))
-    while waiting:
-        try:
-            with os.scandir(waiting.pop()) as items:
-                for item in items:
-                    if item.is_dir(follow_symlinks=False) and not is_left_out(item.path):
-                        waiting.append(item.path)
-                    yield item.path[start:] if item.is_file() else ""
-        except OSError:
-            continue

@@ -63,8 +63,8 @@ def _known(file: _File) -> Known:
     # The blob id of an LFS file is that of its pointer. A gated repository hides both.
     if not OBJECT_ID.fullmatch(name := file.lfs_sha256 or file.blob_id):
         return Known(size=file.size)
-    algorithm = "sha256" if file.lfs_sha256 else "git-sha1" if len(name) == 40 else "git-sha256"
-    return Known(Digest(algorithm, name), (), file.size)
+    of_git = "git-sha1" if len(name) == 40 else "git-sha256"
+    return Known(Digest("sha256" if file.lfs_sha256 else of_git, name), (), file.size)
 
 
 def remains(key: str, path: str, part: str) -> Entry:

@@ -11,7 +11,6 @@ from contextlib import suppress
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
 from inspector.stores.common.records import (
-    GONE,
     Failures,
     all_unreadable,
     cause_of_torn,
@@ -19,6 +18,7 @@ from inspector.stores.common.records import (
     mtime_of,
     read_small,
 )
+from inspector.stores.common.walk import GONE
 from inspector.stores.huggingface import known_hashes
 from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
 
@@ -36,10 +36,10 @@ class LocalDir:
         self._trees: dict[str, dict[str, Known]] = {}
 
     def entries(self) -> Iterator[Entry]:
-        failures: Failures = []
-        for item in files_under(self._notes, failures):
-            if item.name.endswith((_NOTE, _INCOMPLETE)):
-                yield from self.entries_of(self.part_touched_by(item.path) or "")
+        failures: Failures = {}
+        for path in files_under(self._notes, failures):
+            if path.endswith((_NOTE, _INCOMPLETE)):
+                yield from self.entries_of(self.part_touched_by(path) or "")
         yield from all_unreadable(failures, self._folder, "")
 
     def part_touched_by(self, path: str) -> str | None:
@@ -50,7 +50,7 @@ class LocalDir:
     def entries_of(self, name: str) -> Iterator[Entry]:
         path, note = f"{self._folder}/{name}", self._note(name)
         if (changed_at := mtime_of(path)) is None:
-            return  # people remove what they do not need, and the client fetches it again
+            return  # People remove what they do not need, and the client fetches it again.
         if name.startswith(f"{NOTES}/") and name.endswith(_INCOMPLETE):
             yield known_hashes.remains(name, path, name)
             return
@@ -59,7 +59,7 @@ class LocalDir:
         except GONE:
             return
         except OSError as error:
-            yield from all_unreadable([(note, error)], self._folder, name)
+            yield from all_unreadable({note: error}, self._folder, name)
             return
         if not os.path.realpath(path).startswith(f"{os.path.realpath(self._folder)}/"):
             yield known_hashes.not_followed(name, name, name)
@@ -98,7 +98,7 @@ class LocalDir:
     def _tree(self, commit: str) -> dict[str, Known]:
         if commit not in self._trees and OBJECT_ID.fullmatch(commit):
             self._trees[commit] = {}
-            with suppress(known_hashes.TornTreeError):  # it would only have added sizes
+            with suppress(known_hashes.TornTreeError):  # It would only have added sizes.
                 path = f"{os.path.dirname(self._notes)}/trees/{commit}.json"
                 self._trees[commit] = known_hashes.read_tree(path)
         return self._trees.get(commit, {})

@@ -14,15 +14,14 @@ from urllib.parse import quote
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
 from inspector.stores.common.records import (
-    GONE,
     Failures,
     all_unreadable,
     cause_of_torn,
     files_under,
-    listing,
     mtime_of,
     read_small,
 )
+from inspector.stores.common.walk import GONE, list_folder
 from inspector.stores.huggingface import known_hashes
 from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
 
@@ -52,7 +51,7 @@ class _Survey:
     """For each blob, the links to it."""
     refs: dict[str, str] = field(default_factory=dict)
     flawed: list[Entry] = field(default_factory=list)
-    failures: Failures = field(default_factory=list)
+    failures: Failures = field(default_factory=dict)
 
 
 class Repo:
@@ -73,39 +72,46 @@ class Repo:
             revision = f"@{file.commits[0][:8]}" if file.name in seen else ""
             seen.add(file.name)
             yield self._entry(file, f"{self._label}{revision}/{file.name}", survey)
-        for item in listing(self._blobs, survey.failures):
-            if item.name not in survey.links and OBJECT_ID.fullmatch(item.name):
-                yield self._unlinked(item.name)
+        for name in self._names_in("blobs", survey):
+            if name not in survey.links and OBJECT_ID.fullmatch(name):
+                yield self._unlinked(name)
         yield from survey.flawed
         yield from all_unreadable(survey.failures, self._hub, self._part)
 
     def remains(self) -> Iterator[Entry]:
-        for item in listing(self._blobs, []):
-            if item.name.endswith(".incomplete") and item.is_file(follow_symlinks=False):
-                key = f"{self._label}/blobs/{item.name}"
-                yield known_hashes.remains(key, item.path, self._part + REMAINS)
+        blobs = list_folder(self._blobs)
+        for name in sorted(set(blobs.files) - blobs.links - blobs.special):
+            if name.endswith(".incomplete"):
+                key = f"{self._label}/blobs/{name}"
+                yield known_hashes.remains(key, self._blob(name), self._part + REMAINS)
+
+    def _names_in(self, folder: str, survey: _Survey) -> list[str]:
+        listing = list_folder(self._folder, folder)
+        if listing.error:
+            survey.failures[listing.path] = listing.error
+        return listing.names
 
     def _survey(self) -> _Survey:
         survey = _Survey()
         self._read_refs(survey)
-        commits = [item.name for item in listing(f"{self._folder}/snapshots", survey.failures)]
+        commits = self._names_in("snapshots", survey)
         # The revision that people mean comes first, and its files get the plain keys.
         main, named = survey.refs.get("main"), set(survey.refs.values())
         commits.sort(key=lambda commit: (commit != main, commit not in named, commit))
         files: dict[object, _File] = {}
         for commit in commits:
             tree, top = self._tree(commit, survey), f"{self._folder}/snapshots/{commit}"
-            for item in sorted(files_under(top, survey.failures), key=lambda item: item.path):
-                name = item.path[len(top) + 1 :]
-                known, etag = tree.get(name, Known()), self._blob_behind(item)
+            for path in sorted(files_under(top, survey.failures)):
+                name = path[len(top) + 1 :]
+                known, etag = tree.get(name, Known()), self._blob_behind(path)
                 if etag is None:
                     key = f"{self._label}/{name}"
                     survey.flawed.append(
-                        known_hashes.not_followed(self._own(item.path), key, self._part)
+                        known_hashes.not_followed(self._relative(path), key, self._part)
                     )
-                elif etag or not _CLUTTER.fullmatch(item.name):
+                elif etag or not _CLUTTER.fullmatch(os.path.basename(path)):
                     if etag:
-                        survey.links[etag].append(item.path)
+                        survey.links[etag].append(path)
                     apart = not etag or _contradicts(known, etag)
                     file = _File(name, etag, known)
                     file = files.setdefault((name, etag, apart and commit), file)
@@ -114,37 +120,40 @@ class Repo:
         survey.files = list(files.values())
         return survey
 
-    def _blob_behind(self, item: os.DirEntry[str]) -> str | None:
-        """Empty if it is a file itself, or a link to nothing. None if it leads elsewhere."""
+    def _blob_behind(self, path: str) -> str | None:
+        """The name of the blob that a snapshot's file links to.
+
+        It is empty for a plain file or a dangling link, and None if the link leads elsewhere.
+        """
         try:
-            target = os.readlink(item.path)
+            target = os.readlink(path)
         except OSError:
             return ""
-        folder, name = os.path.split(os.path.normpath(f"{os.path.dirname(item.path)}/{target}"))
+        folder, name = os.path.split(os.path.normpath(f"{os.path.dirname(path)}/{target}"))
         if os.path.isabs(target):
             folder, name = os.path.split(target)
         if folder == self._blobs or os.path.realpath(folder) == os.path.realpath(self._blobs):
             return name
-        return None if os.path.exists(item.path) else ""
+        return None if os.path.exists(path) else ""
 
     def _read_refs(self, survey: _Survey) -> None:
         top = f"{self._folder}/refs"
-        for item in files_under(top, survey.failures):
-            if _CLUTTER.fullmatch(item.name) or item.name.endswith(".tmp"):
+        for path in files_under(top, survey.failures):
+            if _CLUTTER.fullmatch(os.path.basename(path)) or path.endswith(".tmp"):
                 continue
             try:
-                content = read_small(item.path, 4096)
+                content = read_small(path, 4096)
             except GONE:
                 continue
             except OSError as error:
-                survey.failures.append((item.path, error))
+                survey.failures[path] = error
                 continue
             if OBJECT_ID.fullmatch(text := os.fsdecode(content)):
-                survey.refs[item.path[len(top) + 1 :]] = text
+                survey.refs[path[len(top) + 1 :]] = text
             else:
                 what = "holds more or less than a commit id" if content else "is empty"
                 reason = f"This ref {what}, so offline loads by its name fail."
-                survey.flawed.append(self._torn(item.path, reason, content, len(content) < 40))
+                survey.flawed.append(self._torn(path, reason, content, len(content) < 40))
 
     def _tree(self, commit: str, survey: _Survey) -> dict[str, Known]:
         path = f"{self._folder}/trees/{commit}.json"
@@ -158,7 +167,7 @@ class Repo:
 
     def _torn(self, path: str, reason: str, content: bytes, cut: bool) -> Entry:
         return Entry(
-            self._own(path),
+            self._relative(path),
             self._label + path[len(self._folder) :],
             path=path,
             written_at=mtime_of(path),
@@ -172,17 +181,21 @@ class Repo:
         own = known_hashes.by_etag(file.etag)
         mislinked = _contradicts(known, file.etag)
         record = own if mislinked or not known.digest else known
-        identity = self._own(link if mislinked or not file.etag else self._blob(file.etag))
+        identity = self._relative(link if mislinked or not file.etag else self._blob(file.etag))
         if (path := self._bytes_of(file.etag) if file.etag else link) is None:
             return known_hashes.not_followed(f"{identity}:{file.name}", key, self._part)
-        traits = Trait.ADDRESSED if mislinked else NAMED_BY_HUB if record.digest else 0
+        traits = NAMED_BY_HUB if record.digest else 0
+        if mislinked:
+            traits = Trait.ADDRESSED
         named_by = survey.links[file.etag] if file.etag else [os.path.dirname(link)]
         if not record.digest or _may_be_edited(path, known.size, named_by):
             traits |= Trait.ONLY_COPY
         if not file.etag and not os.path.islink(link):
             traits |= Trait.FOUND_BY_FILE
             if survey.links:
-                traits |= Trait.ONLY_COPY  # among links, a file was saved over one
+                traits |= (
+                    Trait.ONLY_COPY
+                )  # The others are links, so a file was saved over this one.
         address = f"{self._label}/resolve/{commit}/{file.name}"
         return Entry(
             f"{identity}:{file.name}",
@@ -201,7 +214,7 @@ class Repo:
         )
 
     def _unlinked(self, etag: str) -> Entry:
-        identity, key = self._own(self._blob(etag)), f"{self._label}/blobs/{etag}"
+        identity, key = self._relative(self._blob(etag)), f"{self._label}/blobs/{etag}"
         if (path := self._bytes_of(etag)) is None:
             return known_hashes.not_followed(identity, key, self._part)
         digest, also, _ = known_hashes.by_etag(etag)
@@ -239,7 +252,7 @@ class Repo:
     def _blob(self, etag: str) -> str:
         return f"{self._blobs}/{etag}"
 
-    def _own(self, path: str) -> str:
+    def _relative(self, path: str) -> str:
         return path[len(self._hub) + 1 :]
 
     def _surveyed(self) -> _Survey:
@@ -263,12 +276,12 @@ class Repo:
             facts["Shared"] = "other repositories may link to the same file"
         if entry.traits & Trait.ONLY_COPY and entry.recorded:
             facts["Caution"] = "newer than its link, or too long: a difference may be an edit"
-        return {label: value for label, value in facts.items() if value}
+        return facts
 
     def _wanted_by(self, etag: str) -> str:
-        for item in listing(f"{self._folder}/trees", []):
+        for tree in list_folder(self._folder, "trees").files:
             with suppress(known_hashes.TornTreeError):
-                for name, known in known_hashes.read_tree(item.path).items():
+                for name, known in known_hashes.read_tree(f"{self._folder}/trees/{tree}").items():
                     if known.digest and known.digest.hex == etag:
                         return name
         return ""
@@ -294,12 +307,14 @@ class Repo:
         return shlex.join([*words, self._id, name])
 
     def paths_to_evict(self, entry: Entry) -> list[str]:
-        """Links first: one that dangles makes `hf cache ls` drop the whole repository."""
+        """The links go first: one that dangles makes `hf cache ls` drop the whole repository."""
         etag, commit, name = _located(entry)
         if not entry.locator or not etag:
             return [entry.path] if entry.path else []
         link = f"{self._folder}/snapshots/{commit}/{name}"
-        if entry.id.startswith(self._own(link)):  # the blob is in order, and the link is wrong
+        if entry.id.startswith(
+            self._relative(link)
+        ):  # The blob is in order, and the link is wrong.
             return [link]
         paths = [*self._surveyed().links.get(etag, []), self._blob(etag), entry.path or ""]
         return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
@@ -319,7 +334,7 @@ def _contradicts(known: Known, etag: str) -> bool:
 
 
 def _may_be_edited(path: str, size: int | None, named_by: Sequence[str]) -> bool:
-    """Saving to a snapshot's path writes through the link, into the blob."""
+    """Whether someone may have saved to a snapshot's path, which writes into the blob."""
     try:
         status = os.stat(path)
     except OSError:

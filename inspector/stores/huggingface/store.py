@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Family
-from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.entry import Entry
+from inspector.model.errors import StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.common.records import listing
-from inspector.stores.common.walk import require_folder
-
-if TYPE_CHECKING:
-    from inspector.stores.huggingface.local_dir import LocalDir
-    from inspector.stores.huggingface.repo import Repo
+from inspector.stores.base import WHOLE_STORE, StoreOptions
+from inspector.stores.common.tree import TreeStore
+from inspector.stores.common.walk import list_folder, require_folder
+from inspector.stores.huggingface.local_dir import LocalDir
+from inspector.stores.huggingface.repo import REMAINS, Repo
 
 PUBLIC_HUB = "https://huggingface.co"
 _REPO_TYPES = ("models--", "datasets--", "spaces--", "kernels--")
@@ -36,14 +32,13 @@ def _is_repo(path: str) -> bool:
 
 
 def _is_hub(path: str) -> bool:
-    with suppress(OSError), os.scandir(path) as items:
-        if any(_is_repo(item.path) for item in islice(items, _NAMES_TRIED)):
-            return True
+    if any(_is_repo(f"{path}/{name}") for name in list_folder(path, limit=_NAMES_TRIED).names):
+        return True
     return os.path.isdir(f"{path}/.locks") and os.path.isfile(f"{path}/CACHEDIR.TAG")
 
 
 def _is_home(path: str) -> bool:
-    """Even with no hub in it, so that no other kind of store looks into its token."""
+    """A home counts even with no hub in it, so that no other kind of store reads its token."""
     chosen = os.path.abspath(os.path.expanduser(os.environ.get("HF_HOME") or "/huggingface"))
     named = os.path.basename(path) == "huggingface" or path == chosen
     return (
@@ -57,37 +52,35 @@ def _is_local_dir(path: str) -> bool:
     return os.path.isdir(f"{path}/.cache/huggingface/download")
 
 
-class HuggingFaceStore(Store):
-    kind = "huggingface"
+class HuggingFaceStore(TreeStore):
+    """`root` is the hub's folder, even where only one repository in it is checked."""
+
+    kind, title = "huggingface", "hub cache"
+    refusal = "is not a Hugging Face cache: it holds no models-- or datasets-- folder."
+    hint = "Give $HF_HOME, its hub folder, or a folder that --local-dir filled."
+    notes = ("It records no URLs: --online asks $HF_ENDPOINT or the public hub, with no token.",)
+    warnings = (_EVIDENCE,)
+    isolation = 'HF_HUB_CACHE="$(mktemp -d)"'
 
     def __init__(self, path: str, options: StoreOptions) -> None:
+        super().__init__(_hub_in_home(path) or path, options)
         self._local: LocalDir | None = None
         self._repos: dict[str, Repo] = {}
         self._endpoint = (os.environ.get("HF_ENDPOINT") or PUBLIC_HUB).rstrip("/")
-        notes = ["It records no URLs: --online asks $HF_ENDPOINT or the public hub, with no token."]
         if _is_repo(path):
-            form, self._hub = "one repository of a hub cache", os.path.dirname(path)
+            self.root = os.path.dirname(path)
+            shared = f"{self.root}/blobs"
+            has_shared = os.path.isfile(f"{shared}/.huggingface-shared-blobs")
+            folders = (path, shared) if has_shared else (path,)
+            self.info = replace(self.info, format="one repository of a hub cache", folders=folders)
         elif _is_local_dir(path):
-            from inspector.stores.huggingface.local_dir import LocalDir
-
-            form, self._hub, self._local = "files of --local-dir", path, LocalDir(path)
-            notes = ["Only the files that the client downloaded are checked."]
-        else:
-            form, path = "hub cache", _hub_at(path)
-            self._hub = path
-        super().__init__(path, options)
-        shared = f"{self._hub}/blobs"
-        apart = path != self._hub and os.path.isfile(f"{shared}/.huggingface-shared-blobs")
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (path, shared) if apart else (path,),
-            format=form,
-            notes=tuple(notes),
-            warnings=(_EVIDENCE,),
-            isolation='--local-dir "$(mktemp -d)"'
-            if self._local
-            else 'HF_HUB_CACHE="$(mktemp -d)"',
-        )
+            self._local = LocalDir(path)
+            self.info = replace(
+                self.info,
+                format="files of --local-dir",
+                notes=("Only the files that the client downloaded are checked.",),
+                isolation='--local-dir "$(mktemp -d)"',
+            )
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -111,44 +104,40 @@ class HuggingFaceStore(Store):
         if self._local:
             yield from self._local.entries()
             return
-        names = sorted(item.name for item in listing(self.path, []))
-        for name in names if self.path == self._hub else [os.path.basename(self.path)]:
+        names = list_folder(self.path).names
+        for name in names if self.path == self.root else [os.path.basename(self.path)]:
             if name.startswith(_REPO_TYPES):
                 yield from self._repo(name).entries()
                 yield from self._repo(name).remains()
 
     def part_touched_by(self, path: str) -> str | None:
-        from inspector.stores.huggingface.repo import REMAINS
-
         if path == self.path:
             return WHOLE_STORE
         if self._local:
             return self._local.part_touched_by(path)
-        name, *rest = os.path.relpath(path, self._hub).split("/")
-        if name == "blobs":  # a write to a shared file may make it an only copy in any repository
+        name, *rest = os.path.relpath(path, self.root).split("/")
+        if name == "blobs":  # A write to a shared file may make it an only copy in any repository.
             return WHOLE_STORE if len(rest) == 2 and "." not in rest[1] else None
         if not name.startswith(_REPO_TYPES) or rest[:1] == [".no_exist"]:
             return None
         return name + REMAINS if rest[:1] == ["blobs"] and path.endswith(".incomplete") else name
 
-    def entries_of(self, part: str) -> Iterator[Entry]:
-        if part == WHOLE_STORE:
-            return self.entries()
+    def entries_under(self, top: str) -> Iterator[Entry]:
         if self._local:
-            return self._local.entries_of(part)
-        return self._repo(part).remains() if "/" in part else self._repo(part).entries()
+            return self._local.entries_of(top)
+        return self._repo(top).remains() if top.endswith(REMAINS) else self._repo(top).entries()
 
-    def describe(self, entry: Entry) -> Mapping[str, str]:
-        return self._keeper_of(entry).describe(entry)
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
+        return self._folder_of(entry).describe(entry)
 
     def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
-        return self._keeper_of(entry).locks_for(entry)
+        return self._folder_of(entry).locks_for(entry)
 
     def command_to_refetch(self, entry: Entry) -> str:
-        return self._keeper_of(entry).command_to_refetch(entry)
+        return self._folder_of(entry).command_to_refetch(entry)
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
-        return [QuarantineFile(path) for path in self._keeper_of(entry).paths_to_evict(entry)]
+        return [QuarantineFile(path) for path in self._folder_of(entry).paths_to_evict(entry)]
 
     def steps_to_refetch(
         self, entry: Entry, source: str, digest: Digest, size: int
@@ -158,26 +147,20 @@ class HuggingFaceStore(Store):
             return []
         return super().steps_to_refetch(entry, source, digest, size)
 
-    def _keeper_of(self, entry: Entry) -> Repo | LocalDir:
+    def _folder_of(self, entry: Entry) -> Repo | LocalDir:
         return self._local or self._repo(entry.part)
 
     def _repo(self, part: str) -> Repo:
-        from inspector.stores.huggingface.repo import Repo
-
         if (name := part.partition("/")[0]) not in self._repos:
-            folder = os.path.join(self._hub, name)
+            folder = os.path.join(self.root, name)
             self._repos[name] = Repo(folder, self.path, self._endpoint, self.options.origin)
         return self._repos[name]
 
 
-def _hub_at(path: str) -> str:
-    if _is_hub(path):
-        return path
-    if not _is_home(path):
-        raise NotThisKindError(
-            f"{path} is not a Hugging Face cache: it holds no models-- or datasets-- folder.",
-            hint="Give $HF_HOME, its hub folder, or a folder that --local-dir filled.",
-        )
+def _hub_in_home(path: str) -> str | None:
+    """The hub's folder, if `path` is only the home around it."""
+    if _is_repo(path) or _is_local_dir(path) or _is_hub(path) or not _is_home(path):
+        return None
     if not os.path.isdir(hub := os.path.join(path, "hub")):
         raise StoreError(
             f"{path} is Hugging Face's home, but it has no hub folder of downloads.",

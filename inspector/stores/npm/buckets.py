@@ -108,7 +108,7 @@ def record_in(line: bytes) -> IndexRecord | None:
 def digest_in(integrity: str) -> Digest | None:
     """The strongest hash of an SRI list, which is the one that npm reads by."""
     algorithm, _, body = integrity.partition("-")
-    if len(body) == 88 and algorithm == "sha512":  # nearly all are, and listing must be quick
+    if len(body) == 88 and algorithm == "sha512":  # Nearly all are, and this way is quicker.
         try:
             raw = binascii.a2b_base64(body, strict_mode=True)
         except ValueError:

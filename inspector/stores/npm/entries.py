@@ -33,7 +33,7 @@ class _Kind(NamedTuple):
 
 
 def in_bucket(root: str, path: str, part: str) -> Iterator[Entry]:
-    """Raises `OSError`."""
+    """The entries of one file of the index. Raises `OSError`."""
     live, torn = buckets.parse(read_small(path, LARGEST_RECORDS))
     bucket = path[len(root) + 1 :]
     for variant, line in live.items():
@@ -75,7 +75,7 @@ def _entry(root: str, bucket: str, variant: str, line: Line, part: str) -> Entry
     kind = _fetched(root, record, url) if url else _not_fetched(record.key)
     digest = buckets.digest_in(record.integrity or "")
     size = record.size if isinstance(record.size, int) else None
-    traits = kind.traits | Trait.ADDRESSED | Trait.FOUND_BY_FILE * line.deleted
+    traits = kind.traits | Trait.ADDRESSED | (Trait.FOUND_BY_FILE if line.deleted else 0)
     # Only npm 6 kept this header; `size` is npm's own count. A coded body has another length.
     if record.answered("content-length") == str(size) and not record.answered("content-encoding"):
         traits |= Trait.SIZE_GIVEN
@@ -107,7 +107,7 @@ def _not_fetched(key: str) -> _Kind:
         return _Kind(key.removeprefix(_PACKED), traits, ".tgz")
     if key.startswith("security-advisory:"):
         return _Kind(key, Trait.DOWNLOAD | Trait.MUTABLE, ".json")
-    if key.startswith("pacote:"):  # npm 6 kept manifests and packed folders under such keys
+    if key.startswith("pacote:"):  # npm 6 kept manifests and packed folders under such keys.
         return _Kind(key, Trait.VERBATIM | Trait.ONLY_COPY | Trait.MUTABLE)
     if scheme_of(key):
         return _Kind(key, Trait.DOWNLOAD | Trait.ONLY_COPY, source=key)
@@ -115,11 +115,11 @@ def _not_fetched(key: str) -> _Kind:
 
 
 def _fetched(root: str, record: IndexRecord, url: str) -> _Kind:
-    """By what was asked for, not by what came: an error page may have come."""
+    """The kind follows from what npm asked for, since the answer may have been an error page."""
     path = releases.path_of(url)
     if release := releases.release_at(path):
-        published = _is_published(root, url, release, record.integrity or "")
-        return _Kind(str(release), Trait.DOWNLOAD | Trait.GIVEN * published, ".tgz", release.path)
+        given = Trait.GIVEN if _is_published(root, url, release, record.integrity or "") else 0
+        return _Kind(str(release), Trait.DOWNLOAD | given, ".tgz", release.path)
     accept = record.asked("accept")
     if "json" in accept and (package := releases.package_at(path)):
         what = "short packument" if "install-v1" in accept else "packument"
@@ -152,7 +152,7 @@ def _is_published(root: str, url: str, release: releases.Release, integrity: str
             if tarball and str(releases.release_at(releases.path_of(tarball))) == str(release):
                 return True
     except OSError:
-        pass  # the packument's own entry says why
+        pass  # The packument's own entry says why.
     return False
 
 

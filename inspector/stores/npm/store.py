@@ -5,28 +5,22 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from inspector.model.encoding import decode_text
-from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import NotThisKindError
+from inspector.model.entry import Entry, Trait
 from inspector.model.step import Book, DropRecord, Edit, EditOutcome, Step
 from inspector.model.text import mask_urls
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.common.records import (
-    GONE,
-    Failures,
-    all_unreadable,
-    files_under,
-    listing,
-    read_small,
-)
-from inspector.stores.common.walk import require_folder
+from inspector.stores.base import StoreOptions
+from inspector.stores.common.records import all_unreadable, text_or_empty
+from inspector.stores.common.tree import TreeStore
+from inspector.stores.common.walk import GONE, Listing, list_folder
+from inspector.stores.npm import buckets, releases
+from inspector.stores.npm.entries import in_bucket, unnamed
 
 _INDEX, _CONTENT, _TMP = "index-v5", "content-v2", "tmp"
-# A part is one of the 256 folders of either tree. Those of the index sort first, so that when
-# both change, content is known to be named before it is listed.
-_BUCKETS, _FILES = "buckets/", "files/"
+_UNNAMED = "unnamed:"
+"""Begins each part of the content. It sorts after the index, which says what content is named."""
 _HEADERS = ("content-type", "content-encoding", "date", "last-modified", "cache-control")
 _EVIDENCE = (
     "Check before you run `npm cache verify` or retry the install: "
@@ -43,25 +37,21 @@ def _root_of(path: str) -> str | None:
     return None
 
 
-class NpmStore(Store):
-    kind = "npm"
+class NpmStore(TreeStore):
+    kind, title = "npm", "cacache, index version 5"
+    refusal = "is not npm's cache: it holds no _cacache folder."
+    hint = "Give the folder that `npm config get cache` prints."
+    parts = rf"{_INDEX}/[^/]+|{_CONTENT}/[^/]+/[^/]+|{_TMP}"
+    shared_records = rf"{_CONTENT}(?:/[^/]+)?"
+    unreadable_id = "unreadable:{folder}"
+    warnings = (_EVIDENCE,)
+    isolation = 'npm_config_cache="$(mktemp -d)"'
 
     def __init__(self, path: str, options: StoreOptions) -> None:
-        if (root := _root_of(path)) is None:
-            raise NotThisKindError(
-                f"{path} is not npm's cache: it holds no _cacache folder.",
-                hint="Give the folder that `npm config get cache` prints.",
-            )
-        super().__init__(root, options)
-        self._named: dict[str, set[str | None]] | None = None
-        """The content files that each part of the index named when it was last read."""
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (root,),
-            format="cacache, index version 5",
-            warnings=(_EVIDENCE,),
-            isolation='npm_config_cache="$(mktemp -d)"',
-        )
+        super().__init__(_root_of(path) or path, options)
+        self._named: Counter[str | None] = Counter()
+        """How many lines of the index name each content file."""
+        self._named_by_part: dict[str, list[str | None]] = {}
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -74,82 +64,60 @@ class NpmStore(Store):
         return [os.path.abspath(os.path.expanduser(f"{each}/_cacache")) for each in folders if each]
 
     def entries(self) -> Iterator[Entry]:
-        failures: Failures = []
-        require_folder(self.path)
-        shards = listing(f"{self.path}/{_INDEX}", failures)
-        self._named = {}
-        for shard in shards:
-            yield from self._in_buckets(shard.name)
-        named = set().union(*self._named.values())
-        for algorithm in listing(f"{self.path}/{_CONTENT}", failures):
-            for shard in listing(algorithm.path, failures):
-                yield from self._unnamed(f"{algorithm.name}/{shard.name}", [named])
-        yield from all_unreadable(failures, self.path, WHOLE_STORE)
-        yield from self._remains()
-
-    def part_touched_by(self, path: str) -> str | None:
-        tree, *rest = os.path.relpath(path, self.path).split("/")
-        if tree == _INDEX and rest:
-            return _BUCKETS + rest[0]
-        if tree == _CONTENT and len(rest) > 1:
-            return f"{_FILES}{rest[0]}/{rest[1]}"
-        if tree == _TMP:
-            return _TMP
-        return WHOLE_STORE if tree in (_INDEX, _CONTENT, ".") else None
+        algorithms = list_folder(self.path, _CONTENT)
+        self.folders = [_INDEX, _CONTENT, *map(algorithms.relative, algorithms.names), ""]
+        self._named, self._named_by_part = Counter(), {}
+        return super().entries()
 
     def entries_of(self, part: str) -> Iterator[Entry]:
-        if part.startswith(_BUCKETS):
-            return self._in_buckets(part.removeprefix(_BUCKETS))
-        if part.startswith(_FILES) and self._named is not None:
-            return self._unnamed(part.removeprefix(_FILES), list(self._named.values()))
-        return self._remains() if part == _TMP else super().entries_of(part)
+        if part.startswith(_UNNAMED) and not self._named_by_part:  # The index is still unread.
+            return (entry for entry in self.entries() if entry.part == part)
+        return super().entries_of(part)
 
-    def _in_buckets(self, shard: str) -> Iterator[Entry]:
-        from inspector.stores.npm.entries import in_bucket
+    def entries_under(self, top: str) -> Iterator[Entry]:
+        self._named.subtract(self._named_by_part.pop(top, ()))
+        return super().entries_under(top.removeprefix(_UNNAMED))
 
-        part, failures, found = _BUCKETS + shard, Failures(), list[Entry]()
-        for file in files_under(f"{self.path}/{_INDEX}/{shard}", failures):
-            try:
-                if _is_bucket(file.name):
-                    found += in_bucket(self.path, file.path, part)
-            except GONE:
+    def part_of(self, folder: str) -> str:
+        part = super().part_of(folder)
+        return _UNNAMED + part if part.startswith(_CONTENT) else part
+
+    def enters(self, folder: str) -> bool:
+        return not folder.startswith(_TMP)
+
+    def entries_in(self, listing: Listing, part: str) -> Iterator[Entry]:
+        for name in listing.files:
+            path = f"{listing.path}/{name}"
+            if name in listing.special:
                 continue
-            except OSError as error:
-                failures.append((file.path, error))
-        if self._named is not None:
-            self._named[shard] = {entry.path for entry in found}
-        yield from found
-        yield from all_unreadable(failures, self.path, part)
+            if part.startswith(_INDEX) and _is_bucket(name):
+                yield from self._in_bucket(path, part)
+            elif part.startswith(_UNNAMED) and not self._named[path]:
+                yield from filter(None, [unnamed(path, part)])
+            elif part == _TMP and name not in listing.links:
+                key = listing.relative(name)
+                yield Entry(f"remains:{key}", key, None, path, Trait.TEMPORARY, part=part)
 
-    def _unnamed(self, shard: str, named: Sequence[set[str | None]]) -> Iterator[Entry]:
-        from inspector.stores.npm.entries import unnamed
+    def _in_bucket(self, path: str, part: str) -> Iterable[Entry]:
+        try:
+            found = list(in_bucket(self.path, path, part))
+        except GONE:
+            return ()
+        except OSError as error:
+            return all_unreadable({path: error}, self.path, part)
+        for entry in found:
+            self._named[entry.path] += 1
+            self._named_by_part.setdefault(part, []).append(entry.path)
+        return found
 
-        part, failures = _FILES + shard, Failures()
-        for file in files_under(f"{self.path}/{_CONTENT}/{shard}", failures):
-            if not any(file.path in paths for paths in named) and (
-                entry := unnamed(file.path, part)
-            ):
-                yield entry
-        yield from all_unreadable(failures, self.path, part)
-
-    def _remains(self) -> Iterator[Entry]:
-        failures: Failures = []
-        for item in listing(f"{self.path}/{_TMP}", failures):
-            if item.is_file(follow_symlinks=False):
-                key = f"{_TMP}/{item.name}"
-                yield Entry(f"remains:{key}", key, None, item.path, Trait.TEMPORARY, part=_TMP)
-        yield from all_unreadable(failures, self.path, _TMP)
-
-    def describe(self, entry: Entry) -> Mapping[str, str]:
-        from inspector.stores.npm.buckets import record_in
-
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         if entry.traits & Trait.TEMPORARY:
             return {"What": "a write that npm began; nothing ties it to a package"}
         if not entry.locator:
-            unnamed = "content that no key names; npm uses it when a lock file gives its hash"
-            return {} if entry.flaw else {"What": unnamed}
+            what = "content that no key names; npm uses it when a lock file gives its hash"
+            return {} if entry.flaw else {"What": what}
         facts = {"Index file": f"{self.path}/{entry.locator}"}
-        if record := record_in(os.fsencode(entry.raw)):
+        if record := buckets.record_in(os.fsencode(entry.raw)):
             facts |= {"npm's key": mask_urls(record.key), "Integrity": record.integrity or ""}
             facts["Asked for"] = record.asked("accept")
             facts |= {header.capitalize(): record.answered(header) for header in _HEADERS}
@@ -157,11 +125,9 @@ class NpmStore(Store):
             facts["Vouched for by"] = "its packument in this cache, which states the same hash"
         if entry.traits & Trait.FOUND_BY_FILE:
             facts["Deleted"] = "hidden from `npm cache ls`, but npm's next fetch still uses it"
-        return {label: value for label, value in facts.items() if value}
+        return facts
 
     def command_to_refetch(self, entry: Entry) -> str:
-        from inspector.stores.npm import releases
-
         # npm does not fetch what another program keeps under a key of its own.
         if not (url := entry.source) or entry.traits & Trait.ONLY_COPY:
             return ""
@@ -184,24 +150,20 @@ class NpmStore(Store):
         return shlex.join(["npm", *words, *where]) if words else ""
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
-        """A tombstone would not evict, nor would the line alone: npm also reads by hash."""
-        from inspector.stores.npm.buckets import TORN
-
+        """Both the content and its line must go, since npm also reads content by its hash."""
         if not entry.locator:
             return super().steps_to_evict(entry)
         book = Book(self.kind, f"{self.path}/{entry.locator}", "cacache")
         if entry.flaw and entry.flaw.cause:
-            return [DropRecord(book, TORN, entry.raw)]
-        # Content first: cut short there, npm finds it missing and fetches it again.
+            return [DropRecord(book, buckets.TORN, entry.raw)]
+        # The content goes first. If the repair stops there, npm finds it missing and fetches it.
         return [*super().steps_to_evict(entry), DropRecord(book, entry.id, entry.raw)]
 
     @classmethod
     def edit_text(
         cls, book: Book, content: bytes, edits: Sequence[Edit]
     ) -> tuple[bytes, list[EditOutcome]]:
-        from inspector.stores.npm.buckets import edit
-
-        return edit(content, edits)
+        return buckets.edit(content, edits)
 
 
 def _is_bucket(name: str) -> bool:
@@ -209,9 +171,6 @@ def _is_bucket(name: str) -> bool:
 
 
 def _caches_in_npmrc() -> list[str]:
-    try:
-        text = decode_text(read_small(os.path.expanduser("~/.npmrc")))
-    except OSError:
-        return []
+    text = text_or_empty(os.path.expanduser("~/.npmrc"))
     found = re.findall(r"(?m)^[ \t]*cache[ \t]*=(.*)$", text)
     return [os.path.expandvars(value.strip().strip("\"'")) for value in found]

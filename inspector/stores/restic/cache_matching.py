@@ -5,7 +5,6 @@ A cache is named by the repository's id, but the repository keeps that id encryp
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +16,7 @@ from inspector.model.text import count
 from inspector.origins.base import ObjectAbsentError, Origin, OriginError, OriginUnreachableError
 from inspector.origins.registry import open_origin
 from inspector.origins.retry import with_retries
+from inspector.stores.common.walk import walk
 
 T = TypeVar("T")
 
@@ -26,7 +26,9 @@ _MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
-class Kinship:
+class Match:
+    """What the origin turned out to be to the caches. By default, nothing could be told."""
+
     traits: Mapping[str, int] = field(default_factory=dict)
     """What to add to the traits of each cache's entries."""
     other_traits: int = 0
@@ -35,11 +37,11 @@ class Kinship:
     warnings: Sequence[str] = ()
 
 
-def find_kinship(spec: str, caches: Mapping[str, Sequence[Iterator[str]]]) -> Kinship:
+def match_origin(spec: str, caches: Mapping[str, Sequence[Iterator[str]]]) -> Match:
     """`caches` gives each cache's names at its repository, apart for each kind of file."""
     origin = open_origin(spec)
     most = _REMOTE_TRIES if origin.remote else None
-    # In turns: only one cache can match, so the others need not be asked to their end.
+    # Only one cache can match, so they take turns and the others need not be asked to their end.
     questions = _in_turns(_labelled(cache, kinds, most) for cache, kinds in caches.items())
     absent, failures = 0, dict.fromkeys(caches, 0)
     for cache, name in questions:
@@ -50,43 +52,39 @@ def find_kinship(spec: str, caches: Mapping[str, Sequence[Iterator[str]]]) -> Ki
                 return _matched(cache, len(caches) - 1)
             absent += 1
         except OriginUnreachableError:
-            return Kinship()
+            return Match()
         except OriginError:
             failures[cache] += 1
-    return _unmatched(origin) if absent and not any(failures.values()) else Kinship()
+    return _unmatched(origin) if absent and not any(failures.values()) else Match()
 
 
-def _matched(cache: str, others: int) -> Kinship:
+def _matched(cache: str, others: int) -> Match:
     note = (
         f"The origin is repository {cache[:8]}. "
         f"Not compared with it: the cache of {count(others, 'other repository')}."
     )
-    return Kinship({cache: Trait.SELF_HEALING}, Trait.MUTABLE, [note] if others else [])
+    return Match({cache: Trait.SELF_HEALING}, Trait.MUTABLE, [note] if others else [])
 
 
-def _unmatched(origin: Origin) -> Kinship:
+def _unmatched(origin: Origin) -> Match:
     try:
         is_repository = _holds(origin, "config")
     except OriginError:
-        return Kinship()
+        return Match()
     if not is_repository:
         warning = "The origin holds no restic repository: is its disk mounted, and the path right?"
-        return Kinship(warnings=[warning])
-    if origin.folder and _is_bare(origin.folder):
-        return Kinship(warnings=["The origin is a restic repository with no snapshot or index."])
+        return Match(warnings=[warning])
+    if origin.folder and not any(_has_files(origin.folder, k) for k in ("snapshots", "index")):
+        return Match(warnings=["The origin is a restic repository with no snapshot or index."])
     note = (
         "The cache shares no file with the origin, so it is taken for another repository's. "
         "If all that it holds was pruned or lost there, say --any-source."
     )
-    return Kinship(other_traits=Trait.FOREIGN | Trait.SELF_HEALING, notes=[note])
+    return Match(other_traits=Trait.FOREIGN | Trait.SELF_HEALING, notes=[note])
 
 
-def _is_bare(repository: str) -> bool:
-    return not any(
-        files
-        for kind in ("snapshots", "index")
-        for _, _, files in os.walk(os.path.join(repository, kind))
-    )
+def _has_files(repository: str, folder: str) -> bool:
+    return any(listing.files for listing in walk(repository, folder))
 
 
 def _holds(origin: Origin, name: str) -> bool:

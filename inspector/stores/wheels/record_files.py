@@ -13,7 +13,7 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.model.verdict import Cause
 from inspector.stores.common.listed_files import path_under
-from inspector.stores.common.records import read_small, unreadable
+from inspector.stores.common.records import read_small, text_or_empty, unreadable
 from inspector.stores.common.walk import list_folder
 
 DIST_INFO = ".dist-info"
@@ -23,15 +23,13 @@ _SITE_PACKAGES = ("lib/*/site-packages", "lib64/*/site-packages", "Lib/site-pack
 
 
 def package_of(dist_info: str) -> str:
-    """ "rich@13.7.1", from the name of its metadata folder."""
+    """The package and its version, as `rich@13.7.1`, from the name of its metadata folder."""
     name, _, rest = os.path.splitext(os.path.basename(dist_info))[0].partition("-")
     return f"{name}@{rest.partition('-')[0]}" if rest else name
 
 
 def installer_of(dist_info: str) -> str:
-    with suppress(OSError):
-        return os.fsdecode(read_small(f"{dist_info}/INSTALLER", 100)).strip()
-    return ""
+    return text_or_empty(f"{dist_info}/INSTALLER", 100).strip()
 
 
 def site_packages_of(environment: str) -> list[str]:
@@ -80,7 +78,7 @@ def _rows(record: str, base: str) -> Iterator[tuple[str, str, Digest, int | None
 
 
 def _is_rewritten(path: str) -> bool:
-    """Python compiles these anew whenever it likes, and whoever installs signs the other."""
+    """Python rewrites compiled files at any time, and each installer rewrites INSTALLER."""
     return "/__pycache__/" in path or path.endswith(f"{DIST_INFO}/INSTALLER")
 
 
@@ -113,7 +111,7 @@ def environment_entries(root: str, sites: list[str], traits: int) -> Iterator[En
 
 
 def _installed_in(root: str, site: str, traits: int) -> Iterator[Entry]:
-    listing = list_folder(site, "")
+    listing = list_folder(site)
     if listing.error:
         yield unreadable(f"{os.path.relpath(site, root)}/", listing.error, "")
     for name in (*listing.folders, *listing.files):
@@ -133,7 +131,7 @@ def _installed_in(root: str, site: str, traits: int) -> Iterator[Entry]:
 
 
 def _patching_installer(dist_info: str) -> str:
-    """They strip libraries and move files, and leave RECORD as it was."""
+    """The installer's name, if it is one that changes files and leaves RECORD as it was."""
     installer = installer_of(dist_info).lower()
     if not installer and re.search(r"/usr/lib(?:64)?/python", dist_info):
         return "the system's package manager"

@@ -5,103 +5,70 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Family, Flaw, Trait
-from inspector.model.errors import NotThisKindError
+from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.verdict import Cause
-from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
-from inspector.stores.common.places import fill_in
-from inspector.stores.common.records import read_small, unreadable
-from inspector.stores.common.walk import list_folder, require_folder, walk
+from inspector.stores.common.records import mtime_of, read_or_empty, unreadable
+from inspector.stores.common.tree import TreeStore
+from inspector.stores.common.walk import Listing, list_folder, walk
 from inspector.stores.wheels import record_files
 
 _ARCHIVES = "archive-v0"
-_TEMPORARY = ".tmp"
 _TRAITS = Trait.ADDRESSED | Trait.VERBATIM
 _is_bucket = re.compile(r"(?:archive|wheels|sdists|interpreter)-v\d+").fullmatch
 _holds_links = re.compile(r"(?:wheels|built-wheels|sdists|environments)-v\d+").fullmatch
 _NEVER_LISTED = ("RECORD", "RECORD.jws", "RECORD.p7s", "INSTALLER")
 
 
-class UvStore(Store):
-    kind = "uv"
-
-    def __init__(self, path: str, options: StoreOptions) -> None:
-        super().__init__(path, options)
-        if not self.recognises(path):
-            raise NotThisKindError(
-                f"{path} is not a uv cache.", hint="Give the folder that `uv cache dir` prints."
-            )
-        self.info = StoreInfo(
-            Family.CONTENT,
-            (path,),
-            format="unpacked wheels",
-            notes=("Index pages and source distributions have no hashes here, and are left out.",),
-            isolation='UV_CACHE_DIR="$(mktemp -d)"',
-        )
+class UvStore(TreeStore):
+    kind, title = "uv", "unpacked wheels"
+    refusal, hint = "is not a uv cache.", "Give the folder that `uv cache dir` prints."
+    places = ("$UV_CACHE_DIR", "$XDG_CACHE_HOME/uv", "~/.cache/uv", "{project}/.uv*cache")
+    folders = ("", _ARCHIVES)
+    parts = rf"{_ARCHIVES}/[^/]+|\.tmp[^/]*"
+    shared_records = r"archive-v[^/]*"
+    notes = ("Index pages and source distributions have no hashes here, and are left out.",)
+    isolation = 'UV_CACHE_DIR="$(mktemp -d)"'
 
     @classmethod
     def recognises(cls, path: str) -> bool:
         if os.path.isdir(f"{path}/{_ARCHIVES}") and os.path.isfile(f"{path}/.gitignore"):
             return True
         tagged = os.path.isfile(f"{path}/CACHEDIR.TAG")
-        return tagged and any(map(_is_bucket, list_folder(path, "").folders))
+        return tagged and any(map(_is_bucket, list_folder(path).folders))
 
-    @classmethod
-    def standard_places(cls) -> Iterable[str]:
-        return fill_in(
-            ("$UV_CACHE_DIR", "$XDG_CACHE_HOME/uv", "~/.cache/uv", "{project}/.uv*cache")
-        )
-
-    def entries(self) -> Iterator[Entry]:
-        require_folder(self.path)
-        self.__dict__.pop("_links", None)
-        for name in list_folder(self.path, "").folders:
-            if name == _ARCHIVES:
-                archives = list_folder(self.path, name)
-                if archives.error:
-                    yield unreadable(f"{name}/", archives.error, "")
-                for unit in archives.folders:
-                    yield from self.entries_of(f"{name}/{unit}")
-            elif name.startswith(_TEMPORARY):
-                yield from self.entries_of(name)
-            elif re.fullmatch(r"archive-v\d+", name):
+    def entries_in(self, listing: Listing, part: str) -> Iterator[Entry]:
+        vars(self).pop("_links", None)
+        for name in listing.folders:
+            if re.fullmatch(r"archive-v\d+", listing.relative(name)) and name != _ARCHIVES:
                 reason = f"This cache-inspector does not know the layout of {name}."
                 yield Entry(name, f"{name}/", flaw=Flaw(reason))
 
-    def entries_of(self, part: str) -> Iterator[Entry]:
-        if part == WHOLE_STORE:
-            return self.entries()
-        temporary = os.path.basename(part).startswith(_TEMPORARY)
-        found = self._remains(part) if temporary else self._unit(part)
-        return (replace(entry, part=part) for entry in found)
+    def entries_under(self, top: str) -> Iterator[Entry]:
+        is_temporary = os.path.basename(top).startswith(".tmp")
+        found = self._remains(top) if is_temporary else self._unit(top)
+        return (replace(entry, part=top) for entry in found)
 
     def part_touched_by(self, path: str) -> str | None:
-        first, *rest = os.path.relpath(path, self.path).split("/")
-        if first.startswith(_TEMPORARY):
-            return first
-        if first == _ARCHIVES and rest:
-            return f"{first}/{rest[0]}"
-        if _holds_links(first):
-            self.__dict__.pop("_links", None)
-        return WHOLE_STORE if not rest and first.startswith(("archive-v", ".")) else None
+        if _holds_links(os.path.relpath(path, self.path).partition("/")[0]):
+            vars(self).pop("_links", None)
+        return super().part_touched_by(path)
 
-    def describe(self, entry: Entry) -> Mapping[str, str]:
+    def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         links = self._links.get(entry.part, [])
-        facts = {
+        return {
             "Package": record_files.package_of(entry.locator),
             "Evicted with": ", ".join([entry.part, *links]),
             "Downloaded from": next(filter(None, map(self._url_of, links)), ""),
             "Refetched by": self.command_to_refetch(entry),
         }
-        return {label: value for label, value in facts.items() if value}
 
     def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
         return [OwnerLock(f"{self.path}/.lock", "uv")]
@@ -113,7 +80,7 @@ class UvStore(Store):
     def steps_to_refetch(
         self, entry: Entry, source: str, digest: Digest, size: int
     ) -> Sequence[Step]:
-        return []  # a wheel is evicted whole, and uv unpacks it again
+        return []  # A wheel is evicted whole, and uv unpacks it again.
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
         if not entry.part:
@@ -128,6 +95,7 @@ class UvStore(Store):
         return [QuarantineFile(f"{self.path}/{name}") for name in (*names, entry.part)]
 
     def _unit(self, unit: str) -> Iterator[Entry]:
+        """The entries of one folder of the archive, which is a wheel or an environment."""
         folder, listing = f"{self.path}/{unit}", list_folder(self.path, unit)
         dist_infos = [name for name in listing.folders if name.endswith(record_files.DIST_INFO)]
         if listing.error:
@@ -169,9 +137,9 @@ class UvStore(Store):
         """A wheel that was never unpacked to its end. Its newest file stands for it."""
         written = []
         for listing in walk(self.path, folder):
-            for path in (f"{self.path}/{listing.folder}/{name}" for name in listing.files):
-                with suppress(OSError):
-                    written += [] if os.path.islink(path) else [(os.stat(path).st_mtime, path)]
+            for path in (f"{listing.path}/{n}" for n in listing.files if n not in listing.links):
+                if (mtime := mtime_of(path)) is not None:
+                    written.append((mtime, path))
         if written:
             yield Entry(folder, f"{folder}/", path=max(written)[1], traits=Trait.TEMPORARY)
 
@@ -179,11 +147,11 @@ class UvStore(Store):
     def _links(self) -> dict[str, list[str]]:
         """For each unit, the links that lead to it."""
         found: dict[str, list[str]] = {}
-        for top in filter(_holds_links, list_folder(self.path, "").folders):
+        for top in filter(_holds_links, list_folder(self.path).folders):
             for listing in walk(self.path, top):
                 if listing.folder.count("/") > 2 and "src" in listing.folders:
-                    listing.folders.remove("src")  # an unpacked source distribution
-                for link in (f"{listing.folder}/{name}" for name in listing.files):
+                    listing.folders.remove("src")  # It is an unpacked source distribution.
+                for link in map(listing.relative, sorted(listing.links)):
                     with suppress(OSError):
                         # Older links are absolute, and the cache may have been moved since.
                         unit = "/".join(os.readlink(f"{self.path}/{link}").split("/")[-2:])
@@ -191,9 +159,5 @@ class UvStore(Store):
         return found
 
     def _url_of(self, link: str) -> str:
-        with suppress(OSError):
-            if found := re.search(
-                rb"https?://[!-~]+?\.whl", read_small(f"{self.path}/{link}.http")
-            ):
-                return found[0].decode()
-        return ""
+        found = re.search(rb"https?://[!-~]+?\.whl", read_or_empty(f"{self.path}/{link}.http"))
+        return found[0].decode() if found else ""

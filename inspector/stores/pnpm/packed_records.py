@@ -22,13 +22,13 @@ def unpack(data: bytes) -> Any:
 class _Unpacker:
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 0
-        self._shapes: dict[int, list[str]] = {}
+        self._field_names: dict[int, list[str]] = {}
 
     def value(self) -> Any:
         code = self._data[self._at]
         self._at += 1
-        if code in self._shapes:
-            return {name: self.value() for name in self._shapes[code]}
+        if code in self._field_names:
+            return {name: self.value() for name in self._field_names[code]}
         if code < 0x80 or code >= 0xE0:
             return code if code < 0x80 else code - 0x100
         if number := _NUMBERS.get(code):
@@ -55,7 +55,7 @@ class _Unpacker:
         names = self.value()
         if not isinstance(names, list) or not 0x40 <= code < 0x80:
             raise ValueError("not a record")
-        self._shapes[code] = names
+        self._field_names[code] = names
         return {name: self.value() for name in names}
 
     def _take(self, length: int) -> bytes:

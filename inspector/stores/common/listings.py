@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
 from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw
-from inspector.stores.base import StoreOptions
 from inspector.stores.common.records import cause_of_torn, read_small, unreadable
-from inspector.stores.named_by_hash.layouts import version_in_name
 
 _LARGEST_LISTING = 64 << 20
 
@@ -29,35 +28,26 @@ class Named(Struct, gc=False):
 
 
 class Listings:
-    """One reading of a store's listings. This one finds none. Only `read` may be slow."""
+    """The result of one reading of a store's listings."""
 
-    def __init__(self, root: str, options: StoreOptions) -> None:
-        self.root, self.options = root, options
-        self.notes: list[str] = []
-        self.needed: dict[str, None] = {}
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.needed: set[str] = set()
         """Blobs whose absence is a fault, by their paths from `root`."""
         self.flawed: list[Entry] = []
+        """An entry for each listing that could not be read."""
         self._named: dict[int, Named] = {}
-
-    def version(self) -> str:
-        return version_in_name(self.root)
-
-    def read(self) -> None:
-        """Call `add` for each listed blob."""
-
-    def at_origin(self, relative: str) -> tuple[str, str | None]:
-        """A blob's name at the origin under check, and its source, if the store records one."""
-        return relative, None
 
     def add(self, digits: str, named: Named) -> None:
         first = self._named.setdefault(_short(digits), named)
-        first.others += first is not named
+        if first is not named:
+            first.others += 1
 
     def named(self, digits: str) -> Named | None:
         return self._named.get(_short(digits))
 
     def document(self, relative: str) -> dict[str, Any] | None:
-        """The JSON object in a listing. One that cannot be had is noted in `flawed`."""
+        """The JSON object in a listing. One that cannot be read is noted in `flawed`."""
         try:
             content = read_small(os.path.join(self.root, relative), _LARGEST_LISTING)
         except FileNotFoundError:
@@ -74,8 +64,6 @@ class Listings:
 
 
 def json_object(content: bytes) -> dict[str, Any] | None:
-    import json
-
     try:
         found = json.loads(content)
     except (ValueError, RecursionError):
@@ -93,5 +81,5 @@ def size_in(record: dict[Any, Any]) -> int | None:
 
 
 def _short(digits: str) -> int:
-    """Enough to tell blobs apart, in a fifth of the memory."""
+    """The start of a hash tells blobs apart, and takes a fifth of the memory."""
     return int(digits[:22], 16)

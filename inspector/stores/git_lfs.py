@@ -1,4 +1,4 @@
-"""Names Git LFS objects by the pointers in Git's history. It runs nothing that writes."""
+"""Git LFS objects, named by the pointers in Git's history. No command that it runs writes."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import IO
 
+from inspector.model.entry import Trait
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
-from inspector.stores.named_by_hash.listings import Listings, Named
+from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore
+from inspector.stores.common.listings import Listings, Named
 
 _SECONDS_FOR_HISTORY = 10.0
 _POINTER = re.compile(rb"(?s)version https://.{1,600}?\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})")
@@ -23,34 +25,44 @@ _SMALL_BLOBS = (
 _CONTENTS = ("cat-file", "--buffer", "--batch=%(objectsize) %(rest)")
 
 
-class Pointers(Listings):
-    def __init__(self, root: str, options: StoreOptions) -> None:
-        super().__init__(root, options)
-        self._git_folder = os.path.dirname(root)
+class GitLfsStore(BlobStore):
+    kind, title = "git-lfs", "Git LFS objects"
+    markers = ("objects/[0-9a-f][0-9a-f]/[0-9a-f][0-9a-f]",)
+    places = ("{project}/.git/lfs",)
+    folders = ("objects", "incomplete", "tmp")
+    files = r"objects/[0-9a-f]{2}/[0-9a-f]{2}/(?P<hex>[0-9a-f]{64})"
+    temporary = r"(?:incomplete|tmp)/.+"
+    resumable = r"incomplete/[0-9a-f]{64}\.part"
+    traits = ASKED_FOR_BY_HASH | Trait.ONLY_COPY
+    notes = ("An object may not have been pushed yet, so each counts as an only copy.",)
+    refetch = "git lfs fetch --all"
+
+    def __init__(self, path: str, options: StoreOptions) -> None:
+        super().__init__(path, options)
+        self._git_folder = os.path.dirname(path)
         self._in_git = os.path.isfile(f"{self._git_folder}/HEAD")
         self._prefix, self._remote = "", None
-        self.notes.append("An object may not have been pushed yet, so each counts as an only copy.")
         if options.origin is not None:
             folder = local_path(options.origin) or os.path.abspath(options.origin)
             self._prefix = _objects_in(folder) or ""
         elif self._in_git and (remote := self._local_remote()):
             self._remote = remote
-            self.notes.append(f"With --online, objects are compared with those in {remote}.")
+            self.add_info(notes=[f"With --online, objects are compared with those in {remote}."])
 
     def at_origin(self, relative: str) -> tuple[str, str | None]:
         name = relative.removeprefix("objects/")
         return self._prefix + name, self._remote and self._remote + name
 
-    def read(self) -> None:
+    def read_listings(self, listings: Listings) -> None:
         taken = set()
-        with suppress(OSError):  # without git, objects go by their hashes
+        with suppress(OSError):  # Without git, objects go by their hashes.
             for path, content in self._small_files() if self._in_git else ():
                 if pointer := _POINTER.match(content):
                     digits = pointer[1].decode()
                     # The newest comes first, and older versions of a path are told apart.
                     name = f"{path}@{digits[:10]}" if path in taken else path
                     taken.add(path)
-                    self.add(digits, Named("", name or digits, int(pointer[2])))
+                    listings.add(digits, Named("", name or digits, int(pointer[2])))
 
     def _small_files(self) -> Iterator[tuple[str, bytes]]:
         with ExitStack() as stack:
@@ -65,7 +77,7 @@ class Pointers(Listings):
             assert printer.stdout
             for header in printer.stdout:
                 size, _, path = header[:-1].partition(b" ")
-                if size.isdigit():  # else the line says that the object is missing
+                if size.isdigit():  # Otherwise the line says that the object is missing.
                     yield os.fsdecode(path), printer.stdout.read(int(size) + 1)
 
     def _local_remote(self) -> str | None:

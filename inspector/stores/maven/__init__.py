@@ -1,0 +1,1 @@
+"""A Maven repository on disk."""

@@ -1,0 +1,56 @@
+"""Ollama's models: blobs that are named by their hash, and a manifest for each model."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import Any
+
+from inspector.model.entry import Entry, Trait
+from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore
+from inspector.stores.common.listings import Listings, Named, size_in
+from inspector.stores.common.records import unreadable
+from inspector.stores.common.walk import walk
+from inspector.stores.oci import descriptors
+
+
+class OllamaStore(BlobStore):
+    kind, title = "ollama", "Ollama models"
+    markers = ("manifests", "blobs", "blobs/sha256[-:]*|manifests/*.*/*/*/*")
+    places = ("$OLLAMA_MODELS", "~/.ollama/models", "/usr/share/ollama/.ollama/models")
+    folders = ("blobs",)
+    files = r"blobs/sha256[-:](?P<hex>[0-9a-f]{64})"
+    temporary = r"blobs/sha256[-:](?:[0-9a-f]{64}(?:-partial(?:-\d+)?|\.tmp)|\d{1,20})"
+    resumable = r".+(?:-partial(?:-\d+)?|\.tmp)"
+    shared_records = r"manifests(?:/.+)?"
+    traits = ASKED_FOR_BY_HASH | Trait.ONLY_COPY
+
+    def read_listings(self, listings: Listings) -> None:
+        for folder in walk(self.path, "manifests"):
+            if folder.error:
+                listings.flawed.append(unreadable(f"{folder.folder}/", folder.error, ""))
+            if folder.folder.count("/") != 3:  # A manifest is manifests/HOST/NAMESPACE/MODEL/TAG.
+                continue
+            name = folder.folder.removeprefix("manifests/")
+            name = name.removeprefix("registry.ollama.ai/").removeprefix("library/")
+            for tag in folder.files:
+                if tag[0] != "." and (manifest := listings.document(folder.relative(tag))):
+                    self._add_model(listings, f"{name}:{tag}", manifest)
+
+    def _add_model(self, listings: Listings, model: str, manifest: dict[str, Any]) -> None:
+        names: set[str] = set()
+        for field in ("config", "layers"):
+            for layer, _, digits in descriptors(manifest.get(field)):
+                role = str(layer.get("mediaType", "layer")).rpartition(".")[2]
+                name = "config" if field == "config" else str(layer.get("name") or role)
+                if name in names:
+                    name += f"@{digits[:10]}"
+                names.add(name)
+                listings.add(digits, Named(model, name, size_in(layer)))
+                # Older releases of Ollama wrote a colon where newer ones write a hyphen.
+                is_older = os.path.lexists(f"{self.path}/blobs/sha256:{digits}")
+                listings.needed.add(f"blobs/sha256{':' if is_older else '-'}{digits}")
+
+    def command_to_refetch(self, entry: Entry) -> str:
+        model = entry.locator
+        return f"ollama pull {shlex.quote(model)}" if model[:1].isalnum() else ""

@@ -1,0 +1,1 @@
+"""pnpm's store."""
