@@ -164,8 +164,8 @@ class CacheFolder:
         listing = list_folder(self.path, ARCHIVES)
         if listing.error:
             yield unreadable(self.prefix + ARCHIVES, listing.error, self.prefix)
-        present = set(listing.files)
-        for name in listing.files:
+        present = set(listing.names)
+        for name in listing.names:
             if name.endswith(".tmp"):
                 yield self._bare(f"{ARCHIVES}/{name}", Trait.TEMPORARY)
             elif name + INTEGRITY in present:

@@ -148,7 +148,8 @@ class TreeStore(Store):
 
     def entries_in(self, listing: Listing, part: str) -> Iterator[Entry]:
         """The entries of one folder. Override this if a file's neighbours hold its record."""
-        for relative in map(listing.relative, listing.files):
+        # With `parts` the depth is fixed, so a folder with a file's name stands in that file's way.
+        for relative in map(listing.relative, listing.names if self.parts else listing.files):
             path = f"{self.root}/{relative}"
             if found := self._files.fullmatch(relative):
                 yield self.entry_of(FoundFile(relative, path, part, found.groupdict("")))
