@@ -131,8 +131,8 @@ class TreeStore(Store):
     def entries_under(self, top: str) -> Iterator[Entry]:
         """The entries in and below a folder. Override this if a part is read as one thing."""
         for listing in walk(self.root, top):
-            listing.folders = [n for n in listing.folders if self.enters(listing.relative(n))]
             yield from self._read(listing)
+            listing.folders = [n for n in listing.folders if self.enters(listing.relative(n))]
 
     def enters(self, folder: str) -> bool:
         """Override this to leave a folder out, with all that it holds."""
