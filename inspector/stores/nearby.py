@@ -41,7 +41,14 @@ def holds_a_list(folder: str) -> bool:
     return any(re.fullmatch(_LIST, name) for name in list_folder(folder, limit=_NAMES).names)
 
 
-def cache_around(path: str, recognise: Recogniser) -> Cache | None:
+def caches_near(path: str, recognise: Recogniser, *, anyhow: bool = False) -> list[Cache]:
+    """The cache that `path` lies in, or else the caches under it."""
+    if around := _cache_around(path, recognise):
+        return [around]
+    return _caches_below(path, recognise, anyhow=anyhow) if os.path.isdir(path) else []
+
+
+def _cache_around(path: str, recognise: Recogniser) -> Cache | None:
     """The nearest cache above `path` that has entries there, or whose own folders hold it."""
     folder = path
     while (folder := os.path.dirname(folder)) != os.path.dirname(folder):
@@ -76,7 +83,7 @@ def _is_bookkeeping(store: Store, path: str) -> bool:
     return not others or any(store.part_touched_by(file) is not None for file in others)
 
 
-def caches_below(top: str, recognise: Recogniser, *, anyhow: bool) -> list[Cache]:
+def _caches_below(top: str, recognise: Recogniser, *, anyhow: bool) -> list[Cache]:
     """The caches under `top`. If it holds downloads too, those are meant, unless `anyhow`."""
     is_tools = re.fullmatch(_TOOL_FOLDERS, os.path.basename(top)) or os.path.isfile(f"{top}/HEAD")
     children = [f"{top}/{child}" for child in (_USUAL_CHILDREN if is_tools else [".git/lfs"])]

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING
 
 from inspector.model.errors import InspectorError, NotThisKindError, StoreError
 from inspector.stores.base import Store, StoreOptions
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "cache_inspector.stores"
 
 
 def installed() -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points  # It is slow to import.
+
     try:
         points = entry_points(group=ENTRY_POINT_GROUP)
-    except (ValueError, TypeError, OSError):  # any package's torn entry_points.txt does this
+    except (ValueError, TypeError, OSError):  # Any package's torn entry_points.txt does this.
         return {}
     return {point.name: point for point in sorted(points, key=lambda point: point.name)}
 
@@ -54,7 +59,8 @@ class PlugIns:
         self._failures: dict[str, str] = {}
         for kind, point in installed().items():
             try:
-                self.classes += [] if kind in skip else [_loaded(point)]
+                if kind not in skip:
+                    self.classes.append(_loaded(point))
             except InspectorError as error:
                 self._failures[kind] = error.message
 

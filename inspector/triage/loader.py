@@ -14,7 +14,7 @@ from msgspec import structs
 from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
-from inspector.stores.registry import open_store
+from inspector.stores.detect import open_store
 from inspector.system.files import database_stamp, stamp_at
 from inspector.system.open_files import writers_of
 from inspector.triage.catalog.columns import Listing, listing_of

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from inspector.workbench.discovery import discover
+from tests.stores.staged.blob_stores import lfs_objects, ollama_models, pnpm_store
 from tests.stores.staged.maven import artifact
-from tests.stores.staged.named_by_hash import lfs_objects, ollama_models, pnpm_store
 from tests.stores.staged.wheels import environment, uv_cache
 from tests.support.scenes import LATER, put, rot, snapshot
 

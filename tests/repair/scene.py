@@ -25,7 +25,7 @@ from inspector.origins.base import ObjectAbsentError, ObjectInfo, Transfer
 from inspector.repair.apply import apply_plan
 from inspector.repair.target import Observer, RepairTarget
 from inspector.stores.base import StoreOptions
-from inspector.stores.registry import open_store
+from inspector.stores.detect import open_store
 from inspector.system.files import stamp_at
 from inspector.system.sqlite.rows import encode_row
 

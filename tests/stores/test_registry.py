@@ -10,10 +10,11 @@ import pytest
 
 from inspector.model.errors import StoreError
 from inspector.stores.base import StoreOptions
-from inspector.stores.registry import kinds, open_store, store_class
+from inspector.stores.detect import open_store
+from inspector.stores.registry import kinds, store_class
 from tests.stores.staged.bagit import make_bag
+from tests.stores.staged.blob_stores import lfs_objects, ollama_models, pnpm_store
 from tests.stores.staged.maven import artifact
-from tests.stores.staged.named_by_hash import lfs_objects, ollama_models, pnpm_store
 from tests.stores.staged.wheels import environment, uv_cache
 from tests.support.scenes import payload, put, put_json, sha256
 
@@ -101,17 +102,18 @@ def test_of_an_index_and_checksum_files_neither_is_lost_in_silence(tmp_path):
     assert (store.kind, "cache.json is not read" in store.info.notes[0]) == ("manifest", True)
 
 
-def test_opening_a_manifest_imports_neither_plug_ins_nor_the_stores_of_folders(tmp_path):
+def test_opening_a_manifest_imports_neither_entry_points_nor_the_stores_of_folders(tmp_path):
     put(tmp_path / "SHA256SUMS", f"{sha256(put(tmp_path / 'a', b'a'))}  a\n")
     script = (
-        "import sys; from inspector.stores import base, registry;"
-        "registry.open_store(sys.argv[1], base.StoreOptions()); print(*sys.modules)"
+        "import sys; from inspector.stores import base, detect;"
+        "detect.open_store(sys.argv[1], base.StoreOptions()); print(*sys.modules)"
     )
     words = [sys.executable, "-c", script, tmp_path / "SHA256SUMS"]
     modules = subprocess.check_output(words, text=True).split()
 
+    shared = {"base", "registry", "detect", "nearby", "plug_ins", "common"}
     stores = {name.split(".")[2] for name in modules if name.startswith("inspector.stores.")}
-    assert stores <= {"base", "registry", "common", "manifest", "caveman", "verified"}
+    assert stores <= shared | {"manifest", "caveman", "verified"}
     assert "importlib.metadata" not in modules
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from inspector.model.entry import Family
 from inspector.stores.base import StoreOptions
-from inspector.stores.registry import open_store
+from inspector.stores.detect import open_store
 from tests.support.scenes import payload, put, put_json, sha256
 
 AS_CONTENT = StoreOptions(family=Family.CONTENT)

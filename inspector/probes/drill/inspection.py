@@ -17,7 +17,7 @@ from inspector.model.text import byte_size, count, part_of
 from inspector.probes.drill.server import Served
 from inspector.stores.base import Store, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
-from inspector.stores.registry import open_store
+from inspector.stores.detect import open_store
 from inspector.triage.evidence.cached_copy import open_cached
 
 _TELLING_BYTES = 8

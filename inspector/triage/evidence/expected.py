@@ -11,7 +11,7 @@ from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import mask_urls
 from inspector.stores.base import StoreOptions
-from inspector.stores.registry import open_store
+from inspector.stores.detect import open_store
 from inspector.triage.evidence.lock_files import Pins, read_lock_file
 
 _DISPUTED = "The expected hashes disagree about {}, so they settle nothing there."

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from inspector.stores.pnpm.packed_records import unpack
-from tests.stores.staged.named_by_hash import blob, oci_layout, ollama_models, pnpm_store
+from tests.stores.staged.blob_stores import blob, oci_layout, ollama_models, pnpm_store
 from tests.support.cli import require_tool
 from tests.support.http_origin import Reply, ScriptedOrigin
 from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot
