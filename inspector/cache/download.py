@@ -59,7 +59,7 @@ class Download:
         return "framing" if info.size is None else "size"
 
     def _refuse_error_page(self, head: bytes) -> None:
-        from inspector.content.formats import error_page
+        from inspector.content.formats.error_pages import error_page
 
         if page := error_page(head, path_in_url(self._url)):
             raise TransferError(

@@ -18,6 +18,10 @@ class NotAFileError(OSError):
     """A folder, pipe, socket or device, where a file was expected."""
 
 
+class ChangedError(OSError):
+    """The bytes changed while they were being read."""
+
+
 def open_regular(path: str) -> tuple[int, os.stat_result]:
     """A descriptor for reading, and its status. Pipes and devices are never opened."""
     _require_regular(os.stat(path), path)

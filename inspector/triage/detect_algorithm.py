@@ -109,10 +109,10 @@ def _likely_size(entry: Entry) -> int:
 def _copies(entry: Entry, job: Job) -> Iterator[tuple[int, Chunks]]:
     """The size and bytes of the cached copy, then of the origin's object."""
     if entry.path and os.path.exists(entry.path):
-        with open_cached(entry) as held:
-            yield held.size, read_chunks(held.stream)
+        with open_cached(entry) as copy:
+            yield copy.size, read_chunks(copy.stream)
     if job.has_origin:
-        from inspector.triage.evidence.origin_object import find_object
+        from inspector.triage.evidence.origin_object import find_object  # slow to import
 
         if isinstance(found := find_object(entry, job), tuple):
             origin, address = found

@@ -37,7 +37,7 @@ from inspector.system.durable import SyncBatch, sync, write_all
 from inspector.system.path_at import PathAt, closing_descriptor, open_folder
 from inspector.system.rename import rename_new
 from inspector.triage.catalog.rows import Row
-from inspector.triage.evidence.cached_copy import Held, open_cached
+from inspector.triage.evidence.cached_copy import OpenCopy, open_cached
 from inspector.workbench.put_back import put_back_command
 
 if TYPE_CHECKING:
@@ -233,13 +233,13 @@ def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: Sync
         stack.callback(_discard, draft)
         if target.exists():
             ours = new_hasher(OWN_ALGORITHM)
-            with open_cached(entry) as held:
-                _read_checked(entry, digest, held, ours.update)
+            with open_cached(entry) as cached:
+                _read_checked(entry, digest, cached, ours.update)
             if _own_hash(target) != ours.hexdigest():
                 raise RepairError(f"{target.path} is another file, and was left as it is.")
             return Outcome.ALREADY_SAVED
-        with open_cached(entry) as held, draft.creating() as copy:
-            _read_checked(entry, digest, held, partial(write_all, copy))
+        with open_cached(entry) as cached, draft.creating() as copy:
+            _read_checked(entry, digest, cached, partial(write_all, copy))
             if entry.path and not entry.cell:
                 with suppress(OSError):  # a disk with no modes still holds the bytes
                     os.fchmod(copy, stat.S_IMODE(os.stat(entry.path).st_mode) & 0o755)
@@ -262,9 +262,9 @@ def _made_folder(root: str, names: list[str], syncs: SyncBatch) -> int:
     return descriptor
 
 
-def _read_checked(entry: Entry, digest: Digest, held: Held, sink: Sink) -> None:
+def _read_checked(entry: Entry, digest: Digest, cached: OpenCopy, sink: Sink) -> None:
     """Give the cached bytes to `sink`. Raises unless they still have `digest`."""
-    if not has_digest(read_chunks(held.stream), digest, held.size, entry.recipe, sinks=[sink]):
+    if not has_digest(read_chunks(cached.stream), digest, cached.size, entry.recipe, sinks=[sink]):
         raise RepairError("The cached file has changed since it was checked.")
 
 

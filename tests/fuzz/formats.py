@@ -12,7 +12,8 @@ import zipfile
 import zlib
 from contextlib import closing
 
-from inspector.content.formats import error_page, inspect_format
+from inspector.content.formats import inspect_format
+from inspector.content.formats.error_pages import error_page
 
 _ENDINGS = [
     "", ".zip", ".tar", ".gz", ".xz", ".bz2", ".zst", ".deb", ".7z", ".safetensors", ".gguf",

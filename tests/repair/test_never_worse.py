@@ -22,7 +22,7 @@ from inspector.origins.base import ObjectAbsentError, ObjectInfo, Origin, Transf
 from inspector.repair.plan.remedies import Chooser, Request
 from inspector.stores.base import Store, StoreInfo
 from inspector.triage.catalog.rows import Row
-from inspector.triage.evidence import cached_copy, origin_object
+from inspector.triage.evidence import cached_copy, origin_download, origin_evidence, origin_object
 from inspector.triage.evidence.gather import examine
 from inspector.triage.job import Heartbeat, Job
 from tests.repair.incidents import OBJECTS, Incident, incidents
@@ -56,7 +56,7 @@ class Memory(Origin, Store):
     def open_cached(self, entry):
         if (data := self.incident.held) is None:
             raise FileNotFoundError
-        yield cached_copy.Held(io.BytesIO(data), len(data))
+        yield cached_copy.OpenCopy(io.BytesIO(data), len(data))
 
     def steps_to_record(self, entry, digest, size):
         return [PutRecord(Book(self.kind, "index", "text"), entry.id, entry.raw, digest.hex)]
@@ -240,8 +240,8 @@ def is_plainly_mendable(one):
 def test_a_plain_repair_never_makes_it_worse_and_mends_what_is_proven(name, monkeypatch):
     memory = Memory()
     monkeypatch.setattr(origin_object, "open_origin", lambda _: memory)
-    monkeypatch.setattr(origin_object, "open_cached", memory.open_cached)
-    monkeypatch.setattr(cached_copy, "open_cached", memory.open_cached)
+    for module in (cached_copy, origin_download, origin_evidence):
+        monkeypatch.setattr(module, "open_cached", memory.open_cached)
     # Every cut here lies on a block's boundary, so the search byte by byte would only be slow.
     monkeypatch.setattr("inspector.content.prefix.EVERY_BYTE_UP_TO", 0)
 

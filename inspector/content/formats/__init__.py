@@ -26,14 +26,3 @@ def _inspector() -> Callable[[BinaryIO, str, int, bool], FormatCheck | None]:
     from inspector.content.formats.detect import inspect
 
     return inspect
-
-
-def error_page(head: bytes, name: str) -> str | None:
-    """A clause that describes the error body which `head`, the first 4 KiB, begins.
-
-    None if it is none, or if `name` allows such content. An empty `name` stands for any name:
-    then the content alone must read as an error.
-    """
-    from inspector.content.formats.error_pages import describe
-
-    return describe(head, name)

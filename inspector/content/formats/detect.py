@@ -115,7 +115,7 @@ def _by_content(subject: FileBytes, base: str, promise: str | None) -> FormatChe
         kind = _KINDS[(found.lastindex or 0) - 1]
         subject.promised = kind == promise
         return _FORMATS[kind].check(subject)
-    if base and (page := error_pages.describe(head, base)):
+    if base and (page := error_pages.error_page(head, base)):
         return FormatCheck(page, Cause.ERROR_PAGE)
     if promise:
         subject.promised = True

@@ -44,7 +44,7 @@ def doubt_in_ends(
     """The doubts that need no format. Only zeros follow `data_end`."""
     if not size:
         return FormatCheck("it is empty", Cause.EMPTY)
-    if page := error_pages.describe(head, ""):
+    if page := error_pages.error_page(head, ""):
         return FormatCheck(page, Cause.ERROR_PAGE)
     if any(end >= data_end for end in rivals):
         return FormatCheck("it only adds zeros to the cache's bytes", Cause.OVERLONG)

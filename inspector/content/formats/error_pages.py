@@ -56,7 +56,12 @@ _LONGEST_PLAIN = 512
 _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
 
 
-def describe(head: bytes, name: str) -> str | None:
+def error_page(head: bytes, name: str) -> str | None:
+    """A clause that describes the error body which `head`, the first 4 KiB, begins.
+
+    None if it is none, or if `name` allows such content. An empty `name` stands for any name:
+    then the content alone must read as an error.
+    """
     base = extensions.base_name(name)
     ending = extensions.ending_of(base)
     if ending in extensions.COMPRESSED:

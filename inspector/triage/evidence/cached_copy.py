@@ -4,36 +4,29 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from msgspec.structs import replace
 
 from inspector.content.compare import ZeroScan
 from inspector.content.formats import inspect_format
-from inspector.content.hashing import CHUNK, new_hasher
+from inspector.content.hashing import CHUNK, feed, hash_chunks
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import FailureKind, Obstacle, Reading
 from inspector.model.format_check import FormatCheck
-from inspector.system.files import open_regular, stamp_of
+from inspector.system.files import ChangedError, open_regular, stamp_of
+from inspector.triage.evidence.sqlite_cell import open_cell
 from inspector.triage.job import Heartbeat
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-Sink = Callable[[bytes | memoryview], object]
 
-
-class ChangedError(OSError):
-    """The bytes changed while they were being read."""
-
-
-@dataclass
-class Held:
+class OpenCopy(NamedTuple):
     stream: BinaryIO
     size: int
     mtime: float | None = None
@@ -42,20 +35,18 @@ class Held:
 
 
 @contextmanager
-def open_cached(entry: Entry) -> Iterator[Held]:
-    """Raises `OSError`: `ChangedError` on leaving, if the bytes were written meanwhile."""
+def open_cached(entry: Entry) -> Iterator[OpenCopy]:
+    """Raises `OSError`. On leaving it raises `ChangedError` if the bytes were written meanwhile."""
     assert entry.path is not None
     if entry.cell:
-        from inspector.triage.evidence.sqlite_cell import open_cell
-
         with open_cell(entry.path, entry.cell) as (stream, size):
-            yield Held(stream, size)
+            yield OpenCopy(stream, size)
         return
     descriptor, status = open_regular(entry.path)
     with open(descriptor, "rb", buffering=0) as file:
-        yield Held(file, status.st_size, status.st_mtime, stamp_of(status), status.st_nlink)
+        yield OpenCopy(file, status.st_size, status.st_mtime, stamp_of(status), status.st_nlink)
         after = os.fstat(descriptor)
-        # Not by ctime: linking a cached file into a project changes that.
+        # The ctime is left out, since linking a cached file into a project changes it.
         if (after.st_size, after.st_mtime_ns) != (status.st_size, status.st_mtime_ns):
             raise ChangedError
 
@@ -73,26 +64,24 @@ def obstacle_of(error: OSError) -> Obstacle:
 
 def read_cached(entry: Entry, algorithms: Sequence[str], heartbeat: Heartbeat) -> Reading:
     """With no algorithms, nothing is read but the file's status."""
-    with open_cached(entry) as held:
-        hashers = [new_hasher(name, held.size, entry.recipe) for name in algorithms]
-        if hashers:
-            _feed(held, [hasher.update for hasher in hashers], heartbeat)
-    digests = tuple(map(Digest, algorithms, [hasher.hexdigest() for hasher in hashers]))
-    return Reading(digests, held.size, held.mtime, held.stamp, held.links)
+    with open_cached(entry) as copy:
+        chunks = _chunks(copy, heartbeat) if algorithms else ()
+        digests = hash_chunks(chunks, algorithms, copy.size, entry.recipe).digests
+    return Reading(digests, copy.size, copy.mtime, copy.stamp, copy.links)
 
 
 def study_cached(
     entry: Entry, reading: Reading, recorded: Digest, heartbeat: Heartbeat, *, deep: bool
 ) -> Reading:
-    """Read bytes that lack their recorded hash once more, for what went wrong with them."""
+    """Read a copy that lacks its recorded hash once more, to find what went wrong with it."""
     search = PrefixSearch(recorded, entry.size, deep=deep, recipe=entry.recipe)
     zeros = ZeroScan()
-    with _reopened(entry, reading) as held:
-        _feed(held, [search.update, zeros.update], heartbeat)
+    with _reopened(entry, reading) as copy:
+        feed(_chunks(copy, heartbeat), [search.update, zeros.update])
     return replace(reading, prefix_bytes=search.found, zero_filled=zeros.zero_filled)
 
 
-def shape_of(
+def check_format(
     entry: Entry, reading: Reading, heartbeat: Heartbeat, *, decompress: bool
 ) -> FormatCheck | None:
     with _seekable(entry, reading, heartbeat) as stream:
@@ -100,17 +89,20 @@ def shape_of(
 
 
 def with_doubt(entry: Entry, reading: Reading, heartbeat: Heartbeat, cut_copy: int = 0) -> Reading:
-    """`reading` with all that its file's format, name and ending say about it."""
-    from inspector.content.formats.doubts import find_doubt
+    """`reading`, with all that its file's format, name and last bytes say about it.
+
+    `cut_copy` is the size of another copy that holds only the first of these bytes.
+    """
+    from inspector.content.formats.doubts import find_doubt  # slow to import
 
     rivals = rival_sizes(reading, cut_copy)
     with _seekable(entry, reading, heartbeat) as stream:
-        shape, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
-    return replace(reading, shape=shape, doubt=doubt)
+        check, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
+    return replace(reading, shape=check, doubt=doubt)
 
 
 def rival_sizes(reading: Reading, cut_copy: int) -> set[int]:
-    """Where the record, and a copy of `cut_copy` of the first bytes, say that the object ends."""
+    """The smaller sizes that the object has by its record, or by a copy of its first bytes."""
     return {size for size in (reading.prefix_bytes, cut_copy) if size}
 
 
@@ -131,37 +123,37 @@ def needs_decompressing(entry: Entry, size: int) -> bool:
 
 
 @contextmanager
-def _reopened(entry: Entry, reading: Reading) -> Iterator[Held]:
-    with open_cached(entry) as held:
-        if (held.size, held.mtime) != (reading.size, reading.mtime):
+def _reopened(entry: Entry, reading: Reading) -> Iterator[OpenCopy]:
+    with open_cached(entry) as copy:
+        if (copy.size, copy.mtime) != (reading.size, reading.mtime):
             raise ChangedError
-        yield held
+        yield copy
 
 
 @contextmanager
 def _seekable(entry: Entry, reading: Reading, heartbeat: Heartbeat) -> Iterator[BinaryIO]:
-    with _reopened(entry, reading) as held:
-        yield cast(BinaryIO, io.BufferedReader(_Beating(held.stream, heartbeat)))
+    with _reopened(entry, reading) as copy:
+        yield cast(BinaryIO, io.BufferedReader(_Beating(copy.stream, heartbeat)))
 
 
-def _feed(held: Held, sinks: Sequence[Sink], heartbeat: Heartbeat) -> None:
-    # A buffer that fits the processor's cache is hashed faster than a larger one.
-    buffer = memoryview(bytearray(min(held.size + 1, CHUNK // 2)))
-    readinto = cast(io.RawIOBase, held.stream).readinto
-    left = held.size
+def _chunks(copy: OpenCopy, heartbeat: Heartbeat) -> Iterator[memoryview]:
+    """Raises `ChangedError` if the copy is no longer of its size."""
+    # One reused buffer that fits the processor's cache is hashed faster than larger, new ones.
+    buffer = memoryview(bytearray(min(copy.size + 1, CHUNK // 2)))
+    readinto = cast(io.RawIOBase, copy.stream).readinto
+    left = copy.size
     while size := readinto(buffer):
         left -= size
         if left < 0:
             break
-        for sink in sinks:
-            sink(buffer[:size])
+        yield buffer[:size]
         heartbeat.beat(size)
     if left:
         raise ChangedError
 
 
 class _Beating(io.RawIOBase):
-    """Keeps the pulse going while a format check reads."""
+    """Keeps the heartbeat going while a format check reads."""
 
     def __init__(self, stream: BinaryIO, heartbeat: Heartbeat) -> None:
         self._stream, self._heartbeat = cast(io.RawIOBase, stream), heartbeat

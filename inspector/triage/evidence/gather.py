@@ -1,4 +1,4 @@
-"""Gathers the evidence on one entry."""
+"""Gathers the evidence on one entry: reads its cached copy, then its origin's object."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, FailureKind, Obstacle, Reading, write_time
 from inspector.triage.evidence.cached_copy import (
+    check_format,
     is_download,
     needs_decompressing,
     obstacle_of,
     read_cached,
-    shape_of,
     study_cached,
     with_doubt,
 )
@@ -38,12 +38,11 @@ def examine(entry: Entry, job: Job, heartbeat: Heartbeat) -> Evidence:
 
 
 def _gather(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat) -> Evidence:
-    recorded, expected = (
-        job.settled(RECORDED, entry.recorded),
-        job.settled(EXPECTED, entry.expected),
-    )
+    recorded = job.settled(RECORDED, entry.recorded)
+    expected = job.settled(EXPECTED, entry.expected)
     if expected and recorded and not expected.algorithm and len(expected.hex) == len(recorded.hex):
-        expected = Digest(recorded.algorithm, expected.hex)  # every listed object may be bad
+        # No algorithm is detected if every listed object is bad, so the record's is assumed.
+        expected = Digest(recorded.algorithm, expected.hex)
     if obstacle := _unusable(expected, "expected"):
         # The other evidence still counts, but the entry cannot be `ok`.
         evidence, expected = replace(evidence, cached_obstacle=obstacle), None
@@ -72,11 +71,13 @@ def _gather(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat) ->
     if recorded is not entry.recorded:
         evidence = replace(evidence, recorded=recorded)
     if job.has_origin:
-        evidence = _with_origin(entry, evidence, algorithms, job, heartbeat)
+        from inspector.triage.evidence.origin_evidence import with_origin  # slow to import
+
+        evidence = with_origin(entry, evidence, algorithms, job, heartbeat)
     expected = evidence.expected_of(entry)
     if expected and expected == digest_of(b"", expected.algorithm, entry.recipe):
         evidence = replace(evidence, expects_nothing=True)
-    return _with_shape(entry, evidence, job, heartbeat)
+    return _with_format_check(entry, evidence, job, heartbeat)
 
 
 def _unusable(digest: Digest | None, role: str) -> Obstacle | None:
@@ -95,40 +96,17 @@ def _read_by_any(
 ) -> tuple[Reading, Digest | None]:
     """The reading, and the record under whichever of the owner's algorithms made it."""
     cached = read_cached(entry, algorithms, heartbeat)
-    for other in entry.also if recorded and not cached.has(recorded) else ():
-        candidate = Digest(other, recorded.hex if recorded else "")
-        again = read_cached(entry, [other, *algorithms[1:]], heartbeat)
-        if again.has(candidate):
-            return again, candidate
+    if recorded and not cached.has(recorded):
+        for other in entry.also:
+            again = read_cached(entry, [other, *algorithms[1:]], heartbeat)
+            if again.has(candidate := Digest(other, recorded.hex)):
+                return again, candidate
     return cached, recorded
 
 
-def _with_origin(
-    entry: Entry, evidence: Evidence, algorithms: list[str], job: Job, heartbeat: Heartbeat
+def _with_format_check(
+    entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat
 ) -> Evidence:
-    from inspector.triage.evidence.origin_object import OriginObject, find_object
-
-    found = find_object(entry, job)
-    if not isinstance(found, tuple):
-        return replace(evidence, origin_obstacle=found, unasked=found is None)
-    cached, expected = evidence.cached, evidence.expected_of(entry)
-    witness = OriginObject(entry, *found, job, heartbeat)
-    testimony = witness.testify(algorithms, evidence)
-    if not expected and (stated := testimony.expected):
-        if cached and stated.algorithm not in algorithms:
-            extra = read_cached(entry, [stated.algorithm], heartbeat).digests
-            cached = replace(cached, digests=cached.digests + extra)
-        evidence = replace(evidence, expected=stated, cached=cached)
-    return replace(
-        evidence,
-        origin=testimony.reading,
-        origin_obstacle=testimony.obstacle,
-        difference=testimony.difference,
-        failed_transfer=testimony.failed_transfer,
-    )
-
-
-def _with_shape(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat) -> Evidence:
     """Add what the cached bytes' own format says, where that can tell anything new."""
     if not (cached := evidence.cached):
         return evidence
@@ -141,13 +119,12 @@ def _with_shape(entry: Entry, evidence: Evidence, job: Job, heartbeat: Heartbeat
         return replace(evidence, cached=replace(cached, shape=origin.shape, doubt=origin.doubt))
     if lacks_record or evidence.expects_nothing or (origin and not cached.same_bytes(origin)):
         # A repair may have to choose between these bytes and others.
-        cached = with_doubt(entry, cached, heartbeat)
-        return replace(evidence, cached=cached, thorough=True)
+        return replace(evidence, cached=with_doubt(entry, cached, heartbeat), thorough=True)
     if job.deep or (not origin and job.in_window(write_time(entry, evidence)[0])):
         thorough = True
     elif is_download(entry):
         thorough = not origin and needs_decompressing(entry, cached.size)
     else:
         return evidence
-    shape = shape_of(entry, cached, heartbeat, decompress=thorough)
-    return replace(evidence, cached=replace(cached, shape=shape), thorough=thorough)
+    check = check_format(entry, cached, heartbeat, decompress=thorough)
+    return replace(evidence, cached=replace(cached, shape=check), thorough=thorough)

@@ -4,69 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from inspector.content.hashing import CHUNK, Hasher, new_hasher
+from inspector.content.hashing import Hasher, feed, new_hasher, read_chunks
 from inspector.content.multipart import PartedHasher, likely_part_sizes
 from inspector.model.digest import Digest
-from inspector.model.entry import Entry
 from inspector.model.evidence import Reading
-from inspector.origins.base import Claim, ObjectInfo, Origin
+from inspector.origins.base import Claim, ObjectInfo
 from inspector.triage.evidence.cached_copy import open_cached
-from inspector.triage.job import Heartbeat
+from inspector.triage.evidence.origin_object import OriginObject
 
 
 def stated_reading(
-    entry: Entry,
-    cached: Reading | None,
-    wanted: Sequence[Digest],
-    origin: Origin,
-    address: str,
-    info: ObjectInfo,
-    heartbeat: Heartbeat,
+    target: OriginObject, info: ObjectInfo, expected: Digest | None
 ) -> Reading | None:
-    """The object's reading, if what `info` states shows it to be the cache's and to have `wanted`.
+    """The object's reading, if `info` shows it to match the cached copy and every known hash.
 
-    None accuses nobody: only a download can.
+    None is no fault: only a download can show one.
     """
-    claims = [Claim(info.checksum), *info.claims] if info.checksum else list(info.claims)
-    if not claims or info.size is None or entry.recipe:
-        return None
-    digests = cached.digests if cached else tuple(dict.fromkeys(wanted))
-    if not digests or not set(wanted) <= set(digests):
+    entry, cached, checksum = target.entry, target.evidence.cached, info.checksum
+    hashes = (target.evidence.record_of(entry), expected, *entry.other_hashes)
+    wanted = tuple(dict.fromkeys(filter(None, hashes)))
+    digests = cached.digests if cached else wanted
+    if info.size is None or entry.recipe or not digests or not set(wanted) <= set(digests):
         return None
     if (cached.size if cached else entry.size) not in (None, info.size):
         return None
-    whole = {claim.digest for claim in claims if not claim.parts}
-    if info.checksum and any(_contradict(info.checksum, digest) for digest in digests):
+    if checksum and any(d.algorithm == checksum.algorithm and d != checksum for d in digests):
         return None
+    whole = {claim.digest for claim in info.claims if not claim.parts}
     if not cached:
-        confirmed = whole.issuperset(digests)
+        confirmed = all(digest == checksum or digest in whole for digest in digests)
+    elif checksum:
+        # The one value that can accuse the origin is never passed over for an ETag.
+        confirmed = checksum in digests or _copy_fits(target, [Claim(checksum)], info.size)
     else:
-        confirmed = info.checksum in digests or (not info.checksum and bool(whole & set(digests)))
-        if not confirmed:
-            # The one value that can accuse the origin is never passed over for an ETag.
-            claims = claims[:1] if info.checksum else claims
-            told = origin.part_size(address) if any(c.parts > 1 for c in claims) else None
-            confirmed = _file_bears_out(entry, claims, info.size, told, heartbeat)
+        confirmed = not whole.isdisjoint(digests) or _copy_fits(target, info.claims, info.size)
     if not confirmed:
         return None
     return Reading(
         digests,
         info.size,
         info.mtime,
-        address=address,
+        address=target.address,
         etag=info.etag,
         version=info.version,
         stated=True,
     )
 
 
-def _contradict(first: Digest, second: Digest) -> bool:
-    return first.algorithm == second.algorithm and first != second
-
-
-def _file_bears_out(
-    entry: Entry, claims: Sequence[Claim], size: int, part_size: int | None, heartbeat: Heartbeat
-) -> bool:
+def _copy_fits(target: OriginObject, claims: Sequence[Claim], size: int) -> bool:
+    """Whether hashing the cached copy gives any of the claimed values."""
+    has_parts = any(claim.parts > 1 for claim in claims)
+    part_size = target.origin.part_size(target.address) if has_parts else None
     trials: list[tuple[Hasher | PartedHasher, str]] = []
     for claim in claims:
         algorithm, value = claim.digest.algorithm, claim.digest.hex
@@ -77,9 +65,7 @@ def _file_bears_out(
             trials.append((new_hasher(algorithm), value))
     if not trials:
         return False
-    with open_cached(entry) as held:
-        while chunk := held.stream.read(CHUNK):
-            for hasher, _ in trials:
-                hasher.update(chunk)
-            heartbeat.beat(len(chunk))
+    with open_cached(target.entry) as copy:
+        sinks = [hasher.update for hasher, _ in trials]
+        feed(read_chunks(copy.stream), [*sinks, target.heartbeat.count])
     return any(hasher.hexdigest() == value for hasher, value in trials)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import BinaryIO, cast
 
-from inspector.content.formats.base import HEAD
 from inspector.content.formats.detect import has_format
 from inspector.content.formats.doubts import doubt_in_ends, find_doubt
+from inspector.content.hashing import Head
 from inspector.model.format_check import FormatCheck
 
 _MOST_IN_MEMORY = 4 << 20
@@ -19,8 +19,9 @@ _MOST_IN_MEMORY = 4 << 20
 class Spool:
     """A large object goes to a temporary file, and only if it has a format to check."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._head = name, b""
+    def __init__(self, name: str, head: Head) -> None:
+        """`head` must be given each chunk before the spool is."""
+        self._name, self._head = name, head
         self._size = self._data_end = 0
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
 
@@ -29,10 +30,9 @@ class Spool:
             self._file.close()
 
     def update(self, chunk: bytes | memoryview) -> None:
-        if data := len(bytes(chunk).rstrip(b"\0")):
-            self._data_end = self._size + data
+        if data := bytes(chunk).rstrip(b"\0"):
+            self._data_end = self._size + len(data)
         self._size += len(chunk)
-        self._head += chunk[: HEAD - len(self._head)]
         if self._file.closed:
             return
         with suppress(OSError):
@@ -47,13 +47,13 @@ class Spool:
             return find_doubt(cast(BinaryIO, self._file), self._name, self._size, rivals)
         if self._has_format:
             return None, FormatCheck("there is no room in the folder TMPDIR to check its format")
-        return None, doubt_in_ends(self._head, self._size, self._data_end, rivals)
+        return None, doubt_in_ends(self._head.data, self._size, self._data_end, rivals)
 
     @property
     def _has_format(self) -> bool:
-        return has_format(self._head, self._name)
+        return has_format(self._head.data, self._name)
 
     @property
     def _has_room(self) -> bool:
-        """It never takes more than half, since a full disk may be the very incident."""
+        """The spool takes at most half the free space, since a full disk may be the incident."""
         return shutil.disk_usage(gettempdir()).free > self._size

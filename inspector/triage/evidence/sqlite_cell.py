@@ -13,16 +13,16 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from inspector.model.entry import Cell
+from inspector.system.files import ChangedError
 from inspector.system.sqlite.reader import DatabaseReader
 from inspector.system.sqlite.rows import decode_row, quote_name
-from inspector.triage.evidence.cached_copy import ChangedError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 ADDRESS_PREFIX = "cell:"
 
-_SMALL = 4 << 20
+_MOST_READ_AT_ONCE = 4 << 20
 _shared = threading.local()
 
 
@@ -61,7 +61,7 @@ def open_cell(path: str, cell: Cell) -> Iterator[tuple[BinaryIO, int]]:
 
 
 def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | None:
-    """A small value whole, so that a torn read can be made again; a large one as a stream."""
+    """A small value is read whole, so that a torn read can be retried. A large one streams."""
     key = decode_row(cell.locator)
     query = _lookup(cell.table, cell.column, tuple(key))
     # The open cursor holds one snapshot for both the lookup and the bytes.
@@ -70,7 +70,7 @@ def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | 
         if kind not in ("blob", "text"):
             return None if rowid is None else b""
         blob = connection.blobopen(cell.table, cell.column, rowid, readonly=True)
-    if len(blob) > _SMALL:
+    if len(blob) > _MOST_READ_AT_ONCE:
         return blob
     with blob:
         return blob.read() if len(blob) else b""
@@ -78,7 +78,7 @@ def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | 
 
 @lru_cache(maxsize=16)
 def _lookup(table: str, column: str, key: tuple[str, ...]) -> str:
-    """Its last row is empty: Python closes a cursor as soon as it has given every row."""
+    """The query for a cell. It adds an empty row, since Python closes a cursor after the last."""
     where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
     found = f"SELECT rowid, typeof({quote_name(column)}) FROM {quote_name(table)} WHERE {where}"
     return f"{found} UNION ALL SELECT NULL, NULL"
@@ -107,6 +107,8 @@ def _reader(path: str, stack: ExitStack) -> DatabaseReader:
 
 
 class _BlobStream(io.RawIOBase):
+    """Makes a blob behave as a file: `sqlite3.Blob` has no `readinto`, nor seeks past its end."""
+
     def __init__(self, blob: sqlite3.Blob) -> None:
         self._blob = blob
 

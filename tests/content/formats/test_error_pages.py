@@ -1,6 +1,6 @@
 import pytest
 
-from inspector.content.formats import error_page
+from inspector.content.formats.error_pages import error_page
 from tests.content.formats.samples import answer
 
 GATEWAY = b"<html>\r\n<head><title>502 Bad Gateway</title></head>"

@@ -1,0 +1,183 @@
+"""Decides how often to read an entry's object from its origin, and whether to believe it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from inspector.content.formats.error_pages import error_page
+from inspector.content.hashing import HEAD
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry, Trait
+from inspector.model.evidence import Evidence, FailureKind, Obstacle
+from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import Cause
+from inspector.origins.base import (
+    ObjectAbsentError,
+    ObjectChangingError,
+    ObjectInfo,
+    OriginError,
+    OriginUnreachableError,
+)
+from inspector.origins.folder import FolderOrigin, Match
+from inspector.origins.retry import with_retries
+from inspector.triage.evidence.cached_copy import format_name, open_cached, read_cached
+from inspector.triage.evidence.origin_checksums import stated_reading
+from inspector.triage.evidence.origin_download import Download, download
+from inspector.triage.evidence.origin_object import OriginObject, find_object
+from inspector.triage.job import Heartbeat, Job
+
+_HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
+_PAGE_ENDINGS = (".html", ".htm", ".xhtml", ".php", "/")
+
+
+def with_origin(
+    entry: Entry, evidence: Evidence, algorithms: Sequence[str], job: Job, heartbeat: Heartbeat
+) -> Evidence:
+    """`evidence`, with what the origin holds, or with the reason why that is not known."""
+    found = find_object(entry, job)
+    if not isinstance(found, tuple):
+        return replace(evidence, origin_obstacle=found, unasked=found is None)
+    target = OriginObject(*found, entry, evidence, algorithms, job, heartbeat)
+    heartbeat.waiting = target.origin.remote
+    try:
+        read, stated = _read_until_sure(target)
+    except OriginError as error:
+        return replace(evidence, origin_obstacle=_obstacle_of(error, target.address))
+    finally:
+        heartbeat.waiting = False
+    reading, comparison = read.reading, read.comparison
+    evidence = replace(evidence, origin=reading)
+    if comparison:
+        failed = comparison.is_failed_transfer
+        evidence = replace(evidence, difference=comparison.cause, failed_transfer=failed)
+    # An upload that was cut off gets a checksum too, so an origin cannot clear its own object.
+    if not stated or evidence.expected_of(entry) or (reading.doubt and reading.has(stated)):
+        return evidence
+    cached = evidence.cached
+    if cached and stated.algorithm not in algorithms:
+        extra = read_cached(entry, [stated.algorithm], heartbeat).digests
+        cached = replace(cached, digests=cached.digests + extra)
+    return replace(evidence, expected=stated, cached=cached)
+
+
+def _obstacle_of(error: OriginError, address: str) -> Obstacle:
+    if isinstance(error, ObjectAbsentError):
+        return Obstacle(FailureKind.ABSENT, error.message, address)
+    if isinstance(error, ObjectChangingError):
+        return Obstacle(FailureKind.CHANGING, error.message, address)
+    if isinstance(error, OriginUnreachableError):
+        return Obstacle(FailureKind.UNREACHABLE, str(error), address)
+    return Obstacle(FailureKind.FAILED, str(error), address)
+
+
+def _read_until_sure(target: OriginObject) -> tuple[Download, Digest | None]:
+    """The download to go by, and the hash that the origin states. Raises `OriginError`.
+
+    An object that disagrees with the cache is read a second time, to be sure and to see how.
+    """
+    if writer := target.job.busy.get(target.address):
+        raise ObjectChangingError(f"Its object is being written by {writer}.")
+    entry, cached = target.entry, target.evidence.cached
+    first = _read_first(target)
+    reading, stated = first.reading, first.info.checksum
+    if reading.stated:
+        return first, None
+    recorded = target.evidence.record_of(entry)
+    agrees = reading.has(recorded) if recorded else reading.same_bytes(cached)
+    if not agrees and not stated and (claimed := stated_reading(target, first.info, None)):
+        # An ETag that is the hash of the cache's bytes is no chance value, so it may accuse.
+        stated = claimed.digests[0]
+    expected = target.evidence.expected_of(entry) or stated
+    is_as_expected = reading.has(expected)
+    if not reading.size and not agrees and target.origin.silent_when_absent:
+        raise OriginError("The origin gave no bytes for it: it is either absent or empty.")
+    if not first.framed and not is_as_expected:
+        raise OriginError("The origin states no length, so our download may have been cut off.")
+    is_vouched_for = is_as_expected or (agrees and entry.traits & Trait.VERBATIM)
+    if not is_vouched_for and (page := error_page(first.head, format_name(entry))):
+        if not agrees:
+            raise OriginError(f"The origin gives an error page for it: {page}.")
+        if target.origin.remote:
+            check = FormatCheck(page, Cause.ERROR_PAGE)
+            first = first._replace(reading=replace(reading, shape=check, doubt=check))
+    # Only a read that knows the object's size can see a retry appended to the copy.
+    may_be_doubled = first.info.size is None and cached and cached.size > reading.size
+    if agrees and (expected is None or is_as_expected) and not may_be_doubled:
+        return first, stated
+    second = _read_again(target, first, agrees=agrees)
+    if not is_as_expected and _is_stray_page(target, second):
+        raise OriginError("The origin gives a web page for it, such as one that asks to log in.")
+    if not is_as_expected and not agrees and _may_be_another_object(target, second):
+        raise OriginError(
+            f"The origin's {target.address} differs, but only the end of its name fits, so it "
+            "may be another object.",
+            hint="Give an origin that keeps the folders of the recorded names.",
+        )
+    return second, stated
+
+
+def _read_first(target: OriginObject) -> Download:
+    entry, evidence, deep = target.entry, target.evidence, target.job.deep
+    cached, recorded = evidence.cached, evidence.record_of(entry)
+    copy_differs = cached is not None and not cached.has(recorded)
+    copy_is_lost = entry.path is not None and cached is None
+    # An object that agrees with the record is read only once, and may yet be installed.
+    may_be_used = copy_differs or copy_is_lost or (cached is None and deep)
+    seek_doubts = may_be_used and recorded not in (None, evidence.authority_of(entry))
+    accept_stated = target.origin.states_hashes and not deep and not copy_is_lost
+    return with_retries(
+        lambda: download(
+            target, compare=copy_differs, seek_doubts=seek_doubts, accept_stated=accept_stated
+        )
+    )
+
+
+def _read_again(target: OriginObject, first: Download, *, agrees: bool) -> Download:
+    """Raises `OriginError` unless the origin gives the same bytes as before."""
+    second = with_retries(
+        lambda: download(
+            target,
+            compare=target.evidence.cached is not None,
+            seek_doubts=not first.reading.has(target.evidence.authority_of(target.entry)),
+            explain_record=not agrees,
+            known_size=first.reading.size,
+        )
+    )
+    if second.reading.digests == first.reading.digests:
+        return second
+    if _validator(second.info) != _validator(first.info):
+        raise ObjectChangingError("The origin's object changed while it was being read.")
+    raise OriginError("The origin gives different bytes each time.")
+
+
+def _validator(info: ObjectInfo) -> object:
+    return info.version or info.etag or (info.inode and (info.mtime, info.size))
+
+
+def _is_stray_page(target: OriginObject, read: Download) -> bool:
+    """Whether a server answers with HTML, though nothing suggests that the object is HTML."""
+    entry = target.entry
+    if entry.traits & Trait.VERBATIM or read.reading.prefix_bytes or not target.origin.remote:
+        return False
+    if format_name(entry).lower().endswith(_PAGE_ENDINGS) or not _HTML.match(read.head):
+        return False
+    if not target.evidence.cached:
+        return True
+    with open_cached(entry) as copy:
+        return not _HTML.match(copy.stream.read(HEAD))
+
+
+def _may_be_another_object(target: OriginObject, read: Download) -> bool:
+    """Whether a file that differs from the record may only share its name with the object."""
+    entry, origin, cached = target.entry, target.origin, target.evidence.cached
+    if not isinstance(origin, FolderOrigin) or read.reading.same_bytes(cached):
+        return False
+    match = origin.match_of(target.address, entry.origin_name, entry.source, entry.tails)
+    if match is Match.SHORT and not entry.traits & Trait.NAMESAKE:
+        # The same first bytes show the same object, except among namesakes, which begin alike.
+        is_cut = read.comparison and read.comparison.cause is Cause.TRUNCATED
+        return not (read.reading.prefix_bytes or is_cut)
+    return match is not Match.SURE
