@@ -82,3 +82,12 @@ def total_size(top: str, without: str | None = None) -> int:
             with suppress(OSError):
                 total += os.lstat(path).st_size
     return total
+
+
+def head_of(path: str, size: int = 4096) -> bytes:
+    """The first bytes of a file. They are empty if it cannot be read."""
+    try:
+        with open(open_regular(path)[0], "rb") as file:
+            return file.read(size)
+    except (OSError, ValueError):
+        return b""

@@ -9,14 +9,17 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import IO, cast
 
 from msgspec.structs import replace
 
-from inspector.content.hashing import CHUNK
-from inspector.model.entry import Entry, Trait
+from inspector.content.hashing import has_digest, read_chunks
+from inspector.model.digest import Digest
+from inspector.model.entry import Cell, Entry, Trait
 from inspector.origins.registry import open_origin
-from inspector.stores.caveman.reading import reading
+from inspector.stores.caveman.entries import open_reader
+from inspector.stores.common.walk import walk
 from inspector.system.files import open_regular, stamp_of
 from inspector.system.sqlite.reader import DatabaseReader
 from inspector.system.sqlite.rows import decode_row
@@ -33,7 +36,7 @@ def matched(entries: Iterable[Entry], database: str, origin: str) -> Iterator[En
     """
     folder = open_origin(origin).folder
     files = _Files(folder, database) if folder else None
-    with reading(database) as reader:
+    with open_reader(database) as reader:
         for entry in entries:
             if not entry.cell or not entry.recorded:
                 yield replace(entry, traits=entry.traits | Trait.MUTABLE)
@@ -41,20 +44,22 @@ def matched(entries: Iterable[Entry], database: str, origin: str) -> Iterator[En
             wanted = entry.recorded.hex[:_HANDLE_DIGITS]
             name = files.find(wanted, [int(entry.locator), entry.size]) if files else None
             # A row that lost its bytes may have lost their length too: only then try every size.
-            if not name and not _is_intact(reader, entry):
+            if not name and not _is_intact(reader, entry.cell, entry.recorded):
                 name = files.find(wanted, files.sizes()) if files else entry.key
-            yield replace(entry, name=name, traits=entry.traits | Trait.MUTABLE * (not name))
+            traits = entry.traits if name else entry.traits | Trait.MUTABLE
+            yield replace(entry, name=name, traits=traits)
 
 
 class _Files:
+    """The files of the origin. One is hashed only when a payload of its size is sought."""
+
     def __init__(self, folder: str, database: str) -> None:
         self._folder = folder
         self._unread: dict[int | None, list[tuple[str, str]]] = defaultdict(list)
         self._names: dict[str, str] = {}
         own = {os.path.realpath(database) + ending for ending in ("", "-wal", "-shm")}
-        for parent, folders, names in os.walk(folder):
-            folders.sort()
-            for path in (os.path.join(parent, name) for name in sorted(names)):
+        for listing in walk(folder):
+            for path in (os.path.join(listing.path, name) for name in listing.files):
                 with suppress(OSError):
                     status = os.stat(path)
                     fits = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_PAYLOAD
@@ -75,6 +80,7 @@ class _Files:
 
 @lru_cache(maxsize=100_000)
 def _hash_of(path: str, _stamp: str) -> str:
+    """The stamp is part of the cache's key, so a watch hashes only the files that changed."""
     try:
         with open(open_regular(path)[0], "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:_HANDLE_DIGITS]
@@ -82,22 +88,15 @@ def _hash_of(path: str, _stamp: str) -> str:
         return ""
 
 
-def _is_intact(reader: DatabaseReader, entry: Entry) -> bool:
-    cell, recorded = entry.cell, entry.recorded
-    assert cell
-    assert recorded
-
-    def has_its_hash(connection: sqlite3.Connection) -> bool:
+def _is_intact(reader: DatabaseReader, cell: Cell, recorded: Digest) -> bool:
+    def chunks(connection: sqlite3.Connection) -> Iterator[bytes]:
         key = decode_row(cell.locator)
         query = f"SELECT rowid FROM {cell.table} WHERE {' AND '.join(f'{n} IS ?' for n in key)}"
-        hasher = hashlib.sha256()
         for (rowid,) in connection.execute(query, list(key.values())).fetchall():
             with connection.blobopen(cell.table, cell.column, rowid, readonly=True) as blob:
-                for chunk in iter(partial(blob.read, CHUNK), b""):
-                    hasher.update(chunk)
-        return hasher.hexdigest().startswith(recorded.hex)
+                yield from read_chunks(cast(IO[bytes], blob))
 
     try:
-        return reader.read(has_its_hash)
+        return reader.read(lambda connection: has_digest(chunks(connection), recorded, 0))
     except sqlite3.Error:
         return False

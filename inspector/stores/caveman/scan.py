@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from inspector.stores.caveman.tables import Table
+from inspector.stores.common.sqlite_tables import collecting
 from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.sqlite.rows import Value
 
@@ -18,61 +19,56 @@ _LONGEST_GAP = 1000
 class Found(NamedTuple):
     rowid: int
     length: int | None
-    """Of the payload."""
+    """The length of the payload."""
     row: dict[str, Value]
 
 
 class Scan:
     def __init__(self, reader: DatabaseReader, table: Table, columns: Sequence[str]) -> None:
-        self.complaint = ""
-        """What SQLite said of the first damage that was met."""
+        self.complaints: list[str] = []
+        """What SQLite said of the damage that was met."""
+        self.lost_keys: list[Value] = []
+        """After `rows`, these are the keys that the index lists and the table cannot give."""
         self._reader, self._table, self._columns = reader, table, columns
-        self._select = (
-            f"SELECT rowid, length({table.payload}), {', '.join(columns)} FROM {table.name}"
-        )
-        self._lost: list[Value] = []
 
     def rows(self) -> Iterator[Found]:
         after = _FIRST
-        onwards = f"{self._select} WHERE rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}"
-        while page := self._fetch(onwards, after):
-            yield from map(self._found, page)
-            if page[-1][0] <= after:
-                self.complaint = self.complaint or "its rows are out of order"
+        while page := self._rows_where(f"rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}", after):
+            yield from page
+            if page[-1].rowid <= after:
+                self.complaints.append("its rows are out of order")
                 break
-            after = page[-1][0]
-        if self.complaint:
+            after = page[-1].rowid
+        if self.complaints:
             yield from self._salvage(max(after, 0))
-
-    def lost_keys(self) -> list[Value]:
-        """After `rows`: those that the index lists and the table cannot give."""
-        return self._lost
 
     def _salvage(self, after: int) -> Iterator[Found]:
         """Ask for each row by its number, so that one bad page hides no other."""
-        listed = {rowid: key for rowid, key in self._index() if isinstance(rowid, int)}
-        listed = {rowid: key for rowid, key in listed.items() if rowid > after}
-        # The index may be damaged too, and rowids are mostly given out in a row.
+        listed = {n: key for n, key in self._index() if isinstance(n, int) and n > after}
+        # The index may be damaged too, so try the next rowids as well: most are consecutive.
         rowid, gap = after, 0
         while gap < _LONGEST_GAP and rowid < _LAST:
-            rowid += 1
-            found = self._row(rowid)
-            gap = 0 if found else gap + 1
-            if found:
+            rowid, gap = rowid + 1, gap + 1
+            if found := self._rows_where("rowid = ?", rowid):
+                gap = 0
                 listed.pop(rowid, None)
-                yield found
+                yield found[0]
         for rowid, key in sorted(listed.items()):
-            if found := self._row(rowid):
-                yield found
+            if found := self._rows_where("rowid = ?", rowid):
+                yield found[0]
             else:
-                self._lost.append(key)
+                self.lost_keys.append(key)
 
-    def _row(self, rowid: int) -> Found | None:
-        page = self._fetch(f"{self._select} WHERE rowid = ?", rowid)
-        return self._found(page[0]) if page else None
+    def _rows_where(self, condition: str, value: int) -> list[Found]:
+        table, columns = self._table, self._columns
+        query = f"SELECT rowid, length({table.payload}), {', '.join(columns)} FROM {table.name}"
+        return [
+            Found(rowid, length, dict(zip(columns, cells, strict=True)))
+            for rowid, length, *cells in self._fetch(f"{query} WHERE {condition}", value)
+        ]
 
     def _index(self) -> list[Any]:
-        """From both ends, each as far as it can be read."""
+        """The rowids and keys in the index, read from both ends up to the damage."""
         key, name = self._table.key, self._table.name
         query = f"SELECT rowid, {key} FROM {name} ORDER BY {key}"
         return self._fetch(query) + self._fetch(f"{query} DESC")
@@ -80,19 +76,13 @@ class Scan:
     def _fetch(self, query: str, *values: int) -> list[Any]:
         """The rows up to the first damage."""
 
-        def run(connection: sqlite3.Connection) -> tuple[list[Any], str]:
+        def run(connection: sqlite3.Connection) -> tuple[list[Any], list[str]]:
             rows: list[Any] = []
-            try:
+            complaints: list[str] = []
+            with collecting(complaints, is_damage):
                 rows.extend(connection.execute(query, values))
-            except sqlite3.DatabaseError as error:
-                if not is_damage(error):
-                    raise
-                return rows, str(error)
-            return rows, ""
+            return rows, complaints
 
-        rows, complaint = self._reader.read(run)
-        self.complaint = self.complaint or complaint
+        rows, complaints = self._reader.read(run)
+        self.complaints += complaints
         return rows
-
-    def _found(self, values: Sequence[Any]) -> Found:
-        return Found(values[0], values[1], dict(zip(self._columns, values[2:], strict=True)))

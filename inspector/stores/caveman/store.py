@@ -9,7 +9,7 @@ from inspector.model.entry import Entry, Family
 from inspector.model.errors import NotThisKindError
 from inspector.model.step import SQLITE, Book, DropRecord, Step
 from inspector.stores.base import Store, StoreInfo, StoreOptions
-from inspector.system.files import open_regular
+from inspector.system.files import head_of
 
 FILE_NAME = "ccr.db"
 ISOLATION = 'export CAVEMAN_CCR_DB="$(mktemp -d)/ccr.db"'
@@ -24,7 +24,7 @@ class CavemanStore(Store):
     kind = "caveman"
 
     def __init__(self, path: str, options: StoreOptions) -> None:
-        from inspector.stores.caveman.reading import describe_layout
+        from inspector.stores.caveman.entries import describe_layout
 
         database = _database_at(path)
         if not os.path.isfile(database):
@@ -33,12 +33,13 @@ class CavemanStore(Store):
             )
         super().__init__(database, options)
         other = os.path.join(os.path.dirname(database), "mem", FILE_NAME)
+        note = f"A second store, {other}, is not part of this check."
         self.info = StoreInfo(
             Family.CONTENT,
             (),
             database,
             describe_layout(database),
-            notes=(f"A second store, {other}, is not part of this check.",) * os.path.isfile(other),
+            notes=(note,) if os.path.isfile(other) else (),
             isolation=ISOLATION,
         )
 
@@ -46,11 +47,11 @@ class CavemanStore(Store):
     def recognises(cls, path: str) -> bool:
         database = _database_at(path)
         if os.path.basename(database) == FILE_NAME:
-            return os.path.isfile(database)  # even if its header is destroyed
-        if _head(database, len(_SQLITE_MAGIC)) != _SQLITE_MAGIC:
+            return os.path.isfile(database)  # Its header may be destroyed.
+        if head_of(database, len(_SQLITE_MAGIC)) != _SQLITE_MAGIC:
             return False
         # Until the first checkpoint, the schema is only in the WAL.
-        heads = _head(database, _HEAD) + _head(os.path.realpath(database) + "-wal", _HEAD)
+        heads = head_of(database, _HEAD) + head_of(os.path.realpath(database) + "-wal", _HEAD)
         return any(all(word in heads for word in words) for words in _SCHEMA_WORDS)
 
     @classmethod
@@ -61,7 +62,7 @@ class CavemanStore(Store):
         return list(dict.fromkeys(map(os.path.abspath, chosen)))
 
     def entries(self) -> Iterator[Entry]:
-        from inspector.stores.caveman.reading import read_entries
+        from inspector.stores.caveman.entries import read_entries
 
         entries = read_entries(self.path)
         if self.options.origin is None:
@@ -76,7 +77,7 @@ class CavemanStore(Store):
         if not entry.cell:
             return {}
         facts = {
-            # The bare word is the label of a source that bytes can be fetched from.
+            # The label "source" is kept for a place that the bytes can be fetched from.
             "taken from" if name == "source" else name.replace("_", " "): str(value)
             for name, value in decode_row(entry.raw).items()
             if name not in _SHOWN_ELSEWHERE and value not in (None, "")
@@ -92,13 +93,6 @@ class CavemanStore(Store):
 def _database_at(path: str) -> str:
     if os.path.isdir(path):
         return os.path.join(path, FILE_NAME)
-    return path[:-4] if path.endswith((f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")) else path
-
-
-def _head(path: str, size: int) -> bytes:
-    try:
-        descriptor, _ = open_regular(path)
-        with open(descriptor, "rb", buffering=0) as file:
-            return file.read(size)
-    except OSError:
-        return b""
+    return (
+        path.rpartition("-")[0] if path.endswith((f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")) else path
+    )

@@ -1,4 +1,4 @@
-"""The two tables that hold payloads."""
+"""Describes the two tables in which caveman keeps payloads."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class Table(NamedTuple):
     hashed_in: str
     """The column that holds the payload's hash."""
     spelling: str
+    """The pattern of that column's values, with the digits as its group."""
     algorithm: str
     provenance: tuple[str, ...]
     """The other small columns. A store may lack any of them."""

@@ -1,14 +1,14 @@
-"""Cheap guesses at which files are indexes."""
+"""Guesses cheaply, from names and first bytes, which files may be an index."""
 
 from __future__ import annotations
 
 import os
 import re
-from itertools import islice
 
 from inspector.model.encoding import decode_text
-from inspector.system.files import open_regular
-from inspector.system.sqlite.connect import MAGIC
+from inspector.stores.common.walk import list_folder
+from inspector.system.files import head_of
+from inspector.system.sqlite import MAGIC
 
 _SUFFIXES = (
     ".json", ".jsonl", ".ndjson", ".jsonlines", ".csv", ".tsv", ".db", ".db3", ".sqlite",
@@ -17,15 +17,6 @@ _SUFFIXES = (
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".dill")
 _INDEX_NAME = r"(?i)index|cache|sums|hash|digest|manifest|state|catalog|ledger|bitrot"
 _NAMES_LISTED = 200_000
-
-
-def head_of(path: str) -> bytes:
-    try:
-        descriptor, _ = open_regular(path)
-        with open(descriptor, "rb") as file:
-            return file.read(4096)
-    except (OSError, ValueError):
-        return b""
 
 
 def is_pickle(path: str, head: bytes) -> bool:
@@ -54,15 +45,13 @@ def is_named_as_index(path: str) -> bool:
 
 def candidates_in(folder: str) -> list[str]:
     """The files directly in `folder` that may be its index, the likeliest first."""
-    try:
-        with os.scandir(folder) as listing:
-            paths = [
-                item.path
-                for item in islice(listing, _NAMES_LISTED)
-                if _has_index_name(item.name) and item.is_file()
-            ]
-    except OSError:
-        return []
+    listing = list_folder(folder, limit=_NAMES_LISTED)
+    paths = [
+        os.path.join(folder, name)
+        for name in filter(_has_index_name, listing.files)
+        if name not in listing.special
+        and (name not in listing.links or os.path.isfile(os.path.join(folder, name)))
+    ]
     return sorted(paths, key=lambda path: (not is_named_as_index(path), path))
 
 

@@ -3,37 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
-from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
-from inspector.stores.common.walk import Listing, list_folder
+from inspector.stores.common.walk import list_folder
 
 SUFFIXES = (".metadata.json", ".meta.json", ".info.json", ".json", ".metadata", ".meta")
-"""The longest first."""
-FOLDERS_SEARCHED = 300
+"""The endings of metadata files, with the longest first."""
 _NEVER_CACHED = (*TEMPORARY_SUFFIXES, ".lock", ".meta", ".metadata", ".meta.json", ".metadata.json")
 
 
 def suffix_of(name: str, suffixes: Sequence[str] = SUFFIXES) -> str:
     return next((each for each in suffixes if name.endswith(each) and name != each), "")
-
-
-def is_left_out(top: str, folder: str) -> bool:
-    names = folder.split("/")
-    return any(map(is_passed_over, names)) or is_another_tools(top, f"{folder}/-")
-
-
-def listings(top: str) -> Iterator[Listing]:
-    """The store's folders, nearest first."""
-    waiting = deque([""])
-    while waiting:
-        listing = list_folder(top, waiting.popleft())
-        yield listing
-        inner = (os.path.join(listing.folder, name) for name in listing.folders)
-        waiting += (folder for folder in inner if not is_left_out(top, folder))
 
 
 class Siblings:
@@ -69,28 +52,11 @@ class Siblings:
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
-        names = list_folder(self._folder, "").files if self._names is None else self._names
+        names = list_folder(self._folder).files if self._names is None else self._names
         found = defaultdict(list)
         for name in sorted(names):
             stem = "" if name.endswith(_NEVER_CACHED) else name
-            for _ in range(2):  # .tar.gz is two
+            for _ in range(2):  # An ending may have two parts, as .tar.gz does.
                 stem = stem.rpartition(".")[0]
                 found[stem].append(name)
         return found
-
-
-def pairs_in(top: str, listing: Listing) -> Iterator[tuple[str, str, list[str]]]:
-    """Each file that may describe another: its name, its suffix, and the names of those."""
-    siblings = Siblings(os.path.join(top, listing.folder), listing.files)
-    for name in listing.files:
-        suffix = suffix_of(name)
-        described = siblings.described_by(name, suffix) if suffix else []
-        if described and not siblings.is_described(name, SUFFIXES):
-            yield name, suffix, described
-
-
-def size_of(path: str) -> int | None:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return None

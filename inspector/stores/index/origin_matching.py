@@ -1,4 +1,8 @@
-"""Works out how much of each URL or path a folder origin must spell, to mean that very object."""
+"""Works out how much of each URL or path must match in a folder origin, to name that object.
+
+A folder may mirror `https://host/pub/a/x.tar` as `a/x.tar` or as `x.tar`. The tail of a URL is
+the last names that tell it from the store's other URLs.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +14,14 @@ from msgspec.structs import replace
 
 from inspector.model.entry import Entry, Trait
 from inspector.origins.key_paths import host_of, is_rooted, local_path, names_in
-from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import is_inside
 
 
-def are_matched_by_tails(sample: Iterable[Entry], options: StoreOptions) -> bool:
+def are_matched_by_tails(sample: Iterable[Entry], origin: str | None) -> bool:
     """Whether the origin is a folder, and the records name places outside it."""
-    if not options.origin:
+    if not origin:
         return False
-    folder = local_path(options.origin) or os.path.abspath(options.origin)
+    folder = local_path(origin) or os.path.abspath(origin)
     texts = (text for entry in sample for text in (entry.origin_name, entry.source) if text)
     return os.path.isdir(folder) and any(
         is_rooted(text) and not is_inside(local_path(text) or "", folder) for text in texts
@@ -26,47 +29,56 @@ def are_matched_by_tails(sample: Iterable[Entry], options: StoreOptions) -> bool
 
 
 class Tails:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._names, self._sources = _Tally(), _Tally()
-        for entry in entries:
-            self._names.add(entry.origin_name)
-            if entry.source != entry.origin_name:
-                self._sources.add(entry.source)
+    """Every entry of the store must be added before the first is marked."""
+
+    def __init__(self) -> None:
+        self._names, self._sources = _Addresses(), _Addresses()
+
+    def add(self, entry: Entry) -> None:
+        self._names.add(entry.origin_name)
+        if entry.source != entry.origin_name:
+            self._sources.add(entry.source)
 
     def mark(self, entry: Entry) -> Entry:
-        name = self._names.of(entry.origin_name)
-        source = name if entry.source == entry.origin_name else self._sources.of(entry.source)
-        traits = entry.traits | Trait.NAMESAKE * (name[1] or source[1])
-        return replace(entry, traits=traits, tails=(name[0], source[0]))
+        name_tail, name_is_shared = source = self._names.tail_of(entry.origin_name)
+        if entry.source != entry.origin_name:
+            source = self._sources.tail_of(entry.source)
+        source_tail, source_is_shared = source
+        namesake = Trait.NAMESAKE if name_is_shared or source_is_shared else 0
+        return replace(entry, traits=entry.traits | namesake, tails=(name_tail, source_tail))
 
 
-class _Tally:
+class _Addresses:
+    """The URLs and absolute paths that one field of the entries holds."""
+
     def __init__(self) -> None:
         self._bases: dict[str, list[str]] = {}
-        """By host, the folder that holds all of its objects, for which the origin may stand."""
+        """By host, the folder that holds all of its objects. The origin may stand for it."""
         self._first: dict[str, str] = {}
+        """By base name, the first address that has it."""
         self._namesakes: dict[str, set[str]] = defaultdict(set)
-        self._endings: Counter[tuple[str, ...]] = Counter()
-        """Of the texts that share their base name with another."""
+        """By base name, all the addresses that have it, if there are several."""
+        self._tails: Counter[tuple[str, ...]] = Counter()
+        """How many of the namesakes end in each run of names."""
 
-    def add(self, text: str | None) -> None:
-        if not text or not is_rooted(text) or not (names := names_in(text)):
+    def add(self, address: str | None) -> None:
+        if not address or not is_rooted(address) or not (names := names_in(address)):
             return
-        base = self._bases.setdefault(host_of(text), names[:-1])
+        base = self._bases.setdefault(host_of(address), names[:-1])
         while base and (len(base) >= len(names) or base != names[: len(base)]):
             base.pop()
-        if (first := self._first.setdefault(names[-1], text)) != text:
+        if (first := self._first.setdefault(names[-1], address)) != address:
             known = self._namesakes[names[-1]]
-            for each in {first, text} - known:
+            for each in {first, address} - known:
                 known.add(each)
                 along = names_in(each)
-                self._endings.update(tuple(along[start:]) for start in range(len(along)))
+                self._tails.update(tuple(along[start:]) for start in range(len(along)))
 
-    def of(self, text: str | None) -> tuple[int, bool]:
+    def tail_of(self, address: str | None) -> tuple[int, bool]:
         """How many of its last names are needed, and whether another has its base name."""
-        if not text or not is_rooted(text) or not (names := names_in(text)):
+        if not address or not is_rooted(address) or not (names := names_in(address)):
             return 0, False
         starts = range(len(names) if names[-1] in self._namesakes else 0)
-        shared = sum(self._endings[tuple(names[start:])] > 1 for start in starts)
-        below_base = len(names) - len(self._bases.get(host_of(text), ()))
+        shared = sum(1 for start in starts if self._tails[tuple(names[start:])] > 1)
+        below_base = len(names) - len(self._bases.get(host_of(address), ()))
         return max(below_base, shared + 1), shared > 0

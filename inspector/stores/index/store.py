@@ -1,4 +1,4 @@
-"""The store itself. What reads and edits an index is imported only when one is opened."""
+"""The `index` store. What reads and edits an index is imported only when one is opened."""
 
 from __future__ import annotations
 
@@ -8,91 +8,50 @@ from copy import copy
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Trait
-from inspector.model.errors import (
-    NotThisKindError,
-    RepairError,
-    StoreError,
-    UsageError,
-    cannot_read,
-)
+from inspector.model.errors import RepairError
 from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
-from inspector.stores.index import candidates
+from inspector.stores.index.candidates import candidates_in, may_be_index
 
 
 class IndexStore(Store):
     kind = "index"
 
     def __init__(self, path: str, options: StoreOptions) -> None:
-        from inspector.stores.index.index_file import open_index
+        from inspector.stores.index.opening import open_index
 
         super().__init__(path, options)
         self._index = open_index(path, options)
-        self.info = self._index.info()
+        self.info = self._index.info
 
     def reopened(self, options: StoreOptions) -> IndexStore:
-        from inspector.stores.index.index_file import open_index
+        from inspector.stores.index.opening import open_index
 
-        store, old, new = copy(self), self._index, open_index(self.path, options)
-        if (new.path, new.root) == (old.path, old.root):
-            new.known_layout = old.shelf or old.known_layout
-        store.options, store._index, store.info = options, new, new.info()
+        store, index = copy(self), open_index(self.path, options, self._index)
+        store.options, store._index, store.info = options, index, index.info
         return store
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        if os.path.isdir(path):
-            return bool(candidates.candidates_in(path))
-        return candidates.may_be_index(path)
+        return bool(candidates_in(path)) if os.path.isdir(path) else may_be_index(path)
 
     def entries(self) -> Iterator[Entry]:
-        from inspector.stores.index.readers.json_document import RecordsGoneError
+        from inspector.stores.index.opening import refreshed
 
-        self._follow_owner()
-        try:
-            yield from self._index.entries()
-        except OSError as error:
-            raise cannot_read(self._index.path, error) from None
-        except RecordsGoneError:
-            raise StoreError(
-                f"{self._index.path} no longer holds its records where it did.",
-                hint="Open it again.",
-            ) from None
+        if (index := refreshed(self._index, self.options)) is not self._index:
+            self._index, self.info = index, index.info
+        yield from index.entries()
 
     def glimpse(self) -> Iterator[Entry]:
         return self._index.glimpse()
 
-    def _follow_owner(self) -> None:
-        """Survey the index again if it was written: it may have gained its first records."""
-        from inspector.stores.index.index_file import open_file, stamp_of_index
-        from inspector.stores.index.schema.layout import CSV
-
-        old = self._index
-        if stamp_of_index(old.path) == old.stamp:
-            return
-        try:
-            new = open_file(old.path, self.options if old.tool else old.options)
-        except (StoreError, UsageError) as error:
-            # The fields that were chosen still serve, though the new sample would not show them.
-            layout = old.survey.layout
-            header_gone = layout.format == CSV and isinstance(error, NotThisKindError)
-            if old.survey.sample and not header_gone:
-                return
-            raise
-        # Files that were found are evidence. None found, perhaps in a torn sample, is not.
-        found_files = old.survey.sample and old.family[0] is Family.CONTENT
-        new.settled_family = old.family if found_files else old.settled_family
-        new.known_layout = old.shelf or old.known_layout
-        self._index, self.info = new, new.info()
-
     def part_touched_by(self, path: str) -> str | None:
-        index = self._index.path
-        if path.removesuffix("-wal") in (index, os.path.realpath(index)) or path == index:
+        index, blobs = self._index.path, self._index.blobs
+        if path == index or path.removesuffix("-wal") in (index, os.path.realpath(index)):
             return WHOLE_STORE
         holds_files = self.info.family is Family.CONTENT
-        shelf = self._index.shelf
-        is_ours = is_inside(path, self._index.root) or (shelf and is_inside(path, shelf.folder))
+        is_ours = is_inside(path, self._index.root) or (blobs and is_inside(path, blobs.folder))
         if holds_files and path.endswith(TEMPORARY_SUFFIXES) and is_ours:
             return WHOLE_STORE
         return None
@@ -109,7 +68,7 @@ class IndexStore(Store):
         self._require_repairable(entry)
         if entry.traits & Trait.TEMPORARY:
             raise RepairError(f"{entry.key} is a temporary file, and has no record.")
-        if self._index.shelving.by_record:
+        if self._index.blobs and self._index.blobs.is_addressed:
             raise RepairError(
                 f"The file of {entry.key} is named by its hash, so the record cannot be rewritten.",
                 hint="Evict it with --evict-only, and its owner will store it again.",

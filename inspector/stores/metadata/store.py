@@ -1,4 +1,4 @@
-"""The `metadata` store: a folder in which each cached file has a small JSON file beside it."""
+"""The `metadata` store. What reads its files is imported only once a folder looks like one."""
 
 from __future__ import annotations
 
@@ -15,20 +15,12 @@ from inspector.model.text import count
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.common.walk import list_folder
-from inspector.stores.index import candidates
-from inspector.stores.index.metadata_names import (
-    FOLDERS_SEARCHED,
-    SUFFIXES,
-    Siblings,
-    is_left_out,
-    listings,
-    pairs_in,
-    suffix_of,
-)
+from inspector.stores.index.candidates import candidates_in
+from inspector.stores.index.metadata_names import SUFFIXES, Siblings, suffix_of
+from inspector.stores.metadata.folders import first_listings, is_left_out, pairs_in
 
 if TYPE_CHECKING:
-    from inspector.stores.metadata.descriptions import Habits
-    from inspector.stores.metadata.entries import DescribedFiles
+    from inspector.stores.metadata.conventions import Conventions
 
 _INDEXES_TRIED = 5
 _SURELY_MANY, _MOST_FILES_FOR_A_PAIR = 50, 8
@@ -39,44 +31,44 @@ class MetadataStore(Store):
 
     kind = "metadata"
 
-    def __init__(self, path: str, options: StoreOptions, known: Habits | None = None) -> None:
+    def __init__(self, path: str, options: StoreOptions, known: Conventions | None = None) -> None:
         from inspector.stores.index.schema.roles import require_known_roles
-        from inspector.stores.metadata.descriptions import learn_habits
+        from inspector.stores.metadata.conventions import learn_conventions
         from inspector.stores.metadata.entries import DescribedFiles
 
         super().__init__(path, options)
         require_known_roles(options)
         self._files: DescribedFiles | None = None
-        habits = learn_habits(path, options) if os.path.isdir(path) else None
-        habits = habits or (known if options.family else None)
-        self._habits = habits or known
+        conventions = learn_conventions(path, options) if os.path.isdir(path) else None
+        conventions = conventions or (known if options.family else None)
+        self._conventions = conventions or known
         # With a family it is known to be a store, which a repair or its owner may have emptied.
-        if habits is None and not (options.family and os.path.isdir(path) and _is_bare(path)):
+        if conventions is None and not (options.family and _is_bare(path)):
             raise NotThisKindError(
                 f"{path} holds no file with a JSON file beside it: no hash field found.",
                 hint="Give the cache's folder, or name its hash with --field hash=NAME.",
             )
         family = options.family or Family.CONTENT
         self.info = StoreInfo(family, (path,))
-        if habits is None:
+        if conventions is None:
             return
         if options.root not in (None, path):
             raise UsageError(
                 f"The files of {path} lie beside their metadata.", hint="Leave out --root."
             )
-        self._files = DescribedFiles(path, habits, options, family)
-        roles = habits.survey.roles
-        names = " or ".join(f"*{suffix}" for suffix in habits.suffixes)
+        self._files = DescribedFiles(path, conventions, options, family)
+        roles = conventions.survey.roles
+        names = " or ".join(f"*{suffix}" for suffix in conventions.suffixes)
         notes = [f"Each {names} file is the record of the file beside it.", *roles.notes]
-        if habits.undescribed:
-            files = count(habits.undescribed, "file")
+        if conventions.undescribed:
+            files = count(conventions.undescribed, "file")
             notes.append(f"Not checked, for want of a record: {files} or more.")
         fields = {role: label for role, label in roles.labels.items() if label != "(key)"}
-        self.info = StoreInfo(family, (path,), None, habits.survey.label, fields, tuple(notes))
+        self.info = StoreInfo(family, (path,), None, conventions.survey.label, fields, tuple(notes))
 
     def reopened(self, options: StoreOptions) -> MetadataStore:
         """Losing the cached files must not hide their records."""
-        return MetadataStore(self.path, options, self._habits)
+        return MetadataStore(self.path, options, self._conventions)
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -115,21 +107,20 @@ class MetadataStore(Store):
     def edit_text(
         cls, book: Book, content: bytes, edits: Sequence[Edit]
     ) -> tuple[bytes, list[EditOutcome]]:
-        from inspector.stores.metadata.descriptions import edit_description
+        from inspector.stores.metadata.metadata_file import edit_description
 
         return edit_description(book, content, edits)
 
 
 def _is_bare(folder: str) -> bool:
-    searched = islice(listings(folder), FOLDERS_SEARCHED)
-    return not any(True for listing in searched for _ in pairs_in(folder, listing))
+    return os.path.isdir(folder) and not any(any(pairs_in(each)) for each in first_listings(folder))
 
 
 def _has_many_pairs(folder: str) -> bool:
     """A stray pair must not claim a folder, whose other files would then go unchecked."""
     pairs = files = 0
-    for listing in islice(listings(folder), FOLDERS_SEARCHED):
-        pairs += sum(1 for _ in pairs_in(folder, listing))
+    for listing in first_listings(folder):
+        pairs += sum(1 for _ in pairs_in(listing))
         files += len(listing.files)
         if pairs >= _SURELY_MANY:
             return True
@@ -138,21 +129,22 @@ def _has_many_pairs(folder: str) -> bool:
 
 def _has_an_index(folder: str) -> bool:
     """Whether one file in it lists many records, and is then what the folder means."""
-    from inspector.stores.index.index_file import records_sampled_in
-    from inspector.stores.metadata.descriptions import one_record
+    from inspector.stores.index.opening import records_sampled_in
+    from inspector.stores.metadata.metadata_file import one_record
 
-    listing = list_folder(folder, "")
+    listing = list_folder(folder)
     siblings = Siblings(folder, listing.files)
     # Among other pairs, JSON with a description is cached data. Alone, it is a sealed index.
-    many = len(list(islice(pairs_in(folder, listing), 2))) > 1
+    many = len(list(islice(pairs_in(listing), 2))) > 1
 
     def is_of_a_pair(path: str) -> bool:
         name = os.path.basename(path)
         describes = suffix_of(name) and siblings.has(name.removesuffix(suffix_of(name)))
         return bool(describes) or (many and siblings.is_described(name, SUFFIXES))
 
-    others = filterfalse(is_of_a_pair, candidates.candidates_in(folder))
-    return any(
-        records_sampled_in(path) > bool(one_record(path, StoreOptions()))
-        for path in islice(others, _INDEXES_TRIED)
-    )
+    def lists_records(path: str) -> bool:
+        records = records_sampled_in(path)
+        return records > 1 or (records == 1 and not one_record(path, StoreOptions()))
+
+    others = filterfalse(is_of_a_pair, candidates_in(folder))
+    return any(map(lists_records, islice(others, _INDEXES_TRIED)))

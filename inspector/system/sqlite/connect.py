@@ -12,11 +12,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from operator import methodcaller
 
-from inspector.system.files import open_regular, stamp_at
+from inspector.system.files import head_of, open_regular, stamp_at
+from inspector.system.sqlite import MAGIC
 from inspector.system.sqlite.retry import WalConnection, retry
 from inspector.system.sqlite.rwlock import turn_to_read
-
-MAGIC = b"SQLite format 3\0"
 
 _CHEAP_TO_COPY = 4 << 20
 _QUIET_SECONDS, _WRITING_SECONDS = 2.0, 0.25
@@ -32,7 +31,7 @@ class _NoSnapshotError(sqlite3.OperationalError):
 
 def is_database(path: str) -> bool:
     with turn_to_read():
-        return _head(path, len(MAGIC)) == MAGIC
+        return head_of(path, len(MAGIC)) == MAGIC
 
 
 def is_emptied(status: os.stat_result) -> bool:
@@ -91,7 +90,7 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
         if wal_size and is_emptied(os.fstat(descriptor)):
             raise damage_error("the file is empty, though its WAL is not")
         # A journal whose header is zeroed or cut away belongs to a finished transaction.
-        pending = wal_size > 0 or any(_head(f"{path}-journal", 8))
+        pending = wal_size > 0 or any(head_of(f"{path}-journal", 8))
         shared = locked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
         shared = shared and not is_emptied(status)
         in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
@@ -161,11 +160,3 @@ def _status(path: str) -> os.stat_result | None:
         return os.stat(path)
     except OSError:
         return None
-
-
-def _head(path: str, size: int) -> bytes:
-    try:
-        with open(open_regular(path)[0], "rb", buffering=0) as file:
-            return file.read(size)
-    except (OSError, ValueError):
-        return b""

@@ -8,12 +8,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from inspector.content.hashing import digest_of
-from inspector.model.entry import Entry
+from inspector.model.entry import Entry, Trait
 from inspector.origins.key_paths import names_in, scheme_of
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, path_under
 from inspector.stores.common.walk import list_folder
-from inspector.stores.index.formats import ENDING
+from inspector.stores.index.entries import CACHED, ENDING, NO_FILE
 
 RECORDED, KEY, ID, SOURCE, LAST_NAME = "recorded hash", "key", "id", "URL", "end of the URL"
 _ABOUT_A_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lock|md5|sha\d+)")
@@ -38,6 +40,11 @@ class BlobLayout:
     """Such a suffix is `.tar.gz`, and not only `.gz`."""
     described: bool = True
     """Files have descriptions under the same hash, so a lone `.json` is no cached file."""
+
+    @property
+    def is_addressed(self) -> bool:
+        """Whether each file's name is its recorded hash, so that neither may change alone."""
+        return self.named_by == RECORDED
 
     def stem_of(self, entry: Entry) -> str | None:
         """The path of the entry's file, less its suffix."""
@@ -79,25 +86,35 @@ def is_about_a_file(name: str) -> bool:
 class Finder:
     """Finds the entries' files during one reading of the index."""
 
-    def __init__(self, shelf: BlobLayout) -> None:
-        self._shelf = shelf
+    def __init__(self, layout: BlobLayout) -> None:
+        self._layout = layout
         self._listed: dict[str, dict[str, list[str]]] = {}
+
+    def with_file(self, entry: Entry) -> Entry:
+        if entry.flaw:
+            return entry
+        path, is_there = self.find(entry)
+        if path is None:
+            return replace(entry, flaw=NO_FILE)
+        # A file that is lost is not known to come back, so a repair still asks about it.
+        addressed = Trait.ADDRESSED if is_there and self._layout.is_addressed else 0
+        return replace(entry, path=path, traits=entry.traits | CACHED | addressed)
 
     def find(self, entry: Entry) -> tuple[str | None, bool]:
         """The path of its file, and whether that is there."""
-        if self._shelf.named_by == LAST_NAME:
+        if self._layout.named_by == LAST_NAME:
             return self._by_last_name(entry.key)
-        stem = self._shelf.stem_of(entry)
+        stem = self._layout.stem_of(entry)
         if stem is None:
             return None, False
-        if os.path.lexists(usual := stem + self._shelf.suffix):
+        if os.path.lexists(usual := stem + self._layout.suffix):
             return usual, True
         folder, _, name = stem.rpartition("/")
         key = entry.key.partition("?")[0]
         others = self._unusual_in(folder).get(name, [])
         found = [suffix for suffix in others if suffix and key.endswith(suffix)]
         found += [suffix for suffix in others if not is_about_a_file(suffix)]
-        found += [suffix for suffix in others if suffix == ".json" and not self._shelf.described]
+        found += [suffix for suffix in others if suffix == ".json" and not self._layout.described]
         if found:
             return stem + found[0], True
         return stem + self._suffix_of_lost(key), False
@@ -107,7 +124,7 @@ class Finder:
         escaped = re.split("[?#]", url)[0].rpartition("/")[2]
         if not scheme_of(url) or not escaped.strip(".") or not (names := names_in(url)):
             return None, False
-        paths = [path_under(self._shelf.folder, name) for name in (names[-1], escaped)]
+        paths = [path_under(self._layout.folder, name) for name in (names[-1], escaped)]
         if found := next((path for path in paths if path and os.path.isfile(path)), None):
             return found, True
         # What `download?id=7` gave was saved under a name that the server chose.
@@ -116,15 +133,15 @@ class Finder:
     def _suffix_of_lost(self, key: str) -> str:
         """Where the files have suffixes of their own, a refetch must give it the key's."""
         ending = ENDING.search(key)
-        if not ending or not self._shelf.takes_suffix_of_key:
-            return self._shelf.suffix
-        return ending[0] if self._shelf.double_suffixes else ending[0][ending[0].rfind(".") :]
+        if not ending or not self._layout.takes_suffix_of_key:
+            return self._layout.suffix
+        return ending[0] if self._layout.double_suffixes else ending[0][ending[0].rfind(".") :]
 
     def _unusual_in(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._listed:
             found = self._listed[folder] = defaultdict(list)
             for name in list_folder(folder, "").files:
                 stem, dot, rest = name.partition(".")
-                if dot + rest != self._shelf.suffix and not name.endswith(TEMPORARY_SUFFIXES):
+                if dot + rest != self._layout.suffix and not name.endswith(TEMPORARY_SUFFIXES):
                     found[stem].append(dot + rest)
         return self._listed[folder]

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import islice
 
+from inspector.content.sample_proof import ENOUGH_TO_DOUBT
 from inspector.model.entry import Entry
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside, path_under
 from inspector.stores.common.skipped_folders import is_passed_over
+from inspector.stores.common.walk import list_folder
 from inspector.stores.index.blob_layout.layout import (
     ID,
     KEY,
@@ -25,7 +26,8 @@ from inspector.stores.index.blob_layout.layout import (
     Finder,
     is_about_a_file,
 )
-from inspector.stores.index.candidates import head_of
+from inspector.stores.index.proofs import first_with_its_hash
+from inspector.system.files import head_of
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
 _SHARD = re.compile(r"[0-9a-f]{1,4}")
@@ -42,19 +44,19 @@ _NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD = 500, 30, 12, 8, 3
 
 
 def find_layout(root: str, sample: Sequence[Entry], options: StoreOptions) -> BlobLayout | None:
-    """The shelf that has the files of the most sampled entries, if any has some."""
+    """The layout that has the files of the most sampled entries, if any has some."""
     best = (False, 0)
     chosen = None
     for folder in _places_for_copies(root, options):
         for shape in list(dict.fromkeys(_shapes_in(folder)))[:_SHAPES]:
             for named_by, algorithm in _NAMINGS:
-                shelf = replace(shape, named_by=named_by, algorithm=algorithm)
-                stems = filter(None, map(shelf.stem_of, sample))
-                found = sum(os.path.lexists(stem + shelf.suffix) for stem in stems)
+                layout = replace(shape, named_by=named_by, algorithm=algorithm)
+                stems = filter(None, map(layout.stem_of, sample))
+                found = sum(os.path.lexists(stem + layout.suffix) for stem in stems)
                 # A description may lie beside each file, under the same hash.
-                score = (not is_about_a_file(shelf.suffix), found)
+                score = (not is_about_a_file(layout.suffix), found)
                 if found and score > best:
-                    best, chosen = score, shelf
+                    best, chosen = score, layout
                 if found:
                     break
     if chosen:
@@ -75,7 +77,7 @@ def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> 
 
 
 class Proof(Enum):
-    """What a trial of a shelf's files shows."""
+    """What a trial of a layout's files shows."""
 
     AS_HASHED = auto()
     PACKED = auto()
@@ -84,11 +86,8 @@ class Proof(Enum):
     """Several lack their hash, and nothing shows why: all may be encrypted, or all damaged."""
 
 
-def try_files(shelf: BlobLayout, sample: Sequence[Entry]) -> Proof:
-    from inspector.content.sample_proof import ENOUGH_TO_DOUBT
-    from inspector.stores.index.proofs import first_with_its_hash
-
-    files = _files_of(shelf, sample)
+def try_files(layout: BlobLayout, sample: Sequence[Entry]) -> Proof:
+    files = _files_of(layout, sample)
     proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
     if not proof and any(
         (is_about_a_file(path) and not is_about_a_file(entry.key))
@@ -101,11 +100,11 @@ def try_files(shelf: BlobLayout, sample: Sequence[Entry]) -> Proof:
 
 def _by_last_names(folder: str, sample: Sequence[Entry]) -> BlobLayout | None:
     """As `wget` saves them. Where two URLs end alike, the name cannot tell whose file it is."""
-    shelf = BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)
-    files = {entry.key: path for path, entry in _files_of(shelf, sample)}
+    layout = BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)
+    files = {entry.key: path for path, entry in _files_of(layout, sample)}
     # A few may match by chance, as a URL that ends in `index.json` does.
     are_most = len(files) * 2 > len({entry.key for entry in sample})
-    return shelf if are_most and len(set(files.values())) == len(files) else None
+    return layout if are_most and len(set(files.values())) == len(files) else None
 
 
 def _places_for_copies(root: str, options: StoreOptions) -> Iterator[str]:
@@ -119,34 +118,37 @@ def _is_in_origin(folder: str, options: StoreOptions) -> bool:
     return bool(origin and is_inside(os.path.realpath(folder), origin))
 
 
-def _files_of(shelf: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
-    finder = Finder(shelf)
+def _files_of(layout: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    finder = Finder(layout)
     found = ((*finder.find(entry), entry) for entry in sample)
     return [(path, entry) for path, is_there, entry in found if path and is_there]
 
 
-def _with_suffixes(shelf: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
-    files = [(path, shelf.stem_of(entry) or "", entry) for path, entry in _files_of(shelf, sample)]
+def _with_suffixes(layout: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
+    files = [
+        (path, layout.stem_of(entry) or "", entry) for path, entry in _files_of(layout, sample)
+    ]
     pairs = [(path.removeprefix(stem), entry.key.partition("?")[0]) for path, stem, entry in files]
     beside = (f"{stem}.json" for path, stem, _ in files if path != f"{stem}.json")
     return replace(
-        shelf,
+        layout,
         takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
         double_suffixes=any(suffix.count(".") > 1 for suffix, _ in pairs),
         described=any(map(os.path.lexists, beside)),
     )
 
 
-def _listing(folder: str) -> list[tuple[str, bool]]:
-    """Some names in it, each with whether it is a folder."""
-    with suppress(OSError), os.scandir(folder) as items:
-        return sorted((item.name, item.is_dir()) for item in islice(items, _NAMES))
-    return []
+def _names_in(folder: str) -> tuple[list[str], list[str]]:
+    """Some of a folder's files, and some of its folders. A link to a folder counts as one."""
+    listing = list_folder(folder, limit=_NAMES)
+    linked = {name for name in listing.links if os.path.isdir(os.path.join(folder, name))}
+    files = [name for name in listing.files if name not in linked]
+    return files, sorted([*listing.folders, *linked])
 
 
 def _folders_near(root: str, *, beside: bool) -> Iterator[str]:
     def inside(folder: str) -> list[str]:
-        names = [name for name, is_folder in _listing(folder) if is_folder]
+        _, names = _names_in(folder)
         names = [name for name in names if not (is_passed_over(name) or _SHARD.fullmatch(name))]
         return list(dict.fromkeys([*usual_in(folder), *(os.path.join(folder, n) for n in names)]))
 
@@ -176,11 +178,10 @@ def _examples(
     folder: str, shards: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
     """Files that are named like hashes: the folders that lead to each, and its name's parts."""
-    items = _listing(os.path.join(folder, *shards))
-    files = (name for name, is_folder in items if not is_folder)
+    files, folders = _names_in(os.path.join(folder, *shards))
     names = (_FILE.fullmatch(name) for name in files if not name.endswith(TEMPORARY_SUFFIXES))
     yield from ((shards, name.groups()) for name in islice(filter(None, names), _EXAMPLES))
     if len(shards) < _DEEPEST_SHARD:
-        inner = (name for name, is_folder in items if is_folder and _SHARD.fullmatch(name))
+        inner = filter(_SHARD.fullmatch, folders)
         for name in inner if not shards else islice(inner, _EXAMPLES):
             yield from _examples(folder, (*shards, name))

@@ -9,10 +9,9 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry
 from inspector.model.errors import RepairError
 from inspector.model.step import SQLITE, Book, DropRecord, PutRecord
-from inspector.stores.base import StoreOptions
 from inspector.stores.index.edit.text import parse_record, with_values
-from inspector.stores.index.entries import hashes_in, rows_share_keys
 from inspector.stores.index.readers import json_document, sqlite_table
+from inspector.stores.index.record_hashes import hashes_in
 from inspector.stores.index.schema.layout import MAP_KEY, Route, identifier, label_of, value_at
 from inspector.stores.index.schema.values import (
     hex_digits,
@@ -28,11 +27,11 @@ from inspector.system.sqlite.rows import decode_row, encode_row
 
 
 class StepWriter:
-    def __init__(self, kind: str, index: str, survey: Survey, options: StoreOptions) -> None:
-        self.survey, self.layout, self.options = survey, survey.layout, options
+    def __init__(self, index: str, survey: Survey) -> None:
+        self.survey, self.layout = survey, survey.layout
         self.in_database = self.layout.format == SQLITE
-        notes = str(self.layout.trail[0]) if self.in_database else self.layout.to_text()
-        self.book = Book(kind, index, self.layout.format, notes)
+        notes = self.layout.table if self.in_database else self.layout.to_text()
+        self.book = Book("index", index, self.layout.format, notes)
         self.identify = identifier(self.layout)
         self._replaced: tuple[object, dict[str | None, list[DropRecord]]] = (None, {})
 
@@ -89,7 +88,7 @@ class StepWriter:
         """By key, the rows that a later row overrides, in a table that is kept as a log."""
         layout = self.layout
         key_columns = [layout.columns[int(route[0])] for route in layout.identity[:1]]
-        if rows_share_keys(self.survey) or key_columns == list(layout.primary_key):
+        if layout.rows_share_keys or key_columns == list(layout.primary_key):
             return {}
         stamps = stamp_at(self.book.path), stamp_at(f"{self.book.path}-wal")
         if self._replaced[0] != stamps:

@@ -7,9 +7,8 @@ from inspector.model.errors import UsageError
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import Field
 from inspector.stores.index.schema.layout import Layout
-from inspector.stores.index.schema.values import read_digest
+from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_digest
 
-DIGITS_OF_MD5 = 32
 _TAKEN_FOR = "The hashes are taken for the first {} digits of {}."
 
 

@@ -17,6 +17,7 @@ JSON, JSON_LINES, CSV = "json", "jsonl", "csv"
 Route = tuple[str | int, ...]
 """The names and positions that lead from a record to one of its fields."""
 MAP_KEY: Route = (0,)
+MAP_VALUE: Route = (1,)
 
 Getter = Callable[[Any], Any]
 
@@ -44,6 +45,15 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     """CSV cells have spaces around them."""
     identity: tuple[Route, ...] = ()
     """A record is told from the others by the first of these fields that it has."""
+
+    @property
+    def table(self) -> str:
+        return str(self.trail[0])
+
+    @property
+    def rows_share_keys(self) -> bool:
+        """Whether a table's key has several columns, so that rows of one name are all current."""
+        return len(self.primary_key) > 1
 
     def to_text(self) -> str:
         return json.dumps(msgspec.to_builtins(self))

@@ -17,6 +17,8 @@ from inspector.model.digest import (
 from inspector.stores.index.schema.layout import is_buffer
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
+DIGITS_OF_MD5 = 32
+"""A shorter value is taken for a hash only if more than its spelling says so."""
 
 _LONGEST_DIGEST = 1024
 _LARGEST_SIZE = 1 << 63

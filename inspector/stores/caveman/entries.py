@@ -1,4 +1,4 @@
-"""Turns rows into entries, and a damaged database into one entry more."""
+"""Turns the rows of the database into entries. Damage to the database is one more entry."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from inspector.model.times import parse_time
 from inspector.model.verdict import Cause
 from inspector.stores.caveman.scan import Found, Scan
 from inspector.stores.caveman.tables import TABLES, Table
+from inspector.stores.common.sqlite_tables import collecting, columns_of, sizes_of
 from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.sqlite.rows import Value, encode_row
 
@@ -22,48 +23,37 @@ _LOST = Flaw("Its row lies on a damaged page of the database, and cannot be read
 
 def describe_layout(path: str) -> str:
     """Raises `NotThisKindError` for a sound database that has other tables."""
-    with reading(path) as reader:
-        try:
-            tables = reader.read(_tables)
-        except sqlite3.DatabaseError as error:
-            if not is_damage(error):
-                raise
-            return "SQLite"
-    if tables is None:
-        raise NotThisKindError(
-            f"{path} has neither caveman's table recoveries nor its table typed_objects.",
-            hint="Leave out --kind, or give the path of the recovery database.",
-        )
-    return f"SQLite ({', '.join(table.name for table in tables) or 'no tables yet'})"
+    with open_reader(path) as reader, collecting([], is_damage):
+        tables = reader.read(_tables)
+        if tables is None:
+            raise NotThisKindError(
+                f"{path} has neither caveman's table recoveries nor its table typed_objects.",
+                hint="Leave out --kind, or give the path of the recovery database.",
+            )
+        return f"SQLite ({', '.join(table.name for table in tables) or 'no tables yet'})"
+    return "SQLite"  # It is too damaged to say more.
 
 
 def read_entries(path: str) -> Iterator[Entry]:
-    with reading(path) as reader:
-        try:
-            complaint = reader.read(_complaint, proves_itself=lambda found: not found)
-        except sqlite3.DatabaseError as error:
-            if not is_damage(error):
-                raise
-            complaint = str(error)
-        try:
+    complaints: list[str] = []
+    with open_reader(path) as reader:
+        with collecting(complaints, is_damage):
+            complaints += reader.read(_check_integrity, proves_itself=lambda found: not found)
+        with collecting(complaints, is_damage):
             for table, columns in (reader.read(_tables) or {}).items():
                 scan = Scan(reader, table, columns)
                 for found in scan.rows():
-                    yield _entry(path, table, found, by_rowid=bool(complaint))
-                for key in scan.lost_keys():
-                    yield Entry(f"{table.name}:{_text(key)}", _text(key), flaw=_LOST)
-                complaint = complaint or scan.complaint
-        except sqlite3.DatabaseError as error:
-            if not is_damage(error):
-                raise
-            complaint = complaint or str(error)
-    if complaint:
+                    yield _entry(path, table, found, by_rowid=bool(complaints))
+                for key in map(_text, scan.lost_keys):
+                    yield Entry(f"{table.name}:{key}", key, flaw=_LOST)
+                complaints += scan.complaints
+    if complaints:
         name = os.path.basename(path)
-        yield Entry(f"index:{name}", name, flaw=_flaw(path, complaint))
+        yield Entry(f"index:{name}", name, flaw=_flaw(path, complaints[0]))
 
 
 @contextmanager
-def reading(path: str) -> Iterator[DatabaseReader]:
+def open_reader(path: str) -> Iterator[DatabaseReader]:
     try:
         with closing(DatabaseReader(path)) as reader:
             yield reader
@@ -79,10 +69,10 @@ def reading(path: str) -> Iterator[DatabaseReader]:
 
 
 def _tables(connection: sqlite3.Connection) -> dict[Table, list[str]] | None:
-    """Each table with the small columns that it has. None if the database is another program's."""
+    """Each table with the small columns that it has, or None for another program's database."""
     found = {}
     for table in TABLES:
-        present = {row[1] for row in connection.execute(f"PRAGMA table_info({table.name})")}
+        present = {column.name for column in columns_of(connection, table.name)}
         if present >= {table.key, table.hashed_in, table.payload}:
             wanted = dict.fromkeys([table.key, table.hashed_in, *table.provenance])
             found[table] = [name for name in wanted if name in present]
@@ -101,19 +91,16 @@ def _require_sound_schema(connection: sqlite3.Connection) -> None:
         connection.execute("PRAGMA writable_schema = ON")
 
 
-def _complaint(connection: sqlite3.Connection) -> str:
+def _check_integrity(connection: sqlite3.Connection) -> list[str]:
     _require_sound_schema(connection)
-    # Not quick_check: the owner finds a row through its index, which that leaves unchecked.
+    # The owner finds a row through its index, which quick_check would leave unchecked.
     (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-    return "" if verdict == "ok" else str(verdict).splitlines()[-1]
+    return [] if verdict == "ok" else str(verdict).splitlines()[-1:]
 
 
 def _flaw(path: str, complaint: str) -> Flaw:
-    with open(path, "rb") as file:
-        header, size = file.read(32), os.fstat(file.fileno()).st_size
-    page_size = int.from_bytes(header[16:18])
-    stated = (65536 if page_size == 1 else page_size) * int.from_bytes(header[28:32])
-    if header.startswith(b"SQLite format 3") and size < stated:
+    size, stated = sizes_of(path)
+    if size < stated:
         return Flaw(f"The database is cut short: {size:,} of {stated:,} bytes.", Cause.TRUNCATED)
     return Flaw(f"The database is damaged. SQLite says: {complaint}.", Cause.ALTERED)
 
@@ -123,8 +110,9 @@ def _entry(path: str, table: Table, found: Found, *, by_rowid: bool) -> Entry:
     key, size, session = row[table.key], row.get("stored_byte_length"), row.get("session_id")
     named = isinstance(key, str) and key.isprintable()
     # A rowid does not outlive a VACUUM, but finds a row that a damaged index does not.
-    locator = {table.key: key} if named else {}
-    locator |= {"rowid": found.rowid} if by_rowid or not named else {}
+    locator: dict[str, Value] = {table.key: key} if named else {}
+    if by_rowid or not named:
+        locator["rowid"] = found.rowid
     name = _text(key) if key is not None else f"{table.name} row {found.rowid}"
     return Entry(
         f"{table.name}:{name}",

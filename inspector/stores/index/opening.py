@@ -1,0 +1,183 @@
+"""Opens an index: picks the file in a folder, surveys it, and proves the doubtful guesses."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+
+from inspector.model.digest import algorithms_of_size, unshortened
+from inspector.model.entry import Family
+from inspector.model.errors import NotThisKindError, StoreError, UsageError, cannot_read
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.candidates import candidates_in, is_named_as_index, is_pickle
+from inspector.stores.index.index_file import IndexFile
+from inspector.stores.index.known_tools import tool_of
+from inspector.stores.index.metadata_names import Siblings, suffix_of
+from inspector.stores.index.proofs import first_with_its_hash, named_files
+from inspector.stores.index.readers.sqlite_table import sample_tables
+from inspector.stores.index.schema.algorithms import does_not_fit
+from inspector.stores.index.schema.field_names import looks_like_file
+from inspector.stores.index.schema.fields import listing
+from inspector.stores.index.schema.layout import CSV
+from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
+from inspector.stores.index.schema.values import read_digest
+from inspector.stores.index.sqlite_survey import survey_database
+from inspector.stores.index.survey import survey_text
+from inspector.stores.index.text import Damage
+from inspector.system.files import database_stamp, head_of
+from inspector.system.sqlite import MAGIC
+
+_FILES_TRIED = 40
+
+
+def open_index(path: str, options: StoreOptions, old: IndexFile | None = None) -> IndexFile:
+    """The index that `path` is or holds. `old` is how it was opened before, if it was."""
+    require_known_roles(options)
+    new = _open_folder(path, options) if os.path.isdir(path) else _open_file(path, options)
+    if old and (new.path, new.root) == (old.path, old.root):
+        new.known_blobs = old.blobs or old.known_blobs
+    return new
+
+
+def refreshed(old: IndexFile, options: StoreOptions) -> IndexFile:
+    """Survey the index again if it was written: it may have gained its first records."""
+    if database_stamp(old.path) == old.stamp:
+        return old
+    try:
+        new = _open_file(old.path, options if old.tool else old.options)
+    except (StoreError, UsageError) as error:
+        # The fields that were chosen still serve, though the new sample would not show them.
+        header_gone = old.survey.layout.format == CSV and isinstance(error, NotThisKindError)
+        if old.survey.sample and not header_gone:
+            return old
+        raise
+    # Files that were found are evidence. Finding none, perhaps for a torn sample, is not.
+    found_files = old.survey.sample and old.info.family is Family.CONTENT
+    new.known_family = old.family if found_files else old.known_family
+    new.known_blobs = old.blobs or old.known_blobs
+    return new
+
+
+def records_sampled_in(path: str) -> int:
+    """This is 0 if the file is no index, or is one that does not open without options."""
+    try:
+        return len(_open_file(path, StoreOptions()).survey.sample)
+    except (StoreError, UsageError):
+        return 0
+
+
+def _open_file(path: str, options: StoreOptions) -> IndexFile:
+    stamp, head = database_stamp(path), head_of(path)
+    if is_pickle(path, head):
+        raise StoreError(
+            f"{path} is a Python pickle. Loading one can run any code, so it is never opened.",
+            hint="Have its owner export it as JSON, and check that file.",
+        )
+    try:
+        index = _surveyed(path, options, stamp, head)
+    except NotThisKindError:
+        may_have_etags = head.startswith(MAGIC) or b"etag" in head.lower().translate(None, b"\0_-")
+        if "hash" in options.fields or not may_have_etags:
+            raise
+        if by_etags := _by_etags(path, options, stamp, head):
+            return by_etags
+        raise
+    _require_fitting_algorithm(index)
+    return index
+
+
+def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> IndexFile:
+    try:
+        if not head.startswith(MAGIC):
+            return IndexFile(path, options, survey_text(path, options), stamp)
+        damage = Damage()
+        tables = sample_tables(path, damage)
+        tool = tool_of(path, {name: table.layout.columns for name, table in tables.items()})
+        options = tool.options(options) if tool else options
+        return IndexFile(path, options, survey_database(path, tables, damage, options), stamp, tool)
+    except OSError as error:
+        raise cannot_read(path, error) from None
+
+
+def _require_fitting_algorithm(index: IndexFile) -> None:
+    """Refuse to take an MD5, say, for the start of the longer hash that --algorithm names."""
+    short = unshortened(index.survey.roles.algorithm)
+    if not short or not index.options.algorithm:
+        return
+    asked, digits = short
+    whole = algorithms_of_size(digits // 2)
+    if whole and _file_with_its_hash(index, whole[0]):
+        raise does_not_fit(index.path, digits, asked)
+
+
+def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> IndexFile | None:
+    """Many ETags are MD5s, and many that look so are not. A guess would condemn healthy files."""
+    as_hashes = replace(options, algorithm="md5", fields={**options.fields, "hash": "etag"})
+    try:
+        index = _surveyed(path, as_hashes, stamp, head)
+    except (StoreError, UsageError):
+        return None
+    if (label := index.survey.roles.labels.get("hash")) is None:
+        return None
+    if not (file := _file_with_its_hash(index, "md5")):
+        raise NotThisKindError(
+            f"{path} has no hash field but {label}, and no file shows that to be an MD5.",
+            hint=f"If it is one, as on S3 without KMS encryption, say --field hash={label}.",
+        )
+    note = f"{label} is taken for the hash, since it is the MD5 of {file}."
+    return replace(index, survey=replace(index.survey, notes=(*index.survey.notes, note)))
+
+
+def _file_with_its_hash(index: IndexFile, algorithm: str) -> str | None:
+    read = partial(read_digest, algorithm=algorithm)
+    return first_with_its_hash(named_files(index.path, index.survey, index.options, read))[0]
+
+
+def _open_folder(folder: str, options: StoreOptions) -> IndexFile:
+    found: dict[str, IndexFile] = {}
+    refusals: dict[str, StoreError | UsageError] = {}
+    for path in candidates_in(folder)[:_FILES_TRIED]:
+        try:
+            index = _open_file(path, options)
+        except NotThisKindError:
+            continue
+        except (StoreError, UsageError) as error:
+            refusals[path] = error
+        else:
+            # Cached data may be empty or cut off too, so only its name can make that an index.
+            if is_named_as_index(path) or _lists_objects(index):
+                found[path] = index
+    paths = [*found, *refusals]
+    if len(paths) > 1:
+        siblings = Siblings(folder)
+        lists = {path for path, index in found.items() if _lists_several_files(index)}
+        paths = [path for path in paths if path in lists or not _describes_a_file(path, siblings)]
+    paths = list(filter(is_named_as_index, paths)) or paths
+    if len(paths) > 1:
+        names = [os.path.basename(path) for path in paths]
+        raise StoreError(
+            f"{folder} holds several indexes: {listing(names)}.",
+            hint=f"Give the path of one, such as {paths[0]}.",
+        )
+    if not paths:
+        raise no_hash_in(folder, " in the files directly in it")
+    if paths[0] in refusals:
+        raise refusals[paths[0]]
+    return found[paths[0]]
+
+
+def _lists_objects(index: IndexFile) -> bool:
+    """One record with some value that looks like a hash is only a settings file or a caption."""
+    return len(index.survey.sample) >= (2 if index.survey.roles.hash_is_a_guess else 1)
+
+
+def _lists_several_files(index: IndexFile) -> bool:
+    """This is false for a caption whose two ids pass for a map of keys to hashes."""
+    return sum(1 for entry in index.maker.sample if looks_like_file(entry.key)) > 1
+
+
+def _describes_a_file(path: str, siblings: Siblings) -> bool:
+    name = os.path.basename(path)
+    suffix = "" if is_named_as_index(path) else suffix_of(name)
+    return bool(suffix and siblings.described_by(name, suffix))

@@ -1,0 +1,139 @@
+"""Works out from a sample how an owner names and fills its metadata files."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from inspector.content.sample_proof import ENOUGH_TO_DOUBT
+from inspector.model.digest import Digest
+from inspector.model.errors import NotThisKindError
+from inspector.stores.base import StoreOptions
+from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, UnprovenError
+from inspector.stores.index.metadata_names import SUFFIXES
+from inspector.stores.index.proofs import first_with_its_hash
+from inspector.stores.index.readers import json_shape
+from inspector.stores.index.record_hashes import hash_reader
+from inspector.stores.index.schema import field_names
+from inspector.stores.index.schema.fields import (
+    SAMPLE_SIZE,
+)
+from inspector.stores.index.schema.layout import getter
+from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_size
+from inspector.stores.index.survey import Survey, surveyed
+from inspector.stores.metadata.folders import first_listings, pairs_in
+from inspector.stores.metadata.metadata_file import LAYOUT, one_record
+
+_NO_DATA = (*SUFFIXES, *TEMPORARY_SUFFIXES, ".lock")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How one owner writes its metadata files."""
+
+    survey: Survey
+    suffixes: tuple[str, ...]
+    ending: str
+    """What a cached file's name usually has in the place of the suffix: `.bin` for `x.meta`."""
+    dotted: bool
+    """Whether every cached file has an extension."""
+    undescribed: int
+    """How many files were seen that have no metadata."""
+    companions: frozenset[str]
+    """The endings of what lies beside a cached file under its name: `.jpg`, `.headers`."""
+
+
+class _Pair(NamedTuple):
+    stem: str
+    """The metadata file's path under the store, less its suffix."""
+    endings: list[str]
+    """What follows the stem in the name of each file that it may describe."""
+    fields: dict[str, Any]
+
+
+def learn_conventions(top: str, options: StoreOptions) -> Conventions | None:
+    """Return None if the folder is no such cache, and raise `UnprovenError` if it only looks so."""
+    pairs: list[_Pair] = []
+    suffixes = set()
+    undescribed = tried = 0
+    for listing in first_listings(top):
+        others = {name for name in listing.files if not name.endswith(_NO_DATA)}
+        for name, suffix, described in pairs_in(listing):
+            others.difference_update(described)
+            tried += 1
+            path, stem = os.path.join(listing.path, name), name.removesuffix(suffix)
+            if tried <= SAMPLE_SIZE and (fields := one_record(path, options)):
+                endings = [each.removeprefix(stem) for each in described]
+                pairs.append(_Pair(listing.relative(stem), endings, fields))
+                suffixes.add(suffix)
+        undescribed += len(others)
+        if tried >= SAMPLE_SIZE:
+            break
+    # A few such files deep among many others do not make the whole folder theirs.
+    if not pairs or ("/" in pairs[0].stem and tried < undescribed):
+        return None
+    sample: list[Any] = [[pair.stem + pair.endings[0], pair.fields] for pair in pairs]
+    named = replace(options, fields={**options.fields, "key": "(key)", "path": "(key)"})
+    declared = json_shape.declared_algorithm(pairs[0].fields, ())
+    try:
+        survey = surveyed(top, LAYOUT, "a JSON file beside each file", sample, named, declared)
+    except NotThisKindError:
+        return None
+    ending = _usual_ending(top, pairs, survey, options)
+    beside = (each for pair in pairs if ending in pair.endings for each in pair.endings)
+    return Conventions(
+        survey,
+        tuple(suffix for suffix in SUFFIXES if suffix in suffixes),
+        ending,
+        all("." in os.path.basename(name) for name, _ in sample),
+        undescribed,
+        frozenset(beside) - {ending},
+    )
+
+
+def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOptions) -> str:
+    """Where a record has several files to choose from, its hash tells which; else their sizes."""
+    read_hash, get_size = hash_reader(survey, options), getter(survey.roles.routes.get("size"))
+    likeliest: dict[str, Digest] = {}
+    disputed: dict[str, Digest] = {}
+    endings = Counter[str]()
+    ending_of: dict[str, str] = {}
+    for pair in pairs:
+        record = [pair.stem, pair.fields]
+        own = {os.path.join(top, pair.stem + ending): ending for ending in pair.endings}
+        sizes = {size_of(path) or 0: path for path in own}
+        best = sizes.get(read_size(get_size(record)) or -1) or sizes[max(sizes)]
+        endings[own[best]] += 1
+        ending_of |= own
+        if digest := read_hash(record):
+            likeliest[best] = digest
+            disputed |= dict.fromkeys(own if len(own) > 1 else (), digest)
+    if proof := first_with_its_hash(disputed.items())[0]:
+        return ending_of[proof]
+    if not (options.family or options.algorithm or "hash" in options.fields):
+        _require_proof(top, survey, likeliest)
+    return endings.most_common(1)[0][0]
+
+
+def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None:
+    """A photo's JSON may hold a perceptual hash, or that of the original before it was resized."""
+    proof, failures = first_with_its_hash(digests.items())
+    label = survey.roles.labels["hash"]
+    is_plain = not field_names.hash_qualifier(tuple(label.split("."))) and any(
+        digest.algorithm or len(digest.hex) >= DIGITS_OF_MD5 for digest in digests.values()
+    )
+    if not proof and failures >= (ENOUGH_TO_DOUBT if is_plain else 1):
+        raise UnprovenError(
+            f"The field {label} of the JSON files in {top} is not used: "
+            "no file that was tried has that hash.",
+            hint="If each should have it, say --family content.",
+        )
+
+
+def size_of(path: str) -> int | None:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return None

@@ -1,0 +1,115 @@
+"""Reads and edits one metadata file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from inspector.model.encoding import sniff_encoding
+from inspector.model.entry import Flaw
+from inspector.model.errors import RepairError, StoreError
+from inspector.model.step import Book, Edit, EditOutcome
+from inspector.model.verdict import Cause
+from inspector.stores.base import StoreOptions
+from inspector.stores.index.readers import json_document
+from inspector.stores.index.readers.json_lines import parse_line
+from inspector.stores.index.schema import field_names
+from inspector.stores.index.schema.fields import (
+    fields_called,
+    fields_of,
+    likeliest_hashes,
+)
+from inspector.stores.index.schema.layout import JSON, Layout, leaves, value_at
+from inspector.system.files import open_regular
+
+LAYOUT = Layout(JSON, keyed=True)
+"""A record is the pair of the cached file's name and its description, like a member of a map."""
+_LARGEST = 1 << 20
+_DEEPEST_HASH = 2
+
+
+@dataclass(frozen=True)
+class Description:
+    text: str = ""
+    fields: dict[str, Any] | None = None
+    mtime: float | None = None
+    flaw: Flaw | None = None
+
+
+def read_description(path: str) -> Description:
+    """Raises `OSError`."""
+    descriptor, status = open_regular(path)
+    with open(descriptor, "rb") as file:
+        content = file.read(_LARGEST + 1)
+    if len(content) > _LARGEST:
+        return Description(flaw=Flaw("The metadata file is over 1 MiB, and was not read."))
+    try:
+        text = sniff_encoding(content).decode(content)
+        fields = parse_line(text)
+        if isinstance(fields, dict):
+            return Description(text, fields, status.st_mtime)
+        flaw = _flaw_in(text)
+    except (UnicodeError, StoreError):
+        flaw = Flaw("The metadata file cannot be read as JSON.")
+    return Description(mtime=status.st_mtime, flaw=flaw)
+
+
+def _flaw_in(text: str) -> Flaw:
+    if not text.strip():
+        return Flaw("The metadata file is empty, as when its owner dies writing it.", Cause.EMPTY)
+    if text.startswith("\0"):
+        return Flaw("The metadata file is filled with zeros.", Cause.ZERO_FILLED)
+    if text.lstrip().startswith("{") and (broken := json_document.salvage(text)[1]):
+        return Flaw(f"The metadata file {broken.clause}.", broken.cause)
+    return Flaw("The metadata file holds no JSON object.")
+
+
+def one_record(path: str, options: StoreOptions) -> dict[str, Any] | None:
+    """The fields of a file that has the hash of one object, and is no index of many."""
+    try:
+        record = read_description(path).fields
+    except OSError:
+        return None
+    if not record:
+        return None
+    fields = [each for each in fields_of([["", record]], LAYOUT) if each.names]
+    called = fields_called(options.fields["hash"], fields) if "hash" in options.fields else []
+    for each in called or [each for each in likeliest_hashes(fields) if each.qualifier is not None]:
+        in_a_list = any(isinstance(step, int) for step in each.route[1:])
+        in_a_map = (
+            any(map(field_names.looks_like_file, each.names)) or len(each.names) > _DEEPEST_HASH
+        )
+        by_name = not called and len(each.names) > 1 and each.qualifier
+        if each.values and not (in_a_list or in_a_map or by_name):
+            return record
+    return None
+
+
+def edit_description(
+    book: Book, content: bytes, edits: Sequence[Edit]
+) -> tuple[bytes, list[EditOutcome]]:
+    """The file is one record, so an edit only ever changes values in it."""
+    encoding, outcomes = sniff_encoding(content), []
+    try:
+        text = encoding.decode(content)
+        for edit in edits:
+            now, old, new = (parse_line(each or "") for each in (text, edit.old, edit.new))
+            if not (isinstance(now, dict) and new):
+                raise ValueError
+            if now == new or now != old:
+                outcomes.append(EditOutcome.ALREADY if now == new else EditOutcome.CONFLICT)
+                continue
+            if text == edit.old:
+                text = edit.new or ""
+            else:
+                for route, value in leaves(new):
+                    if value_at(now, route) != value:
+                        text = json_document.with_value(text, route, value)
+            outcomes.append(EditOutcome.APPLIED)
+        return encoding.encode(text), outcomes
+    except (StoreError, ValueError):
+        raise RepairError(
+            f"{book.path} cannot be read as it was. Nothing was changed.",
+            hint="Let its owner write it again, or restore it; then check it again.",
+        ) from None
