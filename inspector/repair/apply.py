@@ -9,13 +9,14 @@ from contextlib import suppress
 from inspector.model.errors import RepairError
 from inspector.model.plan import Plan
 from inspector.model.run import Outcome, Run, RunState
-from inspector.model.step import SQLITE, PutFile, QuarantineFile
+from inspector.model.step import SQLITE, FileStep
 from inspector.repair.bounds import Bounds
+from inspector.repair.errors import refusal
 from inspector.repair.execute.actions import go_forward
-from inspector.repair.execute.active_run import working
+from inspector.repair.execute.active_run import activated
 from inspector.repair.execute.owner_changes import changed_since_plan
 from inspector.repair.execute.recovery import recover
-from inspector.repair.history import open_journal, runs
+from inspector.repair.history import runs
 from inspector.repair.journal.file import Journal
 from inspector.repair.journal.lines import FORMAT, ActionSummary, Began, Decided, Header, Planned
 from inspector.repair.journal.run_folders import (
@@ -27,15 +28,13 @@ from inspector.repair.journal.run_folders import (
 from inspector.repair.locking import store_lock
 from inspector.repair.plan.plan_file import load_plan, write_plan
 from inspector.repair.plan.preflight import Room, survey
-from inspector.repair.target import Fetch, Observer, RepairTarget
+from inspector.repair.target import NO_OBSERVER, Fetch, Observer, RepairTarget
 from inspector.repair.undo import go_back
 from inspector.system.files import stamp_at
 from inspector.system.processes import user_name
 from inspector.system.state import make_private_folder
 
 __all__ = ["Room", "apply_plan", "preflight", "resume"]
-
-_NOBODY = Observer()
 
 
 def preflight(plan: Plan, target: RepairTarget) -> Room:
@@ -44,42 +43,44 @@ def preflight(plan: Plan, target: RepairTarget) -> Room:
         return survey(plan, target)
 
 
-def apply_plan(plan: Plan, target: RepairTarget, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
-    with suppress(OSError):  # the survey says why
+def apply_plan(
+    plan: Plan, target: RepairTarget, fetch: Fetch, observer: Observer = NO_OBSERVER
+) -> Run:
+    with suppress(OSError):  # the survey reports why it could not be made
         make_private_folder(target.state)
     with store_lock(target.store, target.state):
         journal = _begin(plan, target, survey(plan, target))
-        with working(target, journal, observer) as session:
-            for action in session.journal_state.outcomes:
-                observer.finished(session.journal_state.result(action))
-            return go_forward(session, plan, fetch)
+        with activated(target, journal, observer) as run:
+            for action in run.journal_state.outcomes:
+                observer.finished(run.journal_state.result(action))
+            return go_forward(run, plan, fetch)
 
 
-def resume(target: RepairTarget, fetch: Fetch, observer: Observer = _NOBODY) -> Run:
+def resume(target: RepairTarget, fetch: Fetch, observer: Observer = NO_OBSERVER) -> Run:
     """Finish the repair, or the undo, that was killed; or else the last one, if it was stopped."""
     with store_lock(target.store, target.state):
         history = runs(target)
-        unfinished = [run for run in history if run.state is RunState.INTERRUPTED]
-        unfinished += [run for run in history[-1:] if run.state is RunState.STOPPED]
+        unfinished = [past for past in history if past.state is RunState.INTERRUPTED]
+        unfinished += [last for last in history[-1:] if last.state is RunState.STOPPED]
         if not unfinished:
             raise RepairError(
                 f"No repair of {target.store} is unfinished, so there is nothing to resume.",
                 hint="The history command lists its repairs.",
             )
         run_id = unfinished[0].id
-        with working(target, open_journal(target, run_id), observer) as session:
-            if session.journal_state.undoing:
-                return go_back(session)
+        with activated(target, Journal.reopen(target.state, run_id), observer) as run:
+            if run.journal_state.undoing:
+                return go_back(run)
             plan = load_plan(plan_path(target.state, run_id))
-            session.journal.append(Began(time.time(), undoing=False), sync=True)
-            recover(session)
-            return go_forward(session, plan, fetch)
+            run.journal.append(Began(time.time(), undoing=False), sync=True)
+            recover(run)
+            return go_forward(run, plan, fetch)
 
 
 def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
     bounds, run_id = Bounds(target), next_run_id(target.state)
     steps = (step for action in plan.actions for step in action.steps)
-    books = {step.book for step in steps if not isinstance(step, QuarantineFile | PutFile)}
+    books = {step.book for step in steps if not isinstance(step, FileStep)}
     header = Header(
         format=FORMAT,
         run=run_id,
@@ -92,7 +93,7 @@ def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
         databases=tuple(sorted({bounds.book(b.path) for b in books if b.format == SQLITE})),
         quarantine=room.quarantine,
     )
-    subjects = tuple(
+    summaries = tuple(
         ActionSummary(a.entry_id, a.key, a.verdict, a.remedy, a.locks) for a in plan.actions
     )
     skipped = {
@@ -104,14 +105,14 @@ def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
     clear_false_start(target.state, run_id)
     try:
         write_plan(plan, plan_path(target.state, run_id))
-        lines = (Planned(subjects), Decided(tuple(skipped.values())))
+        lines = (Planned(summaries), Decided(tuple(skipped.values())))
         return Journal.create(journal_path(target.state, run_id), header, lines)
     except OSError as error:
         with suppress(OSError):  # or the next command would report a repair that never began
             os.unlink(journal_path(target.state, run_id))
-        raise RepairError(
-            f"Cannot start a journal in {target.state}: {error.strerror}. Nothing was changed.",
-            hint="Check that disk and its free space, or set CACHE_INSPECTOR_STATE to another.",
+        raise refusal(
+            f"Cannot start a journal in {target.state}: {error.strerror}.",
+            "Check that disk and its free space, or set CACHE_INSPECTOR_STATE to another.",
         ) from None
 
 

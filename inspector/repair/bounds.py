@@ -4,25 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from functools import lru_cache
 
 from inspector.model.errors import RepairError
 from inspector.model.step import OwnerLock, PutFile, QuarantineFile, Step
 from inspector.repair.target import RepairTarget
-
-
-def refusal(step: Step, target: RepairTarget) -> str | None:
-    """A sentence on why `step` must not be made; None if it stays inside the store."""
-    try:
-        _bounds_of(target).path_of(step)
-    except RepairError as error:
-        return error.message
-    return None
-
-
-@lru_cache(maxsize=4)
-def _bounds_of(target: RepairTarget) -> Bounds:
-    return Bounds(target)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -36,12 +21,12 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
 class Bounds:
     """Turns a path into the real path that may be changed, or raises `RepairError`.
 
-    The real path is then opened without following links (`system.pinned`), so a link that
+    The real path is then opened without following links (`path_at.pinned`), so a link that
     appears after the answer was given stops the change.
     """
 
     def __init__(self, target: RepairTarget, *, resolved: bool = False) -> None:
-        """`resolved`: the site comes from a journal, and its paths are to be taken as real."""
+        """With `resolved`, the target's paths come from a journal and are taken to be real."""
         real = str if resolved else os.path.realpath
         self._roots = {folder: real(folder) for folder in target.folders}
         self._roots |= {folder: folder for folder in self._roots.values()}
@@ -49,10 +34,8 @@ class Bounds:
         self.origins = tuple(real(folder) for folder in target.origins)
         self.index = real(target.index) if target.index else None
         self._index_as_named = target.index
-        self._ours = [
-            os.path.realpath(folder) for folder in (target.state, target.quarantine) if folder
-        ]
-        self._ours = [ours for ours in self._ours if not self._holds_store(ours)]
+        ours = (os.path.realpath(folder) for folder in (target.state, target.quarantine) if folder)
+        self._ours = [folder for folder in ours if not self._holds_store(folder)]
 
     def path_of(self, step: Step) -> str:
         if isinstance(step, QuarantineFile):
@@ -65,14 +48,14 @@ class Bounds:
         return self.book(step.book.path)
 
     def file(self, path: str) -> str:
-        """For moving whatever has this name. A link stands for itself."""
+        """The real path for a move of `path`. If that is a link, the link itself is moved."""
         real = self._inside(path)
         if real == self.index or path == self._index_as_named:
             raise RepairError(f"{path} is the store's index, which is never moved.")
         return real
 
     def book(self, path: str) -> str:
-        """For editing the records at `path`. A link is followed."""
+        """The real path for an edit of the records at `path`. A link is followed."""
         _require_plain(path)
         if self.index is None or path not in (self._index_as_named, self.index):
             return self._inside(os.path.realpath(self._inside(path)))
@@ -82,7 +65,7 @@ class Bounds:
 
     def lock(self, lock: OwnerLock) -> str:
         _require_plain(lock.path)
-        if lock.style == "flock":  # writes nothing, so it may lie anywhere
+        if lock.style == "flock":  # a flock writes nothing, so it may lie anywhere
             return lock.path
         if lock.style != "folder" or "{pid}" not in lock.holder or {"/", "\0"} & set(lock.holder):
             raise RepairError(f"The lock {lock.path} is of a style that this version cannot take.")

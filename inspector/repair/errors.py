@@ -1,4 +1,4 @@
-"""Why one action could not be made or undone."""
+"""Words the reasons why a repair, or one of its actions, could not be made or undone."""
 
 from __future__ import annotations
 
@@ -8,11 +8,20 @@ from inspector.model.errors import InspectorError, RepairError
 from inspector.model.text import mask_urls
 
 Failures = dict[int, InspectorError]
-"""By the action's position in the plan."""
+"""Errors by the position of their action in the plan, or by the number of their move."""
 
 
 class ChangedError(RepairError):
     """The owner wrote the entry since we looked, so it is left alone."""
+
+
+def being_written(path: str) -> ChangedError:
+    return ChangedError(f"Its owner was writing {path}, so it was left alone.")
+
+
+def refusal(reason: str, hint: str) -> RepairError:
+    """The error for a command that stops before its first change."""
+    return RepairError(f"{reason} Nothing was changed.", hint=hint)
 
 
 def as_failure(error: OSError | InspectorError, path: str) -> InspectorError:
@@ -25,5 +34,5 @@ def as_failure(error: OSError | InspectorError, path: str) -> InspectorError:
     )
 
 
-def sentence(trouble: InspectorError) -> str:
-    return mask_urls(str(trouble))
+def sentence(failure: InspectorError) -> str:
+    return mask_urls(str(failure))

@@ -6,10 +6,9 @@ import errno
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 
 from inspector.content.hashing import OWN_ALGORITHM, Hasher, digest_of, new_hasher
-from inspector.repair.journal.lines import Fingerprint
+from inspector.repair.journal.lines import Fingerprint, Move
 from inspector.system.durable import SyncBatch, write_all
 from inspector.system.ownership import Ownership
 from inspector.system.path_at import PathAt, pinned
@@ -24,25 +23,25 @@ def fingerprint_of(content: bytes) -> str:
     return f"file:{digest_of(content, OWN_ALGORITHM).hex}"
 
 
-def fingerprint(spot: PathAt, without: Collection[str] = ()) -> Fingerprint:
+def fingerprint(item: PathAt, without: Collection[str] = ()) -> Fingerprint:
     """The kind and the BLAKE3 of what is there. `without` names paths inside a folder to omit."""
-    status = spot.status()
+    status = item.status()
     if status is None:
         return None
     hasher = new_hasher(OWN_ALGORITHM)
     if stat.S_ISLNK(status.st_mode):
-        hasher.update(os.fsencode(os.readlink(spot.name, dir_fd=spot.folder)))
+        hasher.update(os.fsencode(os.readlink(item.name, dir_fd=item.folder)))
         return f"link:{hasher.hexdigest()}"
     if stat.S_ISDIR(status.st_mode):
-        with spot.entered() as folder:
+        with item.entered() as folder:
             for name, omitted in _children(folder, without):
-                inner = fingerprint(spot.child(folder, name), omitted)
+                inner = fingerprint(item.child(folder, name), omitted)
                 hasher.update(os.fsencode(f"{name}\0{inner}\0"))
         return f"folder:{hasher.hexdigest()}"
     if not stat.S_ISREG(status.st_mode):
         return f"special:{stat.S_IFMT(status.st_mode):o}"
     try:
-        with spot.reading() as descriptor:
+        with item.reading() as descriptor:
             for chunk in chunks_of(descriptor):
                 hasher.update(chunk)
     except OSError as error:
@@ -55,10 +54,18 @@ def fingerprint(spot: PathAt, without: Collection[str] = ()) -> Fingerprint:
 
 def fingerprint_at(real: str, without: Collection[str] = ()) -> Fingerprint:
     try:
-        with pinned(real) as spot:
-            return fingerprint(spot, without)
+        with pinned(real) as item:
+            return fingerprint(item, without)
     except FileNotFoundError:
         return None
+
+
+def is_as_left(move: Move) -> bool:
+    """Whether the move's path still holds what the move left there."""
+    try:
+        return fingerprint_at(move.path, move.locks) == move.after
+    except OSError:
+        return False
 
 
 def _children(folder: int, without: Collection[str]) -> Iterator[tuple[str, list[str]]]:
@@ -100,29 +107,19 @@ def copy(source: PathAt, target: PathAt, syncs: SyncBatch, without: Collection[s
     syncs.add(target.folder)
 
 
-def remove(spot: PathAt) -> None:
-    """Delete for good, if there is anything. Only for duplicates, our own files, and purging."""
-    status = spot.status()
+def remove(item: PathAt) -> None:
+    """Delete the item for good. Use this only on duplicates, on our own files, and to purge."""
+    status = item.status()
     if status is None:
         return
     if not stat.S_ISDIR(status.st_mode):
-        os.unlink(spot.name, dir_fd=spot.folder)
+        os.unlink(item.name, dir_fd=item.folder)
         return
-    if status.st_dev != os.fstat(spot.folder).st_dev:
-        raise OSError(errno.EBUSY, "another filesystem is mounted in it", spot.path)
-    with spot.entered() as folder:
+    if status.st_dev != os.fstat(item.folder).st_dev:
+        raise OSError(errno.EBUSY, "another filesystem is mounted in it", item.path)
+    with item.entered() as folder:
         if not status.st_mode & stat.S_IWUSR:
             os.fchmod(folder, 0o700)
         for name in os.listdir(folder):
-            remove(spot.child(folder, name))
-    os.rmdir(spot.name, dir_fd=spot.folder)
-
-
-def size_of(folder: str) -> int:
-    """The bytes in the files under `folder`; 0 for whatever cannot be seen."""
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total
+            remove(item.child(folder, name))
+    os.rmdir(item.name, dir_fd=item.folder)

@@ -1,4 +1,4 @@
-"""One repair at a time for each store, and the locks of the store's owner."""
+"""Locks a store against a second repair, and takes the locks of the store's owner."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import OwnerLock
 from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, is_within
-from inspector.repair.errors import as_failure
+from inspector.repair.errors import as_failure, refusal
 from inspector.system.files import open_regular
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.mounts import nearest_folder
@@ -22,14 +22,14 @@ from inspector.system.processes import describe_process, is_alive
 from inspector.system.rename import rename_over
 
 MOST_LOCKS = 200
-"""Owner's locks held at once: each may cost a descriptor."""
-_PATIENCE = 1.0
-_STORE_PATIENCE = 0.5  # an owner, or a plan being shown, may hold the folder for an instant
+"""Only so many of the owner's locks are held at once, since each may cost a descriptor."""
+_WAIT_SECONDS = 1.0
+_STORE_WAIT_SECONDS = 0.5  # an owner, or the showing of a plan, may lock it for an instant
 
 
 @contextmanager
 def store_lock(store: str, state: str) -> Iterator[None]:
-    """Writes nothing. The state folder is locked too, since a store's folder may be moved away."""
+    """Lock the store without writing. Its state folder is locked too, as the store may be moved."""
     folders = [nearest_folder(os.path.realpath(store))]
     if os.path.isdir(state) and not os.path.samefile(state, folders[0]):
         folders.append(state)
@@ -38,16 +38,16 @@ def store_lock(store: str, state: str) -> Iterator[None]:
             try:
                 descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, descriptor)
-                locked = try_flock(descriptor, seconds=_STORE_PATIENCE)
+                locked = try_flock(descriptor, seconds=_STORE_WAIT_SECONDS)
             except OSError as error:
-                raise RepairError(
-                    f"Cannot lock {folder}: {error.strerror}. Nothing was changed.",
-                    hint="Run as the cache's owner, or with sudo.",
+                raise refusal(
+                    f"Cannot lock {folder}: {error.strerror}.",
+                    "Run as the cache's owner, or with sudo.",
                 ) from None
             if not locked:
-                raise RepairError(
-                    f"{store} is locked by {flock_holder(descriptor)}. Nothing was changed.",
-                    hint="Wait for it to finish, then run the command again.",
+                raise refusal(
+                    f"{store} is locked by {flock_holder(descriptor)}.",
+                    "Wait for it to finish, then run the command again.",
                 )
         yield
 
@@ -57,10 +57,10 @@ def require_free(lock: OwnerLock, bounds: Bounds) -> None:
     real = bounds.lock(lock)
     with suppress(FileNotFoundError):
         if lock.style == "flock":
-            os.close(_flock(lock, _PATIENCE))
+            os.close(_flock(lock, _WAIT_SECONDS))
         else:
-            with pinned(real) as spot:
-                _dead_holders(lock, spot)
+            with pinned(real) as place:
+                _dead_holders(lock, place)
 
 
 class OwnerLocks:
@@ -71,7 +71,7 @@ class OwnerLocks:
         self._release = ExitStack()
         self._tried: dict[OwnerLock, InspectorError | None] = {}
         self._folders: list[str] = []
-        self._patience = _PATIENCE
+        self._wait_seconds = _WAIT_SECONDS
 
     def take(self, locks: Iterable[OwnerLock]) -> InspectorError | None:
         """Why one of `locks` cannot be had; None if all are held."""
@@ -83,12 +83,13 @@ class OwnerLocks:
                 except FileNotFoundError:
                     pass  # no file to lock, or no folder to lock in: the owner is not at work
                 except (OSError, InspectorError) as error:
-                    self._tried[lock], self._patience = as_failure(error, lock.path), 0
-            if trouble := self._tried[lock]:
-                return trouble
+                    self._tried[lock], self._wait_seconds = as_failure(error, lock.path), 0
+            if failure := self._tried[lock]:
+                return failure
         return None
 
     def inside(self, folder: str) -> tuple[str, ...]:
+        """The lock folders that we hold under `folder`, relative to it."""
         held = (lock for lock in self._folders if lock != folder and is_within(lock, folder))
         return tuple(os.path.relpath(lock, folder) for lock in held)
 
@@ -98,29 +99,29 @@ class OwnerLocks:
     def _take(self, lock: OwnerLock) -> None:
         real = self._bounds.lock(lock)
         if lock.style == "flock":
-            self._release.enter_context(closing_descriptor(_flock(lock, self._patience)))
+            self._release.enter_context(closing_descriptor(_flock(lock, self._wait_seconds)))
             return
         holder = lock.holder.replace("{pid}", str(os.getpid()))
-        with pinned(real) as spot:
-            _take_folder(lock, spot, holder)
+        with pinned(real) as place:
+            _take_folder(lock, place, holder)
         self._folders.append(real)
         self._release.callback(_release_folder, real, holder)
 
 
-def _flock(lock: OwnerLock, patience: float) -> int:
+def _flock(lock: OwnerLock, seconds: float) -> int:
     descriptor, _ = open_regular(lock.path)
-    if not try_flock(descriptor, seconds=patience):
+    if not try_flock(descriptor, seconds=seconds):
         with closing_descriptor(descriptor):
             raise _busy(lock, flock_holder(descriptor))
     return descriptor
 
 
-def _take_folder(lock: OwnerLock, spot: PathAt, holder: str) -> None:
-    """As Borg does: a ready-made folder can be renamed only onto an empty one, or onto nothing."""
-    ready = spot.beside(f"{spot.name}.cache-inspector.tmp")
+def _take_folder(lock: OwnerLock, place: PathAt, holder: str) -> None:
+    """Lock as Borg does, by a rename that succeeds only onto an empty folder or onto nothing."""
+    ready = place.beside(f"{place.name}.cache-inspector.tmp")
     file_trees.remove(ready)
-    if dead := _dead_holders(lock, spot):
-        with spot.entered() as folder:
+    if dead := _dead_holders(lock, place):
+        with place.entered() as folder:
             for name in dead:
                 with suppress(FileNotFoundError):
                     os.unlink(name, dir_fd=folder)
@@ -128,10 +129,10 @@ def _take_folder(lock: OwnerLock, spot: PathAt, holder: str) -> None:
     try:
         with ready.entered() as folder:
             with ready.child(folder, holder).creating() as file:
-                Ownership.for_file_in(spot.folder).give_to(file)
+                Ownership.for_file_in(place.folder).give_to(file)
             # The owner must be able to clear it, should we be killed.
-            Ownership.for_folder_in(spot.folder).give_to(folder)
-        rename_over(ready, spot)
+            Ownership.for_folder_in(place.folder).give_to(folder)
+        rename_over(ready, place)
     except OSError as error:
         file_trees.remove(ready)
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
@@ -139,11 +140,11 @@ def _take_folder(lock: OwnerLock, spot: PathAt, holder: str) -> None:
         raise
 
 
-def _dead_holders(lock: OwnerLock, spot: PathAt) -> list[str]:
-    """Raises `RepairError` unless every holder is a dead process of this host."""
-    if not spot.exists():
+def _dead_holders(lock: OwnerLock, place: PathAt) -> list[str]:
+    """The lock's holders. Raises `RepairError` unless each is a dead process of this host."""
+    if not place.exists():
         return []
-    with spot.entered() as folder:
+    with place.entered() as folder:
         names = os.listdir(folder)
     pattern = "([0-9]+)".join(map(re.escape, lock.holder.split("{pid}")))
     for name in names:
@@ -159,11 +160,11 @@ def _dead_holders(lock: OwnerLock, spot: PathAt) -> list[str]:
 
 
 def _release_folder(real: str, holder: str) -> None:
-    # It may have gone to quarantine with its folder. If it stays, it is a dead process's lock.
-    with suppress(OSError), pinned(real) as spot:
-        with spot.entered() as folder:
+    # The lock may have gone to quarantine with its folder. One that stays behind is only stale.
+    with suppress(OSError), pinned(real) as place:
+        with place.entered() as folder:
             os.unlink(holder, dir_fd=folder)
-        os.rmdir(spot.name, dir_fd=spot.folder)
+        os.rmdir(place.name, dir_fd=place.folder)
 
 
 def _busy(lock: OwnerLock, holder: str) -> RepairError:

@@ -1,9 +1,11 @@
-"""One run's private folder of what it removed, and of what it is about to put in place."""
+"""Keeps what a run removed, and what it is about to put in place, in a private folder.
+
+A slot is the name in that folder with which one change trades files.
+"""
 
 from __future__ import annotations
 
 import errno
-import hashlib
 import os
 import re
 from contextlib import ExitStack, suppress
@@ -11,13 +13,15 @@ from contextlib import ExitStack, suppress
 from inspector.model.errors import RepairError
 from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, within_any
+from inspector.repair.errors import refusal
 from inspector.repair.target import RepairTarget
 from inspector.system.durable import sync, sync_new_folder, write_all
+from inspector.system.files import total_size
 from inspector.system.mounts import same_mount, why_unwritable
 from inspector.system.path_at import PathAt, closing_descriptor, open_folder, pinned
 from inspector.system.processes import user_name
 from inspector.system.rename import rename_over
-from inspector.system.state import make_private_folder, read_document
+from inspector.system.state import make_private_folder, path_token, read_document
 
 FORMAT = 1
 _MARKER, _HELD, _INCOMING = "quarantine.json", "held", "incoming"
@@ -26,8 +30,7 @@ _MARKER, _HELD, _INCOMING = "quarantine.json", "held", "incoming"
 def choose_folder(target: RepairTarget, bounds: Bounds, changed: str, run_id: int) -> str:
     """A real path that does not exist yet, from which a rename reaches `changed` if possible."""
     state = os.path.realpath(target.state)
-    token = hashlib.sha256(os.fsencode(state)).hexdigest()[:8]
-    name = f"cache-inspector-quarantine-{token}-{run_id}"
+    name = f"cache-inspector-quarantine-{path_token(state)}-{run_id}"
     folder = os.path.join(state, "quarantine", str(run_id))
     if target.quarantine:
         folder = os.path.join(os.path.realpath(target.quarantine), name)
@@ -38,13 +41,13 @@ def choose_folder(target: RepairTarget, bounds: Bounds, changed: str, run_id: in
         allowed = not within_any(beside, (*bounds.folders, *bounds.origins))
         if allowed and same_mount(beside, changed) and not why_unwritable(beside):
             folder = os.path.join(beside, f".{name}")
-    while os.path.lexists(folder):  # of a run whose journal was moved away
+    while os.path.lexists(folder):  # it belongs to a run whose journal was moved away
         folder += "+"
     return folder
 
 
 def held_bytes(folder: str) -> int:
-    return file_trees.size_of(os.path.join(folder, _HELD))
+    return total_size(os.path.join(folder, _HELD, ""))
 
 
 def is_there(folder: str) -> bool:
@@ -60,19 +63,19 @@ def destroy(folder: str) -> None:
     """Delete a run's quarantine for good."""
     if not os.path.lexists(folder):
         return
-    with pinned(folder) as spot:
-        with spot.entered() as entered:
+    with pinned(folder) as place:
+        with place.entered() as entered:
             _require_ours(entered, folder)
             for name in (_HELD, _INCOMING, f"{_MARKER}.new", _MARKER):
-                file_trees.remove(spot.child(entered, name))
+                file_trees.remove(place.child(entered, name))
             sync(entered)
         try:
-            os.rmdir(spot.name, dir_fd=spot.folder)
+            os.rmdir(place.name, dir_fd=place.folder)
         except OSError as error:
             # The folder stays if someone else has put a file in it, or keeps it from going.
             if error.errno == errno.EIO:
                 raise
-        sync(spot.folder)
+        sync(place.folder)
 
 
 def _require_ours(descriptor: int, folder: str) -> None:
@@ -89,9 +92,9 @@ class Quarantine:
         self.folder = folder
         marked = read_document(os.path.join(folder, _MARKER), FORMAT) is not None
         if must_exist and not marked:
-            raise RepairError(
-                f"The quarantine {folder} is gone. Nothing was changed.",
-                hint="Mount its disk or put the folder back, then run the command again.",
+            raise refusal(
+                f"The quarantine {folder} is gone.",
+                "Mount its disk or put the folder back, then run the command again.",
             )
         make_private_folder(folder)
         with ExitStack() as stack:
@@ -120,12 +123,12 @@ class Quarantine:
         return PathAt(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))
 
     def new_slot(self, number: int, path: str) -> PathAt:
-        """Named so that a person can find a file without the journal."""
+        """The slot is named so that a person can find a file without the journal."""
         label = re.sub(r"[^A-Za-z0-9._-]+", "_", os.path.basename(path))[-80:]
         return self.slot(f"{number}-{label}")
 
     def last_number(self) -> int:
-        """A kill may have left slots that were filled but never announced."""
+        """The highest number of any slot. A kill may have left some that the journal lacks."""
         found = (re.match(r"[0-9]+", name) for name in os.listdir(self._held))
         return max((int(number[0]) for number in found if number), default=0)
 

@@ -1,4 +1,4 @@
-"""Where a repair may act, and how it reports."""
+"""Describes where a repair may act, and to whom it reports its progress."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from inspector.model.run import ActionResult
 from inspector.origins.base import Transfer
 
 Fetch = Callable[[str], AbstractContextManager[Transfer]]
-"""Makes one attempt to read a step's `source`. Raises `OriginError`."""
+"""A fetch makes one attempt to read a step's `source`, and may raise `OriginError`."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class RepairTarget:
     state: str
     """This store's own folder of user data. It may not exist yet."""
     folders: tuple[str, ...] = ()
-    """With `index`, the only places that a repair may change."""
+    """These and `index` are the only places that a repair may change."""
     index: str | None = None
     origins: tuple[str, ...] = ()
     """Local folders that are only ever read, even where they lie inside `folders`."""
     quarantine: str | None = None
-    """The user's choice of folder."""
+    """The folder that --quarantine named."""
 
 
 class Observer:
@@ -40,8 +40,11 @@ class Observer:
         """`size` more bytes were downloaded."""
 
     def finished(self, result: ActionResult) -> None:
-        pass
+        """One action has its outcome."""
 
     def should_stop(self) -> bool:
-        """Asked at every safe point, and between the chunks of a download."""
+        """This is asked at every safe point, and between the chunks of a download."""
         return False
+
+
+NO_OBSERVER = Observer()

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 
 from inspector.model.errors import RepairError
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import OwnerLock
-from inspector.repair.errors import Failures, sentence
+from inspector.repair.errors import sentence
 from inspector.repair.execute import rollback
-from inspector.repair.execute.active_run import ActiveRun, working
+from inspector.repair.execute.active_run import ActiveRun, activated
 from inspector.repair.execute.recovery import recover
-from inspector.repair.history import find_run, open_journal, require_none_unfinished, runs
-from inspector.repair.journal.file import read_state
+from inspector.repair.history import find_run, require_none_unfinished, runs
+from inspector.repair.journal.file import Journal, read_state
 from inspector.repair.journal.lines import Began
 from inspector.repair.journal.run_folders import journal_path
 from inspector.repair.journal.state import JournalState
-from inspector.repair.locking import MOST_LOCKS, OwnerLocks, store_lock
-from inspector.repair.target import Observer, RepairTarget
+from inspector.repair.locking import MOST_LOCKS, store_lock
+from inspector.repair.target import NO_OBSERVER, Observer, RepairTarget
 
 GROUP_ACTIONS = 5_000
-_NOBODY = Observer()
 
 
-def undo(target: RepairTarget, run_id: int | None = None, observer: Observer = _NOBODY) -> Run:
-    """Without `run_id`, the newest run that can be undone. Undoing again retries what was left."""
+def undo(target: RepairTarget, run_id: int | None = None, observer: Observer = NO_OBSERVER) -> Run:
+    """Undo a run, by default the newest that can be. Undoing it again retries what was left."""
     with store_lock(target.store, target.state):
-        run = run_to_undo(target, run_id)
-        with working(target, open_journal(target, run.id), observer) as session:
-            return go_back(session)
+        chosen = run_to_undo(target, run_id)
+        with activated(target, Journal.reopen(target.state, chosen.id), observer) as run:
+            return go_back(run)
 
 
 def run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
@@ -63,27 +61,27 @@ def _can_be_undone(target: RepairTarget, run: Run) -> bool:
     return bool(read_state(journal_path(target.state, run.id)).steps_in_force())
 
 
-def go_back(session: ActiveRun) -> Run:
-    journal_state = session.journal_state
+def go_back(run: ActiveRun) -> Run:
+    journal_state = run.journal_state
     was_killed = journal_state.ended is None
-    session.journal.append(Began(time.time(), undoing=True), sync=True)
+    run.journal.append(Began(time.time(), undoing=True), sync=True)
     if was_killed:
-        recover(session)
+        recover(run)
     changing = {action for parts in journal_state.in_force.values() for action in parts}
     actions = [
         action
-        for action in reversed(range(len(journal_state.subjects)))
+        for action in reversed(range(len(journal_state.actions)))
         if action in changing or journal_state.outcome(action) in (Outcome.DONE, Outcome.LEFT)
     ]
     done = 0
     for group in _groups(journal_state, actions):
-        if session.observer.should_stop():
-            return session.end(RunState.STOPPED)
+        if run.observer.should_stop():
+            return run.end(RunState.STOPPED)
         for action in group:
-            session.observer.started(journal_state.subjects[action].key, done, len(actions))
+            run.observer.started(journal_state.actions[action].key, done, len(actions))
             done += 1
-        _undo_group(session, group)
-    return session.end(RunState.UNDONE)
+        _undo_group(run, group)
+    return run.end(RunState.UNDONE)
 
 
 def _groups(journal_state: JournalState, actions: list[int]) -> Iterator[list[int]]:
@@ -91,7 +89,7 @@ def _groups(journal_state: JournalState, actions: list[int]) -> Iterator[list[in
     locks: set[OwnerLock] = set()
     for action in actions:
         group.append(action)
-        locks.update(journal_state.subjects[action].locks)
+        locks.update(journal_state.actions[action].locks)
         if len(group) >= GROUP_ACTIONS or len(locks) >= MOST_LOCKS:
             yield group
             group, locks = [], set()
@@ -99,21 +97,13 @@ def _groups(journal_state: JournalState, actions: list[int]) -> Iterator[list[in
         yield group
 
 
-def _undo_group(session: ActiveRun, group: list[int]) -> None:
-    journal_state = session.journal_state
-    left: Failures = {}
-    with closing(OwnerLocks(session.bounds)) as locks:
-        for action in group:
-            if refusal := locks.take(journal_state.subjects[action].locks):
-                left[action] = refusal
-        left |= rollback.reverse(session, set(group) - left.keys())
-    session.decide(
-        [
-            (action, Outcome.LEFT, sentence(left[action]))
-            if action in left
-            else (action, Outcome.UNDONE, "")
-            for action in reversed(group)
-            if action in left
-            or journal_state.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED)
-        ]
-    )
+def _undo_group(run: ActiveRun, group: list[int]) -> None:
+    journal_state = run.journal_state
+    left = rollback.reverse_under_locks(run, group)
+    outcomes = []
+    for action in reversed(group):
+        if action in left:
+            outcomes.append((action, Outcome.LEFT, sentence(left[action])))
+        elif journal_state.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED):
+            outcomes.append((action, Outcome.UNDONE, ""))
+    run.decide(outcomes)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
-from inspector.repair.history import purge, runs, runs_to_purge
+from inspector.repair.history import runs
 from inspector.repair.journal.run_folders import journal_path, purge_mark, run_ids
 from inspector.repair.target import Observer, RepairTarget
 from inspector.system.files import stamp_at
@@ -114,10 +114,14 @@ class History:
 
     def purgeable(self, run_id: int | None = None) -> list[Run]:
         """The runs that `purge` would take."""
+        from inspector.repair.purge import runs_to_purge
+
         return runs_to_purge(self.target, run_id)
 
     def purge(self, run_id: int | None = None) -> int:
         """Empty one run's quarantine, or all. Returns the bytes freed."""
+        from inspector.repair.purge import purge
+
         self.require_writable("purge")
         return purge(self.target, run_id)
 

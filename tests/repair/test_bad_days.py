@@ -12,7 +12,7 @@ from inspector.model.errors import RepairError
 from inspector.model.run import RunState
 from inspector.origins.base import ObjectInfo, OriginError, OriginUnreachableError, Transfer
 from inspector.repair.apply import apply_plan, preflight, resume
-from inspector.repair.history import purge
+from inspector.repair.purge import purge
 from inspector.repair.target import Observer
 from inspector.repair.undo import undo
 from tests.repair.killing import in_child

@@ -4,10 +4,16 @@ import pytest
 
 from inspector.model.errors import RepairError
 from inspector.model.step import Book, DropRecord, OwnerLock, QuarantineFile
-from inspector.repair.bounds import refusal
+from inspector.repair.bounds import Bounds
 from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.undo import undo
 from tests.repair.scene import When, action, contents, outcomes, snapshot
+
+
+def refusal(step, target):
+    with pytest.raises(RepairError) as caught:
+        Bounds(target).path_of(step)
+    return caught.value.message
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from inspector.model.run import RunState
 from inspector.repair.apply import resume
 from inspector.repair.execute import moves
 from inspector.repair.execute.active_run import ActiveRun
-from inspector.repair.history import purge, runs
+from inspector.repair.history import runs
+from inspector.repair.purge import purge
 from inspector.repair.undo import undo
 from tests.repair.killing import die, in_child, killed_at
 from tests.repair.scene import Scene, action, contents, outcomes, save, snapshot

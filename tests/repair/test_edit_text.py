@@ -147,7 +147,7 @@ def test_a_writer_that_opens_the_index_after_the_announcement_keeps_its_file(
     step, announce, inode = scene.drop("a"), ActiveRun.announce, scene.index.stat().st_ino
     monkeypatch.setattr(ActiveRun, "announce", lambda *a: (announce(*a), start_writer()))
     monkeypatch.setattr(moves, "exchange", lambda *_: pytest.fail("it was exchanged"))
-    monkeypatch.setattr("inspector.repair.execute.edit_text._PATIENCE", 0)
+    monkeypatch.setattr("inspector.repair.execute.edit_text._RETRY_SECONDS", 0)
     assert outcomes(scene.apply(action(step))) == ["failed"]
     assert scene.index.stat().st_ino == inode
 
@@ -173,7 +173,7 @@ def test_a_line_appended_during_the_exchange_is_not_lost(scene, monkeypatch):
 
 
 def test_a_removed_index_is_not_brought_back(scene, monkeypatch):
-    monkeypatch.setattr("inspector.repair.execute.edit_text._PATIENCE", 0)
+    monkeypatch.setattr("inspector.repair.execute.edit_text._RETRY_SECONDS", 0)
     scene.list_files(a=b"a")
     run = scene.apply(action(scene.drop("a")), observer=When(scene.index.unlink))
     assert outcomes(run) == ["skipped"]

@@ -42,7 +42,7 @@ def test_a_second_repair_is_refused_and_told_who_holds_the_store(scene):
 
 
 def test_the_owners_flock_is_respected_and_held(scene, monkeypatch):
-    monkeypatch.setattr("inspector.repair.locking._PATIENCE", 0)
+    monkeypatch.setattr("inspector.repair.locking._WAIT_SECONDS", 0)
     scene.write("file", b"bad")
     lock = OwnerLock(str(scene.write("lock", b"")), "DVC")
     evict, announce, tried = action(scene.take("file"), locks=[lock]), ActiveRun.announce, []

@@ -10,8 +10,9 @@ import pytest
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
 from inspector.model.run import RunState
 from inspector.repair.apply import apply_plan
-from inspector.repair.history import purge, runs
+from inspector.repair.history import runs
 from inspector.repair.plan.plan_file import load_plan, save_plan
+from inspector.repair.purge import purge
 from inspector.repair.target import RepairTarget
 from inspector.repair.undo import undo
 from tests.repair.scene import Scene, action, contents, outcomes, snapshot

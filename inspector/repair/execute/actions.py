@@ -19,10 +19,10 @@ from inspector.model.step import (
     SQLITE,
     Book,
     Edit,
+    FileStep,
     OwnerLock,
     PutBlob,
     PutFile,
-    QuarantineFile,
     Step,
 )
 from inspector.repair import file_trees
@@ -38,7 +38,7 @@ from inspector.repair.target import Fetch
 CHUNK_ACTIONS = 5_000
 CHUNK_SECONDS = 30.0
 CHUNK_BLOB_BYTES = 64 << 20
-"""The owner of a database waits while our transaction writes."""
+"""Blobs are limited because the owner of a database waits while our transaction writes."""
 
 
 @dataclass
@@ -46,43 +46,44 @@ class _Job:
     number: int
     action: Action
     at: int
-    """The next step to make."""
+    """The position of the next step to make."""
     downloads: dict[int, Download] = field(default_factory=dict)
 
     @property
     def step(self) -> Step:
         return self.action.steps[self.at]
 
+    @property
+    def part(self) -> Part:
+        return Part(self.number, self.at)
 
-def go_forward(session: ActiveRun, plan: Plan, fetch: Fetch) -> Run:
+
+def go_forward(run: ActiveRun, plan: Plan, fetch: Fetch) -> Run:
     """Make every action that is still pending, from the step at which it stands."""
-    return _Forward(session, plan, fetch).run()
+    return _Forward(run, plan, fetch).make_all()
 
 
 class _Forward:
-    def __init__(self, session: ActiveRun, plan: Plan, fetch: Fetch) -> None:
-        self._session, self._total = session, len(plan.actions)
-        self._downloader, self._guards = Downloader(session, fetch), Guards(session.journal_state)
-        begun = session.journal_state.steps_in_force()
+    def __init__(self, run: ActiveRun, plan: Plan, fetch: Fetch) -> None:
+        self._run, self._total = run, len(plan.actions)
+        self._downloader, self._guards = Downloader(run, fetch), Guards(run.journal_state)
+        begun = run.journal_state.steps_in_force()
         jobs = (
             _Job(number, action, max(begun.get(number, ()), default=-1) + 1)
             for number, action in enumerate(plan.actions)
-            if session.journal_state.outcome(number) is Outcome.PENDING
+            if run.journal_state.outcome(number) is Outcome.PENDING
         )
         self._waiting = deque(sorted(jobs, key=lambda job: not job.at))  # half-made ones first
-        self._troubles: Failures = {}
+        self._failures: Failures = {}
         self._stopped = False
 
-    def run(self) -> Run:
+    def make_all(self) -> Run:
         while self._waiting and not self._stopped:
-            self._troubles = {}
+            self._failures = {}
             self._commit(self._stage_chunk())
         if halfway := [job.number for job in self._waiting if job.at]:
-            with closing(OwnerLocks(self._session.bounds)) as locks:
-                subjects = self._session.journal_state.subjects
-                free = [number for number in halfway if not locks.take(subjects[number].locks)]
-                rollback.reverse(self._session, free)
-        return self._session.end(RunState.STOPPED if self._waiting else RunState.FINISHED)
+            rollback.reverse_under_locks(self._run, halfway)
+        return self._run.end(RunState.STOPPED if self._waiting else RunState.FINISHED)
 
     def _stage_chunk(self) -> list[_Job]:
         chunk: list[_Job] = []
@@ -91,19 +92,19 @@ class _Forward:
         while self._waiting:
             job = self._waiting[0]
             try:
-                if self._session.should_stop():
+                if self._run.should_stop():
                     raise StoppedError
                 done = self._total - len(self._waiting)
-                self._session.observer.started(job.action.key, done, self._total)
+                self._run.observer.started(job.action.key, done, self._total)
                 self._stage(job)
             except StoppedError:
                 self._stopped = True
                 break
             except (OSError, InspectorError) as error:
-                self._troubles[job.number] = as_failure(error, job.action.key)
+                self._failures[job.number] = as_failure(error, job.action.key)
                 for download in job.downloads.values():
                     if not download.borrowed:
-                        file_trees.remove(download.spot)
+                        file_trees.remove(download.file)
             chunk.append(self._waiting.popleft())
             locks.update(job.action.locks)
             blob_bytes += sum(s.size for s in job.action.steps if isinstance(s, PutBlob))
@@ -123,110 +124,109 @@ class _Forward:
                 job.downloads[at] = self._downloader.get(f"{job.number}-{at}", step)
 
     def _commit(self, chunk: list[_Job]) -> None:
-        session, troubles = self._session, self._troubles
-        with closing(OwnerLocks(session.bounds)) as locks:
-            unlocked = {}
+        run, failures = self._run, self._failures
+        with closing(OwnerLocks(run.bounds)) as locks:
+            locked_out = {}
             for job in chunk:
-                if refusal := locks.take(job.action.locks):
-                    unlocked[job.number] = troubles[job.number] = refusal
-            for job in self._going(chunk):
+                if failure := locks.take(job.action.locks):
+                    locked_out[job.number] = failures[job.number] = failure
+            for job in self._unfinished(chunk):
                 try:
                     self._guards.require(job.action.guards)
                 except ChangedError as error:
-                    troubles[job.number] = error
-            while jobs := self._going(chunk):
+                    failures[job.number] = error
+            while jobs := self._unfinished(chunk):
                 self._round(jobs, locks)
-            stuck = rollback.reverse(session, troubles.keys() - unlocked.keys()) if troubles else {}
-        stuck |= {j.number: unlocked[j.number] for j in chunk if j.at and j.number in unlocked}
-        session.decide([self._outcome(job.number, stuck) for job in chunk])
+            stuck = rollback.reverse(run, failures.keys() - locked_out.keys()) if failures else {}
+        stuck |= {j.number: locked_out[j.number] for j in chunk if j.at and j.number in locked_out}
+        run.decide([self._outcome(job.number, stuck) for job in chunk])
         for job in chunk:
             for download in job.downloads.values():
-                file_trees.remove(download.spot)
+                file_trees.remove(download.file)
 
-    def _going(self, chunk: list[_Job]) -> list[_Job]:
-        return [j for j in chunk if j.number not in self._troubles and j.at < len(j.action.steps)]
+    def _unfinished(self, chunk: list[_Job]) -> list[_Job]:
+        return [j for j in chunk if j.number not in self._failures and j.at < len(j.action.steps)]
 
     def _outcome(self, number: int, stuck: Failures) -> tuple[int, Outcome, str]:
-        trouble = self._troubles.get(number)
-        if trouble is None:
+        failure = self._failures.get(number)
+        if failure is None:
             return number, Outcome.DONE, ""
         if number in stuck:
             rest = f"Its earlier steps stay made until an undo. {sentence(stuck[number])}"
-            return number, Outcome.FAILED, f"{sentence(trouble)} {rest}"
-        outcome = Outcome.SKIPPED if isinstance(trouble, ChangedError) else Outcome.FAILED
-        return number, outcome, sentence(trouble)
+            return number, Outcome.FAILED, f"{sentence(failure)} {rest}"
+        outcome = Outcome.SKIPPED if isinstance(failure, ChangedError) else Outcome.FAILED
+        return number, outcome, sentence(failure)
 
     def _round(self, jobs: list[_Job], locks: OwnerLocks) -> None:
-        session = self._session
+        run = self._run
         files: list[tuple[_Job, str]] = []
         books: dict[Book, list[_Job]] = defaultdict(list)
         for job in jobs:
             step = job.step
-            if not isinstance(step, QuarantineFile | PutFile):
+            if not isinstance(step, FileStep):
                 books[step.book].append(job)
                 continue
             try:
-                files.append((job, session.bounds.path_of(step)))
+                files.append((job, run.bounds.path_of(step)))
             except InspectorError as error:
-                self._troubles[job.number] = error
+                self._failures[job.number] = error
         self._move_files(files, locks)
-        self._edit_books(books)
+        self._edit_records(books)
 
-    def _edit_books(self, books: dict[Book, list[_Job]]) -> None:
-        session, rewrites = self._session, []
+    def _edit_records(self, books: dict[Book, list[_Job]]) -> None:
+        run, rewrites = self._run, []
         for book, jobs in books.items():
             try:
-                path = session.bounds.book(os.path.realpath(book.path))
+                path = run.bounds.book(os.path.realpath(book.path))
             except InspectorError as error:
-                self._troubles |= {job.number: error for job in jobs}
+                self._failures |= {job.number: error for job in jobs}
                 continue
             parts, rows = [], []
             for job in jobs:
                 step = job.step
-                assert not isinstance(step, QuarantineFile | PutFile)
+                assert not isinstance(step, FileStep)
                 if book.format == SQLITE or isinstance(step, PutBlob):
-                    part = Part(job.number, job.at)
-                    rows.append(edit_sqlite.RowStep(part, step, job.downloads.get(job.at)))
+                    rows.append(edit_sqlite.RowStep(job.part, step, job.downloads.get(job.at)))
                 else:
                     parts.append(Part(job.number, job.at, Edit.of(step)))
                 job.at += 1
             if rows:
-                self._troubles |= edit_sqlite.apply(session, path, book.layout, rows)
+                self._failures |= edit_sqlite.apply(run, path, book.layout, rows)
             if parts:
                 rewrites.append(edit_text.Rewrite(book, path, parts))
-        self._troubles |= edit_text.rewrite(session, rewrites)
+        self._failures |= edit_text.rewrite(run, rewrites)
 
     def _move_files(self, files: list[tuple[_Job, str]], locks: OwnerLocks) -> None:
-        session = self._session
-        puts = [(real, Part(j.number, j.at)) for j, real in files if isinstance(j.step, PutFile)]
-        self._troubles |= file_steps.make_parents(session, puts, kept=False)
+        run = self._run
+        puts = [(real, job.part) for job, real in files if isinstance(job.step, PutFile)]
+        self._failures |= file_steps.make_parents(run, puts, kept=False)
         batch: list[Move] = []
         shared: list[tuple[int, Part]] = []
-        claims = _Claims()
+        claims = _ClaimedPaths()
         for job, real in files:
-            if job.number in self._troubles or claims.overlaps(real):
+            if job.number in self._failures or claims.overlaps(real):
                 continue  # it waits for the next round
             try:
                 move = self._propose(job, real, locks)
             except (OSError, InspectorError) as error:
-                self._troubles[job.number] = as_failure(error, real)
+                self._failures[job.number] = as_failure(error, real)
                 continue
             if move:
                 batch.append(move)
                 claims.add(real)
             elif earlier := self._move_relied_on(job, real):
-                shared.append((earlier.number, Part(job.number, job.at)))
+                shared.append((earlier.number, job.part))
             job.at += 1
         if shared:
-            session.journal.append(Shared(tuple(shared)))
-        failures = session.make(batch)
-        self._troubles |= {
-            m.parts[0].action: failures[m.number] for m in batch if m.number in failures
-        }
+            run.journal.append(Shared(tuple(shared)))
+        unmade = run.make(batch)
+        for move in batch:
+            if move.number in unmade:
+                self._failures[move.parts[0].action] = unmade[move.number]
 
     def _move_relied_on(self, job: _Job, real: str) -> Move | None:
         """Another action's move that left this step nothing to do."""
-        journal_state, download = self._session.journal_state, job.downloads.get(job.at)
+        journal_state, download = self._run.journal_state, job.downloads.get(job.at)
         move = journal_state.last_move.get(real)
         if move and move.after == (download.fingerprint if download else None):
             holders = journal_state.in_force[move.number]
@@ -234,18 +234,18 @@ class _Forward:
         return None
 
     def _propose(self, job: _Job, real: str, locks: OwnerLocks) -> Move | None:
-        step, part = job.step, Part(job.number, job.at)
-        assert isinstance(step, QuarantineFile | PutFile)
+        step = job.step
+        assert isinstance(step, FileStep)
         if isinstance(step, PutFile):
-            move = file_steps.put(self._session, real, part, job.downloads[job.at])
+            move = file_steps.put(self._run, real, job.part, job.downloads[job.at])
         else:
-            move = file_steps.take(self._session, real, part, locks.inside(real))
-        # Asked again after the hashing, so that the fingerprint is of the file that was judged.
+            move = file_steps.take(self._run, real, job.part, locks.inside(real))
+        # The guard is checked after the hashing, so that we hashed the file that was judged.
         self._guards.require(guard for guard in job.action.guards if guard.path == step.path)
         return move
 
 
-class _Claims:
+class _ClaimedPaths:
     """Paths that one batch moves. No two of them may be the same, or one inside the other."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A repair, a resume or an undo at work: announces each change, makes it, and notes the result."""
+"""Journals a running repair or undo: it announces each change, makes it, and notes the result."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from inspector.model.errors import RepairError, StoredDataError
 from inspector.model.run import Outcome, Run, RunState
 from inspector.repair import file_trees, quarantine
 from inspector.repair.bounds import Bounds
+from inspector.repair.errors import Failures
 from inspector.repair.execute import moves
 from inspector.repair.journal.file import Journal, read_state
 from inspector.repair.journal.lines import Announced, Change, Decided, Ended, Move, Settled
@@ -19,25 +20,20 @@ from inspector.repair.quarantine import Quarantine
 from inspector.repair.target import Observer, RepairTarget
 from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_at
+from inspector.system.path_at import PathAt
 
 
 @contextmanager
-def working(target: RepairTarget, journal: Journal, observer: Observer) -> Iterator[ActiveRun]:
-    """Takes over `journal`. The caller holds the store's lock."""
+def activated(target: RepairTarget, journal: Journal, observer: Observer) -> Iterator[ActiveRun]:
+    """Start work on the journal's run, and close the journal after. The store must be locked."""
     with ExitStack() as stack:
         stack.callback(journal.close)
-        journal_state = journal.state
         try:
-            needed = bool(journal_state.made or journal_state.unsettled)
-            held = stack.enter_context(
-                closing(Quarantine(journal_state.header.quarantine, must_exist=needed))
-            )
-            syncs = stack.enter_context(closing(SyncBatch()))
-            yield ActiveRun(target, journal, held, syncs, observer)
+            yield ActiveRun(target, journal, observer, stack)
         except OSError as error:
             where = f" ({error.filename})" if isinstance(error.filename, str) else ""
             raise RepairError(
-                f"Repair {journal_state.header.run} was cut short: {error.strerror}{where}. "
+                f"Repair {journal.state.header.run} was cut short: {error.strerror}{where}. "
                 "Nothing is lost.",
                 hint="Put that right, then run repair --resume to finish, or undo to roll back.",
             ) from error
@@ -45,34 +41,35 @@ def working(target: RepairTarget, journal: Journal, observer: Observer) -> Itera
 
 class ActiveRun:
     def __init__(
-        self,
-        target: RepairTarget,
-        journal: Journal,
-        held: Quarantine,
-        syncs: SyncBatch,
-        observer: Observer,
+        self, target: RepairTarget, journal: Journal, observer: Observer, stack: ExitStack
     ) -> None:
-        self.journal, self.journal_state, self.quarantine = journal, journal.state, held
-        self.syncs, self.observer = syncs, observer
+        self.journal, self.journal_state, self.observer = journal, journal.state, observer
         self.header = header = journal.state.header
-        self._state = target.state
+        self._state_folder = target.state
+        in_use = bool(journal.state.made or journal.state.unsettled)
+        self.quarantine = Quarantine(header.quarantine, must_exist=in_use)
+        stack.callback(self.quarantine.close)
+        self.syncs = stack.enter_context(closing(SyncBatch()))
         # What was reviewed binds a resume and an undo too, wherever a link has come to point.
-        self.bounds = Bounds(
-            RepairTarget(
-                header.store,
-                target.state,
-                header.folders,
-                header.index,
-                header.origins,
-                header.quarantine,
-            ),
-            resolved=True,
+        reviewed = RepairTarget(
+            header.store,
+            target.state,
+            header.folders,
+            header.index,
+            header.origins,
+            header.quarantine,
         )
-        self._number = max(self.journal_state.last_number, held.last_number())
+        self.bounds = Bounds(reviewed, resolved=True)
+        self._number = max(self.journal_state.last_number, self.quarantine.last_number())
 
     def next_number(self) -> int:
         self._number += 1
         return self._number
+
+    def new_slot(self, path: str) -> tuple[int, PathAt]:
+        """The number of a new change to `path`, and its slot in the quarantine."""
+        number = self.next_number()
+        return number, self.quarantine.new_slot(number, path)
 
     def should_stop(self) -> bool:
         return self.journal.cramped or self.observer.should_stop()
@@ -84,14 +81,15 @@ class ActiveRun:
         self.journal.append(Announced(tuple(changes), listed), sync=True)
 
     def settle(self, made: Sequence[Change], void: Iterable[tuple[int, int]] = ()) -> None:
+        """Note which of the announced changes were made, and which of their parts were not."""
         stamp = ""
         if change := self._on_index(made):
             stamp = stamp_at(change.path)
-            if isinstance(change, Move) and not _still_holds(change):
+            if isinstance(change, Move) and not file_trees.is_as_left(change):
                 stamp = ""
         self.journal.append(Settled(tuple(c.number for c in made), tuple(void), stamp))
 
-    def make(self, batch: Sequence[Move]) -> moves.Failures:
+    def make(self, batch: Sequence[Move]) -> Failures:
         if not batch:
             return {}
         self.announce(batch)
@@ -100,7 +98,7 @@ class ActiveRun:
         return failures
 
     def note_void(self, void: Sequence[tuple[int, int]]) -> None:
-        """These parts need no reversing: the store is already as it was before them."""
+        """Note parts that need no reversing, since the store is already as it was before them."""
         if void:
             self.settle((), void)
 
@@ -129,19 +127,12 @@ class ActiveRun:
             return None
         if stamp == self.journal_state.index_stamp:
             return self.journal_state.listed_before
-        for run_id in reversed(run_ids(self._state)):
+        for run_id in reversed(run_ids(self._state_folder)):
             if run_id != self.header.run:
                 with suppress(StoredDataError):
-                    other = read_state(journal_path(self._state, run_id))
+                    other = read_state(journal_path(self._state_folder, run_id))
                     if other.index_stamp == stamp:
                         return other.listed_before
         with suppress(OSError):
             return os.stat(self.header.index or "").st_mtime
         return None
-
-
-def _still_holds(move: Move) -> bool:
-    try:
-        return file_trees.fingerprint_at(move.path) == move.after
-    except OSError:
-        return False

@@ -28,15 +28,15 @@ class StoppedError(Exception):
 
 
 class Download(NamedTuple):
-    spot: PathAt
+    file: PathAt
     fingerprint: str
     borrowed: bool = False
     """It was fetched for an earlier step, which puts the same bytes at the same path."""
 
 
 class Downloader:
-    def __init__(self, session: ActiveRun, fetch: Fetch) -> None:
-        self._session, self._fetch = session, fetch
+    def __init__(self, run: ActiveRun, fetch: Fetch) -> None:
+        self._run, self._fetch = run, fetch
         self._silent: Counter[str] = Counter()
         self._for_path: dict[str, Download] = {}
 
@@ -46,7 +46,7 @@ class Downloader:
             raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
         if isinstance(step, PutBlob):
             return self._fetched(name, step)
-        real = self._session.bounds.path_of(step)
+        real = self._run.bounds.path_of(step)
         if borrowed := self._borrowed(name, real, step):
             return borrowed
         self._for_path[real] = self._fetched(name, step)
@@ -55,40 +55,38 @@ class Downloader:
     def _borrowed(self, name: str, real: str, step: PutFile) -> Download | None:
         """An earlier download for this path, still waiting or already in place, if it fits."""
         if earlier := self._for_path.get(real):
-            waiting = earlier.spot
+            waiting = earlier.file
         elif (
-            (move := self._session.journal_state.last_move.get(real))
-            and move.after
-            and not move.undoes
+            (move := self._run.journal_state.last_move.get(real)) and move.after and not move.undoes
         ):
-            waiting = self._session.quarantine.incoming(name)  # put in place before a kill
+            waiting = self._run.quarantine.incoming(name)  # put in place before a kill
         else:
             return None
         with suppress(OSError, RepairError), pinned(real) as place:
-            spot = waiting if waiting.status() else place
-            with spot.reading() as held:
+            file = waiting if waiting.status() else place
+            with file.reading() as held:
                 return Download(waiting, _prove(chunks_of(held), step), borrowed=True)
         return None
 
     def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:
-        spot = self._session.quarantine.incoming(name)
-        with suppress(OSError, RepairError), spot.reading() as earlier:  # from before a kill
-            return Download(spot, _prove(chunks_of(earlier), step))
+        file = self._run.quarantine.incoming(name)
+        with suppress(OSError, RepairError), file.reading() as earlier:  # from before a kill
+            return Download(file, _prove(chunks_of(earlier), step))
         host = "/".join(step.source.split("/")[:3])
         if self._silent[host] >= _TRIES_PER_HOST:
             raise OriginUnreachableError("Not tried, since its origin has stopped answering.")
         try:
-            fingerprint = with_retries(lambda: self._attempt(spot, step))
+            fingerprint = with_retries(lambda: self._attempt(file, step))
         except BaseException as error:
             self._silent[host] += isinstance(error, OriginUnreachableError)
-            file_trees.remove(spot)
+            file_trees.remove(file)
             raise
         self._silent[host] = 0
-        return Download(spot, fingerprint)
+        return Download(file, fingerprint)
 
-    def _attempt(self, spot: PathAt, step: PutFile | PutBlob) -> str:
-        file_trees.remove(spot)
-        with spot.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
+    def _attempt(self, file: PathAt, step: PutFile | PutBlob) -> str:
+        file_trees.remove(file)
+        with file.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
             fingerprint = _prove(self._saving(chunks, descriptor), step, fetched=True)
             if os.fstat(descriptor).st_size != step.size:
                 raise RepairError("The download was not written whole.")
@@ -112,7 +110,7 @@ class Downloader:
             ) from None
 
     def _heed_stop(self) -> None:
-        if self._session.should_stop():
+        if self._run.should_stop():
             raise StoppedError
 
     def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
@@ -120,7 +118,7 @@ class Downloader:
             self._heed_stop()
             yield chunk
             write_all(descriptor, chunk)
-            self._session.observer.fetched(len(chunk))
+            self._run.observer.fetched(len(chunk))
 
 
 def _can_compute(algorithm: str) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from inspector.model.errors import InspectorError, RepairError
-from inspector.model.step import DropRecord, PutBlob, PutRecord
+from inspector.model.step import DropRecord, PutBlob, PutRecord, RecordStep
 from inspector.repair import file_trees
 from inspector.repair.errors import ChangedError, Failures, as_failure
 from inspector.repair.execute.active_run import ActiveRun
@@ -27,13 +27,13 @@ from inspector.system.sqlite.rows import Value, decode_row, encode_row
 from inspector.system.sqlite.rwlock import turn_to_write
 from inspector.system.timeouts import chunks_of
 
-# A saved plan may hold anything, so a locator that does not decode is one action's trouble.
+# A saved plan may hold anything, so a locator that does not decode fails only its action.
 _ROW_ERRORS = (InspectorError, sqlite3.Error, ValueError, TypeError, LookupError, AttributeError)
 
 
 class RowStep(NamedTuple):
     part: Part
-    step: DropRecord | PutRecord | PutBlob
+    step: RecordStep | PutBlob
     download: Download | None
 
 
@@ -45,59 +45,59 @@ class SavedRow(msgspec.Struct, frozen=True):
     old: str | None
     """The whole row, with its rowid."""
     locator: str
-    """Finds the row after the change."""
+    """This finds the row after the change."""
     watched: tuple[str, ...]
     """The columns that were changed or compared."""
     left: str | None
-    """The fingerprint of those after the change; None if the row was deleted."""
+    """The fingerprint of the watched columns after the change, or None for a deleted row."""
 
 
 _RowChange = Callable[[Table], SavedRow | None]
 
 
-def apply(session: ActiveRun, path: str, table: str, steps: Sequence[RowStep]) -> Failures:
+def apply(run: ActiveRun, path: str, table: str, steps: Sequence[RowStep]) -> Failures:
     changes = ((step.part, partial(_make, step)) for step in steps)
-    return _transact(session, path, table, [step.part for step in steps], changes, None)
+    return _transact(run, path, table, [step.part for step in steps], changes, None)
 
 
-def reverse(session: ActiveRun, done: Transaction, parts: Sequence[Part]) -> Failures:
+def reverse(run: ActiveRun, done: Transaction, parts: Sequence[Part]) -> Failures:
     wanted = {part.action: part for part in parts}
-    saved = _saved_rows(session, done, wanted)
+    saved = _saved_rows(run, done, wanted)
     changes = ((wanted[row.action], partial(_restore, row)) for row in saved)
-    return _transact(session, done.path, done.table, parts, changes, done.number)
+    return _transact(run, done.path, done.table, parts, changes, done.number)
 
 
-def conflicts(session: ActiveRun, done: Transaction, actions: Collection[int]) -> Failures:
+def conflicts(run: ActiveRun, done: Transaction, actions: Collection[int]) -> Failures:
     """The rows that could not be restored now. Changes nothing."""
-    with _opened(session, done.path) as database:
+    with _opened(run, done.path) as database:
         table = Table(database, done.table)
         return {
             row.action: _changed("the repair")
-            for row in _saved_rows(session, done, actions)
+            for row in _saved_rows(run, done, actions)
             if not _is_as_left(row, table) and not _is_as_before(row, table)
         }
 
 
-def unmade(session: ActiveRun, announced: Transaction) -> list[int]:
+def unmade(run: ActiveRun, announced: Transaction) -> list[int]:
     """After a kill: the actions whose rows are as they were before the transaction."""
     if not os.path.lexists(announced.path):
         return []
-    with _opened(session, announced.path) as database:
+    with _opened(run, announced.path) as database:
         table = Table(database, announced.table)
-        rows = _saved_rows(session, announced, {part.action for part in announced.parts})
+        rows = _saved_rows(run, announced, {part.action for part in announced.parts})
         return [row.action for row in rows if _is_as_before(row, table)]
 
 
-def tidy(session: ActiveRun, path: str) -> None:
+def tidy(run: ActiveRun, path: str) -> None:
     """After a kill: have SQLite remove the files that our transaction left beside the database."""
     if any(os.path.lexists(path + ending) for ending in ("-journal", "-wal", "-shm")):
-        with _opened(session, path) as database:
+        with _opened(run, path) as database:
             clear_remains(database)
 
 
 @contextmanager
-def _opened(session: ActiveRun, path: str) -> Iterator[sqlite3.Connection]:
-    if session.bounds.book(path) != path or os.path.realpath(path) != path:
+def _opened(run: ActiveRun, path: str) -> Iterator[sqlite3.Connection]:
+    if run.bounds.book(path) != path or os.path.realpath(path) != path:
         raise ChangedError(f"{path} has become a symbolic link.")
     if not os.path.isfile(path):
         raise ChangedError(f"Its owner has removed {path}.")
@@ -111,49 +111,48 @@ def _opened(session: ActiveRun, path: str) -> Iterator[sqlite3.Connection]:
 
 
 def _transact(
-    session: ActiveRun,
+    run: ActiveRun,
     path: str,
     name: str,
     parts: Sequence[Part],
     changes: Iterable[tuple[Part, _RowChange]],
     undoes: int | None,
 ) -> Failures:
-    troubles: Failures = {}
-    number = session.next_number()
-    slot = session.quarantine.new_slot(number, f"{path}.rows.jsonl")
+    failures: Failures = {}
+    number, slot = run.new_slot(f"{path}.rows.jsonl")
     made: list[Part] = []
     announced = None
     try:
-        with _opened(session, path) as database:
+        with _opened(run, path) as database:
             table = Table(database, name)
             with slot.creating() as saved:
                 for part, change in changes:
-                    if row := _try(database, table, change, part.action, troubles):
+                    if row := _try(database, table, change, part.action, failures):
                         write_all(saved, json.dumps(msgspec.to_builtins(row)).encode() + b"\n")
                         made.append(part)
-                session.syncs.add(saved)
-            session.syncs.add(slot.folder)
+                run.syncs.add(saved)
+            run.syncs.add(slot.folder)
             if made:
                 transaction = Transaction(number, path, slot.name, name, tuple(made), undoes)
-                session.announce([transaction])
+                run.announce([transaction])
                 announced = transaction
                 database.execute("commit")
     except (OSError, InspectorError) as error:
         # A commit that reports an I/O error may have gone through all the same.
-        lost = unmade(session, announced) if announced else [part.action for part in parts]
-        troubles = dict.fromkeys(lost, as_failure(error, path)) | troubles
+        lost = unmade(run, announced) if announced else [part.action for part in parts]
+        failures = dict.fromkeys(lost, as_failure(error, path)) | failures
     if announced:
-        session.settle([announced], [(number, action) for action in troubles])
+        run.settle([announced], [(number, action) for action in failures])
     else:
         file_trees.remove(slot)
     if undoes is not None:
-        needless = {part.action for part in parts} - {part.action for part in made} - set(troubles)
-        session.note_void([(undoes, action) for action in sorted(needless)])
-    return troubles
+        needless = {part.action for part in parts} - {part.action for part in made} - set(failures)
+        run.note_void([(undoes, action) for action in sorted(needless)])
+    return failures
 
 
 def _try(
-    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, troubles: Failures
+    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, failures: Failures
 ) -> SavedRow | None:
     row = None
     database.execute("savepoint one_row")
@@ -164,7 +163,7 @@ def _try(
             raise
         database.execute("rollback to one_row")
         refused = RepairError(f"Its row in {table.name} could not be changed: {error}.")
-        troubles[action] = error if isinstance(error, InspectorError) else refused
+        failures[action] = error if isinstance(error, InspectorError) else refused
     database.execute("release one_row")
     return row
 
@@ -197,7 +196,7 @@ def _make(request: RowStep, table: Table) -> SavedRow | None:
 
 def _blob(request: RowStep, like: Value) -> Value:
     assert request.download is not None
-    with request.download.spot.reading() as descriptor:
+    with request.download.file.reading() as descriptor:
         content = b"".join(chunks_of(descriptor))
     if file_trees.fingerprint_of(content) != request.download.fingerprint:
         raise RepairError("The download did not read back as it was written.")
@@ -242,10 +241,8 @@ def _fingerprint(row: Row | None, columns: Sequence[str]) -> str | None:
     return file_trees.fingerprint_of(encode_row({name: row.get(name) for name in columns}).encode())
 
 
-def _saved_rows(
-    session: ActiveRun, done: Transaction, actions: Collection[int]
-) -> Iterator[SavedRow]:
-    slot, missing = session.quarantine.slot(done.slot), set(actions)
+def _saved_rows(run: ActiveRun, done: Transaction, actions: Collection[int]) -> Iterator[SavedRow]:
+    slot, missing = run.quarantine.slot(done.slot), set(actions)
     try:
         with slot.reading() as descriptor, open(descriptor, "rb", closefd=False) as file:
             for line in file:

@@ -20,8 +20,8 @@ from inspector.system.path_at import pinned
 from inspector.system.rename import rename_new
 
 
-def take(session: ActiveRun, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:
-    """None if nothing is there."""
+def take(run: ActiveRun, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:
+    """The move that takes `real` to quarantine, or None if nothing is there."""
     stamp = stamp_at(real)
     is_folder = os.path.isdir(real) and not os.path.islink(real)
     if is_folder and any(is_within(point, real) for point in mount_points()):
@@ -29,13 +29,12 @@ def take(session: ActiveRun, real: str, part: Part, locks: tuple[str, ...]) -> M
     before = file_trees.fingerprint_at(real, locks)
     if before is None:
         return None
-    number = session.next_number()
-    slot = session.quarantine.new_slot(number, real)
+    number, slot = run.new_slot(real)
     return Move(number, real, slot.name, before, None, (part,), stamp, locks=locks)
 
 
-def put(session: ActiveRun, real: str, part: Part, download: Download) -> Move | None:
-    """None if the file already has these bytes. Its folder must exist."""
+def put(run: ActiveRun, real: str, part: Part, download: Download) -> Move | None:
+    """The move that puts a download in its existing folder, or None if its bytes are there."""
     stamp = stamp_at(real)
     with pinned(real) as place:
         status = place.status()
@@ -52,37 +51,36 @@ def put(session: ActiveRun, real: str, part: Part, download: Download) -> Move |
         before = file_trees.fingerprint(place)
     if before == download.fingerprint:
         return None
-    with download.spot.reading() as staged:
-        session.syncs.add(staged)
+    with download.file.reading() as staged:
+        run.syncs.add(staged)
         ownership.give_to(staged)
-    number = session.next_number()
-    slot = session.quarantine.new_slot(number, real)
-    rename_new(download.spot, slot)
-    session.syncs.add(slot.folder)
+    number, slot = run.new_slot(real)
+    rename_new(download.file, slot)
+    run.syncs.add(slot.folder)
     return Move(number, real, slot.name, before, download.fingerprint, (part,), stamp)
 
 
-def make_parents(session: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Failures:
+def make_parents(run: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Failures:
     """Make the missing folders above each path. Unless `kept`, undo removes them again."""
-    troubles: Failures = {}
+    failures: Failures = {}
     waiting = list(wanted)
-    while waiting := [(p, part) for p, part in waiting if _missing_parent(p)]:
+    while waiting := [(path, part) for path, part in waiting if _missing_parent(path)]:
         batch: dict[str, Move] = {}
         needs = {}
         for path, part in waiting:
             folder = needs[part.action] = _missing_parent(path) or os.path.dirname(path)
             try:
                 if folder not in batch:
-                    batch[folder] = _new_folder(session, folder, () if kept else (part,))
+                    batch[folder] = _new_folder(run, folder, () if kept else (part,))
             except (OSError, InspectorError) as error:
-                troubles[part.action] = as_failure(error, folder)
-        failures = session.make(list(batch.values()))
+                failures[part.action] = as_failure(error, folder)
+        unmade = run.make(list(batch.values()))
         for action, folder in needs.items():
-            if action not in troubles and not os.path.isdir(folder):
+            if action not in failures and not os.path.isdir(folder):
                 gone = ChangedError(f"Its owner removed {folder} just now.")
-                troubles[action] = failures.get(batch[folder].number, gone)
-        waiting = [(path, part) for path, part in waiting if part.action not in troubles]
-    return troubles
+                failures[action] = unmade.get(batch[folder].number, gone)
+        waiting = [(path, part) for path, part in waiting if part.action not in failures]
+    return failures
 
 
 def _missing_parent(path: str) -> str | None:
@@ -93,23 +91,22 @@ def _missing_parent(path: str) -> str | None:
     return missing
 
 
-def _new_folder(session: ActiveRun, real: str, parts: tuple[Part, ...]) -> Move:
-    session.bounds.file(real)
+def _new_folder(run: ActiveRun, real: str, parts: tuple[Part, ...]) -> Move:
+    run.bounds.file(real)
     with pinned(real) as place:
         ownership = Ownership.for_folder_in(place.folder)
-    number = session.next_number()
-    slot = session.quarantine.new_slot(number, real)
+    number, slot = run.new_slot(real)
     os.mkdir(slot.name, 0o700, dir_fd=slot.folder)
     with slot.entered() as staged:
-        session.syncs.add(staged)
+        run.syncs.add(staged)
         ownership.give_to(staged)
-    session.syncs.add(slot.folder)
+    run.syncs.add(slot.folder)
     return Move(number, real, slot.name, None, file_trees.fingerprint(slot), parts, scaffold=True)
 
 
-def can_reverse(session: ActiveRun, move: Move) -> bool:
-    """False if the path is already as before `move`. Raises if reversing it would lose data."""
-    if session.bounds.file(move.path) != move.path:
+def needs_reversing(run: ActiveRun, move: Move) -> bool:
+    """Whether `move` still needs reversing. Raises if reversing it would lose data."""
+    if run.bounds.file(move.path) != move.path:
         raise ChangedError(f"A folder above {move.path} has become a symbolic link.")
     if move.scaffold and os.path.isdir(move.path) and os.listdir(move.path):
         raise ChangedError(f"{move.path} is in use.")
@@ -119,16 +116,16 @@ def can_reverse(session: ActiveRun, move: Move) -> bool:
     if there != move.after:
         did = "removed" if there is None else "written"
         raise ChangedError(f"Its owner has {did} {move.path} since the repair.")
-    slot = session.quarantine.slot(move.slot)
+    slot = run.quarantine.slot(move.slot)
     if file_trees.fingerprint(slot) != move.before:
         raise RepairError(f"Its copy in quarantine, {slot.path}, is gone or has changed.")
     return True
 
 
-def reverse(session: ActiveRun, move: Move, parts: Iterable[Part], stamp: str) -> Move:
-    """The same slot takes what the reversal displaces. `stamp` predates `can_reverse`."""
+def reverse(run: ActiveRun, move: Move, parts: Iterable[Part], stamp: str) -> Move:
+    """The opposite move, through the same slot. Take `stamp` before asking `needs_reversing`."""
     return Move(
-        session.next_number(),
+        run.next_number(),
         move.path,
         move.slot,
         move.after,

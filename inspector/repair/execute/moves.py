@@ -16,7 +16,6 @@ go in step and share their syncs.
 from __future__ import annotations
 
 import errno
-import hashlib
 import os
 import stat
 from collections.abc import Generator, Iterator, Sequence
@@ -25,36 +24,35 @@ from itertools import count
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.repair import file_trees
-from inspector.repair.errors import ChangedError, as_failure
-from inspector.repair.execute.owner_changes import but_ctime
+from inspector.repair.errors import Failures, as_failure, being_written
 from inspector.repair.journal.lines import Fingerprint, Move
 from inspector.repair.quarantine import Quarantine
 from inspector.system.durable import SyncBatch
-from inspector.system.files import stamp_of
+from inspector.system.files import stamp_of, without_ctime
 from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
 from inspector.system.mounts import is_remote
 from inspector.system.open_files import writers_of
 from inspector.system.path_at import PathAt, pinned
 from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
+from inspector.system.state import path_token
 
-_IN_STEP = 128  # each holds a folder open
+_IN_STEP = 128  # each move holds a folder open
 
-Failures = dict[int, InspectorError]
-"""By the number of the move that was not made."""
 _Progress = Generator[None, None, InspectorError | None]
 
 
 def make(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
-    """Raises `OSError` only if a move can be neither finished nor taken back."""
+    """Make the moves. Raises `OSError` only if one can be neither finished nor taken back."""
     # Without leases only a look at every process shows a writer, so one look serves them all.
     held = set() if HAS_LEASES else {one.path for one in writers_of(m.path for m in moves)}
-    movers = {m.number: _Mover(m, quarantine, syncs).run(m.path not in held) for m in moves}
+    movers = {m.number: _Mover(m, quarantine, syncs).run(attempt=m.path not in held) for m in moves}
     return _in_step(movers, syncs)
 
 
 def settle(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
     """After a kill: leave each move either made or not begun."""
-    return _in_step({m.number: _Mover(m, quarantine, syncs).run(False) for m in moves}, syncs)
+    movers = {m.number: _Mover(m, quarantine, syncs).run(attempt=False) for m in moves}
+    return _in_step(movers, syncs)
 
 
 def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
@@ -76,9 +74,12 @@ def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
     return failures
 
 
-def _is_written(spot: PathAt) -> bool:
-    """Of a file that was refused a lease, which a network filesystem does for other reasons."""
-    return not is_remote(spot.path) or bool(writers_of([spot.path]))
+def _is_written(item: PathAt) -> bool:
+    """Whether a file that was refused a lease has a writer.
+
+    On a local disk the refusal proves it; a network filesystem also refuses for other reasons.
+    """
+    return not is_remote(item.path) or bool(writers_of([item.path]))
 
 
 class _Mover:
@@ -86,22 +87,22 @@ class _Mover:
     stand_in: PathAt
 
     def __init__(self, move: Move, quarantine: Quarantine, syncs: SyncBatch) -> None:
-        self.move, self.syncs, self.folder = move, syncs, quarantine.folder
+        self.move, self.syncs, self.token = move, syncs, path_token(quarantine.folder)
         self.slot = quarantine.slot(move.slot)
         self.part = quarantine.slot(f"{move.number}.part")
         self.out = quarantine.slot(f"{move.number}.out")
 
-    def run(self, attempt: bool) -> _Progress:
+    def run(self, *, attempt: bool) -> _Progress:
+        """Return why the move was not made. Without `attempt`, only settle what a kill left."""
         move = self.move
-        failure: InspectorError = self._changed()
+        failure: InspectorError = being_written(move.path)
         with ExitStack() as stack:
             try:
                 self.place = stack.enter_context(pinned(move.path))
             except OSError as error:
-                untouched = attempt or self._print(self.slot) == move.after
+                untouched = attempt or self._fingerprint(self.slot) == move.after
                 return as_failure(error, move.path) if untouched else None
-            token = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:8]
-            self.stand_in = self.place.beside(f".cache-inspector-{token}-{move.number}.tmp")
+            self.stand_in = self.place.beside(f".cache-inspector-{self.token}-{move.number}.tmp")
             try:
                 if attempt:
                     yield from self._attempt()
@@ -113,7 +114,7 @@ class _Mover:
             made = made and (attempt or not self._was_discarded())
         if made:
             self._drop_locks()
-        elif move.undoes is None and move.after and self._print(self.slot) == move.after:
+        elif move.undoes is None and move.after and self._fingerprint(self.slot) == move.after:
             file_trees.remove(self.slot)  # we staged it ourselves
         return None if made else failure
 
@@ -122,7 +123,7 @@ class _Mover:
         move = self.move
         if move.undoes is not None or not move.after or self.slot.exists():
             return False
-        return self._print(self.place) != move.after
+        return self._fingerprint(self.place) != move.after
 
     def _attempt(self) -> Generator[None, None, None]:
         move = self.move
@@ -136,12 +137,12 @@ class _Mover:
         seen = self._stamp()
         if move.after:
             file_trees.copy(self.slot, self.stand_in, self.syncs)
-            if self._print(self.stand_in) != move.after:
+            if self._fingerprint(self.stand_in) != move.after:
                 raise RepairError(f"The copy made for {move.path} did not read back as written.")
         if move.before:
             file_trees.copy(self.place, self.part, self.syncs, move.locks)
-            if self._print(self.part) != move.before:
-                raise self._changed()
+            if self._fingerprint(self.part) != move.before:
+                raise being_written(self.move.path)
         else:
             with self.part.creating():
                 pass
@@ -153,19 +154,19 @@ class _Mover:
         except OSError as error:
             if error.errno not in UNSUPPORTED or not (move.before and move.after):
                 raise
-            # Nothing will come out to be checked, so look as late as possible.
+            # A plain rename leaves no old file to check afterwards, so look as late as possible.
             with self._writers_kept_out():
                 if self._stamp() != seen:
-                    raise self._changed() from None
+                    raise being_written(self.move.path) from None
                 self._rename(self.stand_in, self.place)
 
     def _trade_undisturbed(self, holder: PathAt) -> None:
         with self._writers_kept_out() as lease:
             self._trade(holder, self.move.before, self.move.after)
             if lease and lease.writer_waits():
-                # It is about to be given the old file, so that must be the one in place.
+                # The writer is about to be given the old file, so that must be the one in place.
                 self._trade(holder, self.move.after, self.move.before)
-                raise self._changed()
+                raise being_written(self.move.path)
 
     @contextmanager
     def _writers_kept_out(self) -> Iterator[Lease | None]:
@@ -179,19 +180,20 @@ class _Mover:
             return
         with self.place.reading() as descriptor, closing(Lease(descriptor)) as lease:
             if lease.refused and _is_written(self.place):
-                raise self._changed()
-            if but_ctime(stamp_of(os.fstat(descriptor))) != but_ctime(self.move.stamp):
-                raise self._changed()
+                raise being_written(self.move.path)
+            if without_ctime(stamp_of(os.fstat(descriptor))) != without_ctime(self.move.stamp):
+                raise being_written(self.move.path)
             yield lease
 
     def _settle(self) -> Generator[None, None, bool]:
+        """Finish or take back the steps begun, and return whether the move is made."""
         move = self.move
         if not self.out.exists():
             self._remove(self.part)
             self._remove(self.stand_in)
             return self._accept(self.slot)
         made = self._accept(self.stand_in)
-        if self._print(self.stand_in) not in (None, move.before, move.after):
+        if self._fingerprint(self.stand_in) not in (None, move.before, move.after):
             file_trees.copy(self.stand_in, self._spare_slot(), self.syncs)
         self.syncs.add(self.place.folder)
         yield
@@ -200,7 +202,7 @@ class _Mover:
         elif made:
             self._remove(self.slot)
             self._remove(self.out)
-        elif move.before and self._print(self.place) != move.before:
+        elif move.before and self._fingerprint(self.place) != move.before:
             self._rename(self.out, self._spare_slot())
         else:
             self._remove(self.out)
@@ -210,7 +212,7 @@ class _Mover:
 
     def _accept(self, holder: PathAt) -> bool:
         """Whether the path traded with `holder`. If the owner's newer data came out, undo that."""
-        move, held = self.move, self._print(holder)
+        move, held = self.move, self._fingerprint(holder)
         if held == move.after:
             return False
         self.syncs.add(self.place.folder)
@@ -219,7 +221,7 @@ class _Mover:
             return True
         if held == move.before and not self._has_writer(holder):
             return True
-        there = self._print(self.place)
+        there = self._fingerprint(self.place)
         if there != move.after or held is None:
             return there != move.before
         try:
@@ -230,7 +232,7 @@ class _Mover:
             if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
                 raise
             return True
-        if move.after and self._print(holder) != move.after:
+        if move.after and self._fingerprint(holder) != move.after:
             exchange(holder, self.place)  # the owner wrote once more, and the newest wins
             return True
         return False
@@ -247,16 +249,16 @@ class _Mover:
         """Our locks went with the folder, and must not come back with it."""
         for lock in self.move.locks:
             inside = os.path.join(self.slot.path, lock)
-            with suppress(FileNotFoundError), pinned(inside) as spot:
-                file_trees.remove(spot)
-                self.syncs.add(spot.folder)
+            with suppress(FileNotFoundError), pinned(inside) as item:
+                file_trees.remove(item)
+                self.syncs.add(item.folder)
 
-    def _has_writer(self, spot: PathAt) -> bool:
-        status = spot.status()
+    def _has_writer(self, item: PathAt) -> bool:
+        status = item.status()
         if status is None or not stat.S_ISREG(status.st_mode):
             return False
-        with suppress(PermissionError), spot.reading() as descriptor:
-            return may_have_writer(descriptor) and _is_written(spot)
+        with suppress(PermissionError), item.reading() as descriptor:
+            return may_have_writer(descriptor) and _is_written(item)
         return False
 
     def _spare_slot(self) -> PathAt:
@@ -267,17 +269,14 @@ class _Mover:
         status = self.place.status()
         return stamp_of(status) if status else ""
 
-    def _print(self, spot: PathAt) -> Fingerprint:
-        return file_trees.fingerprint(spot, self.move.locks)
+    def _fingerprint(self, item: PathAt) -> Fingerprint:
+        return file_trees.fingerprint(item, self.move.locks)
 
     def _rename(self, source: PathAt, target: PathAt) -> None:
         rename_over(source, target)
         self.syncs.add(target.folder)
 
-    def _remove(self, spot: PathAt) -> None:
-        if spot.exists():
-            file_trees.remove(spot)
-            self.syncs.add(spot.folder)
-
-    def _changed(self) -> ChangedError:
-        return ChangedError(f"Its owner was writing {self.move.path}, so it was left alone.")
+    def _remove(self, item: PathAt) -> None:
+        if item.exists():
+            file_trees.remove(item)
+            self.syncs.add(item.folder)

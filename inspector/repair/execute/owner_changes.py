@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from inspector.model.plan import Guard
-from inspector.repair import file_trees
 from inspector.repair.errors import ChangedError
+from inspector.repair.file_trees import is_as_left
 from inspector.repair.journal.lines import Move
 from inspector.repair.journal.state import JournalState
-from inspector.system.files import stamp_at
+from inspector.system.files import stamp_at, without_ctime
 
 
 def changed_since_plan(guard: Guard) -> ChangedError:
     return ChangedError(f"{guard.path} has changed since the plan was made.")
 
 
+class _History(NamedTuple):
+    """The first and the last of our moves of one path, with no other write between them."""
+
+    first: Move
+    last: Move
+
+
 class Guards:
-    """Every guard was compared exactly before the run's first change; this is for later."""
+    """Checks guards during a run, allowing for our own changes. At its start they match exactly."""
 
     def __init__(self, journal_state: JournalState) -> None:
-        self._journal_state, self._read = journal_state, 0
-        self._trails: dict[str, tuple[Move, Move]] = {}
-        """For a path, the first and the last of our moves with no other write between them."""
+        self._journal_state, self._changes_seen = journal_state, 0
+        self._histories: dict[str, _History] = {}
         self._renamed: set[str] = set()
         self._databases = set(journal_state.header.databases)
-        self._stirred = {
+        self._touched_folders = {
             os.path.realpath(os.path.dirname(lock.path))
-            for lock in {lock for subject in journal_state.subjects for lock in subject.locks}
+            for lock in {lock for summary in journal_state.actions for lock in summary.locks}
             if lock.style == "folder"
         }
         """Folders in which we have made or removed a name."""
@@ -45,46 +52,36 @@ class Guards:
                     raise changed_since_plan(guard)
 
     def _catch_up(self) -> None:
-        for change in self._journal_state.made[self._read :]:
+        for change in self._journal_state.made[self._changes_seen :]:
             self._answers.clear()
-            self._stirred.add(os.path.dirname(change.path))
+            self._touched_folders.add(os.path.dirname(change.path))
             if isinstance(change, Move):
-                first, last = self._trails.get(change.path, (change, change))
-                self._trails[change.path] = (
-                    first if last.after == change.before else change,
-                    change,
-                )
-                self._renamed.add(but_ctime(change.stamp))
-        self._read = len(self._journal_state.made)
+                first, last = self._histories.get(change.path, (change, change))
+                if last.after != change.before:
+                    first = change
+                self._histories[change.path] = _History(first, change)
+                self._renamed.add(without_ctime(change.stamp))
+        self._changes_seen = len(self._journal_state.made)
 
     def _is_our_doing(self, guard: Guard, now: str) -> bool:
         real = os.path.realpath(guard.path)
         if real in self._databases:
             return True  # its rows are compared one by one
-        if now and but_ctime(now) == but_ctime(guard.stamp) and but_ctime(now) in self._renamed:
+        planned = without_ctime(guard.stamp)
+        if now and without_ctime(now) == planned and planned in self._renamed:
             return True  # a rename changes the ctime that all of a file's hard links share
-        if real in self._stirred and now.partition(":")[0] == guard.stamp.partition(":")[0]:
+        same_inode = now.partition(":")[0] == guard.stamp.partition(":")[0]
+        if real in self._touched_folders and same_inode:
             return True
         parent, name = os.path.split(guard.path)
         for path in (os.path.join(os.path.realpath(parent), name), real):
-            if path in self._trails:
-                first, last = self._trails[path]
+            if path in self._histories:
+                first, last = self._histories[path]
                 was_file = (first.before or "").startswith("file:")
-                as_planned = not was_file or but_ctime(first.stamp) == but_ctime(guard.stamp)
-                return as_planned and _is_as_left(last)
+                as_planned = not was_file or without_ctime(first.stamp) == planned
+                return as_planned and is_as_left(last)
         while real != os.sep:
             real = os.path.dirname(real)
-            if real in self._trails and not self._trails[real][1].scaffold:
-                return _is_as_left(self._trails[real][1])
-        return False
-
-
-def but_ctime(stamp: str) -> str:
-    return stamp.rpartition(":")[0]
-
-
-def _is_as_left(move: Move) -> bool:
-    try:
-        return file_trees.fingerprint_at(move.path, move.locks) == move.after
-    except OSError:
+            if real in self._histories and not self._histories[real].last.scaffold:
+                return is_as_left(self._histories[real].last)
         return False

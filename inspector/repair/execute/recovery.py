@@ -11,21 +11,21 @@ from inspector.repair.journal.lines import Move, Transaction
 from inspector.repair.locking import OwnerLocks
 
 
-def recover(session: ActiveRun) -> None:
-    if announced := session.journal_state.unsettled:
+def recover(run: ActiveRun) -> None:
+    if announced := run.journal_state.unsettled:
         batch = [change for change in announced.changes if isinstance(change, Move)]
-        failures = moves.settle(batch, session.quarantine, session.syncs)
+        failures = moves.settle(batch, run.quarantine, run.syncs)
         void = [
             (change.number, action)
             for change in announced.changes
             if isinstance(change, Transaction)
-            for action in edit_sqlite.unmade(session, change)
+            for action in edit_sqlite.unmade(run, change)
         ]
-        session.settle([c for c in announced.changes if c.number not in failures], void)
-    for path in session.header.databases:
+        run.settle([c for c in announced.changes if c.number not in failures], void)
+    for path in run.header.databases:
         with suppress(RepairError):  # its owner is at work, and will tidy up itself
-            edit_sqlite.tidy(session, path)
-    for lock in {lock for subject in session.journal_state.subjects for lock in subject.locks}:
+            edit_sqlite.tidy(run, path)
+    for lock in {lock for summary in run.journal_state.actions for lock in summary.locks}:
         if lock.style == "folder":
-            with closing(OwnerLocks(session.bounds)) as locks:
-                locks.take([lock])  # taking and releasing it clears the one we died with
+            with closing(OwnerLocks(run.bounds)) as locks:
+                locks.take([lock])  # this clears the lock that the killed run still held

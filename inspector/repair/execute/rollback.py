@@ -1,9 +1,9 @@
-"""Takes back what some actions changed, newest first: for a rollback and for an undo."""
+"""Takes back what some actions changed, newest first, after a failure or for an undo."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from inspector.model.errors import InspectorError
 from inspector.repair.errors import ChangedError, Failures, as_failure
@@ -11,50 +11,60 @@ from inspector.repair.execute import edit_sqlite, edit_text, file_steps
 from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.edit_text import Rewrite
 from inspector.repair.journal.lines import Change, Move, Part, Transaction
+from inspector.repair.locking import OwnerLocks
 from inspector.system.files import stamp_at
 
 
-def reverse(session: ActiveRun, actions: Collection[int]) -> Failures:
+def reverse(run: ActiveRun, actions: Collection[int]) -> Failures:
     """An action stops at its first change that cannot be taken back, so its order is kept."""
-    reversal = _Reversal(session, set(actions))
-    reversal.foresee()
-    for batch in reversed(list(session.journal_state.batches)):
+    reversal = _Reversal(run, set(actions))
+    reversal.find_conflicts()
+    for batch in reversed(list(run.journal_state.batches)):
         reversal.reverse(batch)
-    return reversal.troubles
+    return reversal.failures
+
+
+def reverse_under_locks(run: ActiveRun, actions: Collection[int]) -> Failures:
+    """Take the owner's locks for each action first. One whose lock is held stays as it is."""
+    with closing(OwnerLocks(run.bounds)) as locks:
+        summaries = run.journal_state.actions
+        busy = {action: why for action in actions if (why := locks.take(summaries[action].locks))}
+        return busy | reverse(run, set(actions) - busy.keys())
 
 
 class _Reversal:
-    def __init__(self, session: ActiveRun, actions: set[int]) -> None:
-        self._session, self._actions = session, actions
-        self.troubles: Failures = {}
+    def __init__(self, run: ActiveRun, actions: set[int]) -> None:
+        self._run, self._actions = run, actions
+        self._in_force = run.journal_state.in_force
+        self.failures: Failures = {}
 
-    def foresee(self) -> None:
+    def find_conflicts(self) -> None:
         """Leave an action of several steps whole, if one of them is seen to be past reversing."""
-        steps = self._session.journal_state.steps_in_force()
+        steps = self._run.journal_state.steps_in_force()
         several = {action for action in self._actions if len(steps.get(action, ())) > 1}
         if not several:
             return
         later: set[object] = set()
-        for batch in reversed(self._session.journal_state.batches):
+        for batch in reversed(self._run.journal_state.batches):
             for change in batch:
                 # What a later change overwrote can be judged only once that one is reversed.
-                parts = [p for p in self._parts(change) if _subject(change, p) not in later]
-                later.update(_subject(change, part) for part in self._parts(change))
+                parts = [p for p in self._parts(change) if _what_changed(change, p) not in later]
+                later.update(_what_changed(change, part) for part in self._parts(change))
                 if parts := [part for part in parts if part.action in several]:
-                    with suppress(OSError, InspectorError):  # the real attempt will tell
-                        self.troubles |= self._conflicts(change, parts, later)
-        for move in self._session.journal_state.last_move.values() if self.troubles else ():
-            if not move.book:
-                self._spread_trouble(move)
+                    with suppress(OSError, InspectorError):  # the real attempt reports these
+                        self.failures |= self._conflicts(change, parts, later)
+        for move in self._run.journal_state.last_move.values():
+            if self.failures and not move.book:
+                self._share_failure(move)
 
     def _conflicts(self, change: Change, parts: list[Part], later: set[object]) -> Failures:
         if isinstance(change, Transaction):
-            return edit_sqlite.conflicts(self._session, change, {part.action for part in parts})
+            return edit_sqlite.conflicts(self._run, change, {part.action for part in parts})
         if change.book:
             return edit_text.conflicts(self._rewrite(change, parts))
         try:
             if not change.scaffold and not _is_overlaid(change, later):
-                file_steps.can_reverse(self._session, change)
+                file_steps.needs_reversing(self._run, change)
         except InspectorError as error:
             return {part.action: error for part in parts}
         return {}
@@ -65,63 +75,63 @@ class _Reversal:
             if not (parts := self._parts(change)):
                 continue
             if isinstance(change, Transaction):
-                self.troubles |= edit_sqlite.reverse(self._session, change, parts)
+                self.failures |= edit_sqlite.reverse(self._run, change, parts)
             elif change.book:
                 rewrites.append(self._rewrite(change, parts))
             else:
                 files.append(change)
-        self.troubles |= edit_text.rewrite(self._session, rewrites)
+        self.failures |= edit_text.rewrite(self._run, rewrites)
         self._reverse_files(files)
 
     def _reverse_files(self, moves: list[Move]) -> None:
-        session = self._session
+        run = self._run
         needed, void = [], []
         stamps = {move.number: stamp_at(move.path) for move in moves}
         for move in moves:
             parts = self._parts(move)
             try:
                 # A file that another action still relies on stays, and becomes that one's alone.
-                relied_on = len(parts) < len(session.journal_state.in_force[move.number])
-                if not relied_on and file_steps.can_reverse(session, move):
+                relied_on = len(parts) < len(self._in_force[move.number])
+                if not relied_on and file_steps.needs_reversing(run, move):
                     needed.append(move)
-                elif not self._spread_trouble(move):
+                elif not self._share_failure(move):
                     void += [(move.number, part.action) for part in parts]
             except (OSError, InspectorError) as error:
                 self._blame(move, as_failure(error, move.path))
-        session.note_void(void)
+        run.note_void(void)
         wanted = [(move.path, part) for move in needed for part in self._parts(move)]
-        self.troubles |= file_steps.make_parents(session, wanted, kept=True)
+        self.failures |= file_steps.make_parents(run, wanted, kept=True)
         reversals = [
-            file_steps.reverse(session, move, parts, stamps[move.number])
+            file_steps.reverse(run, move, parts, stamps[move.number])
             for move in needed
             if (parts := self._parts(move))
         ]
-        failures = session.make(reversals)
+        unmade = run.make(reversals)
         for move in reversals:
-            if move.number in failures:
-                self._blame(move, failures[move.number])
+            if move.number in unmade:
+                self._blame(move, unmade[move.number])
 
-    def _spread_trouble(self, move: Move) -> bool:
-        """Actions that share a file are left together. Whether these are."""
-        for action in self._session.journal_state.in_force[move.number]:
-            if action in self.troubles:
+    def _share_failure(self, move: Move) -> bool:
+        """If one action that shares the move has failed, fail them all and return True."""
+        for action in self._in_force[move.number]:
+            if action in self.failures:
                 shared = f"It shares {move.path} with an entry that was left as it is."
                 self._blame(move, ChangedError(shared))
                 return True
         return False
 
-    def _blame(self, move: Move, trouble: InspectorError) -> None:
+    def _blame(self, move: Move, failure: InspectorError) -> None:
         # A folder that has found other uses simply stays.
-        if not (move.scaffold and isinstance(trouble, ChangedError)):
-            for action in self._session.journal_state.in_force[move.undoes or move.number]:
+        if not (move.scaffold and isinstance(failure, ChangedError)):
+            for action in self._in_force[move.undoes or move.number]:
                 if action in self._actions:
-                    self.troubles.setdefault(action, trouble)
+                    self.failures.setdefault(action, failure)
 
     def _parts(self, change: Change) -> list[Part]:
         return [
             part
-            for action, part in self._session.journal_state.in_force[change.number].items()
-            if action in self._actions and action not in self.troubles
+            for action, part in self._in_force[change.number].items()
+            if action in self._actions and action not in self.failures
         ]
 
     def _rewrite(self, move: Move, parts: list[Part]) -> Rewrite:
@@ -130,7 +140,7 @@ class _Reversal:
         return Rewrite(move.book, move.path, backwards, move)
 
 
-def _subject(change: Change, part: Part) -> object:
+def _what_changed(change: Change, part: Part) -> object:
     """What a part changed: a file, a record, or an action's rows in a database."""
     if isinstance(change, Transaction):
         return change.path, change.table, part.action

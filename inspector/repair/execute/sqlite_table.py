@@ -5,9 +5,9 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import quote
 
 from inspector.model.errors import RepairError
+from inspector.system.sqlite.connect import address_of
 from inspector.system.sqlite.owners import sparing_the_wal
 from inspector.system.sqlite.rows import Value, quote_name
 
@@ -23,13 +23,14 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
 
     As root, SQLite itself gives its -wal, -shm and -journal files to the database's owner.
     """
-    address = f"file:{quote(path, errors='surrogateescape')}?mode=rw"
-    with sparing_the_wal(
-        sqlite3.connect(
-            address, uri=True, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=0
-        ),
-        path,
-    ) as database:
+    database = sqlite3.connect(
+        address_of(path, "mode=rw"),
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        cached_statements=0,
+        uri=True,
+    )
+    with sparing_the_wal(database, path):
         database.text_factory = lambda raw: raw.decode(errors="surrogateescape")
         database.execute("pragma foreign_keys = on")  # so that a cascade shows, and is refused
         database.execute("pragma synchronous = extra")
@@ -51,8 +52,8 @@ class Table:
         described = database.execute(f"pragma table_xinfo({self._quoted})").fetchall()
         if not described:
             raise RepairError(f"The database no longer has a table {name}.")
-        self._columns = [column[1] for column in described]
-        self._generated = {column[1] for column in described if column[6]}
+        self._columns = [column for _, column, *_ in described]
+        self._generated = {column for _, column, *_, hidden in described if hidden}
         taken = {column.lower() for column in self._columns}
         self.rowid = next((name for name in _ROWID_NAMES if name not in taken), None)
         try:
@@ -119,7 +120,10 @@ class Table:
             )
 
     def _tables_harmed(self, statement: str, values: list[Value]) -> set[str]:
-        """Tables that lose rows or values. A tally that insert and delete both keep loses none."""
+        """The tables that lose rows or values to the statement's side effects.
+
+        A counter that triggers maintain on both insert and delete loses nothing.
+        """
         effects = self._effects(statement, values)
         opposite = {
             "delete": f"insert into {self._quoted} default values",
@@ -135,7 +139,7 @@ class Table:
         }
 
     def _effects(self, statement: str, values: list[Value]) -> list[tuple[str, str, str | None]]:
-        """Table, column ("" for a whole row) and trigger of what `statement` may overwrite."""
+        """The table, column ("" for a row) and trigger of all that `statement` may overwrite."""
         seen: list[tuple[str, str, str | None]] = []
 
         def note(
@@ -169,5 +173,4 @@ def _mark(value: Value) -> str:
 
 
 def _bound(value: Value) -> Value:
-    raw = isinstance(value, str) and _is_raw(value)
-    return str(value).encode(errors="surrogateescape") if raw else value
+    return str(value).encode(errors="surrogateescape") if _is_raw(value) else value

@@ -1,4 +1,4 @@
-"""A run's journal: JSON lines, only ever appended, and locked for as long as the run lives."""
+"""Reads and appends a run's journal, a file of JSON lines that is locked while the run lives."""
 
 from __future__ import annotations
 
@@ -12,16 +12,17 @@ from typing import Any
 import msgspec
 
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
+from inspector.repair.errors import refusal
 from inspector.repair.journal.lines import FORMAT, Began, Ended, Header, Line
+from inspector.repair.journal.run_folders import journal_path
 from inspector.repair.journal.state import JournalState
 from inspector.system import durable
-from inspector.system.durable import write_all
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.path_at import closing_descriptor
 from inspector.system.processes import user_name
 
 RESERVE = 128 * 1024
-"""Bytes set aside, so that a run can still end in order when the disk fills up."""
+"""These bytes are set aside, so that a run can still end in order when the disk fills up."""
 
 
 def read_state(path: str) -> JournalState:
@@ -34,7 +35,7 @@ def is_live(path: str) -> bool:
 
 
 def _read(path: str) -> tuple[JournalState, int]:
-    """The ledger, and the length of the lines that are whole."""
+    """The run's state, and the length of the lines that are whole."""
     try:
         with open(path, "rb") as file:
             first = file.readline()
@@ -45,8 +46,8 @@ def _read(path: str) -> tuple[JournalState, int]:
             for text in file:
                 fields = _parse(text)
                 if fields is None and not (text.endswith(b"\n") and file.read(1)):
-                    break  # torn by a crash, so what it announces was never begun
-                journal_state.take_in(msgspec.convert(fields, Line))
+                    break  # a crash tore the last line, so what it announces was never begun
+                journal_state.add(msgspec.convert(fields, Line))
                 length += len(text)
     except OSError as error:
         raise StoredDataError(
@@ -73,12 +74,12 @@ def _encode(line: Header | Line) -> bytes:
 
 
 class Journal:
-    """Open for writing. `state` always reflects what has been written."""
+    """A journal that is open for writing. `state` always reflects what has been written."""
 
     def __init__(self, path: str) -> None:
         self.path, self._reserve = path, path + ".reserve"
         self.cramped = False
-        """The reserve is spent: end at the next safe point."""
+        """The disk is full and the reserve is spent, so the run must end at the next safe point."""
         self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
         try:
             self._claim()
@@ -97,18 +98,29 @@ class Journal:
         staged = path + ".new"
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
         with closing_descriptor(os.open(staged, flags, 0o600)) as descriptor:
-            write_all(descriptor, _encode(header) + b"".join(map(_encode, lines)))
+            durable.write_all(descriptor, _encode(header) + b"".join(map(_encode, lines)))
             durable.sync(descriptor)
         os.rename(staged, path)
         durable.sync_new_folder(os.path.dirname(path))
         return cls(path)
 
+    @classmethod
+    def reopen(cls, state: str, run_id: int) -> Journal:
+        path = journal_path(state, run_id)
+        try:
+            return cls(path)
+        except OSError as error:
+            raise refusal(
+                f"Cannot write to the journal {path}: {error.strerror}.",
+                "Run as the user who made the repair.",
+            ) from None
+
     def _claim(self) -> None:
         owner = os.fstat(self._descriptor).st_uid
         if owner != os.geteuid():
-            raise RepairError(
-                f"The journal {self.path} belongs to {user_name(owner)}. Nothing was changed.",
-                hint="Run the command as that user.",
+            raise refusal(
+                f"The journal {self.path} belongs to {user_name(owner)}.",
+                "Run the command as that user.",
             )
         if not try_flock(self._descriptor, seconds=2):  # a reader may be probing it
             raise RepairError(
@@ -117,7 +129,7 @@ class Journal:
             )
 
     def append(self, line: Line, *, sync: bool = False) -> None:
-        """Raises `OSError`, and then leaves no part of the line."""
+        """Write the whole line, or raise `OSError` and leave no part of it."""
         data = _encode(line)
         if isinstance(line, Ended):
             self._release_reserve()
@@ -130,13 +142,13 @@ class Journal:
             self._release_reserve()
             self._write(data, sync)
         self._length += len(data)
-        self.state.take_in(line)
+        self.state.add(line)
         if isinstance(line, Began) and not self.cramped:
             self._set_reserve_aside()
 
     def _write(self, data: bytes, sync: bool) -> None:
         try:
-            write_all(self._descriptor, data)
+            durable.write_all(self._descriptor, data)
             if sync:
                 durable.sync(self._descriptor)
         except OSError:
@@ -144,7 +156,7 @@ class Journal:
             raise
 
     def _set_reserve_aside(self) -> None:
-        """Only while the journal shows a run under way: after a kill, someone then comes back."""
+        """Call this only while the run is unfinished, so that a resume or undo cleans up a kill."""
         with suppress(OSError), open(self._reserve, "wb") as reserve:
             reserve.write(os.urandom(RESERVE))  # zeros may take no room
 

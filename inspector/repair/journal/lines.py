@@ -1,4 +1,4 @@
-"""The lines of a journal. docs/stored-data.md describes them; later releases must read them."""
+"""Defines the lines of a journal. They are a stored format, which later releases must read."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from inspector.model.verdict import Verdict
 FORMAT = 1
 
 Fingerprint = str | None
-"""What a name holds, as `trees.fingerprint` gives it. None: nothing."""
+"""What a name holds, as `file_trees.fingerprint` gives it, or None for nothing."""
 
 
 class Part(Struct, frozen=True, array_like=True):
@@ -26,7 +26,7 @@ class Part(Struct, frozen=True, array_like=True):
 class Move(Struct, frozen=True, omit_defaults=True, tag="move", tag_field="change"):
     """`path` and the quarantine's `slot` trade what they hold.
 
-    A take has no `after`, a give has no `before`, and a swap has both.
+    A removal has no `after`, a creation has no `before`, and a replacement has both.
     """
 
     number: int
@@ -39,9 +39,9 @@ class Move(Struct, frozen=True, omit_defaults=True, tag="move", tag_field="chang
     """The stamp of `path` before the move."""
     undoes: int | None = None
     book: Book | None = None
-    """Set when the move rewrites records."""
+    """This is set when the move rewrites records."""
     scaffold: bool = False
-    """It only makes, or removes again, a missing parent folder."""
+    """The move only makes, or removes again, a missing parent folder."""
     locks: tuple[str, ...] = ()
     """Locks that we hold inside the folder at `path`, relative to it. They are no part of it."""
 

@@ -1,4 +1,4 @@
-"""Where each run's journal and plan lie in a store's state folder."""
+"""Locates each run's journal and plan in a store's state folder."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ def plan_path(state: str, run_id: int) -> str:
 
 
 def purge_mark(state: str, run_id: int) -> str:
-    """There from before a purge deletes anything until it has deleted everything."""
+    """This file exists from before a purge deletes anything until it has deleted everything."""
     return os.path.join(run_folder(state, run_id), "purging")
 
 
 def run_ids(state: str) -> list[int]:
-    """Oldest first. A run exists from the moment that its journal does."""
+    """The runs, oldest first. A run exists from the moment that its journal does."""
     try:
         names = os.listdir(os.path.join(state, "runs"))
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""What a journal's lines add up to. The same sums serve a live run, a resume and an undo."""
+"""Replays a journal's lines into the state of its run, for a repair, a resume or an undo."""
 
 from __future__ import annotations
 
@@ -24,29 +24,30 @@ from inspector.repair.journal.lines import (
 class JournalState:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.subjects: tuple[ActionSummary, ...] = ()
+        self.actions: tuple[ActionSummary, ...] = ()
         self.outcomes: dict[int, tuple[Outcome, str]] = {}
         self.undoing = False
         self.ended: Ended | None = None
         self.unsettled: Announced | None = None
+        """These changes were announced, and the journal does not yet say which were made."""
         self.last_number = 0
         self.made: list[Change] = []
         """Every change that was made, reversals too, in order."""
         self.batches: list[list[Change]] = []
         """The changes that were made going forward, as they were announced together."""
         self.in_force: dict[int, dict[int, Part]] = {}
-        """For each of those, its parts that were not reversed, by action."""
-        self.leaves: dict[int, Fingerprint] = {}
-        """What a rewrite leaves in its book, allowing for parts that were reversed since."""
+        """For each forward change, by its number, the parts that were not reversed, by action."""
+        self.rewritten: dict[int, Fingerprint] = {}
+        """What each rewrite left in its index file, allowing for parts that were reversed since."""
         self.last_move: dict[str, Move] = {}
         """For each path, the last move going forward."""
         self.listed_before: float | None = None
         self.index_stamp = ""
 
-    def take_in(self, line: Line) -> None:
+    def add(self, line: Line) -> None:
         match line:
             case Planned():
-                self.subjects = line.actions
+                self.actions = line.actions
             case Began():
                 self.undoing, self.ended = line.undoing, None
             case Announced():
@@ -79,9 +80,9 @@ class JournalState:
                 void.update((change.undoes, part.action) for part in parts)
             if isinstance(change, Move) and change.book:
                 if change.undoes is None:
-                    self.leaves[change.number] = change.after
-                elif self.leaves[change.undoes] == change.before:
-                    self.leaves[change.undoes] = change.after
+                    self.rewritten[change.number] = change.after
+                elif self.rewritten[change.undoes] == change.before:
+                    self.rewritten[change.undoes] = change.after
         for number, action in void:
             self.in_force.get(number, {}).pop(action, None)
         if line.index_stamp:
@@ -101,10 +102,10 @@ class JournalState:
         return steps
 
     def result(self, action: int) -> ActionResult:
-        subject = self.subjects[action]
+        summary = self.actions[action]
         outcome, why = self.outcomes.get(action, (Outcome.PENDING, "It was not reached."))
         return ActionResult(
-            subject.entry_id, subject.key, subject.verdict, subject.remedy, outcome, why
+            summary.entry_id, summary.key, summary.verdict, summary.remedy, outcome, why
         )
 
     def _restored_any(self) -> bool:
@@ -121,7 +122,7 @@ class JournalState:
             started_at=self.header.started_at,
             user=self.header.user,
             state=state,
-            results=tuple(map(self.result, range(len(self.subjects)))),
+            results=tuple(map(self.result, range(len(self.actions)))),
             quarantine=self.header.quarantine,
             quarantine_bytes=quarantine_bytes,
             ended_at=self.ended.at if self.ended else None,

@@ -1,4 +1,4 @@
-"""A plan as a file, to be reviewed now and applied later."""
+"""Saves a plan to a file and loads it again, so that it can be reviewed before it is applied."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def save_plan(plan: Plan, path: str) -> None:
 
 
 def write_plan(plan: Plan, path: str) -> None:
-    """Raises `OSError`."""
+    """Write the plan over whatever is at `path`. Raises `OSError`."""
     write_document(path, FORMAT, {"plan": msgspec.to_builtins(plan)})
 
 
@@ -42,7 +42,7 @@ def load_plan(path: str) -> Plan:
     try:
         with open(path, "rb") as file:
             head = file.read(_HEAD)
-            # A plan may be of any size, so what is none must be told before it is read.
+            # A plan may be of any size, so a file that is no plan must be refused by its head.
             if not re.search(r'"(?:format|plan)"\s*:', decode_text(head)):
                 raise ValueError(path)
             document = json.loads(decode_text(head + file.read()))

@@ -11,18 +11,25 @@ from msgspec import structs
 from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.errors import RepairError
-from inspector.model.plan import Action, Plan, Remedy, Skip
-from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile
+from inspector.model.plan import Plan, Remedy, Skip
+from inspector.model.step import (
+    SQLITE,
+    FileStep,
+    RecordStep,
+)
 from inspector.model.text import count
 from inspector.model.trust import doubt_about
 from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
-from inspector.repair.bounds import refusal
+from inspector.repair.bounds import Bounds
 from inspector.repair.plan.remedies import Chooser, Request, Spare
-from inspector.repair.plan.shared_files import counted_once, index_bytes, sparing
+from inspector.repair.plan.shared_files import Chosen, counted_once, index_bytes, sparing
 from inspector.repair.target import RepairTarget
 from inspector.stores.base import Store
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.selection import Selection
+from inspector.triage.evidence.cached_copy import with_doubt
+from inspector.triage.evidence.sqlite_cell import address_of
+from inspector.triage.job import Heartbeat
 from inspector.triage.past_results import PastResults
 
 _UNTIMED = "It has no write time, so no span of time selects it."
@@ -41,14 +48,15 @@ def make_plan(
         query = replace(query, verdicts=FAULTS | {Verdict.PARTIAL})
     rows = list(selection.rows(selection.numbers(query)))
     spares, open_faults = _spares(selection, rows), past_results.open_faults()
-    chosen: list[tuple[Row, Action]] = []
+    bounds = Bounds(target)
+    chosen: list[Chosen] = []
     skipped: list[Skip] = []
     for row in rows:
         try:
             last_fault = open_faults.get(row.entry.id)
             action = Chooser(store, request, row, spares.get(row.number), last_fault).choose()
-            if reason := next(filter(None, (refusal(step, target) for step in action.steps)), None):
-                raise RepairError(reason)
+            for step in action.steps:
+                bounds.path_of(step)  # this raises for a step that would leave the store
             chosen.append((row, action))
         except RepairError as error:
             skipped.append(Skip(row.entry.id, row.key, row.verdict, str(error)))
@@ -99,9 +107,6 @@ def _may_take_spare(row: Row) -> bool:
 
 def _spare(row: Row, holder: Row) -> Spare | None:
     """The holder's file, examined as the origin's object would be."""
-    from inspector.triage.evidence.cached_copy import with_doubt
-    from inspector.triage.job import Heartbeat
-
     if not (row.evidence and holder.evidence and (held := holder.evidence.cached)):
         return None
     if row.expected not in (None, row.recorded) and not held.has(row.expected):
@@ -118,34 +123,29 @@ def _spare(row: Row, holder: Row) -> Spare | None:
 
 
 def _address(row: Row) -> str:
-    from inspector.triage.evidence.sqlite_cell import address_of
-
     assert row.entry.path is not None
     return address_of(row.entry.path, row.entry.cell) if row.entry.cell else row.entry.path
 
 
-def _others_affected(selection: Selection, chosen: Sequence[tuple[Row, Action]]) -> list[Row]:
+def _others_affected(selection: Selection, chosen: Sequence[Chosen]) -> list[Row]:
     """Entries outside the plan whose files it moves or replaces."""
     own = {row.entry.path for row, _ in chosen}
     paths = {
-        step.path
-        for _, action in chosen
-        for step in action.steps
-        if isinstance(step, QuarantineFile | PutFile)
+        step.path for _, action in chosen for step in action.steps if isinstance(step, FileStep)
     }
     numbers = set(selection.with_paths(paths)) | set(selection.under(*paths - own))
     return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
 
 
-def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> Iterator[str]:
+def _warnings(chosen: Sequence[Chosen], others: Sequence[Row]) -> Iterator[str]:
     if alone := [row for row, action in chosen if action.only_copy]:
         yield (
-            f"This evicts {count(len(alone), 'only copy')} ({_some(alone)}). "
+            f"This evicts {count(len(alone), 'only copy')} ({_keys(alone)}). "
             "Until you purge, the quarantine holds them."
         )
     if unproven := [row for row, action in chosen if action.unproven]:
         yield (
-            f"For {count(len(unproven), 'entry')} ({_some(unproven)}) this takes bytes for right "
+            f"For {count(len(unproven), 'entry')} ({_keys(unproven)}) this takes bytes for right "
             "on your word. If they are corrupt, later checks will not say so."
         )
     linked = [
@@ -155,22 +155,17 @@ def _warnings(chosen: Sequence[tuple[Row, Action]], others: Sequence[Row]) -> It
         if row.evidence and row.evidence.cached and row.evidence.cached.links > 1
     ]
     if linked:
-        yield f"Hard links elsewhere keep the bad bytes of {_some(linked)}: reinstall those."
+        yield f"Hard links elsewhere keep the bad bytes of {_keys(linked)}: reinstall those."
     if others:
-        yield f"It also affects {count(len(others), 'other entry')}: {_some(others)}."
-    records = [
-        step
-        for _, action in chosen
-        for step in action.steps
-        if isinstance(step, DropRecord | PutRecord)
-    ]
-    if any(step.book.format != SQLITE for step in records):
+        yield f"It also affects {count(len(others), 'other entry')}: {_keys(others)}."
+    steps = (step for _, action in chosen for step in action.steps)
+    if any(isinstance(step, RecordStep) and step.book.format != SQLITE for step in steps):
         yield "If the cache's owner is running, it may write old records back from memory."
     if any(action.remedy is Remedy.EVICT and not row.entry.path for row, action in chosen):
         yield "For an evicted record the owner will record whatever is there now, even if corrupt."
 
 
-def _not_refetched(chosen: Sequence[tuple[Row, Action]]) -> Iterator[str]:
+def _not_refetched(chosen: Sequence[Chosen]) -> Iterator[str]:
     """An origin that is down, or the wrong one, turns every refetch into an eviction."""
     failed = [
         (row, row.evidence.origin_obstacle.reason)
@@ -179,10 +174,10 @@ def _not_refetched(chosen: Sequence[tuple[Row, Action]]) -> Iterator[str]:
         if row.evidence and row.evidence.origin_obstacle
     ]
     if failed:
-        names = _some([row for row, _ in failed])
+        names = _keys([row for row, _ in failed])
         yield f"The origin gave no replacement for {names}, so this evicts. {failed[0][1]}"
 
 
-def _some(rows: Sequence[Row]) -> str:
+def _keys(rows: Sequence[Row]) -> str:
     more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
     return ", ".join(row.key for row in rows[:_NAMED]) + more

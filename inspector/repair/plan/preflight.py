@@ -11,12 +11,18 @@ from dataclasses import dataclass
 
 from inspector.model.errors import RepairError
 from inspector.model.plan import Plan
-from inspector.model.step import SQLITE, Book, PutBlob, PutFile, QuarantineFile
+from inspector.model.step import (
+    SQLITE,
+    Book,
+    FileStep,
+    PutBlob,
+)
 from inspector.model.text import byte_size
 from inspector.repair import quarantine
 from inspector.repair.bounds import Bounds, within_any
+from inspector.repair.errors import refusal
 from inspector.repair.execute.actions import CHUNK_ACTIONS
-from inspector.repair.execute.edit_text import busy_books, require_one_name
+from inspector.repair.execute.edit_text import busy_indexes, require_one_name
 from inspector.repair.history import require_none_unfinished
 from inspector.repair.journal.file import RESERVE
 from inspector.repair.journal.run_folders import next_run_id
@@ -31,8 +37,7 @@ from inspector.system.mounts import (
 )
 from inspector.system.sqlite.owners import require_safe_to_write
 
-_BYTES_PER_STEP = 1024  # of journal and saved plan, beside the records themselves
-_UNCHANGED = "Nothing was changed."
+_BYTES_PER_STEP = 1024  # the journal and the saved plan need this beside the records
 
 
 @dataclass(frozen=True)
@@ -45,22 +50,22 @@ class Room:
 
 def require_same_store(plan: Plan, target: RepairTarget) -> None:
     if os.path.realpath(plan.store) != os.path.realpath(target.store):
-        raise RepairError(
-            f"The plan was made for {plan.store}, not for {target.store}. {_UNCHANGED}",
-            hint="Give that store's path, or make a new plan.",
+        raise refusal(
+            f"The plan was made for {plan.store}, not for {target.store}.",
+            "Give that store's path, or make a new plan.",
         )
 
 
 def survey(plan: Plan, target: RepairTarget) -> Room:
-    """The caller holds the store's lock."""
+    """Check the plan against the store as it is now. The caller holds the store's lock."""
     require_same_store(plan, target)
     require_none_unfinished(target)
     try:
         return _survey(plan, target, Bounds(target))
     except OSError as error:
-        raise RepairError(
-            f"Cannot look at {error.filename or target.store}: {error.strerror}. {_UNCHANGED}",
-            hint="Run as the cache's owner, or with sudo.",
+        raise refusal(
+            f"Cannot look at {error.filename or target.store}: {error.strerror}.",
+            "Run as the cache's owner, or with sudo.",
         ) from None
 
 
@@ -79,10 +84,10 @@ def _survey(plan: Plan, target: RepairTarget, bounds: Bounds) -> Room:
     changed = nearest_folder(next(iter(parents), os.path.realpath(target.store)))
     folder = quarantine.choose_folder(target, bounds, changed, next_run_id(target.state))
     if target.quarantine and within_any(folder, (*bounds.origins, *files)):
-        raise RepairError(
+        raise refusal(
             f"The quarantine cannot be in {target.quarantine}: that is in an origin, or in a "
-            f"folder that the repair moves. {_UNCHANGED}",
-            hint="Choose another folder with --quarantine.",
+            f"folder that the repair moves.",
+            "Choose another folder with --quarantine.",
         )
     _require_writable(folder, "make the quarantine", "Choose another folder with --quarantine.")
     _require_space(plan, books, target.state, changed, folder)
@@ -95,20 +100,18 @@ def _targets(plan: Plan, bounds: Bounds) -> tuple[list[str], dict[Book, str]]:
     try:
         for action in plan.actions:
             for step in action.steps:
-                if isinstance(step, QuarantineFile | PutFile):
+                if isinstance(step, FileStep):
                     files.append(bounds.path_of(step))
                 elif step.book not in books:
                     books[step.book] = bounds.path_of(step)
     except RepairError as error:
-        raise RepairError(
-            f"The plan is refused: {error.message} {_UNCHANGED}", hint="Make a new plan."
-        ) from None
+        raise refusal(f"The plan is refused: {error.message}", "Make a new plan.") from None
     return files, books
 
 
 def _require_writable(folder: str, purpose: str, hint: str) -> None:
     if reason := why_unwritable(folder):
-        raise RepairError(f"Cannot {purpose}: {reason}. {_UNCHANGED}", hint=hint)
+        raise refusal(f"Cannot {purpose}: {reason}.", hint)
 
 
 def _require_editable(books: dict[Book, str]) -> None:
@@ -118,38 +121,39 @@ def _require_editable(books: dict[Book, str]) -> None:
             continue  # its actions will be skipped
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
-            raise RepairError(f"{path} is no longer a file. {_UNCHANGED}", hint="Check it again.")
+            raise refusal(f"{path} is no longer a file.", "Check it again.")
         require_one_name(path, status)
         if path in points:
-            raise RepairError(
-                f"{path} is bind-mounted, so it cannot be changed safely from here. {_UNCHANGED}",
-                hint="Repair it at its own path on the host, or mount its whole folder.",
+            raise refusal(
+                f"{path} is bind-mounted, so it cannot be changed safely from here.",
+                "Repair it at its own path on the host, or mount its whole folder.",
             )
         writable = os.access(path, os.W_OK, effective_ids=True)
         if not (writable if book.format == SQLITE else os.geteuid() in (0, status.st_uid)):
-            raise RepairError(
-                f"This user has no permission to rewrite {path}. {_UNCHANGED}",
-                hint="Run as the cache's owner, or with sudo.",
+            raise refusal(
+                f"This user has no permission to rewrite {path}.",
+                "Run as the cache's owner, or with sudo.",
             )
         if book.format == SQLITE:
             try:
                 require_safe_to_write(path)
             except RepairError as error:
-                raise RepairError(f"{error.message} {_UNCHANGED}", hint=error.hint) from None
+                raise refusal(error.message, error.hint) from None
     texts = [path for book, path in books.items() if book.format != SQLITE]
-    for pause in (0.1, 0.2, 0):  # an owner that saves often is no obstacle; one that holds on is
-        busy = busy_books(texts) if texts else {}
-        texts = list(busy)
-        time.sleep(pause if busy else 0)
-    for refusal in busy.values():
-        raise RepairError(f"{refusal.message} {_UNCHANGED}", hint=refusal.hint)
+    busy = busy_indexes(texts) if texts else {}
+    for pause in (0.1, 0.2):  # an owner that saves often is no obstacle; one that holds on is
+        if busy:
+            time.sleep(pause)
+            busy = busy_indexes(busy)
+    for writer in busy.values():
+        raise refusal(writer.message, writer.hint)
 
 
 def _require_space(
     plan: Plan, books: dict[Book, str], state: str, changed: str, folder: str
 ) -> None:
     steps = [step for action in plan.actions for step in action.steps]
-    edits = [step for step in steps if not isinstance(step, QuarantineFile | PutFile)]
+    edits = [step for step in steps if not isinstance(step, FileStep)]
     sizes = {
         book: os.path.getsize(books[book]) * math.ceil(number / CHUNK_ACTIONS)
         for book, number in Counter(step.book for step in edits).items()
@@ -160,7 +164,7 @@ def _require_space(
     old_rows = sum(
         action.quarantine_bytes * 4 // 3
         for action in plan.actions
-        if any(getattr(getattr(s, "book", None), "format", "") == SQLITE for s in action.steps)
+        if any(not isinstance(s, FileStep) and s.book.format == SQLITE for s in action.steps)
     )
     journal = 2 * RESERVE + _BYTES_PER_STEP * len(steps) + 4 * sum(len(s.old) for s in edits)
     needs = [(state, journal), (folder, plan.download_bytes + rewritten + old_rows)]
@@ -175,9 +179,9 @@ def _require_space(
         existing = nearest_folder(path)
         needed, free = by_device[os.stat(existing).st_dev], free_bytes(existing)
         if needed > free and os.statvfs(existing).f_blocks:  # some filesystems report no size
-            raise RepairError(
+            raise refusal(
                 f"The repair needs {byte_size(needed)} of free space at {existing}, which has "
-                f"{byte_size(free)}. {_UNCHANGED}",
-                hint="Free some space, repair fewer entries, or choose another disk with "
+                f"{byte_size(free)}.",
+                "Free some space, repair fewer entries, or choose another disk with "
                 "--quarantine or CACHE_INSPECTOR_STATE.",
             )

@@ -1,10 +1,8 @@
-"""What a repair does for each verdict, or why it does nothing."""
+"""Chooses what a repair does for one entry, by its verdict, or says why it does nothing."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec import structs
@@ -20,6 +18,7 @@ from inspector.model.step import DropRecord, QuarantineFile, Step
 from inspector.model.trust import replacement
 from inspector.model.verdict import NEEDS_A_PERSON, SHOWN_WRONG, Verdict
 from inspector.stores.base import Store
+from inspector.system.files import total_size
 from inspector.triage.catalog.rows import Row
 
 ASKS = frozenset({Verdict.MISMATCH, Verdict.STALE, Verdict.MISSING})
@@ -55,6 +54,7 @@ class Request:
         return bool(self.everything or query.selects_time or query.numbers is not None or named)
 
     def names(self, verdict: Verdict) -> bool:
+        """Whether a person has asked for entries with this verdict to be repaired."""
         clears_the_store = self.everything and self.evict_only and self.only_copies
         return clears_the_store or verdict in self.accept or verdict in self.query.verdicts
 
@@ -149,14 +149,16 @@ class Chooser:
 
     def _question(self, verdict: Verdict) -> RepairError:
         why = "Repairing it could hide a rotten, overwritten or lost object for good."
-        options = f"--verdict {verdict}" + " --trust-origin" * bool(self._row.finding.objection)
+        options = f"--verdict {verdict}"
+        if self._row.finding.objection:
+            options += " --trust-origin"
         if verdict is Verdict.MISMATCH and self._refetches:
             why = "Only a difference speaks against the cached copy, which may be the good one."
             options = "--trust-origin"
         return self._refusal(self._objection or why, options)
 
     def _refusal(self, why: str, options: str) -> RepairError:
-        """Says how to go on: by a list of hashes where that could help, or by `options`."""
+        """A refusal that says how to go on: by a list of hashes if that helps, or by `options`."""
         in_dispute = self._row.finding.objection or self._row.unwindowed is Verdict.MISMATCH
         settles = " --expected FILE can settle it." if in_dispute and not self._expected else ""
         what = "origin's object" if self._origin else "object"
@@ -232,7 +234,7 @@ class Chooser:
         except RepairError:
             if self._entry.traits & Trait.GIVEN or self._is_only_copy:
                 raise
-            return ()  # evicted instead, its owner makes the record anew
+            return ()  # the entry is evicted instead, and its owner records it anew
 
     @property
     def _is_only_copy(self) -> bool:
@@ -266,15 +268,14 @@ class Chooser:
         entry, cached, origin = self._entry, self._cached, self._origin
         guards = []
         seen = self._row.evidence and self._row.evidence.cached
-        if (
-            self._holds_bytes
-            and entry.path
-            and not entry.cell
-            and (seen or self._row.unwindowed is Verdict.MISSING)
-        ):
+        was_checked = seen or self._row.unwindowed is Verdict.MISSING
+        if self._holds_bytes and entry.path and not entry.cell and was_checked:
             guards.append(Guard(entry.path, seen.stamp if seen else ""))
         if remedy is Remedy.RECOMPUTE and origin and origin.stamp:
             guards.append(Guard(origin.address, origin.stamp))
+        # Other files may be evicted with the entry's own, as one unit.
+        evicted = (step.path for step in steps if isinstance(step, QuarantineFile))
+        beside = sum(total_size(path, without=entry.path) for path in evicted)
         return Action(
             entry.id,
             entry.key,
@@ -283,18 +284,6 @@ class Chooser:
             tuple(steps),
             tuple(guards),
             tuple(self._store.locks_for(entry)),
-            (cached.size if cached and moves else 0) + _moved_beside(entry.path, steps),
+            beside + (cached.size if cached and moves else 0),
             only_copy,
         )
-
-
-def _moved_beside(own: str | None, steps: Sequence[Step]) -> int:
-    """The bytes of the other files that are evicted with an entry's own, as one unit."""
-    size = 0
-    for top in (step.path for step in steps if isinstance(step, QuarantineFile)):
-        is_folder = os.path.isdir(top) and not os.path.islink(top)
-        walk = os.walk(top) if is_folder else [("", [], [top])]
-        for path in (os.path.join(folder, name) for folder, _, names in walk for name in names):
-            with suppress(OSError):
-                size += os.lstat(path).st_size if path != own else 0
-    return size

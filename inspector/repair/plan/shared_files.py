@@ -11,7 +11,14 @@ from functools import cache
 from msgspec import structs
 
 from inspector.model.plan import Action, Skip
-from inspector.model.step import SQLITE, DropRecord, PutFile, PutRecord, QuarantineFile, Step
+from inspector.model.step import (
+    SQLITE,
+    FileStep,
+    PutFile,
+    QuarantineFile,
+    RecordStep,
+    Step,
+)
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.repair.execute.actions import CHUNK_ACTIONS
 from inspector.stores.base import Store
@@ -26,7 +33,7 @@ def sparing(
     """Leave a file alone that is right for another entry, or that is refetched for another."""
     healthy: dict[str | None, list[Row]] = defaultdict(list)
     refetched: dict[str | None, list[tuple[Row, PutFile]]] = defaultdict(list)
-    for row in filter(_is_in_order, others):
+    for row in filter(_is_sound, others):
         healthy[row.entry.path].append(row)
     for row, action in chosen:
         if put := _own_put(row, action):
@@ -68,7 +75,7 @@ def counted_once(chosen: Sequence[Chosen]) -> Iterator[Action]:
         own = {
             (type(step), step.path)
             for step in action.steps
-            if isinstance(step, PutFile | QuarantineFile) and step.path == row.entry.path
+            if isinstance(step, FileStep) and step.path == row.entry.path
         }
         yield (
             structs.replace(action, quarantine_bytes=0, shares_file=True) if own & moved else action
@@ -81,7 +88,7 @@ def index_bytes(actions: Sequence[Action]) -> int:
     rewrites, size = set(), 0
     for number, action in enumerate(actions):
         for at, step in enumerate(action.steps):
-            if not isinstance(step, DropRecord | PutRecord):
+            if not isinstance(step, RecordStep):
                 continue
             if step.book.format == SQLITE:
                 size += len(step.locator) + len(step.old)
@@ -93,7 +100,7 @@ def index_bytes(actions: Sequence[Action]) -> int:
     return size
 
 
-def _is_in_order(row: Row) -> bool:
+def _is_sound(row: Row) -> bool:
     """A file that has its record's hash may be the last good copy of what the origin spoiled."""
     if row.unwindowed is Verdict.OK:
         return True

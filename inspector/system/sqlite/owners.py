@@ -57,10 +57,10 @@ def require_safe_to_write(path: str) -> None:
 
 
 @contextmanager
-def sparing_the_wal(database: sqlite3.Connection, path: str) -> Iterator[sqlite3.Connection]:
+def sparing_the_wal(database: sqlite3.Connection, path: str) -> Iterator[None]:
     """Close `database`, and let its WAL be deleted only if no process has that open."""
     try:
-        yield database
+        yield
     finally:
         with ExitStack() as stack:
             stack.callback(database.close)
