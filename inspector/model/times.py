@@ -1,36 +1,51 @@
-"""Times as programs write them in records."""
+"""Reads the times that programs write in their records."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 
 _LAST_SECOND = 1e11
-"""The year 5138 in seconds and 1973 in milliseconds: larger numbers count in a finer unit."""
-_JULIAN_DAYS = (2_440_587.5, 2_500_000)
-_SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
+"""This is the year 5138 in seconds and 1973 in milliseconds. Larger numbers use a finer unit."""
+_JULIAN_EPOCH, _LAST_JULIAN_DAY = 2_440_587.5, 2_500_000
+_FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 32_874, 73_051  # 1990 and 2100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_RFC_2822_ZONES = {
+    "UT": 0, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5,
+    "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
 
 _NUMBER = re.compile(r"[0-9]{1,20}(?:[.,][0-9]+)?|[0-9]\.[0-9]{9,}[eE]\+?[0-9]{1,2}")
 _GROUPED = re.compile(r"[0-9]{1,3}([,. '\xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){2,}")
 _COMPACT = re.compile(r"(?:19|20)[0-9]{2}[01][0-9][0-3][0-9](?:[0-9]{6})?")
 _NUMERIC_DATE = re.compile(
-    r"(\d{1,4})([/.-])(\d{1,2})\2(\d{1,4})"
-    r"(?:[ ,T]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([AaPp][Mm])?)?"
+    r"(?P<first>\d{1,4})(?P<mark>[/.-])(?P<second>\d{1,2})(?P=mark)(?P<third>\d{1,4})"
+    r"(?:[ ,T]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d)(?:[.,]\d+)?)?"
+    r"\s*(?P<half>[AaPp][Mm])?)?"
 )
 _ZONE_NAME = re.compile(r"(?<=\d{4}) [A-Z]{3,5}$| \([^()]*\)$|\[[\w/+-]+\]$")
+_DAY = r"(?:[0-2]?\d|3[01])"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# dateutil finds a date in almost anything, so it is shown only text with a day and a month's name.
+_DATE_IN_WORDS = re.compile(
+    rf"""(?ix) (?: [^\s,]+,\s* | (?:mon|tue|wed|thu|fri|sat|sun)\s+ )??
+    (?P<date> (?: {_DAY}[\s-]+{_MONTH} | {_MONTH}\s+{_DAY},? ) [\s-]+ \d[\d:][^(]* )
+    (?: (?<=GMT\s) \(.*\) )?"""
+)
+_HTTP_DATE = re.compile(r"\w+ \w+ [12]\d{3} \d\d:\d\d:\d\d (?:GMT|(?!-0000)[+-]\d{4})")
 
 
 def parse_time(
     value: object, zone: tzinfo | None = None, *, day_first: bool | None = None
 ) -> float | None:
-    """Epoch seconds, from epoch s, ms, us or ns, ISO 8601 or an HTTP date; None for no time.
+    """Return `value` in epoch seconds, or None if it is no time.
 
-    `zone` is for a time that names none; None is the local zone. A date such as 01/02/2026 is
-    read only when `day_first` says how.
+    It may be epoch s, ms, us or ns, ISO 8601, or a date in numbers or in words. `zone` is for a
+    time that names none, and None is the local zone. A date such as 01/02/2026 is read only when
+    `day_first` says how.
     """
-    moment = _from_text(value, day_first) if type(value) is str else _read(value, day_first)
+    moment = _read(value, day_first)
     if not isinstance(moment, datetime):
         return moment
     try:
@@ -46,12 +61,14 @@ def lacks_zone(value: object) -> bool:
 
 
 def day_comes_first(values: Iterable[object]) -> bool | None:
-    """The order of day and month in a column of dates like 13/02/2026, if any of them shows it."""
+    """Whether the day precedes the month in dates like 13/02/2026. None if they do not show it."""
     orders = set()
     for value in values:
         found = _NUMERIC_DATE.fullmatch(value.strip()) if isinstance(value, str) else None
-        if found and len(found[1]) <= 2 and max(int(found[1]), int(found[3])) > 12:
-            orders.add(int(found[1]) > 12)
+        if found and len(found["first"]) <= 2:
+            first, second = int(found["first"]), int(found["second"])
+            if max(first, second) > 12:
+                orders.add(first > 12)
     return orders.pop() if len(orders) == 1 else None
 
 
@@ -66,10 +83,10 @@ def _read(value: object, day_first: bool | None) -> float | datetime | None:
 def _from_number(number: float) -> float | datetime | None:
     if not 0 < number < _LAST_SECOND * 1e9:
         return None
-    if number < _JULIAN_DAYS[1]:
-        if number >= _JULIAN_DAYS[0]:
-            return (number - _JULIAN_DAYS[0]) * 86400
-        if _SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1]:
+    if number < _LAST_JULIAN_DAY:
+        if number >= _JULIAN_EPOCH:
+            return (number - _JULIAN_EPOCH) * 86400
+        if _FIRST_SPREADSHEET_DAY <= number < _LAST_SPREADSHEET_DAY:
             return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86400))
     unit = 1
     while number >= _LAST_SECOND * unit:
@@ -84,7 +101,7 @@ def _from_text(text: str, day_first: bool | None) -> float | datetime | None:
         except ValueError:
             pass
         else:
-            return moment if moment.year > 1 else None  # the year 1 is "never" in Go and .NET
+            return moment if moment.year > 1 else None  # Go and .NET write "never" as the year 1.
     text = text.strip().lstrip("'")
     if not 0 < len(text) < 100:
         return None
@@ -97,7 +114,9 @@ def _from_text(text: str, day_first: bool | None) -> float | datetime | None:
     if found := _NUMERIC_DATE.fullmatch(text):
         return _from_numeric_date(found, day_first)
     text = _ZONE_NAME.sub("", text) if "+" in text or "-" in text else text
-    return _from_iso(text) or _from_words(text)
+    if found := _DATE_IN_WORDS.fullmatch(text):
+        return _from_words(found["date"])
+    return _from_iso(text)
 
 
 def _from_iso(text: str) -> datetime | None:
@@ -109,43 +128,56 @@ def _from_iso(text: str) -> datetime | None:
 
 
 def _from_words(text: str) -> datetime | None:
-    """HTTP's three forms, and JavaScript's `Date.toString`."""
-    from email.utils import parsedate_to_datetime  # slow to import
-
-    for form in ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"):
-        if ":" not in text:
-            try:
-                return datetime.strptime(text, form)
-            except ValueError:
-                continue
+    """Read a date that names its month, as HTTP, mail and JavaScript write it."""
+    # dateutil takes JavaScript's GMT+0100 for an hour behind GMT, as POSIX would.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text.upper())
     try:
-        moment = parsedate_to_datetime(re.sub(r"GMT(?=[+-]\d{4})", "", text))
-    except (ValueError, OverflowError, IndexError):
+        if _HTTP_DATE.fullmatch(text):
+            from email.utils import parsedate_to_datetime  # It is five times as fast as dateutil.
+
+            return parsedate_to_datetime(text)
+        return _with_dateutil(text)
+    except (ValueError, OverflowError):
         return None
-    if text.upper().endswith(("AM", "PM")):
-        return moment.replace(hour=_on_24_hours(moment.hour, text[-2:]))
-    return moment.replace(tzinfo=UTC) if text.endswith("-0000") else moment
+
+
+def _with_dateutil(text: str) -> datetime | None:
+    from dateutil import parser  # It is slow to import, and few records need it.
+
+    # It refuses 14.30.00 and 14:30 PM, which some programs write.
+    text = re.sub(r"(?<= )\d\d?(?:\.\d\d){1,2}", lambda clock: clock[0].replace(".", ":"), text)
+    text = re.sub(r"( (?:1[3-9]|2\d):[\d:]+) PM", r"\1", text)
+    moment = parser.parse(text, default=datetime.min, tzinfos=_zone_named)
+    if moment.year > 2068 and str(moment.year) not in text:
+        return moment.replace(year=moment.year - 100)  # By POSIX, the year 70 is 1970.
+    return moment if moment.year > 1 else None  # The year 1 is the default, so none was given.
+
+
+def _zone_named(name: str | None, offset: int | None) -> tzinfo | None:
+    """Any other abbreviation has several meanings, so its time counts as one with no zone."""
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    return timezone(timedelta(hours=_RFC_2822_ZONES[name])) if name in _RFC_2822_ZONES else None
 
 
 def _from_numeric_date(found: re.Match[str], day_first: bool | None) -> datetime | None:
-    first, second, third = int(found[1]), int(found[3]), int(found[4])
-    if len(found[1]) == 4:
+    """dateutil would swap the day and the month in silence, so their order is settled here."""
+    first, second, third = map(int, found.group("first", "second", "third"))
+    if len(found["first"]) == 4:
         year, month, day = first, second, third
     else:
         if max(first, second) > 12 or first == second:
             day_first = first > 12
-        elif found[2] == ".":
+        elif found["mark"] == ".":
             day_first = True
         elif day_first is None:
             return None
         day, month = (first, second) if day_first else (second, first)
         year = third + 2000 if third < 100 else third
-    hour, minute, seconds = (int(part or 0) for part in found.group(5, 6, 7))
+    hour, minute, seconds = (int(part or 0) for part in found.group("hour", "minute", "seconds"))
+    if half := found["half"]:
+        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
     try:
-        return datetime(year, month, day, _on_24_hours(hour, found[8]), minute, seconds)
+        return datetime(year, month, day, hour, minute, seconds)
     except ValueError:
         return None
-
-
-def _on_24_hours(hour: int, half: str | None) -> int:
-    return hour % 12 + 12 * (half.upper() == "PM") if half else hour

@@ -1,10 +1,13 @@
-"""Moments, durations and zones as people type and read them. A zone of None is the local one."""
+"""Reads the times, durations and zones that people type, and shows times to them.
+
+A zone of None is the local one.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 
 from inspector.model.errors import UsageError
 
@@ -24,25 +27,41 @@ _UNITS = {
     )
     for name in names.split()
 }
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_NAMED_CLOCKS = {"": "0:00", "midnight": "0:00", "noon": "12:00"}
-_EARLIEST_EPOCH = 1e8  # 1973: a smaller number is a year, a date or a slip
+_EARLIEST_EPOCH = 1e8  # This is 1973. A smaller number is a year, a date or a typing error.
 _LATEST_EPOCH = 1e11
 
-# Left to the cache of `re`, so that importing this module compiles nothing.
+# These are compiled on first use, which keeps the import of this module quick.
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
 _AMOUNT = rf"({_NUMBER}|an? )\s*([a-z]+)[\s,]*(?:and\s+)?"
 _OFFSET = r"(?:utc|gmt)?\s*([+-])(\d\d?)(?::?([0-5]\d))?"
 _ZONE_AT_END = (
     r"(?i)(?:(?<=\d)|\s)((?:utc|gmt)?[+-]\d\d?(?::?\d\d)?|z|utc|gmt)$|\s([a-z]+/[\w/+-]+)$"
 )
-_DAY = r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)(?!\d)"
-_CLOCK = r"(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?\s*(?:([ap])\.?m\.?)?"
+_AMBIGUOUS = r"(?:0?[1-9]|1[0-2])([/.-])(?:0?[1-9]|1[0-2])\1\d\d"
+_YEAR_NOT_FIRST = r"(?<![\d:/.-])\d\d?[/.-]\d"
+_ISO = r"\d{4}-\d\d-\d\d(?: \d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+_CLOCK = r"\d+:[\d:.]+(?: ?[ap]\.?m\.?)?|\d+ ?[ap]\.?m\.?"
+_BARE_CLOCK = r"(?<![\d:./-])(\d\d??)(\d\d)?(\d\d)?(?![\d:/-]|\.\d\d?\.)"
+_MONTH_OR_AGO = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|ago"
+# dateparser misreads the forms on the left, so they are respelled first.
+_RESPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)(?=\d{6}$|\D|$)": r"\1-\2-\3 ",  # 20260301
+    "noon": "12:00",
+    "midnight": "00:00",
+    r"(?<=\d) ?[t_](?=\d)": " ",
+    r"(:\d\d:\d\d)[.,](\d{1,6})\d*": r"\1.\2",  # more digits than a microsecond has
+    r"\bmon\b": "monday",
+}
 
 
 def parse_when(text: str, *, now: float, zone: tzinfo | None) -> float:
-    """Epoch seconds. A time of day with no day is its latest occurrence up to `now`."""
+    """Return epoch seconds. A time of day with no day means its latest occurrence up to `now`."""
     typed = " ".join(text.split())
+    if re.match(_AMBIGUOUS, typed):
+        raise UsageError(
+            f"Cannot read {text!r} as a time: its day and month could be in either order.",
+            hint=_WHEN_HINT,
+        )
     try:
         moment = _absolute(typed.lower(), now)
         if moment is None:
@@ -55,7 +74,7 @@ def parse_when(text: str, *, now: float, zone: tzinfo | None) -> float:
 
 
 def names_zone(text: str) -> bool:
-    """False when `parse_when` has to assume a zone for `text`."""
+    """Whether `parse_when` can read `text` without assuming a zone."""
     typed = " ".join(text.split())
     try:
         return _absolute(typed.lower(), 0) is not None or _split_zone(typed)[1] is not None
@@ -64,7 +83,7 @@ def names_zone(text: str) -> bool:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from "90s", "5 minutes", "1h30m" or a bare number of seconds."""
+    """Read "90s", "5 minutes", "1h30m" or a bare number as seconds."""
     typed = text.strip().lower()
     seconds = float(typed) if re.fullmatch(_NUMBER, typed) else _duration(typed)
     if seconds is None or not math.isfinite(seconds):
@@ -75,7 +94,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_zone(text: str) -> tzinfo:
-    """From "UTC", an offset ("+02:00", "UTC-5") or an IANA name ("Europe/Berlin")."""
+    """Read "UTC", an offset ("+02:00", "UTC-5") or an IANA name ("Europe/Berlin")."""
     typed = text.strip()
     if typed.lower() in ("z", "utc", "gmt"):
         return UTC
@@ -96,7 +115,7 @@ def parse_zone(text: str) -> tzinfo:
 
 
 def iso_utc(moment: float) -> str:
-    """ "2026-03-01T02:14:00Z". A moment beyond the calendar gives the calendar's nearest end."""
+    """Spell it as 2026-03-01T02:14:00Z. A moment beyond the calendar becomes its nearest end."""
     found = _datetime(moment, UTC) or (datetime.max if moment > 0 else datetime.min)
     return found.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
@@ -107,14 +126,14 @@ def local_time(moment: float, zone: tzinfo | None, pattern: str = "%Y-%m-%d %H:%
 
 
 def zone_label(zone: tzinfo | None, moment: float) -> str:
-    """What the zone is called at that moment: "CET", "UTC+05:30"."""
+    """Return what the zone is called at that moment, such as CET or UTC+05:30."""
     found = _datetime(moment, zone) or _datetime(0, zone)
     name = (found and found.tzname()) or "UTC"
     return f"UTC{name}" if name[0] in "+-" else name
 
 
 def age(seconds: float) -> str:
-    """ "3 s ago", "12 min ago", "5 h ago", "3 days ago"; "in 3 s" for the future."""
+    """Say "3 s ago", "12 min ago", "5 h ago", "3 days ago" or "in 3 s", to fit a narrow column."""
     if not abs(seconds) < _LATEST_EPOCH:
         return "at an unknown time"
     span = int(abs(seconds))
@@ -148,13 +167,13 @@ def _duration(text: str) -> float | None:
 
 
 def _absolute(text: str, now: float) -> float | None:
-    """The moment, if `text` gives one that is the same in every zone."""
+    """Read "now", epoch time or a duration before now. These are the same in every zone."""
     if text == "now":
         return now
     if re.fullmatch(r"@?\d+(?:\.\d+)?", text):
         number = float(text.lstrip("@"))
         if len(text) == 14 and text.startswith(("19", "20")) and text.isdigit():
-            return None  # YYYYMMDDhhmmss; as epoch milliseconds it would lie past the year 2500
+            return None  # It is YYYYMMDDhhmmss: as epoch milliseconds it would lie past 2500.
         for _ in ("ms", "us", "ns"):
             number = number / 1000 if number >= _LATEST_EPOCH else number
         return number if number >= _EARLIEST_EPOCH or text[0] == "@" else None
@@ -171,42 +190,39 @@ def _split_zone(text: str) -> tuple[str, tzinfo | None]:
 
 
 def _on_the_calendar(text: str, now: float, zone: tzinfo | None) -> float:
-    today = datetime.fromtimestamp(now, zone).date()
-    if re.fullmatch(r"\d{14}", text):
-        text = f"{text[:8]}t{text[8:]}"
-    if found := re.match(_DAY, text):
-        day = date(*(int(part) for part in found.groups() if part))
-        clock = _clock(re.sub(r"^(?:t|_|,? (?:at )?)", "", text[found.end() :]))
-        return datetime.combine(day, clock, zone).timestamp()
-    words = [word for word in text.replace(",", " ").split() if word not in ("at", "last")]
-    for word in words:
-        if (back := _days_back(word, today)) is not None:
-            words.remove(word)
-            clock = _clock(" ".join(words))
-            return datetime.combine(today - timedelta(back), clock, zone).timestamp()
-    if not words or " ".join(words).isdigit():
+    """Read a day, a time of day, or both, as they are meant in `zone`."""
+    for pattern, replacement in _RESPELLINGS.items():
+        text = re.sub(pattern, replacement, text).strip()
+    if re.fullmatch(_ISO, text):  # Logs and saved commands hold these, and need no dateparser.
+        return datetime.fromisoformat(text).replace(tzinfo=zone).timestamp()
+    if not text or text.isdigit() or re.search(_YEAR_NOT_FIRST, text):
+        raise ValueError(text)  # dateparser would guess what the numbers mean.
+    if not re.search(_MONTH_OR_AGO, text):
+        # dateparser would pass over the 9 in "yesterday 9", and take "friday 9" for September.
+        text = re.sub(_BARE_CLOCK, lambda found: ":".join(found.groups("00")), text)
+    if not re.fullmatch(f"(?:at )?(?:{_CLOCK})", text):
+        return _from_words(text, now, zone)
+    moment = _from_words(f"today {text}", now, zone)
+    return moment if moment <= now else _from_words(f"yesterday {text}", now, zone)
+
+
+def _from_words(text: str, now: float, zone: tzinfo | None) -> float:
+    from dateparser.date import DateDataParser  # Its first use takes 0.4 s.
+
+    # It is given the wall clock, called UTC, so that it shifts nothing for daylight saving.
+    settings = {
+        "RELATIVE_BASE": datetime.fromtimestamp(now, zone).replace(tzinfo=None),
+        "TIMEZONE": "UTC",
+        "PREFER_DATES_FROM": "past",
+        "DATE_ORDER": "YMD",
+        "STRICT_DATE_ORDER": "all",
+        "PARSERS": ["relative-time", "absolute-time"],
+    }
+    found = DateDataParser(["en"], settings=settings).get_date_data(text)
+    # It fills in half a date, and drops a time of day that does not exist. Both are refused.
+    has_clock = re.search(_CLOCK, text)
+    wanted = ("year", "month", "day", "time") if has_clock else ("year", "month", "day")
+    if found.parts != wanted or found.date_obj.tzinfo:
         raise ValueError(text)
-    clock = _clock(" ".join(words))
-    moment = datetime.combine(today, clock, zone).timestamp()
-    if moment <= now:
-        return moment
-    return datetime.combine(today - timedelta(1), clock, zone).timestamp()
-
-
-def _days_back(word: str, today: date) -> int | None:
-    for number, name in enumerate(_WEEKDAYS):
-        if word in (name, name[:3]):
-            return (today.weekday() - number) % 7 or 7
-    return {"today": 0, "yesterday": 1}.get(word)
-
-
-def _clock(text: str) -> time:
-    found = re.fullmatch(_CLOCK, _NAMED_CLOCKS.get(text, text))
-    if not found:
-        raise ValueError(text)
-    hour, minute, second = (int(part or 0) for part in found.group(1, 2, 3))
-    if found[5]:
-        if not 1 <= hour <= 12:
-            raise ValueError(text)
-        hour = hour % 12 + (12 if found[5] == "p" else 0)
-    return time(hour, minute, second, int((found[4] or "")[:6].ljust(6, "0")))
+    clock = found.date_obj.time() if has_clock else time()
+    return datetime.combine(found.date_obj, clock, zone).timestamp()

@@ -1,3 +1,4 @@
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -27,6 +28,14 @@ BERLIN = typed_times.parse_zone("Europe/Berlin")
         ("today 2pm", "2026-03-01T13:00:00Z", False),
         ("today 12am", "2026-02-28T23:00:00Z", False),
         ("friday 9:00", "2026-02-27T08:00:00Z", False),
+        ("friday 9", "2026-02-27T08:00:00Z", False),
+        ("yesterday 1400", "2026-02-28T13:00:00Z", False),
+        ("9:00 mon", "2026-02-23T08:00:00Z", False),
+        ("2026-02-12 noon", "2026-02-12T11:00:00Z", False),
+        ("noon", "2026-02-28T11:00:00Z", False),
+        ("March 1, 2026 2am", "2026-03-01T01:00:00Z", False),
+        ("200d ago", "2025-08-13T02:14:00Z", True),
+        ("2025/7/1 2pm", "2025-07-01T12:00:00Z", False),
         ("03:00", "2026-03-01T02:00:00Z", False),
         ("14:00", "2026-02-28T13:00:00Z", False),
         ("2026-03-01", "2026-02-28T23:00:00Z", False),
@@ -53,6 +62,36 @@ def test_times_are_read_as_people_type_them(text, utc, zoned):
 def test_an_unclear_time_is_refused_with_examples(text):
     with pytest.raises(UsageError, match="2h ago"):
         typed_times.parse_when(text, now=NOW, zone=UTC)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "yesterday 25:00",
+        "2026/13/01",
+        "1 march",
+        "may",
+        "14.30",
+        "1.2.3",
+        "14:00 IST",
+        "in 2 hours",
+    ],
+)
+def test_what_dateparser_would_guess_at_is_refused(text):
+    with pytest.raises(UsageError, match="2h ago"):
+        typed_times.parse_when(text, now=NOW, zone=UTC)
+
+
+@pytest.mark.parametrize("text", ["01/02/2024", "1.2.2024 14:00", "01-02-24"])
+def test_an_ambiguous_date_is_refused_with_the_cause(text):
+    with pytest.raises(UsageError, match="day and month could be in either order"):
+        typed_times.parse_when(text, now=NOW, zone=UTC)
+
+
+@pytest.mark.parametrize("text", ["2h ago", "1772331240", "2026-03-01T02:14:00Z", "2026-03-01"])
+def test_a_time_that_a_script_would_pass_needs_no_dateparser(text, monkeypatch):
+    monkeypatch.setitem(sys.modules, "dateparser.date", None)
+    assert typed_times.parse_when(text, now=NOW, zone=UTC)
 
 
 @pytest.mark.parametrize(
