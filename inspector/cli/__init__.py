@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -15,12 +14,12 @@ from inspector import __version__, _leave_at_once
 from inspector.model.errors import InspectorError
 from inspector.model.text import printable
 from inspector.model.verdict import EXIT_OK, EXIT_USAGE
-from inspector.system.memory import calm_the_collector, fit_the_address_space
-from inspector.system.streams import failure_of, forgiving_output
+from inspector.workbench.process import tune_for_commands
+from inspector.workbench.streams import failure_of, forgiving_output
 
 _INTERRUPTED, PIPE_CLOSED = 130, 141
 
-# In the order in which an incident needs them.
+# Each command's module in `commands/`. The help lists them in the order an incident needs them.
 COMMANDS = {
     "demo": "console",
     "check": "check",
@@ -49,14 +48,13 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = _CONSOLE if cmd_name == _CONSOLE else COMMANDS.get(cmd_name)
-        if module is None or not find_spec(f"inspector.cli.commands.{module}"):
+        if module is None:
             return None
-        command: click.Command = getattr(
-            import_module(f"inspector.cli.commands.{module}"), cmd_name
-        )
+        command: click.Command = vars(import_module(f"{__name__}.commands.{module}"))[cmd_name]
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Arguments that begin with no command are the console's."""
         own = (*COMMANDS, _CONSOLE, "--help", "-h", "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
             _refuse_misspelt(args)
@@ -97,16 +95,15 @@ def program(context: click.Context) -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """A command does all its work, and exits by what it found, even if nobody reads its output."""
-    calm_the_collector()
-    fit_the_address_space()
+    tune_for_commands()
     with forgiving_output():
         code = _run(args)
         sys.stdout.flush()
         failure = failure_of(sys.stdout)
         if failure is None or isinstance(failure, BrokenPipeError):
             return code
-        # Unlike a reader that has had enough, whoever reads this file would take it for whole.
-        _refused(f"The output is incomplete: {failure.strerror}.", "The command's work stands.")
+        # A closed pipe means that the reader has had enough, but a short file passes for whole.
+        print_error(f"The output is incomplete: {failure.strerror}.", "The command's work stands.")
         return EXIT_USAGE if code in (EXIT_OK, PIPE_CLOSED) else code
 
 
@@ -114,20 +111,21 @@ def _run(args: Sequence[str] | None) -> int:
     try:
         code = program.main(args, "cache-inspector", standalone_mode=False)
     except InspectorError as error:
-        return _refused(error.message, error.hint)
+        return print_error(error.message, error.hint)
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "cache-inspector"
-        return _refused(error.format_message(), f"See {command} --help.")
+        return print_error(error.format_message(), f"See {command} --help.")
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
-        return _refused(f"{error.strerror or error}{where}.", "Put that right, and try again.")
+        return print_error(f"{error.strerror or error}{where}.", "Put that right, and try again.")
     return int(code or 0)
 
 
-def _refused(message: str, hint: str) -> int:
+def print_error(message: str, hint: str) -> int:
+    """Returns the exit code of a command that was refused."""
     for line in filter(None, (f"cache-inspector: {message}", hint)):
         print(printable(line), file=sys.stderr)
     return EXIT_USAGE

@@ -1,4 +1,4 @@
-"""The options that commands share, and what they are turned into."""
+"""Declares the options that commands share, and turns them into settings and queries."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ Options = dict[str, Any]
 
 
 class Rare(click.Option):
-    """Listed after the others in `--help`."""
+    """An option that `--help` lists after the others."""
 
 
 class Command(click.Command):
@@ -54,7 +54,13 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
     return decorate
 
 
-path_argument = click.argument("path", type=click.Path(readable=False))
+def path_command(function: Callable[..., Any]) -> click.Command:
+    """Make `function` a command whose first argument is the path of a store."""
+    with_path = click.argument("path", type=click.Path(readable=False))
+    return click.command(cls=Command)(with_path(function))
+
+
+kind_option = rare("--kind", metavar="KIND", help="The kind of store, if the guess is wrong.")
 
 format_option = click.option(
     "--format",
@@ -75,7 +81,7 @@ store_options = _all_of(
     rare("--deep", is_flag=True, help="Decompress every archive, and try every prefix length."),
     rare("--any-source", is_flag=True, help="The origin is a mirror of the recorded sources."),
     rare("--endpoint-url", metavar="URL", help="The S3 server, where it is not AWS."),
-    rare("--kind", metavar="KIND", help="The kind of store, if the guess is wrong."),
+    kind_option,
     rare("--algorithm", metavar="NAME", help="The algorithm of hashes that name none."),
     rare(
         "--family",
@@ -95,6 +101,8 @@ store_options = _all_of(
     rare("--read-only", is_flag=True, help="Refuse to repair, undo or purge."),
 )
 
+format_and_store_options = _all_of(format_option, store_options)
+
 time_options = _all_of(
     click.option("--since", metavar="TIME", help='Written from then: "2h ago", ISO 8601, epoch.'),
     click.option("--until", metavar="TIME", help="Written up to then."),
@@ -109,14 +117,15 @@ selection_options = _all_of(
 
 
 def settings_of(path: str, options: Options) -> Settings:
+    """With `--save-profile`, this also saves them."""
+    rate = options["limit_rate"]
     given = {field.name: options[field.name] for field in fields(Settings) if field.name in options}
     given |= {
         "family": options["family"] and Family(options["family"]),
         "fields": dict(map(_field, options["field"])),
         "zone": options["tz"] and parse_zone(options["tz"]),
         "zone_name": options["tz"],
-        "limit_rate": options["limit_rate"]
-        and parse_size(options["limit_rate"].removesuffix("/s")),
+        "limit_rate": rate and parse_size(rate.removesuffix("/s")),
         "margin": options["margin"] and parse_duration(options["margin"]),
     }
     settings = Settings(path, **{name: value for name, value in given.items() if value is not None})
@@ -125,7 +134,7 @@ def settings_of(path: str, options: Options) -> Settings:
         from inspector.workbench.profile import save_profile, with_profile
 
         effective = with_profile(settings)
-        open_the_store(effective)  # a profile that cannot open the store is not worth keeping
+        open_the_store(effective)  # A profile that cannot open the store is not worth keeping.
         remark(f"Saved the profile {save_profile(effective)}.")
     return settings
 
@@ -137,7 +146,7 @@ def _field(text: str) -> tuple[str, str]:
     return role.strip().lower(), name
 
 
-def moment_of(text: str | None, settings: Settings) -> float | None:
+def _moment_of(text: str | None, settings: Settings) -> float | None:
     if text is None:
         return None
     moment = parse_when(text, now=time.time(), zone=settings.zone)
@@ -146,8 +155,12 @@ def moment_of(text: str | None, settings: Settings) -> float | None:
     return moment
 
 
+def span_of(options: Options, settings: Settings) -> tuple[float | None, float | None]:
+    return _moment_of(options["since"], settings), _moment_of(options["until"], settings)
+
+
 def query_of(options: Options, settings: Settings) -> Query:
-    since, until = (moment_of(options[name], settings) for name in ("since", "until"))
+    since, until = span_of(options, settings)
     if since is not None and until is not None and since > until:
         raise UsageError("--since is later than --until.", hint="Swap the two times.")
     return Query(

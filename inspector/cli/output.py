@@ -1,4 +1,4 @@
-"""Writes lines, tables and records so that text from a store stays text."""
+"""Prints lines, tables and records. Text from a store is escaped, and its secrets masked."""
 
 from __future__ import annotations
 
@@ -9,31 +9,42 @@ from itertools import islice, takewhile
 from typing import Any
 
 from inspector.model.text import csv_cell, markdown_text, printable
-from inspector.system.streams import failure_of
+from inspector.workbench.reports.json_output import SCHEMA
+from inspector.workbench.streams import failure_of
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown")
 _ALIGNED_AT_ONCE = 2000
 
 
 def say(*lines: str) -> None:
-    for line in lines or [""]:
+    for line in lines:
         print(printable(line))
 
 
-def remark(line: str) -> None:
-    """For people, where stdout may be for a program."""
-    print(printable(line), file=sys.stderr)
+def remark(*lines: str) -> None:
+    """Print to stderr, for a person, when a program may be reading stdout."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def tell(output: str, *lines: str) -> None:
+    """Print for a person: beside a table on stdout, and beside any other format on stderr."""
+    (say if output == "table" else remark)(*lines)
+
+
+def warn(output: str, warnings: Iterable[str]) -> None:
+    tell(output, *(f"Warning: {warning}" for warning in warnings))
 
 
 def is_read() -> bool:
-    """False once output has failed. Work that only makes more of it may then be left out."""
+    """Whether stdout still works. Once it fails, work that only makes output may be skipped."""
     return failure_of(sys.stdout) is None
 
 
 def table_lines(
     headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()
 ) -> Iterator[str]:
-    """The header and a line for each row. Columns named in `right` are aligned to the right."""
+    """Yield the header and a line for each row. The columns in `right` are aligned right."""
     from tabulate import tabulate
 
     remaining, first = iter(rows), True
@@ -52,17 +63,22 @@ def print_table(
         print(line)
 
 
+def print_json(fields: Mapping[str, Any], indent: int | None = None) -> None:
+    print(json.dumps({"schema": SCHEMA, **fields}, indent=indent))
+
+
 def print_records(
     output: str,
+    name: str,
     columns: Sequence[str],
     records: Iterable[Mapping[str, Any]],
-    document: Mapping[str, Any],
-    name: str,
+    fields: Mapping[str, Any] | None = None,
 ) -> None:
-    """In any format but `table`. For `json` the records go under `name`, last in `document`."""
+    """Print in any format but `table`. In `json`, `records` follow `fields`, under `name`."""
     records = takewhile(lambda _: is_read(), records)
     if output == "json":
-        sys.stdout.write(json.dumps({**document, name: []})[:-2])
+        # The closing brackets are held back, so that the records can be streamed.
+        sys.stdout.write(json.dumps({"schema": SCHEMA, **(fields or {}), name: []})[:-2])
         for place, record in enumerate(records):
             sys.stdout.write(("," if place else "") + "\n " + json.dumps(record))
         print("]}")
@@ -82,4 +98,6 @@ def print_records(
 
 
 def _cell(value: object) -> str:
-    return "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return "" if value is None else str(value)

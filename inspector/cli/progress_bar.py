@@ -1,56 +1,68 @@
-"""One line of progress on a terminal's stderr, and nothing anywhere else."""
+"""Shows one line of progress on stderr if that is a terminal, and otherwise nothing."""
 
 from __future__ import annotations
 
-import os
 import sys
 import time
-from contextlib import suppress
-from typing import Self
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from inspector.model.text import byte_size, printable
-from inspector.triage.progress import Progress
+from inspector.workbench.views import Progress
 
-_WIDTH = 20
+if TYPE_CHECKING:
+    import rich.progress
+
 _FIRST_AFTER, _EVERY = 0.2, 0.1
 
 
-class ProgressBar:
+class ProgressBar(ExitStack):
+    """The bar appears only when the work has taken a moment, and is erased at the block's end."""
+
     def __init__(self) -> None:
+        super().__init__()
         self.wanted = sys.stderr.isatty()
-        self._next, self._shown = time.monotonic() + _FIRST_AFTER, False
+        self._next_draw = time.monotonic() + _FIRST_AFTER
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._shown:
-            self._write("")
+    @property
+    def is_due(self) -> bool:
+        return self.wanted and time.monotonic() >= self._next_draw
 
     def show_check(self, progress: Progress) -> None:
-        if not self._due():
-            return
-        left = progress.seconds_left
-        text = f"{progress.done:,} of {progress.total:,}  {byte_size(progress.rate)}/s"
-        self._show(progress.fraction, text + (f"  {_duration(left)} left" if left else ""))
+        if self.is_due:
+            left = progress.seconds_left
+            text = f"{progress.done:,} of {progress.total:,}  {byte_size(progress.rate)}/s"
+            self.show(progress.fraction, text + (f"  {_duration(left)} left" if left else ""))
 
     def show(self, fraction: float, text: str) -> None:
-        if self._due():
-            self._show(fraction, text)
+        if self.is_due:
+            bar = self._bar
+            bar.update(bar.task_ids[0], completed=fraction, description=printable(text))
+            bar.refresh()
+            self._next_draw = time.monotonic() + _EVERY
 
-    def _due(self) -> bool:
-        return self.wanted and time.monotonic() >= self._next
+    @cached_property
+    def _bar(self) -> rich.progress.Progress:
+        from rich import progress
+        from rich.console import Console
+        from rich.table import Column
 
-    def _show(self, fraction: float, text: str) -> None:
-        filled = int(min(fraction, 1) * _WIDTH)
-        self._write(f"[{'#' * filled}{'.' * (_WIDTH - filled)}] {fraction:4.0%}  {printable(text)}")
-        self._next, self._shown = time.monotonic() + _EVERY, True
-
-    def _write(self, line: str) -> None:
-        with suppress(OSError):  # the terminal may have closed
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            sys.stderr.write(f"\r{line[: columns - 1]}\x1b[K")
-            sys.stderr.flush()
+        text = Column(no_wrap=True, overflow="crop", ratio=1)
+        bar = progress.Progress(
+            progress.BarColumn(20),
+            progress.TaskProgressColumn(),
+            progress.TextColumn("{task.description}", markup=False, table_column=text),
+            console=Console(stderr=True),
+            auto_refresh=False,  # A check forks its workers, which is unsafe beside a thread.
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            expand=True,
+        )
+        self.enter_context(bar).add_task("", total=1)
+        bar.console.show_cursor()  # A killed command would otherwise leave the cursor hidden.
+        return bar
 
 
 def _duration(seconds: float) -> str:

@@ -11,52 +11,47 @@ from inspector.cli.progress_bar import ProgressBar
 from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size
 from inspector.model.verdict import Verdict
-from inspector.repair.target import Observer
+from inspector.workbench.process import ENDING_SIGNALS, handling, not_ignored
+from inspector.workbench.runs import Tracker
 
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-
-class _Follower(Observer):
+class _TrackerWithBar(Tracker):
     def __init__(self, bar: ProgressBar) -> None:
-        self.stopping = False
-        self._bar, self._fraction, self._text, self._fetched = bar, 0.0, "", 0
+        super().__init__()
+        self._bar = bar
 
     def started(self, key: str, done: int, total: int) -> None:
-        self._fraction, self._text = done / total, f"{done:,} of {total:,}  {key}"
-        self._bar.show(self._fraction, self._text)
+        super().started(key, done, total)
+        self._draw()
 
     def fetched(self, size: int) -> None:
-        self._fetched += size
-        if self._bar.wanted:
-            self._bar.show(self._fraction, f"{byte_size(self._fetched)} fetched  {self._text}")
+        super().fetched(size)
+        self._draw()
 
-    def should_stop(self) -> bool:
-        return self.stopping
+    def _draw(self) -> None:
+        if self._bar.is_due:
+            fetched = f"{byte_size(self.bytes)} fetched  " if self.bytes else ""
+            text = f"{fetched}{self.done:,} of {self.total:,}  {self.key}"
+            self._bar.show(self.done / max(self.total, 1), text)
 
 
 @contextmanager
-def following() -> Iterator[Observer]:
+def following() -> Iterator[Tracker]:
     """Ctrl-C or a closed terminal stops the work at its next safe point; a second one, at once."""
+
+    def stop(number: int, _: object) -> None:
+        if tracker.stopping and number != signal.SIGHUP:
+            raise KeyboardInterrupt
+        tracker.stopping = True
+
     with ProgressBar() as bar:
-        follower = _Follower(bar)
-
-        def stop(number: int, _: object) -> None:
-            if follower.stopping and number != signal.SIGHUP:
-                raise KeyboardInterrupt
-            follower.stopping = True
-
-        # Under nohup the user has asked that the work go on.
-        heeded = [number for number in _ENDING if signal.getsignal(number) != signal.SIG_IGN]
-        before = {number: signal.signal(number, stop) for number in heeded}
-        try:
-            yield follower
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        tracker = _TrackerWithBar(bar)
+        with handling(not_ignored(ENDING_SIGNALS), stop):
+            yield tracker
 
 
 def print_results(run: Run, verdicts: Mapping[str, Verdict] | None = None) -> None:
-    """With `verdicts`, also what each entry was found to be afterwards."""
+    """With `verdicts`, a column says what each entry was found to be afterwards."""
     rows = []
     for result in run.results:
         row: list[object] = [result.outcome, result.remedy, result.key, result.verdict]

@@ -1,5 +1,5 @@
-"""Stages a real incident in a scratch folder. Nothing here says what the verdicts will be."""
+"""The public names for staging the demo from a script. The code is in `workbench/demo/`."""
 
-from inspector.demo.incident import running, stage
+from inspector.workbench.demo.incident import running, stage
 
 __all__ = ["running", "stage"]

@@ -13,7 +13,6 @@ from inspector.model.query import Query
 from inspector.model.text import count, mask_urls, printable
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import FAULTS, Verdict
-from inspector.triage.catalog.rows import Row
 from inspector.tui.access import console_of, jobs_of
 from inspector.tui.pages.provenance import provenance_text
 from inspector.tui.screens.choice import Choice
@@ -22,6 +21,7 @@ from inspector.tui.screens.form import Form, Question
 from inspector.tui.text import say
 from inspector.tui.widgets.prose import labelled
 from inspector.workbench.postmortem import incident_report
+from inspector.workbench.views import Row
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

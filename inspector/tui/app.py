@@ -21,6 +21,7 @@ from inspector.tui.screens.main import MainScreen
 from inspector.tui.session import Session
 from inspector.tui.text import plain
 from inspector.workbench.bench import Workbench
+from inspector.workbench.preferences import remember_theme, remembered_theme
 
 
 class Console(App[None]):
@@ -44,7 +45,7 @@ class Console(App[None]):
     def _first_theme(self) -> str:
         if self.no_color:
             return themes.SIXTEEN_COLOURS
-        if (name := themes.remembered()) and name in self.own_themes:
+        if (name := remembered_theme()) and name in self.own_themes:
             return name
         few = self.console.color_system == "standard"
         return themes.SIXTEEN_COLOURS if few else themes.DEFAULT
@@ -111,7 +112,7 @@ class Console(App[None]):
             return
         self.theme = name
         try:
-            themes.remember(name)
+            remember_theme(name)
         except FAILURES as error:
             self.tell(f"Theme: {name}. It cannot be remembered: {error}", bad=True)
         else:

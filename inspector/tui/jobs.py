@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 from textual.dom import NoScreen
 
 from inspector.model.errors import InspectorError
-from inspector.triage.catalog.selection import CancelledError
+from inspector.workbench.views import CancelledError
 
 _Result = TypeVar("_Result")
 _PATIENCE = 1.0

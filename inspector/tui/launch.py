@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from inspector.system.memory import keep_pauses_short, return_freed_memory
-from inspector.system.streams import forgiving
 from inspector.tui.app import Console
 from inspector.tui.session import Session
+from inspector.workbench.process import ENDING_SIGNALS, handling, tune_for_console
 from inspector.workbench.settings import Settings
-
-_SWITCH_INTERVAL = 0.0005
+from inspector.workbench.streams import forgiving
 
 
 def open_console(settings: Settings) -> int:
@@ -31,12 +28,13 @@ def open_demo(folder: str | None) -> int:
 
 
 def _run(session: Session) -> int:
-    # The checker's thread would otherwise hold every key back by 5 ms at each turn.
-    sys.setswitchinterval(_SWITCH_INTERVAL)
-    keep_pauses_short()
-    return_freed_memory()
+    def leave(number: int, _: object) -> None:
+        session.jobs.stopping.set()
+        app.leave_with = 128 + number
+
+    tune_for_console()
     app = Console(session)
-    with _leaving_on_signals(app):
+    with handling(ENDING_SIGNALS, leave):
         try:
             with _forgiving_terminal():
                 app.run()
@@ -50,7 +48,7 @@ def _run(session: Session) -> int:
 
 
 def _tell(line: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
+    with suppress(OSError):  # The terminal may be gone.
         print(line, flush=True)
 
 
@@ -65,18 +63,3 @@ def _forgiving_terminal() -> Iterator[None]:
     finally:
         stream.flush()
         sys.__stderr__ = real  # type: ignore[misc]
-
-
-@contextmanager
-def _leaving_on_signals(app: Console) -> Iterator[None]:
-    def leave(number: int, _: object) -> None:
-        app.session.jobs.stopping.set()
-        app.leave_with = 128 + number
-
-    numbers = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
-    before = {number: signal.signal(number, leave) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -8,11 +8,11 @@ from inspector.model.query import Query
 from inspector.model.run import Run, RunState
 from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
-from inspector.triage.catalog.selection import CancelledError
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports.headline import Headline, large_download
 from inspector.workbench.reports.summary import Summary
 from inspector.workbench.timeline import Timeline
+from inspector.workbench.views import CancelledError
 
 _RELAPSES_SOUGHT = 2000
 _SHORTEST_SPAN = 60.0

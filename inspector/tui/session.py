@@ -35,7 +35,7 @@ class Session:
     def open_demo(self, folder: str | None) -> Workbench:
         from dataclasses import replace
 
-        from inspector.demo import running
+        from inspector.workbench.demo.incident import running
 
         settings = self._held.enter_context(running(folder))
         self._is_scratch = folder is None

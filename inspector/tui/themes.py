@@ -1,26 +1,22 @@
-"""Themes are TOML files: ours, and the user's own. The choice is remembered."""
+"""Loads the themes, which are TOML files: ours, and the user's own."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_config_path
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from inspector.model.encoding import decode_text
-from inspector.model.errors import StoredDataError
 from inspector.model.toml_text import parse_toml
-from inspector.system.state import read_document, write_document
+from inspector.workbench.preferences import config_folder
 
 DEFAULT, SIXTEEN_COLOURS = "dark", "terminal"
-_FORMAT = 1
 
 
 def user_folder() -> Path:
-    return user_config_path("cache-inspector") / "themes"
+    return config_folder() / "themes"
 
 
 def load_themes() -> tuple[dict[str, Theme], list[str]]:
@@ -38,22 +34,6 @@ def load_themes() -> tuple[dict[str, Theme], list[str]]:
         except (OSError, ValueError, TypeError, RecursionError, ColorParseError) as error:
             failures.append(f"The theme {path} was left out: {error}")
     return themes, failures
-
-
-def remembered() -> str | None:
-    with suppress(StoredDataError):  # a preference is not worth a refusal
-        return str((read_document(_choice_path(), _FORMAT) or {}).get("theme", "")) or None
-    return None
-
-
-def remember(name: str) -> None:
-    """Raises `OSError`, or `StoredDataError` rather than overwrite a newer version's file."""
-    before = read_document(_choice_path(), _FORMAT) or {}
-    write_document(_choice_path(), _FORMAT, before | {"theme": name})
-
-
-def _choice_path() -> str:
-    return str(user_folder().with_name("console.json"))
 
 
 def _read(path: Path) -> dict[str, Any]:

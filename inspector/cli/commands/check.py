@@ -1,9 +1,9 @@
-"""`check`, and the ending that other commands share with it."""
+"""`check` verifies a store. Other commands share `run_check` and `print_ending` with it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import tee
 from typing import Any
@@ -11,13 +11,19 @@ from typing import Any
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.output import is_read, print_records, remark, say, table_lines
+from inspector.cli.output import (
+    is_read,
+    print_records,
+    remark,
+    say,
+    table_lines,
+    warn,
+)
 from inspector.cli.progress_bar import ProgressBar
 from inspector.model.query import Query
 from inspector.model.text import byte_size, markdown_text
 from inspector.model.typed_times import local_time, zone_label
 from inspector.model.verdict import FAULTS, Verdict
-from inspector.triage.catalog.rows import Row
 from inspector.workbench.bench import Workbench
 from inspector.workbench.next_step import next_step
 from inspector.workbench.reports import json_output
@@ -31,11 +37,9 @@ ENTRY_COLUMNS = (
 _READABLE_COLUMNS = ("key", "verdict", "cause", "size", "written_at", "window", "detail")
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @click.option("--all", "everything", is_flag=True, help="List the entries that are ok too.")
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 @shared.selection_options
 @shared.rare("--changed-only", is_flag=True, help="Skip files that were ok and look unchanged.")
 def check(path: str, everything: bool, output: str, changed_only: bool, **options: Any) -> int:
@@ -54,12 +58,12 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
         numbers = bench.select(query) if listed else ()
         if output == "table":
             _print_store(bench)
-            print_rows(bench, numbers)
+            _print_rows(bench, numbers)
             if selected and not numbers:
                 say("", "The selection lists no entry. What follows is of the whole store.")
             print_ending(bench, summary)
         else:
-            print_entries(bench, summary, numbers, output)
+            _print_entries(bench, summary, numbers, output)
         return summary.exit_code
 
 
@@ -74,32 +78,30 @@ def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
         bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
 
 
-def print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], output: str) -> None:
+def _print_entries(bench: Workbench, summary: Summary, numbers: Sequence[int], output: str) -> None:
     headline = bench.headline(summary)
     entries = (
         json_output.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
         for row in bench.rows(numbers)
     )
     columns = _READABLE_COLUMNS if output == "markdown" else ENTRY_COLUMNS
-    facts = document(bench, summary, headline) if output == "json" else {}
-    print_records(output, columns, entries, facts, "entries")
+    facts = _document(bench, summary, headline) if output == "json" else {}
+    print_records(output, "entries", columns, entries, facts)
     if output == "markdown":
         print(f"\n{markdown_text(headline.text)}")
-    for warning in bench.warnings():
-        remark(f"Warning: {warning}")
-    remark_on_lost_data(bench, summary)
+    warn(output, bench.warnings())
+    warn_of_lost_data(bench, summary, output)
 
 
-def remark_on_lost_data(bench: Workbench, summary: Summary) -> None:
-    """For formats that list entries, since no entry accounts for this exit code."""
-    for line in bench.writers().deletions() if summary.losing_data else ():
-        remark(f"Warning: {line}")
+def warn_of_lost_data(bench: Workbench, summary: Summary, output: str) -> None:
+    """Formats that only list entries need this, since no entry accounts for the exit code."""
+    if summary.losing_data:
+        warn(output, bench.writers().deletions())
 
 
-def document(bench: Workbench, summary: Summary, headline: Headline) -> json_output.Record:
+def _document(bench: Workbench, summary: Summary, headline: Headline) -> json_output.Record:
     command, needs = next_step(bench, headline)
     return {
-        "schema": json_output.SCHEMA,
         "store": {
             "kind": bench.store.kind,
             "path": json_output.text(bench.settings.path),
@@ -123,12 +125,11 @@ def _print_store(bench: Workbench) -> None:
     say(f"{bench.settings.path}: {', '.join(filter(None, [bench.store.kind, info.format]))}")
     if info.fields:
         say(f"Fields: {', '.join(f'{role}={name}' for role, name in info.fields.items())}")
-    for note in bench.notes():
-        say(note)
+    say(*bench.notes())
 
 
-def print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
-    """A table, with the proof under each entry that is not ok."""
+def _print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
+    """Print a table with the proof under each entry that is not ok. Doubts do not repeat it."""
     if not numbers:
         return
     zone = bench.settings.zone
@@ -154,30 +155,24 @@ def print_rows(bench: Workbench, numbers: Sequence[int]) -> None:
             return
         print(line)
         if row.verdict is not Verdict.OK and (row.finding.detail != proof or row.verdict in FAULTS):
-            say(*(f"    {sentence}" for sentence in _proof(bench, row)))
+            say(f"    {row.finding.detail}")
+            if bench.has_relapsed(row):
+                from inspector.workbench.reports.provenance import RELAPSE
+
+                say(f"    {RELAPSE}")
         proof = row.finding.detail
-
-
-def _proof(bench: Workbench, row: Row) -> Iterator[str]:
-    yield row.finding.detail
-    if bench.has_relapsed(row):
-        from inspector.workbench.reports.provenance import RELAPSE
-
-        yield RELAPSE
 
 
 def print_ending(bench: Workbench, summary: Summary, *, repaired: bool = False) -> None:
     headline = bench.headline(summary)
-    say()
+    say("")
     if windows := bench.windows():
         from inspector.workbench.reports.provenance import window_span
 
         for window in windows:
             say(f"W{window.id}  {window_span(window, bench.settings.zone)}  {window.reason}")
-    for line in bench.writers().lines():
-        say(line)
-    for warning in bench.warnings():
-        say(f"Warning: {warning}")
+    say(*bench.writers().lines())
+    warn("table", bench.warnings())
     if summary.total:
         say("  ".join(f"{v.mark} {number:,} {v}" for v, number in summary.counts.items()))
     say(headline.text)

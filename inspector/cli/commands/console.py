@@ -1,4 +1,4 @@
-"""The console and the demo. Textual is imported only once one of them opens."""
+"""`console` and `demo` open the console. Textual is imported only when they do."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def demo(folder: str | None, no_open: bool) -> int:
 def _stage(folder: str | None) -> None:
     import tempfile
 
-    from inspector.demo import stage
+    from inspector.workbench.demo.incident import stage
 
     folder = folder or tempfile.mkdtemp(prefix="cache-demo-")
     settings = stage(folder)

@@ -1,4 +1,4 @@
-"""`discover`."""
+"""`discover` lists the caches on this machine, and can check each."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from inspector.workbench.settings import Settings
 
 _COLUMNS = ("kind", "path", "size", "last_write")
 _CHECK_COLUMNS = ("result", "exit_code", "headline", "next")
-# From best to worst.
+# The results of a check by its exit code, from best to worst.
 _RESULTS = {0: "ok", EXIT_DOUBT: "doubt", EXIT_USAGE: "error", EXIT_FAULT: "FAULT"}
 _NONE = "No cache lies in a standard place. Give one's path: cache-inspector check PATH"
 
@@ -49,15 +49,17 @@ def discover(checking: bool, output: str) -> int:
         _print_checks(described())
     else:
         columns = _COLUMNS + (_CHECK_COLUMNS if checking else ())
-        print_records(output, columns, described(), {"schema": json_output.SCHEMA}, "caches")
+        print_records(output, "caches", columns, described())
     return max(codes, key=list(_RESULTS).index)
 
 
 def _record(found: Found) -> json_output.Record:
-    written = None if found.last_write is None else iso_utc(found.last_write)
-    return dict(
-        zip(_COLUMNS, (found.kind, json_output.text(found.path), found.size, written), strict=True)
-    )
+    return {
+        "kind": found.kind,
+        "path": json_output.text(found.path),
+        "size": found.size,
+        "last_write": None if found.last_write is None else iso_utc(found.last_write),
+    }
 
 
 def _checked(found: Found) -> json_output.Record:
@@ -68,7 +70,7 @@ def _checked(found: Found) -> json_output.Record:
             headline = bench.headline(summary)
             code, text = summary.exit_code, headline.text
             command = next_step(bench, headline).command if code else ""
-    except Exception as error:  # a plug-in may raise anything, and must not hide the other caches
+    except Exception as error:  # A plug-in may raise anything, and must not hide the others.
         name = "" if isinstance(error, InspectorError) else f"{type(error).__name__}: "
         code, text, command = EXIT_USAGE, f"{name}{error}", ""
     values = _RESULTS[code].lower(), code, json_output.text(text), command or None
@@ -96,14 +98,12 @@ def _print_list(caches: list[Found]) -> None:
 
 
 def _print_checks(checks: Iterable[json_output.Record]) -> None:
-    commands: list[str] = []
-    any_found = False
+    commands = []
     for each in checks:
         result = _RESULTS[each["exit_code"]]
         say(f"{result:5}  {each['kind']:11}  {each['path']}: {each['headline']}")
-        commands += filter(None, [each["next"]])
-        any_found = True
-    for command in commands:
-        print(f"Next: {command}")
-    if not any_found:
+        commands.append(each["next"])
+    if not commands:
         say(_NONE)
+    for command in filter(None, commands):
+        print(f"Next: {command}")

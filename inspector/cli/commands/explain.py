@@ -1,4 +1,4 @@
-"""`explain`: one entry's provenance and proof."""
+"""`explain` shows one entry's provenance and proof."""
 
 from __future__ import annotations
 
@@ -13,19 +13,17 @@ from inspector.cli.output import print_records, say, table_lines
 from inspector.model.errors import UsageError
 from inspector.model.text import count
 from inspector.model.verdict import EXIT_FAULT
-from inspector.triage.catalog.rows import Row
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
+from inspector.workbench.views import Row
 
 _MOST = 10
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @click.argument("what")
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 def explain(path: str, what: str, output: str, **options: Any) -> int:
     """Show one entry's provenance and proof.
 
@@ -37,24 +35,26 @@ def explain(path: str, what: str, output: str, **options: Any) -> int:
         known = [bench.provenance(row) for row in rows[:_MOST]]
         if output == "table":
             for place, one in enumerate(known):
-                say(*[""] * bool(place), f"{one.row.verdict.mark} {one.row.verdict}  {one.row.key}")
+                if place:
+                    say("")
                 _print(one, bench)
             if len(rows) > _MOST:
                 say("", f"{len(rows) - _MOST:,} more entries fit. Give the whole key.")
         else:
             entries = list(map(_record, known))
-            document = {"schema": json_output.SCHEMA, **(entries[0] if len(entries) == 1 else {})}
-            print_records(output, ENTRY_COLUMNS, entries, document, "entries")
+            fields = entries[0] if len(entries) == 1 else {}
+            print_records(output, "entries", ENTRY_COLUMNS, entries, fields)
         codes = {row.exit_code for row in rows}
         return EXIT_FAULT if EXIT_FAULT in codes else max(codes)
 
 
 def _checked(bench: Workbench, what: str) -> list[Row]:
-    """The entries meant, read now. The others matter too, since their faults open windows."""
+    """Find the entries that `what` means, and check them now."""
     bench.load()
     named = array("q", (row.number for row in bench.find(what)))
     bench.recheck(named)
-    if not (named and bench.is_remote):  # but not enough to download them all
+    # The other entries matter, since their faults open windows, but not enough to download them.
+    if not (named and bench.is_remote):
         run_check(bench, changed_only=True)
     if not (rows := bench.find(what)):
         raise UsageError(
@@ -73,19 +73,25 @@ def _record(known: Provenance) -> json_output.Record:
 
 
 def _print(known: Provenance, bench: Workbench) -> None:
-    finding = known.row.finding
-    say(finding.detail, *[RELAPSE] * known.relapsed, "")
+    row, finding = known.row, known.row.finding
+    say(f"{row.verdict.mark} {row.verdict}  {row.key}", finding.detail)
+    if known.relapsed:
+        say(RELAPSE)
+    say("")
     lines: list[tuple[str, str]] = [("cause", finding.cause)] if finding.cause else []
     for line in known.hashes:
-        lines.append((line.label, f"{line.digest or line.note}{'  DIFFERS' * line.differs}"))
-        lines += [("", line.note)] if line.digest and line.note else []
+        flag = "  DIFFERS" if line.differs else ""
+        lines.append((line.label, f"{line.digest or line.note}{flag}"))
+        if line.digest and line.note:
+            lines.append(("", line.note))
     lines += known.facts
     if known.sibling_count:
-        some = ", ".join(f"{row.key} ({row.verdict})" for row in known.siblings[:5])
-        more = ", ..." * (known.sibling_count > 5)
+        some = ", ".join(f"{one.key} ({one.verdict})" for one in known.siblings[:5])
+        more = ", ..." if known.sibling_count > 5 else ""
         lines.append(("siblings", f"{count(known.sibling_count, 'entry')}: {some}{more}"))
     for place, (at, event) in enumerate(known.history):
         lines.append(("" if place else "history", f"{moment(at, bench.settings.zone)}  {event}"))
     if known.raw:
         lines.append(("record", " ".join(part.strip() for part in known.raw.split("\n"))[:2000]))
-    print(*list(table_lines(("label", "value"), lines))[1:], sep="\n")
+    _header, *table = table_lines(("label", "value"), lines)
+    print(*table, sep="\n")

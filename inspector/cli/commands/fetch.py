@@ -1,4 +1,4 @@
-"""`fetch`: a download through the verified cache, for scripts."""
+"""`fetch` downloads through the verified cache, for scripts."""
 
 from __future__ import annotations
 
@@ -8,14 +8,9 @@ import sys
 
 import click
 
-from inspector.cache import Cached, TransferError, VerifiedCache
-from inspector.cache.cached import require_replaceable
-from inspector.cache.download import Download
-from inspector.cache.names import expected_digest, require_text
-from inspector.cli.output import remark
-from inspector.model.errors import UsageError
-
-_FAILED = 1
+from inspector.cli import print_error
+from inspector.model.verdict import EXIT_FAULT, EXIT_OK
+from inspector.workbench.fetch import TransferError, fetch_through
 
 
 @click.command()
@@ -39,35 +34,13 @@ def fetch(
     Prints the path of the verified file. PATH is made if need be. Exits 1 if the download fails or
     is wrong; then nothing is stored.
     """
-    # Wrong usage must not leave a new cache behind.
-    Download(require_text(url, "URL"), expected_digest(expect))
-    if target is not None:
-        _require_usable(target, path, checksum_only)
     try:
-        cached = VerifiedCache(path, checksums_only=checksum_only).fetch(url, expect)
-        if target is not None:
-            cached.copy_to(target)
+        fetched = fetch_through(path, url, expect, target, checksum_only=checksum_only)
     except TransferError as error:
-        for line in filter(None, (f"cache-inspector: {error.message}", error.hint)):
-            remark(line)
-        return _FAILED
-    file = os.path.abspath(target or cached.path) if cached.path else None
+        print_error(error.message, error.hint)
+        return EXIT_FAULT
     if output == "json":
-        print(json.dumps(_document(cached, file)))
+        print(json.dumps({"schema": 1, **fetched}))
     else:
-        sys.stdout.buffer.write(os.fsencode(file or cached.digest) + b"\n")
-    return 0
-
-
-def _require_usable(target: str, path: str, checksum_only: bool) -> None:
-    if checksum_only:
-        raise UsageError("--checksum-only keeps no bytes for --output.", hint="Leave one out.")
-    if (os.path.realpath(target) + "/").startswith(os.path.realpath(path) + "/"):
-        raise UsageError("--output lies inside the cache.", hint="Name a file outside it.")
-    require_replaceable(target or ".")
-
-
-def _document(cached: Cached, file: str | None) -> dict[str, object]:
-    return {"schema": 1, "path": file, "hit": cached.hit, "digest": cached.digest} | {
-        name: value for name, value in cached.record._asdict().items() if name != "seal"
-    }
+        sys.stdout.buffer.write(os.fsencode(fetched["path"] or fetched["digest"]) + b"\n")
+    return EXIT_OK

@@ -8,21 +8,19 @@ from typing import Any
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.output import print_records, print_table, say
+from inspector.cli.output import print_records, print_table, say, warn
 from inspector.cli.repair_progress import following, print_results
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
-from inspector.repair.history import find_run
 from inspector.workbench.history import History
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import moment
+from inspector.workbench.runs import find_run, left_by_undo, repaired_of_all
 
 _RUN_COLUMNS = ("id", "started_at", "user", "state", "quarantine_bytes", "quarantine")
 _RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "detail")
-
-_MADE = (Outcome.DONE, Outcome.UNDONE, Outcome.LEFT)
 
 _run_argument = click.argument("run", type=click.IntRange(1), required=False)
 
@@ -37,20 +35,15 @@ def _history_of(path: str, options: shared.Options) -> History:
 def _print_run(run: Run, output: str) -> None:
     if output == "table":
         print_results(run)
-        return
-    record = json_output.run_record(run)
-    entries = record.pop("entries")
-    print_records(
-        output, _RESULT_COLUMNS, entries, {"schema": json_output.SCHEMA, **record}, "entries"
-    )
+    else:
+        record = json_output.run_record(run)
+        print_records(output, "entries", _RESULT_COLUMNS, record.pop("entries"), record)
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @_run_argument
 @click.option("--yes", "-y", is_flag=True, help="Undo it. Without this nothing is changed.")
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 def undo(path: str, run: int | None, yes: bool, output: str, **options: Any) -> int:
     """Reverse the last repair, or the repair RUN.
 
@@ -68,18 +61,16 @@ def undo(path: str, run: int | None, yes: bool, output: str, **options: Any) -> 
     with following() as observer:
         undone = past.undo(run, observer)
     _print_run(undone, output)
-    left = undone.count(Outcome.LEFT, Outcome.DONE)
+    left = left_by_undo(undone)
     if output == "table":
         restored = f"Repair {undone.id}: {count(undone.count(Outcome.UNDONE), 'entry')} restored"
         say("", f"{restored}, {left:,} left." if left else f"{restored}.")
     return EXIT_FAULT if left else EXIT_OK
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @_run_argument
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 def history(path: str, run: int | None, output: str, **options: Any) -> None:
     """List a store's repairs, or the entries of the repair RUN."""
     past = _history_of(path, options)
@@ -87,8 +78,7 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
     if run:
         _print_run(find_run(runs, run, past.target), output)
     elif output != "table":
-        document = {"schema": json_output.SCHEMA}
-        print_records(output, _RUN_COLUMNS, map(json_output.run_record, runs), document, "runs")
+        print_records(output, "runs", _RUN_COLUMNS, map(json_output.run_record, runs))
     elif runs:
         rows = (
             (
@@ -96,24 +86,21 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
                 moment(one.started_at, past.settings.zone),
                 one.user,
                 one.state,
-                f"{one.count(*_MADE):,} of {len(one.results):,}",
+                repaired_of_all(one),
                 byte_size(one.quarantine_bytes),
             )
             for one in runs
         )
         print_table(("RUN", "STARTED", "USER", "STATE", "REPAIRED", "QUARANTINE"), rows)
-        for warning in past.warnings():
-            say(f"Warning: {warning}")
+        warn(output, past.warnings())
     else:
         say("No repairs.")
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @_run_argument
 @click.option("--yes", "-y", is_flag=True, help="Delete it. Without this nothing is changed.")
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) -> None:
     """Empty the quarantine for good: its repairs can no longer be undone."""
     past = _history_of(path, options)
@@ -122,8 +109,7 @@ def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) ->
         freed = past.purge(run) if yes and chosen else 0
         numbers = {one.id for one in chosen}
         now = (json_output.run_record(one) for one in past.runs() if one.id in numbers)
-        document = {"schema": json_output.SCHEMA, "freed_bytes": freed}
-        print_records(output, _RUN_COLUMNS, now, document, "runs")
+        print_records(output, "runs", _RUN_COLUMNS, now, {"freed_bytes": freed})
     elif not chosen:
         say("The quarantine is empty.")
     elif yes:

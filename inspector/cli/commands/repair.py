@@ -1,40 +1,39 @@
-"""`repair`: print a plan, and with `--yes` apply it."""
+"""`repair` prints a plan, and with `--yes` applies it."""
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.commands.check import print_ending, remark_on_lost_data, run_check
-from inspector.cli.output import print_records, print_table, remark, say
+from inspector.cli.commands.check import print_ending, run_check, warn_of_lost_data
+from inspector.cli.output import print_json, print_records, print_table, remark, say, warn
 from inspector.cli.repair_progress import following, print_results
 from inspector.model.errors import RepairError, StoreError, UsageError
-from inspector.model.plan import Plan, Skip
+from inspector.model.plan import Plan
 from inspector.model.query import Query
 from inspector.model.run import Outcome
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
-from inspector.repair.plan.plan_file import load_plan
-from inspector.repair.plan.preflight import require_same_store
-from inspector.repair.plan.remedies import Request
 from inspector.workbench.bench import Workbench
+from inspector.workbench.plans import (
+    Request,
+    as_planned,
+    load_plan,
+    require_same_store,
+    skips_by_reason,
+)
 from inspector.workbench.repairs import Aftermath, Review, describe_steps
 from inspector.workbench.reports import json_output
-from inspector.workbench.settings import Settings
 
 _STEPS_SHOWN, _SKIPS_SHOWN = 20, 20
 _PLAN_COLUMNS = ("key", "verdict", "remedy", "download_bytes", "quarantine_bytes", "reason")
 _RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "now", "detail")
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @click.option("--yes", "-y", is_flag=True, help="Apply the plan. Without it nothing is changed.")
 @click.option("--evict-only", is_flag=True, help="Remove entries; fetch and rewrite nothing.")
 @shared.store_options
@@ -70,7 +69,7 @@ def repair(
             hint="Leave out the options that select entries.",
         )
     plan = load_plan(given) if given else None
-    with Workbench(_as_planned(settings, plan)) as bench:
+    with Workbench(as_planned(settings, plan) if plan else settings) as bench:
         if yes or options["resume"]:
             bench.history.require_writable("repair")
         if options["resume"]:
@@ -96,19 +95,10 @@ def repair(
         return EXIT_OK
 
 
-def _as_planned(settings: Settings, plan: Plan | None) -> Settings:
-    if plan is None or settings.origin or settings.online:
-        return settings
-    # A plan is a file from anywhere, and may not bring a command to run.
-    origin = None if (plan.origin or "").startswith("cmd:") else plan.origin
-    return replace(settings, origin=origin, online=plan.online, any_source=plan.any_source)
-
-
 def _print_plan(bench: Workbench, plan: Plan, review: Review, *, yes: bool) -> None:
     if review.refusal and yes:
         raise RepairError(review.refusal)
-    for warning in bench.warnings():
-        say(f"Warning: {warning}")
+    warn("table", bench.warnings())
     if not plan.actions:
         say("Nothing to repair." if not plan.skipped else "Nothing can be repaired as it stands.")
     elif len(plan.actions) > _STEPS_SHOWN:
@@ -118,7 +108,7 @@ def _print_plan(bench: Workbench, plan: Plan, review: Review, *, yes: bool) -> N
         for action in plan.actions:
             say(f"{action.remedy} {action.key} ({action.verdict})")
             say(*(f"    {line}" for line in describe_steps(action)))
-    _print_skips(plan.skipped)
+    _print_skips(plan)
     if not plan.actions:
         return
     hosts = f" from {', '.join(review.hosts)}" if review.hosts else ""
@@ -129,17 +119,13 @@ def _print_plan(bench: Workbench, plan: Plan, review: Review, *, yes: bool) -> N
     )
     if review.free_bytes is not None:
         say(f"The quarantine is {review.quarantine}, with {byte_size(review.free_bytes)} free.")
-    for warning in filter(None, (*plan.warnings, review.refusal)):
-        say(f"Warning: {warning}")
-    for command in () if yes else plan.commands[:_STEPS_SHOWN]:
-        say(f"Afterwards, to bring it back: {command}")
+    warn("table", filter(None, (*plan.warnings, review.refusal)))
+    if not yes:
+        say(*(f"Afterwards, to bring it back: {one}" for one in plan.commands[:_STEPS_SHOWN]))
 
 
-def _print_skips(skipped: tuple[Skip, ...]) -> None:
-    by_reason: dict[str, list[Skip]] = defaultdict(list)
-    for skip in skipped:
-        by_reason[skip.reason].append(skip)
-    for reason, skips in by_reason.items():
+def _print_skips(plan: Plan) -> None:
+    for reason, skips in skips_by_reason(plan).items():
         say("", f"Skipped: {reason}")
         say(*(f"    {skip.key} ({skip.verdict})" for skip in skips[:_SKIPS_SHOWN]))
         if len(skips) > _SKIPS_SHOWN:
@@ -150,40 +136,37 @@ def _print_plan_records(bench: Workbench, plan: Plan, output: str) -> None:
     record = json_output.plan_record(plan)
     if output == "json":
         review = bench.repairs.review(plan)
-        room = {
-            "free_bytes": review.free_bytes,
-            "refusal": json_output.text(review.refusal) or None,
-        }
-        print(json.dumps({"schema": json_output.SCHEMA, **record, **room}, indent=1))
+        refusal = json_output.text(review.refusal) or None
+        print_json(record | {"free_bytes": review.free_bytes, "refusal": refusal}, indent=1)
         return
     blank = dict.fromkeys(_PLAN_COLUMNS)
     lines = [blank | one for one in record["actions"]]
     lines += [blank | {"remedy": "skip"} | one for one in record["skipped"]]
-    print_records(output, _PLAN_COLUMNS, lines, {}, "")
+    print_records(output, "plan", _PLAN_COLUMNS, lines)
 
 
 def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
-    """Apply `plan`, or with none resume the killed repair; then say how the store stands."""
+    """Apply `plan`, or resume the killed repair if it is None. Then print the store's state."""
     aftermath = None
     if plan is None or plan.actions:
         with following() as observer:
             repairs = bench.repairs
             aftermath = repairs.apply(plan, observer) if plan else repairs.resume(observer)
     if not bench.is_checked:
-        with suppress(StoreError):  # the repair may have evicted the last of it
+        with suppress(StoreError):  # The repair may have evicted all that made it a store.
             run_check(bench, changed_only=True)
     summary = bench.summary()
     if output == "table":
         if aftermath:
-            say()
+            say("")
             print_results(aftermath.run, aftermath.verdicts)
         print_ending(bench, summary, repaired=True)
-        for command in plan.commands[:_STEPS_SHOWN] if plan and aftermath else ():
-            say(f"To bring back what was evicted: {command}")
+        if plan and aftermath:
+            say(*(f"To bring back what was evicted: {one}" for one in plan.commands[:_STEPS_SHOWN]))
     else:
         counts = {verdict.value: number for verdict, number in summary.counts.items()}
         _print_result_records(plan, aftermath, counts, output)
-        remark_on_lost_data(bench, summary)
+        warn_of_lost_data(bench, summary, output)
     if aftermath and aftermath.undo_command:
         (print if output == "table" else remark)(f"To undo: {aftermath.undo_command}")
     if aftermath and aftermath.run.count(Outcome.FAILED, Outcome.PENDING):
@@ -194,12 +177,12 @@ def _finish(bench: Workbench, plan: Plan | None, output: str) -> int:
 def _print_result_records(
     plan: Plan | None, aftermath: Aftermath | None, counts: dict[str, int], output: str
 ) -> None:
-    document = {"schema": json_output.SCHEMA, "counts": counts, "run": None}
-    document |= json_output.plan_record(plan) if plan else {}
+    fields: json_output.Record = {"counts": counts, "run": None}
+    fields |= json_output.plan_record(plan) if plan else {}
     entries = []
     if aftermath:
         run = json_output.run_record(aftermath.run)
         for entry, result in zip(run.pop("entries"), aftermath.run.results, strict=True):
             entries.append(entry | {"now": aftermath.verdicts.get(result.entry_id)})
-        document |= {"run": run, "undo": aftermath.undo_command or None}
-    print_records(output, _RESULT_COLUMNS, entries, document, "entries")
+        fields |= {"run": run, "undo": aftermath.undo_command or None}
+    print_records(output, "entries", _RESULT_COLUMNS, entries, fields)

@@ -1,4 +1,4 @@
-"""`report`: an incident report in Markdown."""
+"""`report` prints an incident report in Markdown."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from inspector.workbench.bench import Workbench
 from inspector.workbench.postmortem import incident_report
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @shared.rare("--format", "output", type=click.Choice(["markdown"]), help="Always Markdown.")
 @shared.store_options
 def report(path: str, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""`rescue`: save the good copies that a cache holds of what its origin has corrupted or lost."""
+"""`rescue` saves the cache's good copies of what its origin has corrupted or lost."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import click
 
 from inspector.cli import options as shared
 from inspector.cli.commands.check import run_check
-from inspector.cli.output import print_records, remark, say, table_lines
+from inspector.cli.output import print_records, say, table_lines, warn
 from inspector.cli.progress_bar import ProgressBar
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, Verdict
@@ -27,8 +27,7 @@ _PUT_BACK = {
 }
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @click.option("--to", required=True, metavar="DIR", help="The folder to copy them into.")
 @click.option(
     "--verdict",
@@ -37,8 +36,7 @@ _PUT_BACK = {
     type=click.Choice(sorted(verdict.value for verdict in UNDECIDED)),
     help="Also save objects that the origin may have changed on purpose.",
 )
-@shared.format_option
-@shared.store_options
+@shared.format_and_store_options
 def rescue(path: str, to: str, also: tuple[str, ...], output: str, **options: Any) -> int:
     """Copy out good cached objects that the origin has corrupted or lost.
 
@@ -55,14 +53,12 @@ def rescue(path: str, to: str, also: tuple[str, ...], output: str, **options: An
         if output == "table":
             _print_objects(found)
             _print_commands(found)
-            for warning in bench.warnings():
-                say(f"Warning: {warning}")
+            warn(output, bench.warnings())
             say(headline)
         else:
-            document = {"schema": json_output.SCHEMA, "headline": json_output.text(headline)}
-            print_records(output, _COLUMNS, map(_record, found.objects), document, "objects")
-            for warning in bench.warnings():
-                remark(f"Warning: {warning}")
+            fields = {"headline": json_output.text(headline)}
+            print_records(output, "objects", _COLUMNS, map(_record, found.objects), fields)
+            warn(output, bench.warnings())
     if found.count(Outcome.NOT_SAVED):
         return EXIT_FAULT
     return EXIT_DOUBT if found.uncompared or found.undecided else EXIT_OK
@@ -86,7 +82,7 @@ def _print_objects(found: Rescue) -> None:
         print(line)
         if one.detail:
             say(f"    {one.detail}")
-    say()
+    say("")
 
 
 def _print_commands(found: Rescue) -> None:

@@ -1,4 +1,4 @@
-"""`watch`: verdict changes as JSON lines."""
+"""`watch` prints each change of verdict as a line of JSON."""
 
 from __future__ import annotations
 
@@ -15,14 +15,13 @@ from inspector.cli import options as shared
 from inspector.cli.output import is_read, remark
 from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import EXIT_OK
-from inspector.triage.watch.feed import Change
-from inspector.triage.watch.live import Mode
 from inspector.workbench.bench import Workbench
+from inspector.workbench.live import Change, Mode
+from inspector.workbench.process import ENDING_SIGNALS, handling, not_ignored
 from inspector.workbench.reports import json_output
 
 
-@click.command(cls=shared.Command)
-@shared.path_argument
+@shared.path_command
 @click.option("--all", "everything", is_flag=True, help="Also print writes that change no verdict.")
 @shared.rare("--format", "output", type=click.Choice(["jsonl", "json"]), help="Always JSON lines.")
 @shared.store_options
@@ -32,10 +31,11 @@ def watch(path: str, everything: bool, **options: Any) -> int:
     It begins with the entries that are not ok. How it is watching goes to stderr.
     """
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: stop.set())
-    with Workbench(shared.settings_of(path, options)) as bench:
+    signals = {signal.SIGINT, *not_ignored(ENDING_SIGNALS)}
+    with (
+        handling(signals, lambda *_: stop.set()),
+        Workbench(shared.settings_of(path, options)) as bench,
+    ):
         live, told = bench.go_live(), ""
         while is_read() and not stop.wait(0.05):
             changes = [one for one in live.feed.drain() if everything or one.before != one.after]
@@ -44,7 +44,8 @@ def watch(path: str, everything: bool, **options: Any) -> int:
             status = f"{live.mode}: {live.reason or path}"
             ready = bench.is_checked or live.mode is Mode.NOT_WATCHING
             if status != told and live.mode is not Mode.STARTING and (told or ready):
-                remark(told := status)
+                remark(status)
+                told = status
     return EXIT_OK if is_read() else PIPE_CLOSED
 
 

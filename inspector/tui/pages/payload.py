@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from inspector.model.text import byte_size, mask_record
-from inspector.triage.catalog.rows import Row
 from inspector.tui.screens.page import TextPage
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.prose import BLANK, Paragraph
+from inspector.workbench.views import Row
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import OptionList
 
-from inspector.repair.plan.remedies import Request
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
+from inspector.workbench.plans import Request
 
 
 class Choose(Dialog[tuple[Scope, Request]]):

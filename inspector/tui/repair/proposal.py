@@ -10,12 +10,12 @@ from textual.content import Content
 
 from inspector.model.plan import Plan, Remedy, Skip
 from inspector.model.text import byte_size, count
-from inspector.repair.plan.remedies import ASKS
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import in_console_words
 from inspector.tui.text import DOUBT, FAULT, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.workbench.bench import Workbench
+from inspector.workbench.plans import ASKS
 from inspector.workbench.repairs import Review, describe_step
 
 _LISTED, _SKIPS_LISTED, _LABEL = 200, 30, 12

@@ -13,10 +13,10 @@ from inspector.model.query import Query
 from inspector.model.text import count
 from inspector.model.typed_times import local_time, parse_when, zone_label
 from inspector.model.window import Window
-from inspector.repair.plan.remedies import Request
-from inspector.triage.catalog.rows import Row
 from inspector.tui.screens.form import Form, Question
 from inspector.tui.text import clock
+from inspector.workbench.plans import Request
+from inspector.workbench.views import Row
 
 _WHOLE_SPAN = (
     "Every entry written then, with a fault or not, unless the origin has just confirmed it."

@@ -10,9 +10,6 @@ from inspector.model.errors import UsageError
 from inspector.model.query import Query
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.text import byte_size, count
-from inspector.repair.plan.remedies import Request
-from inspector.repair.target import Observer
-from inspector.triage.catalog.rows import Row
 from inspector.tui.access import console_of, jobs_of, why_no_repair
 from inspector.tui.repair import scopes
 from inspector.tui.repair.choose import Choose, with_switches
@@ -24,7 +21,10 @@ from inspector.tui.screens.choice import Choice
 from inspector.tui.screens.confirm import Confirm
 from inspector.tui.screens.message import Message
 from inspector.tui.text import FAULT, MUTED, clock, say
+from inspector.workbench.plans import Request
 from inspector.workbench.repairs import Aftermath
+from inspector.workbench.runs import Observer
+from inspector.workbench.views import Row
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

@@ -11,7 +11,6 @@ from textual.content import Content
 
 from inspector.model.run import ActionResult
 from inspector.model.text import byte_size
-from inspector.repair.target import Observer
 from inspector.tui.access import jobs_of
 from inspector.tui.jobs import FAILURES
 from inspector.tui.repair.result import result_line
@@ -19,6 +18,7 @@ from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, MUTED, bar, cell, say
 from inspector.tui.widgets.prose import BLANK, Prose
 from inspector.workbench.repairs import Aftermath
+from inspector.workbench.runs import Observer
 
 _RECENT = 6
 

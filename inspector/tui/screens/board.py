@@ -18,8 +18,6 @@ from inspector.model.errors import UsageError
 from inspector.model.query import parse_filter
 from inspector.model.text import count
 from inspector.model.typed_times import age
-from inspector.triage.progress import Phase
-from inspector.triage.watch.live import Mode
 from inspector.tui.access import jobs_of, why_no_repair
 from inspector.tui.jobs import Follower
 from inspector.tui.marks import Marks
@@ -37,6 +35,8 @@ from inspector.tui.widgets.table import EntryTable
 from inspector.tui.widgets.tally import Tally
 from inspector.tui.widgets.timeline_strip import TimelineStrip
 from inspector.workbench.bench import Workbench
+from inspector.workbench.live import Mode
+from inspector.workbench.views import Phase
 
 _FIRST_ROWS_SOON = 0.03
 _TICK, _WRITERS_EVERY = 0.15, 10

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import Binding, BindingType
 
-from inspector.triage.catalog.rows import Row
 from inspector.tui.access import why_no_repair
 from inspector.tui.pages.payload import payload_page
 from inspector.tui.pages.provenance import provenance_text
 from inspector.tui.screens.page import TextPage
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.prose import Paragraph
+from inspector.workbench.views import Row
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

@@ -12,8 +12,8 @@ from textual.widget import Widget
 from inspector.model.text import count
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import FAULTS
-from inspector.triage.watch.feed import Change, Happening
 from inspector.tui.text import FAULT, MUTED, badge, cell, say, spread
+from inspector.workbench.live import Change, Happening
 
 _KEPT = 300
 

@@ -12,8 +12,8 @@ from inspector.model.query import Order
 from inspector.model.text import byte_size
 from inspector.model.typed_times import age, local_time
 from inspector.model.verdict import FAULTS
-from inspector.triage.catalog.rows import Row
 from inspector.tui.text import clock, cut, plain, role_of
+from inspector.workbench.views import Row
 
 GUTTER, GAP = 3, 2
 AGE = "checked"

@@ -8,10 +8,10 @@ from textual.content import Content
 from textual.widget import Widget
 
 from inspector.model.typed_times import age
-from inspector.triage.catalog.rows import Row
 from inspector.tui.text import DOUBT, FAULT, MUTED, cut, from_home, plain, say
 from inspector.tui.widgets.prose import wrapped
 from inspector.workbench.reports.provenance import RELAPSE, HashLine, hash_lines
+from inspector.workbench.views import Row
 
 _ROOMY = 6
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from textual.content import Content
 from textual.widget import Widget
 
-from inspector.triage.watch.live import Live, Mode
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cut, from_home, plain, say, spread
 from inspector.workbench.bench import Workbench
+from inspector.workbench.live import Live, Mode
 
 _MODES = {Mode.STARTING: MUTED, Mode.LIVE: GOOD, Mode.POLLING: DOUBT, Mode.NOT_WATCHING: FAULT}
 _SHORTEST_PATH = 28

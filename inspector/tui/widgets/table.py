@@ -18,11 +18,11 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from inspector.model.query import Order
-from inspector.triage.catalog.rows import Row
 from inspector.tui.marks import Marks
 from inspector.tui.view import View
 from inspector.tui.widgets.columns import GAP, GUTTER, Column, cells_of, choose_columns
 from inspector.workbench.bench import Workbench
+from inspector.workbench.views import Row
 
 _ROLES = ("fault", "decide", "doubt", "good", "muted", "window-mark", "mark", "sorted")
 _GROUNDS = ("header", "cursor", "window")

@@ -10,8 +10,8 @@ from textual.widget import Widget
 from inspector.model.text import byte_size, count
 from inspector.model.typed_times import age
 from inspector.model.verdict import Verdict
-from inspector.triage.progress import Phase, Progress
 from inspector.tui.text import MUTED, bar, role_of, say, spread
+from inspector.workbench.views import Phase, Progress
 
 _BAR = 12
 

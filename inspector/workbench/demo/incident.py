@@ -13,11 +13,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 
-from inspector.demo.agent import NaiveAgent
-from inspector.demo.server import Server, serving
 from inspector.model.errors import UsageError
 from inspector.system.locks import try_flock
 from inspector.system.state import STATE_VARIABLE
+from inspector.workbench.demo.agent import NaiveAgent
+from inspector.workbench.demo.server import Server, serving
 from inspector.workbench.settings import Settings
 
 _KIB, _MINUTE = 1024, 60

@@ -1,4 +1,4 @@
-"""Output whose failure does not end the work that it tells of."""
+"""Makes standard streams that drop what they cannot write, so that the work goes on."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def failure_of(stream: TextIO) -> OSError | None:
 
 @contextmanager
 def forgiving_output() -> Iterator[None]:
-    """Meanwhile no write to `sys.stdout` or `sys.stderr` raises."""
+    """Inside the block, no write to `sys.stdout` or `sys.stderr` raises."""
     # A standard descriptor that is left closed would go to the next file opened, such as a journal.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
@@ -51,7 +51,7 @@ def forgiving_output() -> Iterator[None]:
                 by_line = before.line_buffering or before.write_through
                 stream = forgiving(descriptor, before.encoding, by_line=by_line)
             else:
-                continue  # a caller collects the output
+                continue  # A caller is collecting the output.
             setattr(sys, name, stream)
             stack.callback(setattr, sys, name, before)
             stack.callback(stream.flush)

@@ -20,7 +20,7 @@ def test_the_staged_incident_is_found_and_the_corrupt_object_is_not_blamed_on_th
 
 
 def test_the_agent_goes_on_writing_and_a_scratch_demo_leaves_nothing(monkeypatch, state):
-    monkeypatch.setattr("inspector.demo.incident._WRITE_EVERY", 0.05)
+    monkeypatch.setattr("inspector.workbench.demo.incident._WRITE_EVERY", 0.05)
     with running(None) as settings, Workbench(settings):
         until(lambda: len(json.loads(Path(settings.path).read_text())["files"]) > 145)
 

@@ -1,0 +1,1 @@
+"""Stages a real incident in a scratch folder. Nothing here says what the verdicts will be."""
