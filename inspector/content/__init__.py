@@ -1,1 +1,1 @@
-"""What bytes say of themselves: hashes, prefixes, formats."""
+"""Examines bytes: hashes them, compares them, and checks them against their format."""

@@ -1,4 +1,4 @@
-"""Says in what way bytes went wrong."""
+"""Works out how a copy went wrong: it is cut, holed, doubled or altered."""
 
 from __future__ import annotations
 
@@ -19,35 +19,35 @@ _SECTOR_OF_DATA = re.compile(rb"(?s)[^\0].{0,511}")
 class Comparison:
     """Fed the origin's bytes in order, it reads a copy alongside and finds how the copy differs."""
 
-    def __init__(self, copy: IO[bytes], copy_size: int, true_size: int | None = None) -> None:
-        """Only with `true_size` can it tell a copy in which a retry follows the first try."""
+    def __init__(self, copy: IO[bytes], copy_size: int, origin_size: int | None = None) -> None:
+        """Only with `origin_size` can it tell a copy in which a retry follows the first try."""
         self._copy, self._copy_size = copy, copy_size
-        self._true_size = 0
+        self._origin_size = 0
         self._in_copy, self._in_origin = HoleScan(), HoleScan()
-        self._retry_at = max(copy_size - true_size, 0) if true_size else 0
+        self._retry_at = max(copy_size - origin_size, 0) if origin_size else 0
 
     def update(self, chunk: bytes | memoryview) -> None:
-        offset, true = self._true_size, bytes(chunk)
-        self._true_size += len(true)
-        if self._retry_at and not self._continues_retry(offset, true):
+        offset, theirs = self._origin_size, bytes(chunk)
+        self._origin_size += len(theirs)
+        if self._retry_at and not self._continues_retry(offset, theirs):
             self._retry_at = 0
         if not (self._in_copy.altered and self._in_origin.altered):
-            held = self._held(offset, len(true))
-            self._in_copy.update(held, true[: len(held)])
-            self._in_origin.update(true[: len(held)], held)
+            ours = self._read_copy(offset, len(theirs))
+            self._in_copy.update(ours, theirs[: len(ours)])
+            self._in_origin.update(theirs[: len(ours)], ours)
 
     @property
     def cause(self) -> Cause | None:
         if self._is_doubled:
             return Cause.OVERLONG
         zeroed = self._in_copy.zeroed
-        if self._in_copy.altered or 0 < zeroed < min(_FEWEST_ZEROED, self._true_size):
+        if self._in_copy.altered or 0 < zeroed < min(_FEWEST_ZEROED, self._origin_size):
             return Cause.ALTERED
         if zeroed:
             return Cause.ZERO_FILLED
-        if self._copy_size == self._true_size:
+        if self._copy_size == self._origin_size:
             return None
-        if self._copy_size > self._true_size:
+        if self._copy_size > self._origin_size:
             return Cause.OVERLONG
         return Cause.TRUNCATED if self._copy_size else Cause.EMPTY
 
@@ -55,7 +55,7 @@ class Comparison:
     def is_failed_transfer(self) -> bool:
         """Whether the copy is a cut, holed or doubled form of the origin's bytes."""
         if self.cause is Cause.ZERO_FILLED:
-            return self._in_copy.proven and self._copy_size <= self._true_size
+            return self._in_copy.proven and self._copy_size <= self._origin_size
         return self._is_doubled or self.cause in (Cause.TRUNCATED, Cause.EMPTY)
 
     @property
@@ -64,78 +64,80 @@ class Comparison:
 
     @property
     def _is_doubled(self) -> bool:
-        if not self._retry_at or self._retry_at + self._true_size != self._copy_size:
+        if not self._retry_at or self._retry_at + self._origin_size != self._copy_size:
             return False
         # If the copy also begins with all of the origin's bytes, the data may simply repeat itself,
         # and the origin be cut. Then only an exact double counts.
-        return self._in_copy.altered or self._retry_at == self._true_size
+        return self._in_copy.altered or self._retry_at == self._origin_size
 
-    def _continues_retry(self, offset: int, true: bytes) -> bool:
+    def _continues_retry(self, offset: int, theirs: bytes) -> bool:
         """Whether the copy has these bytes at its end, and their first ones at its start too."""
-        start = true[: max(min(self._retry_at, _SECTOR) - offset, 0)]
-        begins_alike = self._held(offset, len(start)) == start
-        return begins_alike and self._held(self._retry_at + offset, len(true)) == true
+        start = theirs[: max(min(self._retry_at, _SECTOR) - offset, 0)]
+        begins_alike = self._read_copy(offset, len(start)) == start
+        return begins_alike and self._read_copy(self._retry_at + offset, len(theirs)) == theirs
 
-    def _held(self, offset: int, length: int) -> bytes:
+    def _read_copy(self, offset: int, length: int) -> bytes:
         self._copy.seek(min(offset, self._copy_size))
         return self._copy.read(length)
 
 
 class HoleScan:
-    """Finds out whether some bytes are others with holes in them.
+    """Finds out whether our bytes are their bytes with holes: runs of zeros in place of data.
 
-    Rot in a part of the others that is rightly zeros looks much the same. In a hole, they have data
-    across the run of zeros.
+    Rot in a part of theirs that is rightly zeros looks much the same. So a run counts as a hole
+    only if they have data across it, and otherwise as a doubt.
     """
 
     def __init__(self) -> None:
         self.altered = False
-        """They differ in some other way than by zeros in place of data."""
+        """Ours differ in some other way than by zeros in place of data."""
         self.zeroed = 0
-        self._size = self._run = self._filled = 0
-        self._holes = self._doubts = 0
+        """So many of our bytes are zeros in place of data."""
+        self._size = self._holes = self._doubts = 0
+        # The length of our present run of zeros, and how much of it they fill with data.
+        self._run = self._filled = 0
         self._starts_in_data = False
 
-    def update(self, held: bytes, true: bytes) -> None:
-        """Take the next of the bytes that may have holes, and as many of the others."""
-        self._size += len(held)
-        step = max(len(held), 1) if held == true else _BLOCK
-        for at in range(0, len(held), step):
+    def update(self, ours: bytes, theirs: bytes) -> None:
+        """Take the next of our bytes, and as many of theirs."""
+        self._size += len(ours)
+        step = max(len(ours), 1) if ours == theirs else _BLOCK
+        for at in range(0, len(ours), step):
             if self.altered:
                 return
-            ours, theirs = held[at : at + step], true[at : at + step]
-            if ours == theirs:
-                self._take_equal(ours)
+            our_block, their_block = ours[at : at + step], theirs[at : at + step]
+            if our_block == their_block:
+                self._take_equal(our_block)
             else:
-                self._take_different(ours, theirs)
+                self._take_different(our_block, their_block)
 
     @property
     def proven(self) -> bool:
-        """Whether there is a hole, and no other difference that may be the others' fault."""
+        """Whether there is a hole, and no other difference that may be their fault."""
         self._end_run()
         return self._holes > 0 and not self._doubts and not self.altered
 
-    def _take_equal(self, held: bytes) -> None:
-        data = held.lstrip(b"\0")
-        self._run += len(held) - len(data)
+    def _take_equal(self, ours: bytes) -> None:
+        data = ours.lstrip(b"\0")
+        self._run += len(ours) - len(data)
         if data:
             self._end_run()
             self._run = len(data) - len(data.rstrip(b"\0"))
 
-    def _take_different(self, held: bytes, true: bytes) -> None:
-        differences = int.from_bytes(held) ^ int.from_bytes(true)
-        self.altered = bool(differences & int.from_bytes(held.translate(_NONZERO_MASK)))
-        self.zeroed += len(held) - differences.to_bytes(len(held)).count(0)
+    def _take_different(self, ours: bytes, theirs: bytes) -> None:
+        differences = int.from_bytes(ours) ^ int.from_bytes(theirs)
+        self.altered = bool(differences & int.from_bytes(ours.translate(_NONZERO_MASK)))
+        self.zeroed += len(ours) - differences.to_bytes(len(ours)).count(0)
         if self.altered or self._doubts:
             return
-        for start, end in (zeros.span() for zeros in _ZEROS.finditer(held)):
+        for start, end in (zeros.span() for zeros in _ZEROS.finditer(ours)):
             if start:
                 self._end_run()
-            if self._run < _FEWEST_ZEROED and any(true[start : min(end, start + _FEWEST_ZEROED)]):
+            if self._run < _FEWEST_ZEROED and any(theirs[start : min(end, start + _FEWEST_ZEROED)]):
                 self._starts_in_data = True
             self._run += end - start
-            self._filled += sum(map(len, _SECTOR_OF_DATA.findall(true, start, end)))
-        if not held.endswith(b"\0"):
+            self._filled += sum(map(len, _SECTOR_OF_DATA.findall(theirs, start, end)))
+        if not ours.endswith(b"\0"):
             self._end_run()
 
     def _end_run(self) -> None:

@@ -1,4 +1,4 @@
-"""DVC 2's hash: MD5, with CRLF read as LF in whatever it takes for text."""
+"""Computes DVC 2's hash: MD5, with CRLF read as LF in whatever DVC takes for text."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class Dos2UnixHasher:
         self._md5 = hashlib.md5(usedforsecurity=False)
         self._room = _BLOCK
         self._is_text: bool | None = None
-        self._held = b""
-        """Too few bytes to tell text by, or a CR that may get its LF."""
+        self._pending = b""
+        """These wait for more: they are too few to tell text by, or a CR that may get its LF."""
 
     def update(self, data: bytes | memoryview, /) -> None:
         rest = memoryview(data)
@@ -33,7 +33,9 @@ class Dos2UnixHasher:
             self._room -= len(piece)
             self._take(piece, ends_block=not self._room)
             if not self._room:
-                self._room, self._is_text = _BLOCK, None if self._by_block else self._is_text
+                self._room = _BLOCK
+                if self._by_block:
+                    self._is_text = None
 
     def hexdigest(self) -> str:
         ended = self.copy()
@@ -49,14 +51,14 @@ class Dos2UnixHasher:
         if self._is_text is False:
             self._md5.update(piece)
             return
-        data, self._held = self._held + piece, b""
+        data, self._pending = self._pending + piece, b""
         if self._is_text is None:
             if len(data) < _SAMPLE and not ends_block:
-                self._held = data
+                self._pending = data
                 return
             self._is_text = _looks_like_text(data[:_SAMPLE])
         if self._is_text and data.endswith(b"\r") and not ends_block:
-            data, self._held = data[:-1], b"\r"
+            data, self._pending = data[:-1], b"\r"
         self._md5.update(data.replace(b"\r\n", b"\n") if self._is_text else data)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
 from typing import IO, Any, NamedTuple, Protocol, Self
 
+from inspector.content.dos2unix import Dos2UnixHasher
 from inspector.model.digest import SIZES, Digest, unshortened
 from inspector.model.entry import Recipe
 
@@ -104,19 +105,19 @@ class _Running:
 
 
 class _Shortened:
-    """The first bytes of another hash."""
+    """The first hex digits of another hash."""
 
-    def __init__(self, inner: Hasher, size: int) -> None:
-        self._inner, self._size = inner, size
+    def __init__(self, inner: Hasher, digits: int) -> None:
+        self._inner, self._digits = inner, digits
 
     def update(self, data: bytes | memoryview, /) -> None:
         self._inner.update(data)
 
     def hexdigest(self) -> str:
-        return self._inner.hexdigest()[: self._size * 2]
+        return self._inner.hexdigest()[: self._digits]
 
     def copy(self) -> _Shortened:
-        return _Shortened(self._inner.copy(), self._size)
+        return _Shortened(self._inner.copy(), self._digits)
 
 
 class _Framed:
@@ -144,6 +145,10 @@ class _Framed:
         return _Framed(self._inner.copy(), self._texts, self._offset)
 
 
+def _shortened(algorithm: str, digits: int) -> _Shortened:
+    return _Shortened(new_hasher(algorithm), digits)
+
+
 def needs_size(algorithm: str, recipe: Recipe = ()) -> bool:
     """Whether the hash covers the length, so that no prefix can be tried in passing."""
     return bool(recipe) or algorithm.startswith("git-")
@@ -164,12 +169,11 @@ def new_hasher(algorithm: str, size: int = 0, recipe: Recipe = ()) -> Hasher:
 def constructor(algorithm: str) -> Callable[[], Hasher]:
     """Raises `ValueError` if this Python cannot compute the algorithm."""
     make: Callable[[], Any]
-    if short := ("sha256", 32) if algorithm == "sha256-128" else unshortened(algorithm):
-        whole, digits = short
-        make = lambda: _Shortened(constructor(whole)(), digits // 2)  # noqa: E731
+    if algorithm == "sha256-128":
+        make = constructor("sha256-first32")
+    elif short := unshortened(algorithm):
+        make = partial(_shortened, *short)
     elif algorithm.startswith("md5-dos2unix"):
-        from inspector.content.dos2unix import Dos2UnixHasher
-
         make = partial(Dos2UnixHasher, algorithm)
     elif algorithm == "blake3":
         from blake3 import blake3
@@ -180,7 +184,8 @@ def constructor(algorithm: str) -> Callable[[], Hasher]:
 
         make = getattr(xxhash, "xxh3_64" if algorithm == "xxh3" else algorithm)
     elif algorithm in ("crc32", "adler32"):
-        make = partial(_Running, getattr(zlib, algorithm), int(algorithm == "adler32"), 4)
+        advance = getattr(zlib, algorithm)
+        make = partial(_Running, advance, advance(b""), SIZES[algorithm])
     elif algorithm in _CRC_MODELS:
         import anycrc
 
@@ -192,7 +197,7 @@ def constructor(algorithm: str) -> Callable[[], Hasher]:
         name = _HASHLIB_NAMES.get(algorithm, algorithm.replace("-", "_"))
         named = getattr(hashlib, name, None) or partial(hashlib.new, name)
         make = partial(named, usedforsecurity=False)
-    make()
+    make()  # some algorithms are refused only now
     return make
 
 

@@ -1,6 +1,8 @@
-"""Hashes of objects that were uploaded in parts: S3's multipart ETags and composite checksums."""
+"""Computes S3's multipart ETags and composite checksums, which hash an object in parts."""
 
 from __future__ import annotations
+
+import math
 
 from inspector.content.hashing import new_hasher
 
@@ -43,6 +45,6 @@ def likely_part_sizes(size: int, parts: int, told: int | None = None) -> list[in
 
     if told and fits(told):
         return [told]
-    even = -(-size // parts)
-    guesses = dict.fromkeys((*_USUAL_PART_SIZES, -(-even // _MIB) * _MIB, even))
+    even = math.ceil(size / parts)
+    guesses = dict.fromkeys((*_USUAL_PART_SIZES, math.ceil(even / _MIB) * _MIB, even))
     return list(filter(fits, guesses))[:_MOST_GUESSES]

@@ -25,6 +25,7 @@ class PrefixSearch:
         recipe: Recipe = (),
     ) -> None:
         self.found: int | None = None
+        """The length of the prefix that has the hash."""
         self._target, self._claimed, self._offset = target.hex, claimed or 0, 0
         self._hasher = new_hasher(target.algorithm, self._claimed, recipe)
         # Among so many tries a CRC would match by chance.

@@ -1,15 +1,16 @@
-"""The bytes under inspection, and the words in which checks answer."""
+"""Gives the format checks bounded reads of a file, and the results that they share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from inspector.content.hashing import HEAD
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
-HEAD = 4096
 CHUNK = 1 << 18
 CHEAP_STEPS = 2048
 """The most headers of members or blocks that a cheap check visits."""
@@ -25,7 +26,9 @@ class UndecidedError(Exception):
 
 
 @dataclass
-class Allowance:
+class Budget:
+    """Bounds the work of a check, which is undecided once the budget is spent."""
+
     left: int
 
     def spend(self, amount: int = 1) -> None:
@@ -39,11 +42,13 @@ class FileBytes:
     stream: BinaryIO
     size: int
     deep: bool
+    """Whether to decompress streams and verify CRCs, however long that takes."""
     ending: str = ""
-    """Of the name, in lower case and with its dot."""
+    """The extension of the file's name, in lower case and with its dot."""
     promised: bool = False
     """Whether the name, too, says that it is of the format being checked."""
     start: int = 0
+    """Where the bytes begin in `stream`, if they are a member of an archive."""
 
     def read(self, offset: int, length: int) -> bytes:
         """Up to `length` bytes: fewer at the end, and none from outside."""
@@ -61,8 +66,22 @@ class FileBytes:
 
     def chunks(self, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
         end = self.size if length is None else min(offset + length, self.size)
-        for place in range(offset, end, CHUNK):
-            yield self.read(place, min(CHUNK, end - place))
+        for position in range(offset, end, CHUNK):
+            yield self.read(position, min(CHUNK, end - position))
+
+    def crc32(self, offset: int, length: int) -> int:
+        crc = 0
+        for chunk in self.chunks(offset, length):
+            crc = zlib.crc32(chunk, crc)
+        return crc
+
+    def find_backwards(self, marker: bytes, end: int, reaches: Iterable[int]) -> Iterator[int]:
+        """The offsets of `marker`, last first, within each of these distances before `end`."""
+        for reach in reaches:
+            tail = self.before(end, reach)
+            position = len(tail)
+            while (position := tail.rfind(marker, 0, position)) >= 0:
+                yield end - len(tail) + position
 
     def part(self, offset: int, length: int) -> FileBytes:
         return replace(self, start=self.start + offset, size=length, promised=True)
@@ -82,11 +101,26 @@ class FileBytes:
     def ends_in_zeros(self, length: int = HEAD) -> bool:
         return self.size >= length and is_zeros(self.before(self.size, length))
 
-    def steps(self) -> Allowance:
-        return Allowance(self.size + 1 if self.deep else CHEAP_STEPS)
+    def step_budget(self) -> Budget:
+        return Budget(self.size + 1 if self.deep else CHEAP_STEPS)
 
-    def output(self) -> Allowance:
-        return Allowance(max(LEAST_LIMIT, LIMIT_RATIO * self.size))
+    def output_budget(self) -> Budget:
+        return Budget(max(LEAST_LIMIT, LIMIT_RATIO * self.size))
+
+    def unless_zeroed(self, broken: FormatCheck) -> FormatCheck:
+        """`broken`, or its likelier cause if zeros stand where the format has its ending."""
+        if self.ends_in_zeros(512):
+            return FormatCheck(f"{broken.reason}, and the file ends in zeros", Cause.ZERO_FILLED)
+        return broken
+
+    def by_length(self, due: int, header: str) -> FormatCheck | None:
+        """The result for a format whose header states the file's length, and nothing else."""
+        if self.size < due:
+            return truncated(f"the {header} calls for {due:,} bytes, and there are {self.size:,}")
+        # A downloader that sets the length first leaves the right length and a tail of zeros.
+        if self.size > due or self.ends_in_zeros():
+            return None
+        return FormatCheck(f"the file is as long as its {header} says")
 
 
 def is_zeros(data: bytes) -> bool:
@@ -103,20 +137,3 @@ def truncated(reason: str) -> FormatCheck:
 
 def altered(reason: str) -> FormatCheck:
     return FormatCheck(reason, Cause.ALTERED)
-
-
-def unless_zeroed(subject: FileBytes, broken: FormatCheck) -> FormatCheck:
-    """`broken`, or its likelier cause if zeros stand where the format has its ending."""
-    if subject.ends_in_zeros(512):
-        return FormatCheck(f"{broken.reason}, and the file ends in zeros", Cause.ZERO_FILLED)
-    return broken
-
-
-def by_length(subject: FileBytes, due: int, header: str) -> FormatCheck | None:
-    """The answer for a format whose header states the file's length, and nothing else."""
-    if subject.size < due:
-        return truncated(f"the {header} calls for {due:,} bytes, and there are {subject.size:,}")
-    # A downloader that sets the length first leaves the right length and a tail of zeros.
-    if subject.size > due or subject.ends_in_zeros():
-        return None
-    return FormatCheck(f"the file is as long as its {header} says")

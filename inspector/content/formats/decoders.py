@@ -1,17 +1,17 @@
-"""Decompression in bounded memory, with one interface and one error for every library."""
+"""Decompresses in bounded memory, with one interface and one error for every library."""
 
 from __future__ import annotations
 
 import sys
 import zlib
 from collections.abc import Generator, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from inspector.content.formats.base import CHUNK, Allowance, UndecidedError
+from inspector.content.formats.base import CHUNK, Budget, UndecidedError
 
 _WINDOW_LOG = 28
 """A stream that needs more than 256 MiB of history is not decompressed."""
-# What the libraries say of a sound stream that they cannot or may not decode.
+# The libraries use these words for a sound stream that they cannot or may not decode.
 _NO_FAULT = ("memory", "dictionary mismatch", "unsupported options", "unsupported integrity")
 
 
@@ -34,7 +34,7 @@ class _Decompressor(Protocol):
 
 
 class _Inflater:
-    """zlib, made to behave as the other decompressors do."""
+    """Makes zlib behave as the other decompressors do."""
 
     def __init__(self, window_bits: int) -> None:
         self._zlib = zlib.decompressobj(window_bits)
@@ -47,35 +47,31 @@ class _Inflater:
         return output
 
 
-class _Decoder(NamedTuple):
-    decompressor: _Decompressor
-    error: type[Exception]
-
-
-def _decoder(codec: str) -> _Decoder:
+def _decompressor(codec: str) -> tuple[_Decompressor, type[Exception]]:
+    """A new decompressor, and the error that it raises. Python may lack bz2 or lzma."""
     if codec in ("gzip", "deflate"):
-        return _Decoder(_Inflater(31 if codec == "gzip" else -15), zlib.error)
+        return _Inflater(31 if codec == "gzip" else -15), zlib.error
     if codec == "bzip2":
         import bz2
 
-        return _Decoder(bz2.BZ2Decompressor(), OSError)
+        return bz2.BZ2Decompressor(), OSError
     if codec == "xz":
         import lzma
 
-        return _Decoder(lzma.LZMADecompressor(lzma.FORMAT_XZ, 1 << _WINDOW_LOG), lzma.LZMAError)
+        return lzma.LZMADecompressor(lzma.FORMAT_XZ, 1 << _WINDOW_LOG), lzma.LZMAError
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _WINDOW_LOG}
-    return _Decoder(zstd.ZstdDecompressor(options=options), zstd.ZstdError)
+    return zstd.ZstdDecompressor(options=options), zstd.ZstdError
 
 
-def decode(codec: str, chunks: Iterator[bytes], limit: Allowance) -> Generator[bytes, None, bytes]:
+def decode(codec: str, chunks: Iterator[bytes], budget: Budget) -> Generator[bytes, None, bytes]:
     """Yield the content of one stream, and return what was read beyond its end."""
     try:
-        decompressor, failure = _decoder(codec)
-    except ImportError:  # Python can be built without bz2 or lzma
+        decompressor, failure = _decompressor(codec)
+    except ImportError:
         raise UndecidedError from None
     while not decompressor.eof:
         data = next(chunks, None) if decompressor.needs_input else b""
@@ -87,7 +83,7 @@ def decode(codec: str, chunks: Iterator[bytes], limit: Allowance) -> Generator[b
             if any(words in str(error).lower() for words in _NO_FAULT):
                 raise UndecidedError from None
             raise CorruptError from None
-        limit.spend(len(output))
+        budget.spend(len(output))
         if output:
             yield output
     return decompressor.unused_data

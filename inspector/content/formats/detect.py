@@ -1,9 +1,10 @@
-"""Chooses the check. Content decides; the name counts only where the content says nothing."""
+"""Chooses the format check for a file: by its content, or failing that by its name."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from inspector.content.formats import (
@@ -21,12 +22,12 @@ from inspector.content.formats import (
 )
 from inspector.content.formats.base import (
     CHEAP_BYTES,
-    HEAD,
     FileBytes,
     UndecidedError,
     is_zeros,
     truncated,
 )
+from inspector.content.hashing import HEAD
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
 
@@ -34,23 +35,21 @@ from inspector.model.verdict import Cause
 class _Format(NamedTuple):
     check: Callable[[FileBytes], FormatCheck | None]
     magic: bytes
-    """Enough when the name promises the format."""
+    """These first bytes are enough when the name promises the format."""
     signature: bytes
-    """A pattern that is enough under any name: neither text nor random bytes will match it."""
+    """This pattern is enough under any name: neither text nor random bytes will match it."""
+
+
+def _compressed(codec: str, signature: bytes) -> _Format:
+    return _Format(partial(compressed.check, codec), compressed.MAGIC[codec], signature)
 
 
 _FORMATS = {
     "zip": _Format(zips.check, b"PK\3\4", rb"PK\x03\x04.[\0-\x14]|PK\x05\x06\0\0\0\0"),
-    "gzip": _Format(
-        compressed.check_gzip, b"\x1f\x8b", rb"\x1f\x8b\x08[\0-\x1f].{4}[\0\2\4][\0-\x13\xff]"
-    ),
-    "xz": _Format(compressed.check_xz, b"\xfd7zXZ\0", rb"\xfd7zXZ\0"),
-    "bzip2": _Format(compressed.check_bzip2, b"BZh", rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)"),
-    "zstd": _Format(
-        compressed.check_zstd,
-        b"\x28\xb5\x2f\xfd",
-        rb"\(\xb5/\xfd|P\*M\x18\x04\0\0\0.{4}\(\xb5/\xfd",
-    ),
+    "gzip": _compressed("gzip", rb"\x1f\x8b\x08[\0-\x1f].{4}[\0\2\4][\0-\x13\xff]"),
+    "xz": _compressed("xz", rb"\xfd7zXZ\0"),
+    "bzip2": _compressed("bzip2", rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)"),
+    "zstd": _compressed("zstd", rb"\(\xb5/\xfd|P\*M\x18\x04\0\0\0.{4}\(\xb5/\xfd"),
     "safetensors": _Format(
         tensors.check_safetensors,
         b"",
@@ -71,14 +70,14 @@ _EMPTY_TAR = 10_240
 
 def inspect(stream: BinaryIO, name: str, size: int, deep: bool) -> FormatCheck | None:
     base = extensions.base_name(name)
-    subject = FileBytes(stream, size, deep, extensions.ending_of(base))
-    promise = extensions.FORMAT_OF.get(subject.ending)
+    file = FileBytes(stream, size, deep, extensions.ending_of(base))
+    promise = extensions.FORMAT_OF.get(file.ending)
     try:
-        shape = _by_content(subject, base, promise)
+        result = _by_content(file, base, promise)
     except UndecidedError:
         return None
-    is_in_pieces = shape and shape.cause is not Cause.ERROR_PAGE and extensions.is_piece(base)
-    return None if is_in_pieces else shape
+    is_in_pieces = result and result.cause is not Cause.ERROR_PAGE and extensions.is_piece(base)
+    return None if is_in_pieces else result
 
 
 def has_format(head: bytes, name: str) -> bool:
@@ -100,52 +99,52 @@ def missing_signature(head: bytes, name: str, *, whole: bool) -> str | None:
     return None if begins else promise
 
 
-def _by_content(subject: FileBytes, base: str, promise: str | None) -> FormatCheck | None:
-    if subject.ending == borg_segment.ENDING:
-        return borg_segment.check(subject)
-    if not subject.size:
-        if promise and subject.ending not in extensions.MAY_BE_EMPTY:
-            return FormatCheck(f"it is empty, which no {subject.ending} file is", Cause.EMPTY)
+def _by_content(file: FileBytes, base: str, promise: str | None) -> FormatCheck | None:
+    if file.ending == borg_segment.ENDING:
+        return borg_segment.check(file)
+    if not file.size:
+        if promise and file.ending not in extensions.MAY_BE_EMPTY:
+            return FormatCheck(f"it is empty, which no {file.ending} file is", Cause.EMPTY)
         return None
-    head = subject.read(0, HEAD)
-    # First, because a tar archive begins with a file's name, which could be any magic.
+    head = file.read(0, HEAD)
+    # Tar goes first, because it begins with a file's name, which could be any magic.
     if tar.begins(head, promised=promise == "tar"):
-        return tar.check(subject)
+        return tar.check(file)
     if found := _SIGNATURES.match(head):
         kind = _KINDS[(found.lastindex or 0) - 1]
-        subject.promised = kind == promise
-        return _FORMATS[kind].check(subject)
+        file.promised = kind == promise
+        return _FORMATS[kind].check(file)
     if base and (page := error_pages.error_page(head, base)):
         return FormatCheck(page, Cause.ERROR_PAGE)
     if promise:
-        subject.promised = True
-        return _by_name(subject, head, promise)
-    if subject.ending == ".xml" and xml_text.is_declared(head):
-        return xml_text.check(subject)
-    return json_text.check_unnamed(subject, head)
+        file.promised = True
+        return _by_name(file, head, promise)
+    if file.ending == ".xml" and xml_text.is_declared(head):
+        return xml_text.check(file)
+    return json_text.check_unnamed(file, head)
 
 
-def _by_name(subject: FileBytes, head: bytes, promise: str) -> FormatCheck | None:
-    if _is_all_zeros(subject, head):
-        if promise == "tar" and subject.size <= _EMPTY_TAR:
+def _by_name(file: FileBytes, head: bytes, promise: str) -> FormatCheck | None:
+    if _is_all_zeros(file, head):
+        if promise == "tar" and file.size <= _EMPTY_TAR:
             return None
         return FormatCheck(f"it holds zeros where {promise} data should be", Cause.ZERO_FILLED)
     if promise == "JSON":
-        return json_text.check(subject)
+        return json_text.check(file)
     if promise == "XML":
-        return xml_text.check(subject)
+        return xml_text.check(file)
     if known := _FORMATS.get(promise):
         if len(head) < len(known.magic) and known.magic.startswith(head):
             return truncated(f"it ends inside the {promise} header")
         if head.startswith(known.magic) or promise == "zip":  # a program may come before a zip
-            return known.check(subject)
+            return known.check(file)
     return None
 
 
-def _is_all_zeros(subject: FileBytes, head: bytes) -> bool:
+def _is_all_zeros(file: FileBytes, head: bytes) -> bool:
     # The head alone will not do: a disk image that a client decompressed begins with zeros.
     return (
         is_zeros(head)
-        and is_zeros(subject.before(subject.size, HEAD))
-        and all(map(is_zeros, subject.chunks(0, None if subject.deep else CHEAP_BYTES)))
+        and is_zeros(file.before(file.size, HEAD))
+        and all(map(is_zeros, file.chunks(0, None if file.deep else CHEAP_BYTES)))
     )

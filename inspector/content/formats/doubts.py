@@ -6,8 +6,9 @@ from collections.abc import Collection
 from typing import BinaryIO
 
 from inspector.content.formats import error_pages
-from inspector.content.formats.base import HEAD, FileBytes
+from inspector.content.formats.base import FileBytes
 from inspector.content.formats.detect import inspect, missing_signature
+from inspector.content.hashing import HEAD
 from inspector.model.format_check import FormatCheck, is_whole
 from inspector.model.verdict import Cause
 
@@ -15,27 +16,27 @@ from inspector.model.verdict import Cause
 def find_doubt(
     stream: BinaryIO, name: str, size: int, rivals: Collection[int] = ()
 ) -> tuple[FormatCheck | None, FormatCheck | None]:
-    """What their format says, and why they are doubtful if they are.
+    """What the format of the bytes says, and the reason to doubt them if there is one.
 
     `rivals` are smaller sizes at which a record or a copy says that the same bytes end.
     """
-    shape, subject = inspect(stream, name, size, True), FileBytes(stream, size, deep=True)
-    data_end = subject.unpadded_size()
-    if is_whole(shape):
+    result, file = inspect(stream, name, size, True), FileBytes(stream, size, deep=True)
+    data_end = file.unpadded_size()
+    if is_whole(result):
         # A file of several streams is also whole when it is cut between two of them. That is
         # a cut all the same, unless the rest is only zeros or is as long as a second copy.
         ends = [end for end in rivals if end >= data_end or end * 2 == size]
     else:
         ends = list(rivals)
     if any(is_whole(inspect(stream, name, end, True)) for end in ends):
-        shape = FormatCheck("other data follows the point at which it is whole", Cause.OVERLONG)
-    if shape and shape.cause:
-        return shape, shape
-    head = subject.read(0, HEAD)
-    if size and (kind := missing_signature(head, name, whole=shape is not None)):
-        return shape, FormatCheck(f"it does not begin as a {kind} file does", Cause.ALTERED)
+        result = FormatCheck("other data follows the point at which it is whole", Cause.OVERLONG)
+    if result and result.cause:
+        return result, result
+    head = file.read(0, HEAD)
+    if size and (kind := missing_signature(head, name, whole=result is not None)):
+        return result, FormatCheck(f"it does not begin as a {kind} file does", Cause.ALTERED)
     # A whole format accounts for the zeros at its end.
-    return shape, doubt_in_ends(head, size, size if shape else data_end, rivals)
+    return result, doubt_in_ends(head, size, size if result else data_end, rivals)
 
 
 def doubt_in_ends(

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from inspector.content.formats import extensions
-from inspector.content.formats.base import HEAD
+from inspector.content.hashing import HEAD
 from inspector.model.encoding import decode_text
 
 

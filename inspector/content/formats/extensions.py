@@ -1,4 +1,4 @@
-"""What a file's name promises about its content."""
+"""Says what a file's name promises about its content."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""JSON that closes: its brackets and quotes are followed, in bounded memory, and no more."""
+"""Checks that JSON closes, by following only its brackets and quotes in bounded memory."""
 
 from __future__ import annotations
 
@@ -9,12 +9,7 @@ from itertools import accumulate
 
 import msgspec
 
-from inspector.content.formats.base import (
-    CHEAP_BYTES,
-    FileBytes,
-    UndecidedError,
-    truncated,
-)
+from inspector.content.formats.base import CHEAP_BYTES, FileBytes, UndecidedError, truncated
 from inspector.model.encoding import sniff_encoding
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
@@ -28,13 +23,13 @@ _HOLE = bytes(16)
 _PARSED_AT_ONCE = 32 << 20
 
 
-def check(subject: FileBytes) -> FormatCheck | None:
-    if subject.size > CHEAP_BYTES and not subject.deep:
+def check(file: FileBytes) -> FormatCheck | None:
+    if file.size > CHEAP_BYTES and not file.deep:
         return None  # a closing bracket at the end may be any value's
-    if subject.size <= _PARSED_AT_ONCE and subject.ending not in _LINES and _is_valid(subject):
+    if file.size <= _PARSED_AT_ONCE and file.ending not in _LINES and _is_valid(file):
         return FormatCheck("the JSON closes")
     scanner = _Scanner()
-    for chunk in _as_utf8(subject):
+    for chunk in _as_utf8(file):
         text, hole, _ = chunk.partition(_HOLE)
         scanner.feed(text.rstrip(b"\0"))
         if hole and scanner.depth:
@@ -44,22 +39,22 @@ def check(subject: FileBytes) -> FormatCheck | None:
     if scanner.depth:
         return truncated("the JSON does not close")
     # With one value to a line, nothing shows how many lines there should be.
-    if scanner.values != 1 or scanner.in_string or subject.ending in _LINES:
+    if scanner.values != 1 or scanner.in_string or file.ending in _LINES:
         return None
     return FormatCheck("the JSON closes")
 
 
-def check_unnamed(subject: FileBytes, head: bytes) -> FormatCheck | None:
+def check_unnamed(file: FileBytes, head: bytes) -> FormatCheck | None:
     """Under a name that does not promise JSON, it can be shown whole but never broken."""
-    if subject.ending or not _OPENS_LIKE_JSON.match(head):
+    if file.ending or not _OPENS_LIKE_JSON.match(head):
         return None
-    shape = check(subject)
-    return None if shape and shape.cause else shape
+    result = check(file)
+    return None if result and result.cause else result
 
 
-def _is_valid(subject: FileBytes) -> bool:
-    """Many times faster than the scanner, which is left to say what is wrong with the rest."""
-    data = subject.read(0, subject.size)
+def _is_valid(file: FileBytes) -> bool:
+    """A parser is many times faster than the scanner, but cannot say what is wrong."""
+    data = file.read(0, file.size)
     try:
         msgspec.json.decode(data, type=msgspec.Raw)
     except (ValueError, RecursionError):
@@ -67,9 +62,9 @@ def _is_valid(subject: FileBytes) -> bool:
     return data[:64].lstrip(_SPACE)[:1] in (b"{", b"[")  # a cut number is a number too
 
 
-def _as_utf8(subject: FileBytes) -> Iterator[bytes]:
-    encoding = sniff_encoding(subject.read(0, 16))
-    chunks = subject.chunks(len(encoding.bom))
+def _as_utf8(file: FileBytes) -> Iterator[bytes]:
+    encoding = sniff_encoding(file.read(0, 16))
+    chunks = file.chunks(len(encoding.bom))
     if encoding.wide and encoding.bom:
         return map(str.encode, codecs.iterdecode(chunks, encoding.codec, "replace"))
     return chunks
@@ -87,9 +82,10 @@ class _Scanner:
         chunk = (self._open_escape + chunk).replace(b"\\\\", b"_").replace(b'\\"', b"_")
         self._open_escape = b"\\" if chunk.endswith(b"\\") else b""
         pieces = chunk.split(b'"')
-        outside = b"0".join(pieces[self.in_string :: 2])
-        inside = b"".join(pieces[not self.in_string :: 2])
-        self.in_string ^= len(pieces) % 2 == 0
+        first_outside, first_inside = (1, 0) if self.in_string else (0, 1)
+        outside, inside = b"0".join(pieces[first_outside::2]), b"".join(pieces[first_inside::2])
+        if len(pieces) % 2 == 0:  # an odd number of quotes
+            self.in_string = not self.in_string
         brackets = outside.translate(None, _SCALARS)
         if b"\n" in inside or brackets.translate(None, b"{}[]"):
             raise UndecidedError

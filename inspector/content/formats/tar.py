@@ -1,4 +1,4 @@
-"""tar, on disk or inside a compressor.
+"""Checks a tar archive, on disk or inside a compressed stream.
 
 The standard library's reader is of no use here: it takes a cut or broken header for the end.
 """
@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator
 
 from inspector.content.formats.base import (
     CHEAP_BYTES,
-    HEAD,
-    Allowance,
+    Budget,
     FileBytes,
     UndecidedError,
     altered,
     is_zeros,
     truncated,
 )
+from inspector.content.hashing import HEAD
 from inspector.model.format_check import FormatCheck
 
 BLOCK = 512
@@ -27,25 +27,25 @@ _WITHOUT_DATA = b"123456"
 _PAX_SIZE = re.compile(rb"(?:^|\n)\d+ size=(\d{1,20})\n")
 
 Read = Callable[[int, int], bytes]
-"""Reads a length at an offset. Offsets only ever grow."""
+"""It takes an offset and a length. The offsets only ever grow."""
 
 
 def begins(head: bytes, *, promised: bool = False) -> bool:
     if len(head) < BLOCK:
         return promised and head[257:262] == b"ustar"
-    return (promised or head[257:262] == b"ustar") and _sums_up(head[:BLOCK])
+    return (promised or head[257:262] == b"ustar") and _has_checksum(head[:BLOCK])
 
 
-def check(subject: FileBytes) -> FormatCheck | None:
-    end = _walk(subject.read, subject.steps())
+def check(file: FileBytes) -> FormatCheck | None:
+    end = _walk(file.read, file.step_budget())
     if not isinstance(end, int):
         return end
     # Writers stop after the end mark, or fill the record. Any other run of zeros may be a cut,
     # or space that a downloader reserved and never filled.
     marked = end + _END_MARK
-    if subject.size not in (marked, marked + -marked % _RECORD):
+    if file.size not in (marked, marked + -marked % _RECORD):
         return None
-    if not is_zeros(subject.read(end, _RECORD + _END_MARK)) or is_zeros(subject.before(end, HEAD)):
+    if not is_zeros(file.read(end, _RECORD + _END_MARK)) or is_zeros(file.before(end, HEAD)):
         return None
     return FormatCheck("the tar archive has all its members and its end mark")
 
@@ -55,39 +55,42 @@ def check_stream(chunks: Iterator[bytes]) -> FormatCheck | None:
     read = _Forward(chunks).read
     if not begins(read(0, BLOCK)):
         return None
-    end = _walk(read, Allowance(1 << 62))
+    end = _walk(read, Budget(1 << 62))
     return end if isinstance(end, FormatCheck) else None
 
 
-def _walk(read: Read, steps: Allowance) -> FormatCheck | int | None:
-    """A fault; or where the end mark begins; or None if it stops between members with no mark."""
-    place, stated_size, announced = 0, None, False
-    while header := read(place, BLOCK):
+def _walk(read: Read, steps: Budget) -> FormatCheck | int | None:
+    """Returns a fault, the offset of the end mark, or None if whole members end with no mark."""
+    position, stated_size, announced = 0, None, False
+    while header := read(position, BLOCK):
         steps.spend()
         if is_zeros(header):
-            return place
+            return position
         if len(header) < BLOCK:
             return truncated("the tar archive ends inside a header")
         size, kind = _number(header[124:136]), header[156:157]
-        if size is None or not _sums_up(header):
-            return altered(f"the tar header at byte {place:,} is corrupt")
-        place += BLOCK
+        if size is None or not _has_checksum(header):
+            return altered(f"the tar header at byte {position:,} is corrupt")
+        position += BLOCK
         more_of_sparse_map = kind == b"S" and header[482]
         while more_of_sparse_map:
-            more_of_sparse_map = any(read(place, BLOCK)[504:505])
-            place += BLOCK
+            more_of_sparse_map = any(read(position, BLOCK)[504:505])
+            position += BLOCK
         announced = kind in b"xXLK"
         if kind in b"xX":
             if size > CHEAP_BYTES:
                 raise UndecidedError
-            found = _PAX_SIZE.search(read(place, size))
+            found = _PAX_SIZE.search(read(position, size))
             stated_size = int(found[1]) if found else None
         elif not announced:
-            size = 0 if kind in _WITHOUT_DATA else size if stated_size is None else stated_size
+            if kind in _WITHOUT_DATA:
+                size = 0
+            elif stated_size is not None:
+                size = stated_size
             stated_size = None
-        if size and not read(place + size - 1, 1):
+        if size and not read(position + size - 1, 1):
             return truncated("the tar archive ends inside a member")
-        place += size + -size % BLOCK
+        position += size + -size % BLOCK
     # Some writers leave out the end mark, and even the last member's padding.
     return truncated("the tar archive ends before a member that it names") if announced else None
 
@@ -99,22 +102,24 @@ def _number(field: bytes) -> int | None:
     return None if digits.strip(b"01234567") else int(digits or b"0", 8)
 
 
-def _sums_up(header: bytes) -> bool:
+def _has_checksum(header: bytes) -> bool:
     rest, stated = header[:148] + header[156:], _number(header[148:156])
     total = sum(rest) + 8 * ord(" ")
     # Old writers summed signed bytes.
-    return stated == total or stated == total - 256 * sum(byte > 127 for byte in rest)
+    return stated == total or stated == total - 256 * sum(byte >> 7 for byte in rest)
 
 
 class _Forward:
+    """Gives a `Read` over a stream that cannot seek."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._held, self._start = chunks, b"", 0
+        self._chunks, self._buffer, self._start = chunks, b"", 0
 
     def read(self, offset: int, length: int) -> bytes:
-        while self._start + len(self._held) < offset + length:
+        while self._start + len(self._buffer) < offset + length:
             chunk = next(self._chunks, None)
             if chunk is None:
                 break
-            passed = min(offset - self._start, len(self._held))
-            self._held, self._start = self._held[passed:] + chunk, self._start + passed
-        return self._held[offset - self._start : offset - self._start + length]
+            passed = min(offset - self._start, len(self._buffer))
+            self._buffer, self._start = self._buffer[passed:] + chunk, self._start + passed
+        return self._buffer[offset - self._start : offset - self._start + length]

@@ -1,4 +1,4 @@
-"""Model weights: safetensors and GGUF. Their headers give their lengths, and no checksum."""
+"""Checks safetensors and GGUF model weights, whose headers give a length but no checksum."""
 
 from __future__ import annotations
 
@@ -11,10 +11,8 @@ from inspector.content.formats.base import (
     FileBytes,
     UndecidedError,
     altered,
-    by_length,
     little,
     truncated,
-    unless_zeroed,
 )
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
@@ -37,30 +35,30 @@ class _Tensor(msgspec.Struct):
     data_offsets: tuple[int, int]
 
 
-def check_safetensors(subject: FileBytes) -> FormatCheck | None:
-    length = little(subject.read(0, 8))
-    if length > _LARGEST_HEADER or subject.read(8, 1) != b"{":
+def check_safetensors(file: FileBytes) -> FormatCheck | None:
+    length = little(file.read(0, 8))
+    if length > _LARGEST_HEADER or file.read(8, 1) != b"{":
         return None
-    if 8 + length > subject.size:
+    if 8 + length > file.size:
         return truncated("it ends inside the safetensors header")
     try:
-        fields = msgspec.json.decode(subject.read(8, length), type=dict[str, msgspec.Raw])
+        fields = msgspec.json.decode(file.read(8, length), type=dict[str, msgspec.Raw])
         fields.pop("__metadata__", None)
         tensors = [msgspec.json.decode(field, type=_Tensor) for field in fields.values()]
     except (msgspec.ValidationError, RecursionError):
         return None
     except (msgspec.DecodeError, UnicodeError):
-        return unless_zeroed(subject, altered("the safetensors header is corrupt"))
+        return file.unless_zeroed(altered("the safetensors header is corrupt"))
     due = 8 + length + max((tensor.data_offsets[1] for tensor in tensors), default=0)
-    if subject.size > due:
-        reason = f"the safetensors header calls for {due:,} bytes, and there are {subject.size:,}"
+    if file.size > due:
+        reason = f"the safetensors header calls for {due:,} bytes, and there are {file.size:,}"
         return FormatCheck(reason, Cause.OVERLONG)
-    return by_length(subject, due, "safetensors header")
+    return file.by_length(due, "safetensors header")
 
 
-def check_gguf(subject: FileBytes) -> FormatCheck | None:
+def check_gguf(file: FileBytes) -> FormatCheck | None:
     try:
-        start, alignment, tensors = _read_gguf_header(_Fields(subject))
+        start, alignment, tensors = _read_gguf_header(_Fields(file))
     except EOFError:
         return truncated("it ends inside the GGUF header")
     if not tensors:
@@ -68,15 +66,13 @@ def check_gguf(subject: FileBytes) -> FormatCheck | None:
     offset, kind, values = max(tensors)
     end = start + -start % alignment + offset
     if kind not in _GGUF_BLOCKS:
-        return (
-            truncated("the GGUF file ends before its last tensor") if subject.size <= end else None
-        )
+        return truncated("the GGUF file ends before its last tensor") if file.size <= end else None
     per_block, block_bytes = _GGUF_BLOCKS[kind]
     end += values // per_block * block_bytes
     padded = end + -end % alignment
-    if end <= subject.size < padded:  # most writers pad the last tensor, but no reader needs it
+    if end <= file.size < padded:  # most writers pad the last tensor, but no reader needs it
         return None
-    return by_length(subject, padded, "GGUF header")
+    return file.by_length(padded, "GGUF header")
 
 
 def _read_gguf_header(fields: _Fields) -> tuple[int, int, list[tuple[int, int, int]]]:
@@ -107,29 +103,29 @@ def _read_gguf_header(fields: _Fields) -> tuple[int, int, list[tuple[int, int, i
         values = math.prod([fields.number(8) for _ in range(dimensions)])
         kind = fields.number(4)
         tensors.append((fields.number(8), kind, values))
-    return fields.place, alignment, tensors
+    return fields.position, alignment, tensors
 
 
 class _Fields:
     """Reads small fields in order, through a buffer: a vocabulary has 200,000 of them."""
 
-    def __init__(self, subject: FileBytes) -> None:
-        self._subject, self._held, self._start = subject, b"", 0
-        self.place = 0
+    def __init__(self, file: FileBytes) -> None:
+        self._file, self._buffer, self._start = file, b"", 0
+        self.position = 0
 
     def take(self, length: int) -> bytes:
-        if self.place + length > self._start + len(self._held):
+        if self.position + length > self._start + len(self._buffer):
             if length > CHUNK:
                 raise UndecidedError
-            self._held, self._start = self._subject.read(self.place, CHUNK), self.place
-            if len(self._held) < length:
+            self._buffer, self._start = self._file.read(self.position, CHUNK), self.position
+            if len(self._buffer) < length:
                 raise EOFError
-        at = self.place - self._start
-        self.place += length
-        return self._held[at : at + length]
+        at = self.position - self._start
+        self.position += length
+        return self._buffer[at : at + length]
 
     def number(self, width: int) -> int:
         return int.from_bytes(self.take(width), "little")
 
     def skip(self, length: int) -> None:
-        self.place += length
+        self.position += length

@@ -1,4 +1,4 @@
-"""zip and its relatives.
+"""Checks zip archives, under any of their names (jar, whl, docx and so on).
 
 The standard library's reader accepts the end record of a zip stored inside a cut one, holds the
 whole directory in memory and decompresses some methods without a bound, so this reads its own.
@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from inspector.content.formats.base import (
     CHEAP_BYTES,
-    Allowance,
+    Budget,
     FileBytes,
     UndecidedError,
     altered,
     little,
     truncated,
-    unless_zeroed,
 )
 from inspector.content.formats.decoders import CorruptError, CutError, decode
 from inspector.model.format_check import FormatCheck
@@ -54,51 +53,48 @@ class _Member(NamedTuple):
     offset: int
 
 
-def check(subject: FileBytes) -> FormatCheck | None:
-    head = subject.read(0, 30)
-    bare = head.startswith((_LOCAL, _END))
-    found = list(_directories(subject))
-    own = next((each for each in found if _is_outermost(subject, each, bare)), None)
+def check(file: FileBytes) -> FormatCheck | None:
+    head = file.read(0, 30)
+    starts_as_zip = head.startswith((_LOCAL, _END))
+    found = list(_directories(file))
+    own = next((each for each in found if _is_outermost(file, each, starts_as_zip)), None)
     if own is None:
-        return _without_directory(subject, head, found) if bare else None
-    if own.end > subject.size:
+        return _without_directory(file, head, found) if starts_as_zip else None
+    if own.end > file.size:
         return truncated("the zip ends inside its comment")
-    if subject.unpadded_size() > own.end:
+    if file.unpadded_size() > own.end:
         # Every reader puts up with a signature or a stray line here.
-        return _overlong() if subject.read(own.end, len(head)) == head else None
-    if own.shift >= 1 << 32 or not subject.deep:
+        return _overlong() if file.read(own.end, len(head)) == head else None
+    if own.shift >= 1 << 32 or not file.deep:
         return FormatCheck("the zip has its directory and its end record")
-    return _verify(subject, own)
+    return _verify(file, own)
 
 
-def _directories(subject: FileBytes) -> Iterator[_Directory]:
+def _directories(file: FileBytes) -> Iterator[_Directory]:
     """The directories whose end records lie in the tail, last first."""
-    end = min(subject.unpadded_size() + _END_RECORD.size, subject.size)
-    for length in _TAILS:
-        tail = subject.before(end, length)
-        place = len(tail)
-        while (place := tail.rfind(_END, 0, place)) >= 0:
-            if directory := _directory(subject, end - len(tail) + place):
-                yield directory
-                if not directory.shift:
-                    return
+    end = min(file.unpadded_size() + _END_RECORD.size, file.size)
+    for position in file.find_backwards(_END, end, _TAILS):
+        if directory := _directory(file, position):
+            yield directory
+            if not directory.shift:
+                return
 
 
-def _directory(subject: FileBytes, place: int) -> _Directory | None:
-    record = subject.read(place, _END_RECORD.size)
+def _directory(file: FileBytes, position: int) -> _Directory | None:
+    record = file.read(position, _END_RECORD.size)
     if len(record) < _END_RECORD.size:
         return None
     disk, size, offset, comment = _END_RECORD.unpack(record)
-    end = place + len(record) + comment
-    if (locator := subject.read(place - 20, 20)).startswith(_LOCATOR):
-        for start in (place - 20 - _END64_RECORD.size, little(locator[8:16])):
-            record = subject.read(start, _END64_RECORD.size)
+    end = position + len(record) + comment
+    if (locator := file.read(position - 20, 20)).startswith(_LOCATOR):
+        for start in (position - 20 - _END64_RECORD.size, little(locator[8:16])):
+            record = file.read(start, _END64_RECORD.size)
             if record.startswith(_END64) and len(record) == _END64_RECORD.size:
-                place, (disk, size, offset) = start, _END64_RECORD.unpack(record)
+                position, (disk, size, offset) = start, _END64_RECORD.unpack(record)
                 break
-    start = place - size
-    if size and subject.read(start, 4) != _CENTRAL:
-        if subject.read(offset, 4) == _CENTRAL:  # something lies between directory and record
+    start = position - size
+    if size and file.read(start, 4) != _CENTRAL:
+        if file.read(offset, 4) == _CENTRAL:  # something lies between directory and record
             raise UndecidedError
         return None
     if disk:  # the last piece of a split archive
@@ -106,37 +102,37 @@ def _directory(subject: FileBytes, place: int) -> _Directory | None:
     return _Directory(start, size, start - offset, end) if size or not offset else None
 
 
-def _is_outermost(subject: FileBytes, directory: _Directory, bare: bool) -> bool:
+def _is_outermost(file: FileBytes, directory: _Directory, starts_as_zip: bool) -> bool:
     # Writers that lack zip64 let their offsets wrap round.
     if not directory.shift % (1 << 32):
         return True
-    is_after_program = not bare and 0 < directory.shift <= CHEAP_BYTES
-    return is_after_program and _LOCAL not in subject.read(0, directory.shift)
+    is_after_program = not starts_as_zip and 0 < directory.shift <= CHEAP_BYTES
+    return is_after_program and _LOCAL not in file.read(0, directory.shift)
 
 
 def _without_directory(
-    subject: FileBytes, head: bytes, others: list[_Directory]
+    file: FileBytes, head: bytes, others: list[_Directory]
 ) -> FormatCheck | None:
     for other in others:
-        if subject.read(other.shift, len(head)) == head:
+        if file.read(other.shift, len(head)) == head:
             return _overlong()
         if other.shift < 0:
             return altered("the zip lacks bytes that its directory counts")
-        if subject.read(other.shift - _END_RECORD.size, 4) == _END:  # two archives, joined
+        if file.read(other.shift - _END_RECORD.size, 4) == _END:  # two archives, joined
             return None
-    return unless_zeroed(subject, truncated("the zip has no end record"))
+    return file.unless_zeroed(truncated("the zip has no end record"))
 
 
 def _overlong() -> FormatCheck:
     return FormatCheck("the zip begins a second time, as when a retry is appended", Cause.OVERLONG)
 
 
-def _verify(subject: FileBytes, directory: _Directory) -> FormatCheck:
-    limit, all_checked = subject.output(), True
+def _verify(file: FileBytes, directory: _Directory) -> FormatCheck:
+    budget, all_checked = file.output_budget(), True
     try:
-        for member in _members(subject, directory):
+        for member in _members(file, directory):
             try:
-                all_checked &= _verify_member(subject, member, limit)
+                all_checked = _verify_member(file, member, budget) and all_checked
             except (CorruptError, CutError):
                 return altered(f"the zip's member {member.name[:80]!r} is corrupt")
     except CorruptError:
@@ -148,10 +144,10 @@ def _verify(subject: FileBytes, directory: _Directory) -> FormatCheck:
     )
 
 
-def _members(subject: FileBytes, directory: _Directory) -> Iterator[_Member]:
-    place = directory.start
-    while place < directory.start + directory.size:
-        entry = subject.read(place, _DIRECTORY_ENTRY.size)
+def _members(file: FileBytes, directory: _Directory) -> Iterator[_Member]:
+    position = directory.start
+    while position < directory.start + directory.size:
+        entry = file.read(position, _DIRECTORY_ENTRY.size)
         if entry.startswith(b"PK\5\5"):  # a signature closes the directory
             return
         if len(entry) < _DIRECTORY_ENTRY.size or not entry.startswith(_CENTRAL):
@@ -159,11 +155,11 @@ def _members(subject: FileBytes, directory: _Directory) -> Iterator[_Member]:
         flags, method, crc, packed, size, name, extra, comment, offset = _DIRECTORY_ENTRY.unpack(
             entry
         )
-        text = subject.read(place + len(entry), name + extra)
+        text = file.read(position + len(entry), name + extra)
         size, packed, offset = _widened(text[name:], size, packed, offset)
         title = text[:name].decode(errors="replace")
         yield _Member(title, flags, method, crc, size, packed, offset + directory.shift)
-        place += len(entry) + name + extra + comment
+        position += len(entry) + name + extra + comment
 
 
 def _widened(extra: bytes, *numbers: int) -> list[int]:
@@ -176,18 +172,18 @@ def _widened(extra: bytes, *numbers: int) -> list[int]:
     return [next(wide, number) if number == _OVERFLOW else number for number in numbers]
 
 
-def _verify_member(subject: FileBytes, member: _Member, limit: Allowance) -> bool:
-    """Raise if it is corrupt. False if it cannot be tried."""
-    header = subject.read(member.offset, 30)
+def _verify_member(file: FileBytes, member: _Member, budget: Budget) -> bool:
+    """Whether its CRC could be checked. Raises if the member is corrupt."""
+    header = file.read(member.offset, 30)
     if not header.startswith(_LOCAL):
         raise CorruptError
     if member.flags & _ENCRYPTED or not (member.method == _STORED or member.method in _CODECS):
         return False
     start = member.offset + len(header) + little(header[26:28]) + little(header[28:30])
-    limit.spend(member.packed_size if start + member.packed_size <= subject.size else 0)
-    chunks = subject.chunks(start, member.packed_size)
+    budget.spend(member.packed_size if start + member.packed_size <= file.size else 0)
+    chunks = file.chunks(start, member.packed_size)
     if member.method != _STORED and member.packed_size:
-        chunks = decode(_CODECS[member.method], chunks, limit)
+        chunks = decode(_CODECS[member.method], chunks, budget)
     crc = size = 0
     for chunk in chunks:
         crc, size = zlib.crc32(chunk, crc), size + len(chunk)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.content.formats import base as subject
+from inspector.content.formats import base
 from tests.content.formats.samples import MAKERS, NOISE, answer
 from tests.support.seeds import dice, examples
 
@@ -106,5 +106,5 @@ def test_only_a_name_that_promises_content_makes_empty_a_fault():
 def test_past_the_limit_there_is_no_answer(name, monkeypatch):
     data = MAKERS[name](b"x" * 1_000_000)
     assert answer(data, name) == "whole"
-    monkeypatch.setattr(subject, "LEAST_LIMIT", 1000)
+    monkeypatch.setattr(base, "LEAST_LIMIT", 1000)
     assert answer(data, name) is None

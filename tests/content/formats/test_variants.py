@@ -11,8 +11,7 @@ import zipfile
 
 import pytest
 
-from inspector.content.formats import base as subject
-from inspector.content.formats import inspect_format
+from inspector.content.formats import base, inspect_format
 from tests.content.formats.samples import COMPRESSORS, MAKERS, NOISE, answer, look, tar_of, zip_of
 
 every_compressor = pytest.mark.parametrize("ending", COMPRESSORS)
@@ -157,7 +156,7 @@ def test_tars_as_they_occur():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("chunk", [1, 3, 4096])
 def test_json_as_people_save_it(text, due, encoding, chunk, monkeypatch):
-    monkeypatch.setattr(subject, "CHUNK", chunk)
+    monkeypatch.setattr(base, "CHUNK", chunk)
     assert answer(text.encode(encoding), "a.json") == due
 
 
