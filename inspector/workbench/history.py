@@ -46,6 +46,11 @@ class History:
         self._runs: list[Run] = []
         self._by_entry: dict[str, list[tuple[Run, ActionResult]]] | None = None
 
+    @property
+    def site(self) -> RepairTarget:
+        """Scripts may still use this older name of `target`."""
+        return self.target
+
     def runs(self) -> list[Run]:
         """Oldest first."""
         state = self.target.state

@@ -71,6 +71,9 @@ class Repairs:
             quarantine=os.path.abspath(quarantine) if quarantine else None,
         )
 
+    site = target
+    """Scripts may still use this older name."""
+
     def plan(self, request: Request) -> Plan:
         """Writes nothing."""
         for window in request.query.windows:
