@@ -14,7 +14,7 @@ from inspector.model.verdict import Cause, Verdict
 from inspector.stores.registry import kinds
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
@@ -22,7 +22,7 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
     ("page", "exits"),
     [
         ("README.md", "001110"),
-        pytest.param("docs/prevention.md", "1010310", marks=pytest.mark.slow),
+        pytest.param("docs/guide/prevention.md", "1010310", marks=pytest.mark.slow),
     ],
 )
 def test_its_commands_print_what_it_shows(tmp_path, page, exits):

@@ -1,4 +1,4 @@
-"""Runs the benchmarks: `uv run python -m tests.benchmarks [NAME...]`. See docs/performance.md."""
+"""`uv run python -m tests.benchmarks [NAME...]` runs those of docs/reference/performance.md."""
 
 import argparse
 import compileall

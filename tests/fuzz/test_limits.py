@@ -1,4 +1,4 @@
-"""Past the limits of docs/limits.md the real command refuses clearly, within 1 GB."""
+"""Past the limits of docs/reference/limits.md the real command refuses clearly, within 1 GB."""
 
 import gzip
 import hashlib

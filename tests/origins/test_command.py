@@ -178,7 +178,7 @@ def test_the_documented_command_reads_a_backup_and_changes_nothing(
     tool, cli, tmp_path, monkeypatch
 ):
     require_tool(tool)
-    manual = (Path(__file__).parents[2] / "docs/command-origin.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/command-origin.md").read_text()
     (typed,) = re.findall(rf"--origin (.cmd:(?:env .* )?{tool} .*)", manual)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     origin = subprocess.check_output(f"printf %s {typed}", shell=True, text=True)

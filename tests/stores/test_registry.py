@@ -118,6 +118,6 @@ def test_opening_a_manifest_imports_neither_entry_points_nor_the_stores_of_folde
 
 
 def test_the_table_of_stores_has_a_row_for_every_kind():
-    page = (Path(__file__).parents[2] / "docs/stores.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/stores/README.md").read_text()
 
     assert sorted(re.findall(r"(?m)^\| \[`([\w-]+)`\]", page)) == sorted(kinds())

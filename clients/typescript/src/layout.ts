@@ -1,4 +1,4 @@
-/** Where things lie in a cache's folder. docs/verified-cache-format.md is the contract. */
+/** Where things lie in a cache's folder. docs/reference/verified-cache-format.md defines it. */
 
 import fs from "node:fs";
 import { join } from "node:path";

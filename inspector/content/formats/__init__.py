@@ -1,4 +1,4 @@
-"""Asks a file's own format whether the file is whole. docs/formats.md has the rules."""
+"""Asks a file's own format whether the file is whole. docs/reference/formats.md has the rules."""
 
 from __future__ import annotations
 

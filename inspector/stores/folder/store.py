@@ -1,4 +1,4 @@
-"""A plain folder of downloads, with no recorded hashes. docs/folder-store.md has the rules."""
+"""A plain folder of downloads, with no recorded hashes. docs/stores/folder.md has the rules."""
 
 from __future__ import annotations
 

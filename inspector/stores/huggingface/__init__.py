@@ -1,4 +1,4 @@
-"""The Hugging Face hub cache. docs/huggingface.md has the rules."""
+"""The Hugging Face hub cache. docs/stores/huggingface.md has the rules."""
 
 from inspector.stores.huggingface.store import HuggingFaceStore
 

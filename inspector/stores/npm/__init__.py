@@ -1,4 +1,4 @@
-"""npm's cache (cacache). docs/npm.md has the rules."""
+"""npm's cache (cacache). docs/stores/npm.md has the rules."""
 
 from inspector.stores.npm.store import NpmStore
 
