@@ -53,7 +53,7 @@ def test_a_step_that_leaves_the_store_is_refused(scene, outside, path, why):
     assert snapshot(scene.root) == before
 
 
-def test_a_book_or_a_lock_outside_the_store_is_refused(scene, outside):
+def test_an_index_or_a_lock_outside_the_store_is_refused(scene, outside):
     (scene.store / "book").symlink_to(outside / "file")
     step = DropRecord(Book("manifest", str(scene.store / "book"), "lines"), "", "")
     assert "outside" in refusal(step, scene.target)

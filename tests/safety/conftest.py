@@ -8,7 +8,7 @@ import pytest
 
 from tests.repair.conftest import as_root, other_disk  # noqa: F401
 from tests.safety import processes
-from tests.safety.shelves import Shelf
+from tests.safety.scene import Scene
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
@@ -33,15 +33,15 @@ def no_syncs(monkeypatch):
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path)
+def scene(tmp_path):
+    return Scene(tmp_path)
 
 
 @pytest.fixture
 def open_folder(as_root, no_waiting, cli, tmp_path):  # noqa: F811
     """A folder that other users can reach, unlike `tmp_path`."""
     for form in ("json", "sqlite"):  # they may be unable to import what this loads
-        rehearsal = Shelf(tmp_path / f"rehearsal-{form}", form)
+        rehearsal = Scene(tmp_path / f"rehearsal-{form}", form)
         cli("repair", *rehearsal.args, "--yes")
         cli("undo", rehearsal.index, "--yes")
     folder = Path(tempfile.mkdtemp(prefix="cache-inspector-test-", dir="/tmp"))

@@ -7,13 +7,13 @@ import pytest
 
 from tests.safety.disks import HangingFile, fill, mount, needs_fuse, small_disk, with_own_mounts
 from tests.safety.processes import held, outcomes, run, start, verdicts
-from tests.safety.shelves import (
+from tests.safety.scene import (
     FAULTY,
     HALF,
     LOST,
     ROTTEN,
     SOUND,
-    Shelf,
+    Scene,
     hashes_under,
     right,
     temporary_files,
@@ -28,27 +28,27 @@ FOUND = dict.fromkeys(SOUND, "ok") | {ROTTEN: "damaged", HALF: "poisoned", LOST:
 APPLY = ("--yes", "--format", "json")
 
 
-def planned(shelf, *args):
+def planned(scene, *args):
     """The arguments that apply a plan made now."""
-    plan = shelf.origin.parent / "plan.json"
-    run("repair", *(args or shelf.args), "--save-plan", plan)
-    return "repair", shelf.index, "--plan", plan, *APPLY
+    plan = scene.origin.parent / "plan.json"
+    run("repair", *(args or scene.args), "--save-plan", plan)
+    return "repair", scene.index, "--plan", plan, *APPLY
 
 
 @pytest.mark.parametrize("full", ["store", "state"])
 @with_own_mounts
 def test_a_full_disk_is_checked_and_its_repair_refused(tmp_path, state, full):
     disk = small_disk(tmp_path / "disk" if full == "store" else state)
-    shelf = Shelf(tmp_path / "disk", origin=tmp_path / "origin")
-    before, filler = shelf.exactly(), fill(disk)
-    assert verdicts(*shelf.args, exits=1) == FOUND
-    refusal = run("repair", *shelf.args, "--yes", exits=2).err
+    scene = Scene(tmp_path / "disk", origin=tmp_path / "origin")
+    before, filler = scene.exactly(), fill(disk)
+    assert verdicts(*scene.args, exits=1) == FOUND
+    refusal = run("repair", *scene.args, "--yes", exits=2).err
     assert "free space" in refusal
     assert "Nothing was changed" in refusal
-    assert shelf.exactly() == before
+    assert scene.exactly() == before
     filler.unlink()
-    run("repair", *shelf.args, "--yes")
-    assert shelf.entries() == shelf.repaired()
+    run("repair", *scene.args, "--yes")
+    assert scene.entries() == scene.repaired()
 
 
 @pytest.mark.parametrize("full", ["store", "state"])
@@ -56,36 +56,36 @@ def test_a_full_disk_is_checked_and_its_repair_refused(tmp_path, state, full):
 @with_own_mounts
 def test_a_disk_that_fills_during_a_repair_loses_nothing(tmp_path, state, full, form):
     disk = small_disk(tmp_path / "disk" if full == "store" else state)
-    shelf = Shelf(tmp_path / "disk", form, origin=tmp_path / "origin")
-    before, old, new = shelf.exactly(), shelf.entries(), shelf.repaired()
-    repair = held("repair", *shelf.args, "--yes", at="after planned")
+    scene = Scene(tmp_path / "disk", form, origin=tmp_path / "origin")
+    before, old, new = scene.exactly(), scene.entries(), scene.repaired()
+    repair = held("repair", *scene.args, "--yes", at="after planned")
     filler = fill(disk)
     ran = repair.signal(signal.SIGCONT).wait()
     if full == "state":  # the quarantine lies beside the store, and the journal has its reserve
-        assert (ran.code, shelf.entries()) == (0, new)
+        assert (ran.code, scene.entries()) == (0, new)
     else:
         assert ran.code in (1, 2)
         assert "space" in ran.out + ran.err or "full" in ran.out + ran.err
-    assert all(entry in (old[key], new[key]) for key, entry in shelf.entries().items())
+    assert all(entry in (old[key], new[key]) for key, entry in scene.entries().items())
     filler.unlink()
-    run("undo", shelf.index, "--yes", exits=None)
-    assert shelf.exactly() == before
-    run("repair", *shelf.args, "--yes")
-    assert shelf.entries() == new
+    run("undo", scene.index, "--yes", exits=None)
+    assert scene.exactly() == before
+    run("repair", *scene.args, "--yes")
+    assert scene.entries() == new
 
 
 @with_own_mounts
-def test_a_check_goes_on_when_the_state_disk_fills_midway(shelf, state):
+def test_a_check_goes_on_when_the_state_disk_fills_midway(scene, state):
     small_disk(state, "600k")
-    (shelf.store / "same.bin").write_bytes(b"same")
+    (scene.store / "same.bin").write_bytes(b"same")
     lines = "".join(f"{sha256(b'same')}  copies/{n}\n" for n in range(1500))
-    (shelf.store / "copies").mkdir()
+    (scene.store / "copies").mkdir()
     for number in range(1500):
-        os.link(shelf.store / "same.bin", shelf.store / f"copies/{number}")
-    run("check", shelf.index, exits=1)
+        os.link(scene.store / "same.bin", scene.store / f"copies/{number}")
+    run("check", scene.index, exits=1)
     assert list(state.glob("stores/*/catalog.db")), "at first the catalog must fit"
-    shelf.index.write_text(shelf.index.read_text() + lines)
-    counts = run("check", shelf.index, "--format", "json", exits=1).json["counts"]
+    scene.index.write_text(scene.index.read_text() + lines)
+    counts = run("check", scene.index, "--format", "json", exits=1).json["counts"]
     assert (counts["ok"], sum(counts.values())) == (1504, 1506)
     assert not list(state.glob("stores/*/catalog.db")), "it never ran out of room"
 
@@ -93,30 +93,30 @@ def test_a_check_goes_on_when_the_state_disk_fills_midway(shelf, state):
 @pytest.mark.parametrize("form", ["manifest", "blobs"])
 @with_own_mounts
 def test_a_read_only_store_is_checked_and_its_repair_refused(tmp_path, form):
-    shelf = Shelf(tmp_path, form)
-    mount("--bind", "-o", "ro", shelf.store, shelf.store)
-    assert verdicts(*shelf.args, exits=1)[ROTTEN] == "damaged"
-    assert "read-only filesystem" in run("repair", *shelf.args).out
-    assert "read-only filesystem" in run("repair", *shelf.args, "--yes", exits=2).err
-    assert "No repairs" in run("history", shelf.index).out
+    scene = Scene(tmp_path, form)
+    mount("--bind", "-o", "ro", scene.store, scene.store)
+    assert verdicts(*scene.args, exits=1)[ROTTEN] == "damaged"
+    assert "read-only filesystem" in run("repair", *scene.args).out
+    assert "read-only filesystem" in run("repair", *scene.args, "--yes", exits=2).err
+    assert "No repairs" in run("history", scene.index).out
 
 
-def test_a_quarantine_on_another_filesystem_keeps_all_and_gives_it_back(shelf, other_disk):
-    (shelf.store / ROTTEN).chmod(0o640)
-    before, old = shelf.exactly(), shelf.entries()
-    run("repair", *shelf.args, "--quarantine", other_disk, "--yes")
-    assert shelf.entries() == shelf.repaired()
+def test_a_quarantine_on_another_filesystem_keeps_all_and_gives_it_back(scene, other_disk):
+    (scene.store / ROTTEN).chmod(0o640)
+    before, old = scene.exactly(), scene.entries()
+    run("repair", *scene.args, "--quarantine", other_disk, "--yes")
+    assert scene.entries() == scene.repaired()
     assert {old[ROTTEN][1], old[HALF][1]} <= hashes_under(other_disk)
-    run("undo", shelf.index, "--yes")
-    assert shelf.exactly() == before
-    run("purge", shelf.index, "--yes")
+    run("undo", scene.index, "--yes")
+    assert scene.exactly() == before
+    run("purge", scene.index, "--yes")
     assert os.listdir(other_disk) == []
 
 
 @pytest.fixture
-def server(shelf, monkeypatch):
+def server(scene, monkeypatch):
     monkeypatch.setattr("inspector.origins.retry.PAUSES", (0,))
-    with ScriptedOrigin({key: right(key) for key in shelf.keys}) as origin:
+    with ScriptedOrigin({key: right(key) for key in scene.keys}) as origin:
         yield origin
 
 
@@ -131,35 +131,35 @@ def server(shelf, monkeypatch):
     ids=["ends-early", "stalls", "other-bytes", "drops"],
 )
 def test_a_failed_download_changes_nothing_and_the_rest_go_on(
-    shelf, server, state, monkeypatch, reply
+    scene, server, state, monkeypatch, reply
 ):
-    apply, old = planned(shelf, shelf.index, "--origin", server.url), shelf.entries()
+    apply, old = planned(scene, scene.index, "--origin", server.url), scene.entries()
     server.always(HALF, reply)
     if reply.stall_at:
         monkeypatch.setenv("CACHE_INSPECTOR_TIMEOUT", "0.3")
     assert outcomes(run(*apply, exits=1)) == dict.fromkeys(FAULTY, "done") | {HALF: "failed"}
-    assert shelf.entries() == shelf.repaired() | {HALF: old[HALF]}
-    assert temporary_files(shelf.store, state) == []
+    assert scene.entries() == scene.repaired() | {HALF: old[HALF]}
+    assert temporary_files(scene.store, state) == []
 
 
-def test_a_stalled_download_can_be_stopped_and_resumed(shelf, server, monkeypatch):
-    apply = planned(shelf, shelf.index, "--origin", server.url)
+def test_a_stalled_download_can_be_stopped_and_resumed(scene, server, monkeypatch):
+    apply = planned(scene, scene.index, "--origin", server.url)
     monkeypatch.setenv("CACHE_INSPECTOR_TIMEOUT", "600")
     server.script(HALF, Reply(stall_at=0))
     asked = server.asked().count(HALF)
     repair = start(*apply)
     until(lambda: server.asked().count(HALF) > asked)
     assert outcomes(repair.signal(signal.SIGTERM).wait(1, seconds=20))[HALF] == "pending"
-    run("repair", shelf.index, "--origin", server.url, "--resume")
-    assert shelf.entries() == shelf.repaired()
+    run("repair", scene.index, "--origin", server.url, "--resume")
+    assert scene.entries() == scene.repaired()
 
 
 @needs_fuse
 @with_own_mounts
-def test_a_read_that_hangs_is_unverifiable_and_the_check_ends(shelf, tmp_path, monkeypatch):
+def test_a_read_that_hangs_is_unverifiable_and_the_check_ends(scene, tmp_path, monkeypatch):
     monkeypatch.setenv("CACHE_INSPECTOR_TIMEOUT", "0.5")
-    HangingFile(shelf.store / SOUND[0], tmp_path).hang()
-    ran = start("check", shelf.index, "--format", "json").wait(1, seconds=20)
+    HangingFile(scene.store / SOUND[0], tmp_path).hang()
+    ran = start("check", scene.index, "--format", "json").wait(1, seconds=20)
     entry = next(entry for entry in ran.json["entries"] if entry["key"] == SOUND[0])
     assert entry["verdict"] in ("unverifiable", "suspect")
     assert "gave nothing for 0.5 seconds" in entry["detail"]
@@ -169,13 +169,13 @@ def test_a_read_that_hangs_is_unverifiable_and_the_check_ends(shelf, tmp_path, m
 @needs_fuse
 @pytest.mark.parametrize("where", ["store", "origin"])
 @with_own_mounts
-def test_a_read_that_hangs_in_a_repair_fails_that_entry_alone(shelf, tmp_path, monkeypatch, where):
-    old, file = shelf.entries(), HangingFile(getattr(shelf, where) / ROTTEN, tmp_path)
-    apply = planned(shelf)
+def test_a_read_that_hangs_in_a_repair_fails_that_entry_alone(scene, tmp_path, monkeypatch, where):
+    old, file = scene.entries(), HangingFile(getattr(scene, where) / ROTTEN, tmp_path)
+    apply = planned(scene)
     monkeypatch.setenv("CACHE_INSPECTOR_TIMEOUT", "0.5")
     file.hang()
     ran = start(*apply).wait(1, seconds=20)
     assert outcomes(ran) == dict.fromkeys(FAULTY, "done") | {ROTTEN: "failed"}
     assert "gave nothing for 0.5 seconds" in ran.out
     file.uncover()
-    assert shelf.entries() == shelf.repaired() | {ROTTEN: old[ROTTEN]}
+    assert scene.entries() == scene.repaired() | {ROTTEN: old[ROTTEN]}

@@ -9,7 +9,7 @@ import termios
 import pytest
 
 from tests.safety.processes import at_journal_points, held, run, start
-from tests.safety.shelves import Shelf, temporary_files
+from tests.safety.scene import Scene, temporary_files
 from tests.support.cli import until
 from tests.support.scenes import sha256
 
@@ -55,8 +55,8 @@ def test_no_worker_outlives_its_command(large_store, command, ending):
 
 def test_a_closed_terminal_stops_a_repair_in_order(tmp_path, state, monkeypatch):
     monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 1)
-    shelf = Shelf(tmp_path)
-    old, new = shelf.entries(), shelf.repaired()
+    scene = Scene(tmp_path)
+    old, new = scene.entries(), scene.repaired()
 
     def on_a_terminal_that_closes():
         outer, inner = os.openpty()
@@ -67,28 +67,28 @@ def test_a_closed_terminal_stops_a_repair_in_order(tmp_path, state, monkeypatch)
         terminal = open(outer, "rb")  # noqa: SIM115
         at_journal_points(lambda point: point == "after announced" and terminal.close())
 
-    run("repair", *shelf.args, "--yes", before=on_a_terminal_that_closes, exits=None)
-    assert run("history", shelf.index, "--format", "json").json["runs"][0]["state"] == "stopped"
-    assert all(entry in (old[key], new[key]) for key, entry in shelf.entries().items())
-    assert shelf.entries() not in (old, new)
-    assert temporary_files(shelf.store, state) == []
-    run("repair", *shelf.args, "--resume")
-    assert shelf.entries() == new
+    run("repair", *scene.args, "--yes", before=on_a_terminal_that_closes, exits=None)
+    assert run("history", scene.index, "--format", "json").json["runs"][0]["state"] == "stopped"
+    assert all(entry in (old[key], new[key]) for key, entry in scene.entries().items())
+    assert scene.entries() not in (old, new)
+    assert temporary_files(scene.store, state) == []
+    run("repair", *scene.args, "--resume")
+    assert scene.entries() == new
 
 
-def test_under_nohup_a_repair_goes_on(shelf, monkeypatch):
+def test_under_nohup_a_repair_goes_on(scene, monkeypatch):
     monkeypatch.setattr("inspector.repair.execute.actions.CHUNK_ACTIONS", 1)
 
     def as_nohup():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         at_journal_points(lambda _: os.kill(os.getpid(), signal.SIGHUP))
 
-    run("repair", *shelf.args, "--yes", before=as_nohup)
-    assert shelf.entries() == shelf.repaired()
+    run("repair", *scene.args, "--yes", before=as_nohup)
+    assert scene.entries() == scene.repaired()
 
 
-def test_a_killed_repair_leaves_no_lock(shelf):
-    held("repair", *shelf.args, "--yes").signal().wait(-signal.SIGKILL)
-    assert "interrupted" in run("repair", *shelf.args, "--yes", exits=2).err
-    run("repair", *shelf.args, "--resume")
-    assert shelf.entries() == shelf.repaired()
+def test_a_killed_repair_leaves_no_lock(scene):
+    held("repair", *scene.args, "--yes").signal().wait(-signal.SIGKILL)
+    assert "interrupted" in run("repair", *scene.args, "--yes", exits=2).err
+    run("repair", *scene.args, "--resume")
+    assert scene.entries() == scene.repaired()

@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from tests.safety.processes import at_journal_points, dying_at, run, start
-from tests.safety.shelves import EVICT, Shelf, hashes_under, temporary_files
+from tests.safety.scene import EVICT, Scene, hashes_under, temporary_files
 from tests.support.seeds import dice
 
 pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
@@ -48,41 +48,41 @@ class Trial:
         """The arguments of the command to be killed."""
         for folder in (self.folder, *self.kept):
             shutil.rmtree(folder, ignore_errors=True)
-        self.shelf = shelf = Shelf(self.folder, self.form)
-        self.old, self.exactly_old = shelf.entries(), shelf.exactly()
-        self.new = shelf.repaired(evicted=self.evicting)
-        self.repair = ("repair", *shelf.args, *self.options)
-        self.undo = ("undo", shelf.index, "--yes")
+        self.scene = scene = Scene(self.folder, self.form)
+        self.old, self.exactly_old = scene.entries(), scene.exactly()
+        self.new = scene.repaired(evicted=self.evicting)
+        self.repair = ("repair", *scene.args, *self.options)
+        self.undo = ("undo", scene.index, "--yes")
         if self.command == "repair":
             return self.repair
         self.cli(*self.repair)
         return self.undo
 
     def account(self, *, by_resume):
-        shelf, cli = self.shelf, self.cli
+        scene, cli = self.scene, self.cli
         self._require_old_or_new()
         ending = self._last_ending()
         self.seen[ending] += 1
-        check = cli("check", *shelf.args, "--format", "json", exits=None)
+        check = cli("check", *scene.args, "--format", "json", exits=None)
         assert check.code in (0, 1), check.err
         assert ("Repair 1 was interrupted" in check.err) == (ending == "killed")
         if ending == "not begun":
-            assert shelf.exactly() == self.exactly_old
+            assert scene.exactly() == self.exactly_old
             cli(*self.repair)
         elif ending == "killed" and by_resume:
-            resumed = cli("repair", *shelf.args, "--resume", exits=None)
+            resumed = cli("repair", *scene.args, "--resume", exits=None)
             assert resumed.code == (self.command == "undo"), resumed.out + resumed.err
         if self._last_ending() == "finished":
-            assert shelf.entries() == self.new
-            assert temporary_files(shelf.store, *self.kept) == []
+            assert scene.entries() == self.new
+            assert temporary_files(scene.store, *self.kept) == []
         if self._last_ending() != "undone":
             cli(*self.undo)
-        assert shelf.exactly() == self.exactly_old
-        left = temporary_files(shelf.store, *self.kept)
+        assert scene.exactly() == self.exactly_old
+        left = temporary_files(scene.store, *self.kept)
         assert [path for path in left if "windows.json" not in path] == []
 
     def _require_old_or_new(self):
-        now = self.shelf.entries()  # raises if the index is absent or torn
+        now = self.scene.entries()  # raises if the index is absent or torn
         assert now.keys() == self.old.keys()
         for key, (record, data) in now.items():
             assert record in (self.old[key][0], self.new[key][0]), key
@@ -90,7 +90,7 @@ class Trial:
             assert data or not record or not self.old[key][1], f"{key} is listed, and gone"
         if self.form != "blobs":
             old_bytes = {data for _, data in self.old.values() if data}
-            assert old_bytes <= hashes_under(self.shelf.store, *self.kept)
+            assert old_bytes <= hashes_under(self.scene.store, *self.kept)
 
     def _last_ending(self):
         for journal in self.state.glob("stores/*/runs/1/journal.jsonl"):
@@ -103,7 +103,7 @@ class Trial:
 def test_the_cases_hold_every_kind_of_step(cli, tmp_path, case):
     form, kinds = CASES[case]
     options = EVICT if "evict" in case else ()
-    cli("repair", *Shelf(tmp_path, form).args, *options, "--save-plan", "plan.json")
+    cli("repair", *Scene(tmp_path, form).args, *options, "--save-plan", "plan.json")
     actions = json.loads((tmp_path / "plan.json").read_text())["plan"]["actions"]
     assert {step["step"] for action in actions for step in action["steps"]} == kinds
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.safety.processes import run
-from tests.safety.shelves import SOUND, Shelf, right
+from tests.safety.scene import SOUND, Scene, right
 from tests.support.cli import PROGRAM
 from tests.support.http_origin import ScriptedOrigin
 
@@ -37,33 +37,33 @@ def on_a_full_disk():
 @pytest.mark.parametrize("output", ["table", "json"])
 @pytest.mark.parametrize("damaged", [False, True])
 def test_a_check_that_nobody_reads_exits_by_what_it_found(tmp_path, damaged, output):
-    shelf = Shelf(tmp_path, damaged=damaged)
-    ran = run("check", *shelf.args, "--all", "--format", output, before=unread(1), exits=damaged)
+    scene = Scene(tmp_path, damaged=damaged)
+    ran = run("check", *scene.args, "--all", "--format", output, before=unread(1), exits=damaged)
 
     assert ran.err == ""
 
 
 @pytest.mark.parametrize("output", ["table", "csv"])
-def test_work_is_done_though_nobody_reads_of_it(shelf, output):
+def test_work_is_done_though_nobody_reads_of_it(scene, output):
     def unheard(*words):
-        run(*words, *shelf.args, "--format", output, before=unread(1, 2))
+        run(*words, *scene.args, "--format", output, before=unread(1, 2))
 
-    old = shelf.entries()
+    old = scene.entries()
     unheard("repair", "--yes")
-    assert shelf.entries() == shelf.repaired()
+    assert scene.entries() == scene.repaired()
     unheard("undo", "--yes")
-    assert shelf.entries() == old
+    assert scene.entries() == old
     unheard("purge", "--yes")
-    assert run("history", shelf.index, "--format", "json").json["runs"][0]["state"] == "purged"
+    assert run("history", scene.index, "--format", "json").json["runs"][0]["state"] == "purged"
     unheard("windows", "--add", "--since", "1h ago", "--reason", "unheard")
-    assert "unheard" in run("windows", *shelf.args).out
+    assert "unheard" in run("windows", *scene.args).out
 
 
 @pytest.mark.slow
 def test_so_are_a_rescue_and_a_fetch(tmp_path):
-    shelf, saved, copy = Shelf(tmp_path, damaged=False), tmp_path / "saved", tmp_path / "copy"
-    (shelf.origin / SOUND[0]).unlink()
-    run("rescue", *shelf.args, "--to", saved, before=unread(1, 2))
+    scene, saved, copy = Scene(tmp_path, damaged=False), tmp_path / "saved", tmp_path / "copy"
+    (scene.origin / SOUND[0]).unlink()
+    run("rescue", *scene.args, "--to", saved, before=unread(1, 2))
     assert (saved / SOUND[0]).read_bytes() == right(SOUND[0])
 
     with ScriptedOrigin({"a.bin": b"whole"}) as server:
@@ -77,23 +77,23 @@ def test_a_refusal_that_nobody_reads_still_exits_2(tmp_path):
     run("check", tmp_path / "absent", before=unread(1, 2), exits=2)
 
 
-def test_a_watch_ends_with_its_reader(shelf):
-    run("watch", *shelf.args, before=unread(1), exits=141)
+def test_a_watch_ends_with_its_reader(scene):
+    run("watch", *scene.args, before=unread(1), exits=141)
 
 
-def test_output_lost_to_a_full_disk_stops_no_repair_and_is_no_success(shelf):
-    ran = run("repair", *shelf.args, "--yes", before=on_a_full_disk, exits=2)
+def test_output_lost_to_a_full_disk_stops_no_repair_and_is_no_success(scene):
+    ran = run("repair", *scene.args, "--yes", before=on_a_full_disk, exits=2)
 
     assert "The output is incomplete: No space left" in ran.err
-    assert shelf.entries() == shelf.repaired()
+    assert scene.entries() == scene.repaired()
 
 
 @pytest.mark.slow
-def test_a_repair_needs_no_standard_streams(shelf):
-    command = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PROGRAM, "repair", *shelf.args, "--yes"]
+def test_a_repair_needs_no_standard_streams(scene):
+    command = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *PROGRAM, "repair", *scene.args, "--yes"]
 
     assert subprocess.run(command).returncode == 0
-    assert shelf.entries() == shelf.repaired()
+    assert scene.entries() == scene.repaired()
 
 
 INTERRUPTER = """import atexit, os, sys
@@ -136,7 +136,7 @@ def interrupted_at(moment, command, folder, handling=signal.SIG_DFL):
     ],
 )
 def test_ctrl_c_is_quiet_from_the_first_import_to_the_exit(tmp_path, program, moment):
-    command = [*program, "check", Shelf(tmp_path, damaged=False).index, "--all"]
+    command = [*program, "check", Scene(tmp_path, damaged=False).index, "--all"]
 
     assert interrupted_at(moment, command, tmp_path) == (130, "")
 

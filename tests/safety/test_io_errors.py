@@ -52,7 +52,7 @@ def test_a_repair_that_cannot_begin_says_so_and_is_not_in_the_history(request, c
     trial = trial_of(request, "repair", "text-evict")
     ran, _ = _failing(trial, lambda _, call: call.kind != "mkdir" and call.path.endswith(name))
     assert "Cannot start a journal" in ran.err
-    assert "No repairs" in cli("history", trial.shelf.index).out
+    assert "No repairs" in cli("history", trial.scene.index).out
 
 
 def _failing(trial, chosen, *, lasting=False):

@@ -9,12 +9,12 @@ import pytest
 from tests.safety.calls import intercepted, require_interception
 from tests.safety.disks import fill, small_disk, with_own_mounts
 from tests.safety.processes import run
-from tests.safety.shelves import Shelf
+from tests.safety.scene import Scene
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 
 
-def cut_short(shelf, state, how):
+def cut_short(scene, state, how):
     """Purge, until it comes to the second file in quarantine."""
     seen = []
 
@@ -22,7 +22,7 @@ def cut_short(shelf, state, how):
         seen.extend([call] * ("/held/" in call.path))
         return how if len(seen) > 1 else None
 
-    return intercepted(("purge", shelf.index, "--yes"), [state], visit)
+    return intercepted(("purge", scene.index, "--yes"), [state], visit)
 
 
 def quarantined(state):
@@ -30,48 +30,48 @@ def quarantined(state):
 
 
 @pytest.mark.parametrize(("how", "exits"), [("kill", -signal.SIGKILL), ("fail", 2)])
-def test_a_purge_that_is_cut_short_is_reported_and_can_be_finished(cli, shelf, state, how, exits):
+def test_a_purge_that_is_cut_short_is_reported_and_can_be_finished(cli, scene, state, how, exits):
     require_interception()
-    cli("repair", *shelf.args, "--yes")
-    assert cut_short(shelf, state, how).code == exits
+    cli("repair", *scene.args, "--yes")
+    assert cut_short(scene, state, how).code == exits
     left = sum(path.stat().st_size for path in quarantined(state))
     assert left
 
-    assert "purge of repair 1 is unfinished" in cli("history", shelf.index).out
-    assert "was purged" in cli("undo", shelf.index, 1, "--yes", exits=2).err
-    assert "The quarantine holds" in cli("purge", shelf.index).out
-    assert cli("purge", shelf.index, "--yes", "--format", "json").json["freed_bytes"] == left
+    assert "purge of repair 1 is unfinished" in cli("history", scene.index).out
+    assert "was purged" in cli("undo", scene.index, 1, "--yes", exits=2).err
+    assert "The quarantine holds" in cli("purge", scene.index).out
+    assert cli("purge", scene.index, "--yes", "--format", "json").json["freed_bytes"] == left
 
     assert quarantined(state) == []
-    assert "unfinished" not in cli("history", shelf.index).out
-    assert "The quarantine is empty" in cli("purge", shelf.index, "--yes").out
+    assert "unfinished" not in cli("history", scene.index).out
+    assert "The quarantine is empty" in cli("purge", scene.index, "--yes").out
 
 
 @with_own_mounts
 def test_a_purge_killed_on_a_full_disk_leaves_nothing_to_undo(tmp_path):
     require_interception()
-    shelf = Shelf(small_disk(tmp_path / "disk"))
-    os.environ["CACHE_INSPECTOR_STATE"] = str(state := shelf.folder / "state")
-    run("repair", *shelf.args, "--yes")
+    scene = Scene(small_disk(tmp_path / "disk"))
+    os.environ["CACHE_INSPECTOR_STATE"] = str(state := scene.folder / "state")
+    run("repair", *scene.args, "--yes")
     (journal,) = state.glob("stores/*/runs/1/journal.jsonl")
     lines = journal.read_bytes()
     journal.write_bytes(b" " * (-len(lines) % 4096) + lines)  # so one more line needs a new page
-    fill(shelf.folder)
+    fill(scene.folder)
 
-    assert cut_short(shelf, state, "kill").code == -signal.SIGKILL
+    assert cut_short(scene, state, "kill").code == -signal.SIGKILL
 
-    assert "was purged" in run("undo", shelf.index, 1, "--yes", exits=2).err
-    run("purge", shelf.index, "--yes")
+    assert "was purged" in run("undo", scene.index, 1, "--yes", exits=2).err
+    run("purge", scene.index, "--yes")
     assert quarantined(state) == []
 
 
-def test_a_quarantine_that_was_away_during_its_purge_can_still_be_emptied(cli, shelf, tmp_path):
+def test_a_quarantine_that_was_away_during_its_purge_can_still_be_emptied(cli, scene, tmp_path):
     disk = tmp_path / "disk"
-    cli("repair", *shelf.args, "--yes", "--quarantine", disk)
+    cli("repair", *scene.args, "--yes", "--quarantine", disk)
     disk.rename(tmp_path / "away")
-    cli("purge", shelf.index, "--yes")
+    cli("purge", scene.index, "--yes")
     (tmp_path / "away").rename(disk)
 
-    cli("purge", shelf.index, "--yes")
+    cli("purge", scene.index, "--yes")
 
     assert os.listdir(disk) == []

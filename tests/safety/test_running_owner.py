@@ -12,7 +12,7 @@ import pytest
 from inspector.system import locks, open_files
 from inspector.system.sqlite.connect import read_only
 from tests.safety.processes import dying_at, held, outcomes, run, verdicts
-from tests.safety.shelves import EVICT, ROTTEN, SOUND, Shelf
+from tests.safety.scene import EVICT, ROTTEN, SOUND, Scene
 from tests.support.recovery import connected, sql
 
 pytestmark = pytest.mark.usefixtures("no_waiting", "no_syncs")
@@ -27,17 +27,17 @@ def _one_look(monkeypatch):
 
 @pytest.fixture
 def blobs(tmp_path):
-    return Shelf(tmp_path, "blobs")
+    return Scene(tmp_path, "blobs")
 
 
-def side_files(shelf):
-    files = (Path(f"{shelf.index}{end}") for end in ("-wal", "-shm"))
+def side_files(scene):
+    files = (Path(f"{scene.index}{end}") for end in ("-wal", "-shm"))
     return {file.name: (file.stat().st_ino, file.read_bytes()) for file in files if file.exists()}
 
 
-def assert_others_see_what_it_stores(owner, shelf):
+def assert_others_see_what_it_stores(owner, scene):
     owner.execute("insert into cache (path) values ('late')")
-    assert "late" in shelf.records()
+    assert "late" in scene.records()
 
 
 @pytest.mark.parametrize("manner", ["lockless", "exclusive"])
@@ -153,32 +153,32 @@ def as_on_macos(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("as_on_macos")
 class TestWhereModesCannotBeSeen:
-    def test_an_index_that_is_held_is_not_replaced(self, shelf):
-        with open(shelf.index, "a"):
-            assert f"pid {os.getpid()}" in run("repair", *shelf.args, "--yes", exits=2).err
+    def test_an_index_that_is_held_is_not_replaced(self, scene):
+        with open(scene.index, "a"):
+            assert f"pid {os.getpid()}" in run("repair", *scene.args, "--yes", exits=2).err
 
     def test_readers_of_a_healthy_store_raise_no_alarm(self, tmp_path):
-        shelf = Shelf(tmp_path, damaged=False)
+        scene = Scene(tmp_path, damaged=False)
         with ExitStack() as stack:
-            for path in (shelf.index, shelf.store / SOUND[0], shelf.origin / SOUND[1]):
+            for path in (scene.index, scene.store / SOUND[0], scene.origin / SOUND[1]):
                 stack.enter_context(open(path))
-            writers = run("check", *shelf.args, "--format", "json").json["writers"]
+            writers = run("check", *scene.args, "--format", "json").json["writers"]
 
         assert not writers["alarming"]
         assert writers["lines"][0].startswith("Open, perhaps for writing, by")
 
-    def test_a_wrong_file_that_is_held_may_be_in_flight(self, shelf):
-        with open(shelf.store / ROTTEN, "a"):
-            assert verdicts(*shelf.args, exits=1)[ROTTEN] == "in-flight"
+    def test_a_wrong_file_that_is_held_may_be_in_flight(self, scene):
+        with open(scene.store / ROTTEN, "a"):
+            assert verdicts(*scene.args, exits=1)[ROTTEN] == "in-flight"
 
-    def test_a_file_that_is_held_since_the_plan_stays_in_place(self, shelf, tmp_path):
-        plan, old = tmp_path / "plan.json", shelf.entries()
-        run("repair", *shelf.args, "--save-plan", plan)
-        with open(shelf.store / ROTTEN, "a"):
-            ran = run("repair", *shelf.args, "--plan", plan, "--yes", "--format", "json", exits=0)
+    def test_a_file_that_is_held_since_the_plan_stays_in_place(self, scene, tmp_path):
+        plan, old = tmp_path / "plan.json", scene.entries()
+        run("repair", *scene.args, "--save-plan", plan)
+        with open(scene.store / ROTTEN, "a"):
+            ran = run("repair", *scene.args, "--plan", plan, "--yes", "--format", "json", exits=0)
 
         assert outcomes(ran)[ROTTEN] == "skipped"
-        assert shelf.entries() == shelf.repaired() | {ROTTEN: old[ROTTEN]}
+        assert scene.entries() == scene.repaired() | {ROTTEN: old[ROTTEN]}
 
     def test_only_an_owner_without_locks_stops_a_repair_of_rows(self, blobs):
         with connected(blobs.index, "lockless"):

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 )
 
 from tests.safety.processes import dying_at, run
-from tests.safety.shelves import EVICT, FAULTY, SOUND, Shelf, hashes_under, temporary_files
+from tests.safety.scene import EVICT, FAULTY, SOUND, Scene, hashes_under, temporary_files
 from tests.support.scenes import payload, put, rot, sha256, snapshot
 from tests.support.seeds import examples
 
@@ -40,13 +40,13 @@ class Life(RuleBasedStateMachine):
     def stage(self, form):
         for folder in (self.folder, self.state):
             shutil.rmtree(folder, ignore_errors=True)
-        self.shelf = Shelf(self.folder, form)
-        self.args = (*self.shelf.args, "--family", "content")
-        self.owners = {key: self.shelf.entries()[key] for key in SOUND}
+        self.scene = Scene(self.folder, form)
+        self.args = (*self.scene.args, "--family", "content")
+        self.owners = {key: self.scene.entries()[key] for key in SOUND}
 
     @rule(key=KEYS, removed=st.booleans())
     def damage(self, key, removed):
-        if (path := self.shelf.store / key).exists():
+        if (path := self.scene.store / key).exists():
             path.unlink() if removed else rot(path, lambda data: data[::-1][1:] + b"?")
             self.owners.pop(key, None)
             self.to_restore = None
@@ -54,20 +54,20 @@ class Life(RuleBasedStateMachine):
     @rule(key=KEYS)
     def write(self, key):
         self.writes += 1
-        data = put(self.shelf.origin / key, payload(f"write {self.writes}", 500))
-        self.shelf.owner_stores(key, data)
+        data = put(self.scene.origin / key, payload(f"write {self.writes}", 500))
+        self.scene.owner_stores(key, data)
         self.owners[key], self.to_restore = (sha256(data),) * 2, None
 
     @precondition(lambda self: not self.killed)
     @rule(options=st.sampled_from([(), EVICT]), kill=KILLS)
     def repair(self, options, kill):
-        before, runs = self.shelf.exactly(), len(self._runs())
+        before, runs = self.scene.exactly(), len(self._runs())
         self._do("repair", *self.args, *options, "--yes", kill=kill, exits=(0, 1))
         if len(self._runs()) > runs:
             self.to_restore = before
         if not kill and not options:
-            for key, (record, held) in self.shelf.entries().items():
-                true = sha256((self.shelf.origin / key).read_bytes())
+            for key, (record, held) in self.scene.entries().items():
+                true = sha256((self.scene.origin / key).read_bytes())
                 assert held == true or record != true, f"{key} was not refetched"
 
     @precondition(lambda self: self.killed)
@@ -80,29 +80,29 @@ class Life(RuleBasedStateMachine):
     @precondition(lambda self: self._runs())
     @rule(kill=KILLS)
     def undo(self, kill):
-        self._do("undo", self.shelf.index, "--yes", kill=kill, exits=(0, 1, 2))
+        self._do("undo", self.scene.index, "--yes", kill=kill, exits=(0, 1, 2))
         if self.to_restore and not self.killed:
-            assert self.shelf.exactly() == self.to_restore
+            assert self.scene.exactly() == self.to_restore
             self.to_restore = None
 
     def _runs(self):
-        return self.cli("history", self.shelf.index, "--format", "json").json["runs"]
+        return self.cli("history", self.scene.index, "--format", "json").json["runs"]
 
     def _do(self, *args, kill, exits):
-        origin = snapshot(self.shelf.origin, times=True)
-        held = {data for _, data in self.shelf.entries().values() if data}
+        origin = snapshot(self.scene.origin, times=True)
+        held = {data for _, data in self.scene.entries().values() if data}
         ran = run(*args, before=dying_at(kill), exits=None) if kill else self.cli(*args, exits=None)
         assert ran.code in (*exits, -signal.SIGKILL), ran.out + ran.err
         assert ran.code != 2 or "left to undo" in ran.err, ran.err
         self.killed = any(one["state"] == "interrupted" for one in self._runs())
         assert ran.code == -signal.SIGKILL or not self.killed
-        assert held <= hashes_under(self.shelf.store, self.state), "bytes were lost"
-        assert snapshot(self.shelf.origin, times=True) == origin
-        assert self.killed or temporary_files(self.shelf.store, self.state) == []
+        assert held <= hashes_under(self.scene.store, self.state), "bytes were lost"
+        assert snapshot(self.scene.origin, times=True) == origin
+        assert self.killed or temporary_files(self.scene.store, self.state) == []
 
     @invariant()
     def the_owners_data_stays(self):
-        entries = self.shelf.entries()
+        entries = self.scene.entries()
         assert {key: entries[key] for key in self.owners} == self.owners
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from inspector.system.state import state_folder
-from tests.safety.shelves import SOUND, Shelf, right
+from tests.safety.scene import SOUND, Scene, right
 from tests.support.scenes import put, put_json, sha256, snapshot
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
@@ -18,8 +18,8 @@ SAMPLES = Path(__file__).parent / "samples/v1"
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path, "json", damaged=False)
+def scene(tmp_path):
+    return Scene(tmp_path, "json", damaged=False)
 
 
 def install(name, store, version=1):
@@ -34,59 +34,59 @@ def install(name, store, version=1):
     return target
 
 
-def test_windows_of_version_1_are_read(cli, shelf):
-    install("windows.json", shelf.index)
-    document = cli("check", shelf.index, "--format", "json", exits=3).json
+def test_windows_of_version_1_are_read(cli, scene):
+    install("windows.json", scene.index)
+    document = cli("check", scene.index, "--format", "json", exits=3).json
     assert [(w["id"], w["start"], w["reason"]) for w in document["windows"]] == [
         (1, "2026-02-19T02:09:00Z", "the download of deep/half.bin was cut off"),
         (2, "2026-03-01T02:00:00Z", "added by hand"),
     ]
     span = ("--since", "2026-04-01T00:00Z", "--until", "2026-04-02T00:00Z")
-    assert "Added W4" in cli("windows", shelf.index, "--add", *span).out
+    assert "Added W4" in cli("windows", scene.index, "--add", *span).out
 
 
-def test_a_profile_of_version_1_is_read(cli, shelf):
+def test_a_profile_of_version_1_is_read(cli, scene):
     rows = [{"path": k, "sha256": sha256(b"old"), "after": sha256(right(k))} for k in SOUND]
-    put_json(shelf.index, rows)
-    cli("check", shelf.index, exits=1)
-    install("profile.toml", shelf.index)
-    assert cli.verdicts(shelf.index) == dict.fromkeys(SOUND, "ok")
+    put_json(scene.index, rows)
+    cli("check", scene.index, exits=1)
+    install("profile.toml", scene.index)
+    assert cli.verdicts(scene.index) == dict.fromkeys(SOUND, "ok")
 
 
-def test_a_ledger_of_version_1_is_read(cli, shelf):
-    install("windows.json", shelf.index)
-    install("ledger.db", shelf.index)
-    found = cli.verdicts(shelf.index, exits=3)
+def test_a_ledger_of_version_1_is_read(cli, scene):
+    install("windows.json", scene.index)
+    install("ledger.db", scene.index)
+    found = cli.verdicts(scene.index, exits=3)
     assert (found[SOUND[0]], found[SOUND[1]]) == ("ok", "suspect")
-    assert "found damaged (altered)" in cli("explain", shelf.index, SOUND[1], exits=3).out
+    assert "found damaged (altered)" in cli("explain", scene.index, SOUND[1], exits=3).out
 
 
 def test_an_alias_of_version_1_is_read(cli, tmp_path):
-    shelf = Shelf(tmp_path)
-    cli("repair", *shelf.args, "--yes")
+    scene = Scene(tmp_path)
+    cli("repair", *scene.args, "--yes")
     alias = install("alias.json", tmp_path / "gone")
-    put(alias, alias.read_text().replace("/srv/cache", str(shelf.store)))
-    shutil.rmtree(shelf.store)
+    put(alias, alias.read_text().replace("/srv/cache", str(scene.store)))
+    shutil.rmtree(scene.store)
     assert len(cli("history", tmp_path / "gone", "--format", "json").json["runs"]) == 1
 
 
 @pytest.mark.parametrize("name", ["windows.json", "profile.toml", "ledger.db", "alias.json"])
-def test_a_newer_version_is_refused_and_left_as_it_is(cli, shelf, state, name):
-    newer = install(name, shelf.index, version=2)
-    before = snapshot(state), shelf.exactly()
+def test_a_newer_version_is_refused_and_left_as_it_is(cli, scene, state, name):
+    newer = install(name, scene.index, version=2)
+    before = snapshot(state), scene.exactly()
     for command in ["history", "undo"] if name == "alias.json" else ["check", "repair"]:
-        refusal = cli(command, shelf.index, *["--yes"] * (command in ("undo", "repair")), exits=2)
+        refusal = cli(command, scene.index, *["--yes"] * (command in ("undo", "repair")), exits=2)
         assert f"{newer} has format version 2" in refusal.err
         assert "Upgrade cache-inspector" in refusal.err
-    assert (snapshot(state), shelf.exactly()) == before
+    assert (snapshot(state), scene.exactly()) == before
 
 
 def test_a_newer_journal_is_refused_by_every_command(cli, tmp_path, state):
-    shelf = Shelf(tmp_path)
-    cli("repair", *shelf.args, "--yes")
+    scene = Scene(tmp_path)
+    cli("repair", *scene.args, "--yes")
     (journal,) = state.glob("stores/*/runs/1/journal.jsonl")
     header, _, rest = journal.read_text().partition("\n")
     journal.write_text(f"{json.dumps(json.loads(header) | {'format': 2})}\n{rest}")
     for words in (["check"], ["history"], ["repair", "--yes"], ["undo", "-y"], ["purge", "-y"]):
-        assert "has format version 2" in cli(*words, shelf.index, exits=2).err
-    assert shelf.entries() == shelf.repaired()
+        assert "has format version 2" in cli(*words, scene.index, exits=2).err
+    assert scene.entries() == scene.repaired()

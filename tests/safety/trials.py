@@ -11,7 +11,7 @@ from pathlib import Path
 from inspector.origins.registry import close_origins
 from tests.cache.writers import DATA, OTHER, files, hash_of, held, sql
 from tests.safety.processes import run
-from tests.safety.shelves import temporary_files
+from tests.safety.scene import temporary_files
 from tests.safety.test_crash_matrix import CASES, COMMANDS, Trial
 from tests.support.http_origin import ScriptedOrigin
 
@@ -44,12 +44,12 @@ class RepairTrial(Trial):
     def reopen(self):
         """If its last checkpoint fails, SQLite keeps the rows in the WAL until it is reopened."""
         if self.form == "blobs" and self._last_ending() != "killed":
-            self.shelf.sql("SELECT 1 FROM cache")
+            self.scene.sql("SELECT 1 FROM cache")
 
     def is_done(self):
         if self.command == "repair":
-            return self._last_ending() == "finished" and self.shelf.entries() == self.new
-        return self._last_ending() == "undone" and self.shelf.exactly() == self.exactly_old
+            return self._last_ending() == "finished" and self.scene.entries() == self.new
+        return self._last_ending() == "undone" and self.scene.exactly() == self.exactly_old
 
     def recover(self, *, by_resume):
         self.kept += set(self.folder.glob(".cache-inspector-quarantine-*")) - set(self.kept)
@@ -59,8 +59,8 @@ class RepairTrial(Trial):
         if ended and not self.is_done():  # it reported that some entries failed
             self._require_old_or_new()
             self.cli(*self.undo, exits=None)  # if all did, there is nothing to undo
-            assert self.shelf.exactly() == self.exactly_old
-            assert temporary_files(self.shelf.store, *self.kept) == []
+            assert self.scene.exactly() == self.exactly_old
+            assert temporary_files(self.scene.store, *self.kept) == []
         else:
             self.account(by_resume=by_resume)
 
@@ -68,11 +68,11 @@ class RepairTrial(Trial):
 class PurgeTrial(RepairTrial):
     def stage(self):
         super().stage()
-        self.purge = ("purge", self.shelf.index, "--yes")
+        self.purge = ("purge", self.scene.index, "--yes")
         return self.purge
 
     def _state(self):
-        return self.cli("history", self.shelf.index, "--format", "json").json["runs"][0]["state"]
+        return self.cli("history", self.scene.index, "--format", "json").json["runs"][0]["state"]
 
     def _left(self):
         """Whatever only a purge removes."""
@@ -85,12 +85,12 @@ class PurgeTrial(RepairTrial):
         return self._state() == "purged" and not self._left()
 
     def recover(self, *, by_resume):
-        assert self.shelf.entries() == self.new
+        assert self.scene.entries() == self.new
         if self._state() == "purged":
-            assert "was purged" in self.cli("undo", self.shelf.index, 1, "--yes", exits=2).err
+            assert "was purged" in self.cli("undo", self.scene.index, 1, "--yes", exits=2).err
         else:
             self.cli(*self.undo)
-            assert self.shelf.exactly() == self.exactly_old
+            assert self.scene.exactly() == self.exactly_old
         self.cli(*self.purge)
         assert self.is_done(), self._left()
 

@@ -8,8 +8,8 @@ from inspector.system.path_at import pinned
 def one(tmp_path):
     for name in ("one", "two"):
         (tmp_path / name).write_text(name)
-    with pinned(str(tmp_path / "one")) as spot:
-        yield spot
+    with pinned(str(tmp_path / "one")) as place:
+        yield place
 
 
 def test_exchange_swaps_two_names(tmp_path, one):

@@ -46,7 +46,7 @@ def from_text(form, text):
     return {row["path"]: row["sha256"] for row in rows}
 
 
-class Shelf:
+class Scene:
     """`form` is one of `TEXT_FORMS`, "sqlite" (beside its files) or "blobs" (a WAL holds them)."""
 
     def __init__(self, folder, form="manifest", *, damaged=True, origin=None):
@@ -65,9 +65,9 @@ class Shelf:
             held[ROTTEN] = flipped(right(ROTTEN))
             if form != "blobs":
                 del held[LOST]
-        self._stock(records, held)
+        self._fill(records, held)
 
-    def _stock(self, records, held):
+    def _fill(self, records, held):
         if self.form == "blobs":
             self.sql("PRAGMA journal_mode = WAL")
             self.sql("CREATE TABLE cache (path TEXT PRIMARY KEY, sha256 TEXT, body BLOB)")
