@@ -26,12 +26,12 @@ GROUP_ACTIONS = 5_000
 def undo(target: RepairTarget, run_id: int | None = None, observer: Observer = NO_OBSERVER) -> Run:
     """Undo a run, by default the newest that can be. Undoing it again retries what was left."""
     with store_lock(target.store, target.state):
-        chosen = run_to_undo(target, run_id)
+        chosen = _run_to_undo(target, run_id)
         with activated(target, Journal.reopen(target.state, chosen.id), observer) as run:
             return go_back(run)
 
 
-def run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
+def _run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
     """The run that `undo` would reverse, or `RepairError` on why there is none. Writes nothing."""
     history = runs(target)
     if run_id is None:

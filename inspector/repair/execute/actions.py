@@ -15,16 +15,7 @@ from dataclasses import dataclass, field
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Action, Plan
 from inspector.model.run import Outcome, Run, RunState
-from inspector.model.step import (
-    SQLITE,
-    Book,
-    Edit,
-    FileStep,
-    OwnerLock,
-    PutBlob,
-    PutFile,
-    Step,
-)
+from inspector.model.step import SQLITE, Book, Edit, FileStep, OwnerLock, PutBlob, PutFile, Step
 from inspector.repair import file_trees
 from inspector.repair.errors import ChangedError, Failures, as_failure, sentence
 from inspector.repair.execute import edit_sqlite, edit_text, file_steps, rollback
@@ -86,6 +77,7 @@ class _Forward:
         return self._run.end(RunState.STOPPED if self._waiting else RunState.FINISHED)
 
     def _stage_chunk(self) -> list[_Job]:
+        """Download for the next actions, until the chunk is full or the run must stop."""
         chunk: list[_Job] = []
         locks: set[OwnerLock] = set()
         blob_bytes, deadline = 0, time.monotonic() + CHUNK_SECONDS
@@ -124,6 +116,7 @@ class _Forward:
                 job.downloads[at] = self._downloader.get(f"{job.number}-{at}", step)
 
     def _commit(self, chunk: list[_Job]) -> None:
+        """Make the chunk's steps under the owner's locks, and take back each action that fails."""
         run, failures = self._run, self._failures
         with closing(OwnerLocks(run.bounds)) as locks:
             locked_out = {}
@@ -158,7 +151,6 @@ class _Forward:
         return number, outcome, sentence(failure)
 
     def _round(self, jobs: list[_Job], locks: OwnerLocks) -> None:
-        run = self._run
         files: list[tuple[_Job, str]] = []
         books: dict[Book, list[_Job]] = defaultdict(list)
         for job in jobs:
@@ -167,7 +159,7 @@ class _Forward:
                 books[step.book].append(job)
                 continue
             try:
-                files.append((job, run.bounds.path_of(step)))
+                files.append((job, self._run.bounds.path_of(step)))
             except InspectorError as error:
                 self._failures[job.number] = error
         self._move_files(files, locks)

@@ -103,7 +103,7 @@ def conflicts(request: Rewrite) -> Failures:
 def _try(
     run: ActiveRun, requests: list[Rewrite], failures: Failures
 ) -> list[tuple[Rewrite, InspectorError]]:
-    """Returns the requests that failed as a whole. Single records' conflicts go to `failures`."""
+    """Return the requests that failed as a whole. Conflicts of single records go to `failures`."""
     failed: list[tuple[Rewrite, InspectorError]] = []
     proposed: list[tuple[Rewrite, Move | None, list[EditOutcome]]] = []
     for request in requests:

@@ -46,18 +46,18 @@ def sparing(
         steps = (step for row in keepers for step in store.steps_to_evict(row.entry))
         return {QuarantineFile(path), *(s for s in steps if isinstance(s, QuarantineFile))}
 
+    def why_kept(path: str, put: PutFile | None) -> str:
+        if path in healthy:
+            return f"Its file is also that of {healthy[path][0].key}, and right for that entry."
+        if path in refetched:
+            first, first_put = refetched[path][0]
+            if not (put and _may_be_same(put, first_put)):
+                return f"Its file is also that of {first.key}, and is refetched for that entry."
+        return ""
+
     for row, action in chosen:
-        path, put = row.entry.path, _own_put(row, action)
-        first = refetched[path][0] if path in refetched else None
-        if not path or row.entry.cell:
-            reason = ""
-        elif path in healthy:
-            reason = f"Its file is also that of {healthy[path][0].key}, and right for that entry."
-        elif first and not (put and _may_be_same(put, first[1])):
-            reason = f"Its file is also that of {first[0].key}, and is refetched for that entry."
-        else:
-            reason = ""
-        if not (path and reason):
+        path = row.entry.path
+        if not path or row.entry.cell or not (reason := why_kept(path, _own_put(row, action))):
             yield row, action
             continue
         kept = kept_with(path) if QuarantineFile(path) in action.steps else set()
@@ -77,9 +77,9 @@ def counted_once(chosen: Sequence[Chosen]) -> Iterator[Action]:
             for step in action.steps
             if isinstance(step, FileStep) and step.path == row.entry.path
         }
-        yield (
-            structs.replace(action, quarantine_bytes=0, shares_file=True) if own & moved else action
-        )
+        if own & moved:
+            action = structs.replace(action, quarantine_bytes=0, shares_file=True)
+        yield action
         moved |= own
 
 
