@@ -1,4 +1,4 @@
-"""What every origin promises."""
+"""Defines what every origin promises. A new kind subclasses `Origin`."""
 
 from __future__ import annotations
 
@@ -25,8 +25,9 @@ class OriginError(InspectorError):
     ) -> None:
         super().__init__(message, hint=hint)
         self.retryable = retryable
+        """Whether another try may succeed."""
         self.retry_after = retry_after
-        """The seconds that the origin asked us to wait."""
+        """The origin asked us to wait this many seconds before another try."""
 
 
 class ObjectAbsentError(OriginError):
@@ -43,39 +44,46 @@ class OriginUnreachableError(OriginError):
 
 @dataclass(frozen=True)
 class Claim:
-    """A value that is probably a hash of the object. It can confirm bytes, never accuse them."""
+    """A claim is probably a hash of the object. It can confirm bytes, but not show them wrong."""
 
     digest: Digest
     parts: int = 0
-    """If not 0, it is the hash of the joined digests of this many parts."""
+    """If this is not 0, the claim is the hash of the joined digests of this many parts."""
 
 
 @dataclass(frozen=True)
 class ObjectInfo:
+    """What an origin says about an object. None means unknown, and times are epoch seconds."""
+
     size: int | None = None
     mtime: float | None = None
     etag: str | None = None
     version: str | None = None
     checksum: Digest | None = None
-    """A hash of the whole object that the origin itself states."""
+    """The origin itself states this hash of the whole object."""
     inode: tuple[int, int] | None = None
-    """Device and inode, where the object is a local file."""
+    """If the object is a local file, these are its device and inode numbers."""
     claims: tuple[Claim, ...] = ()
     answered_at: float | None = field(default=None, compare=False)
-    """The origin's own clock when it answered."""
+    """The origin's own clock showed this time when it answered."""
 
 
 @dataclass
 class Transfer:
+    """One read of an object. It is valid until the context of `Origin.open` ends."""
+
     info: ObjectInfo
     chunks: Iterator[bytes]
-    """Raises `OriginError` rather than end early, wherever an early end can be seen."""
+    """The iterator raises `OriginError` rather than end early, where an early end can be seen."""
     framed: bool = True
     """Whether an early end could be seen. If not, only a hash can show the body to be whole."""
 
 
 class Origin(ABC):
-    """Safe to use from several threads."""
+    """An origin holds the true objects, and is only ever read.
+
+    Its methods are called from several threads at once. `stat` and `open` raise `OriginError`.
+    """
 
     remote: ClassVar[bool] = True
     """Whether reads wait on a network, and so should overlap."""
@@ -87,13 +95,13 @@ class Origin(ABC):
     """Whether an object that is not there may read as an empty one."""
 
     folder: str | None = None
-    """The real path of the origin, if it is a local folder."""
+    """If the origin is a local folder, this is its real path."""
 
     @abstractmethod
     def locate(self, name: str, source: str | None) -> str | None:
-        """The address here of the object called `name`, which its record says came from `source`.
+        """Return the address of the object `name`, which its record says came from `source`.
 
-        None if this origin can give it no address. An address may hold secrets.
+        Return None if this origin has no address for it. An address may hold secrets.
         """
 
     def is_foreign(self, source: str) -> bool:
@@ -109,11 +117,11 @@ class Origin(ABC):
         """Make one attempt to read the object from its first byte."""
 
     def part_size(self, address: str) -> int | None:
-        """The size of the first part of an object that was uploaded in parts, if it is told."""
+        """Return the size of the first part of an object that was uploaded in parts, if known."""
         return None
 
     def total_size(self, addresses: Iterable[str]) -> int | None:
-        """The bytes in those of these objects that exist. None if that cannot be told cheaply."""
+        """Add up the sizes of the objects that exist. Return None if that is not cheap to do."""
         return None
 
     def close(self) -> None:  # noqa: B027

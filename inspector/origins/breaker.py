@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 from inspector.origins.base import OriginError, OriginUnreachableError
@@ -10,16 +12,16 @@ from inspector.origins.base import OriginError, OriginUnreachableError
 FAILURES_TO_OPEN = 3
 OBJECTS_TO_OPEN = 8
 """When the host takes connections, so many different objects must fail in a row."""
-BLIP = 0.3
-"""Seconds that failures must last: many threads can fail at one instant and mean little."""
+SHORTEST_OUTAGE = 0.3
+"""Failures must last this many seconds, since many threads can fail at one instant."""
 REST = 3.0
-"""Seconds until one request is let through to see whether the host is back."""
+"""After this many seconds, one request is let through to see whether the host is back."""
 PROBE_WAIT = 2.0
-"""Seconds for which the other requests wait for that one's outcome."""
+"""The other requests wait this many seconds for the outcome of that one."""
 
 
 class Breaker:
-    """One host's circuit breaker."""
+    """The circuit breaker of one host."""
 
     def __init__(self, host: str) -> None:
         self._host = host
@@ -34,8 +36,17 @@ class Breaker:
         self._rest_until = 0.0
         self._probe_started: float | None = None
 
+    @contextmanager
+    def request(self) -> Iterator[None]:
+        """Surround one request. Call `answered` or `failed` inside, if it shows either."""
+        self.admit()
+        try:
+            yield
+        finally:
+            self._end_probe()
+
     def admit(self) -> None:
-        """Raise unless a request may be made. Follow with `answered`, `failed` or `abandoned`."""
+        """Raise `OriginUnreachableError` unless a request may be made now."""
         with self._changed:
             if self._probe_started is not None:
                 wait = self._probe_started + PROBE_WAIT - monotonic()
@@ -71,12 +82,11 @@ class Breaker:
                 self._unreachable >= FAILURES_TO_OPEN
                 or len(self._failed_objects) >= OBJECTS_TO_OPEN
             )
-            if often and now - self._first_failure >= BLIP:
+            if often and now - self._first_failure >= SHORTEST_OUTAGE:
                 self._open_because, self._rest_until = error, now + REST
-            self.abandoned()
+            self._end_probe()
 
-    def abandoned(self) -> None:
-        """The request ended without showing anything about the host."""
+    def _end_probe(self) -> None:
         with self._changed:
             self._probe_started = None
             self._changed.notify_all()

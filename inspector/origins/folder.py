@@ -1,4 +1,4 @@
-"""A folder as an origin: a mounted backup disk, a mirror, a restore."""
+"""Reads objects from a folder, such as a mounted backup disk, a mirror or a restore."""
 
 from __future__ import annotations
 
@@ -34,8 +34,9 @@ from inspector.system.files import NotAFileError, open_regular, stamp_of
 
 CHUNK = 1 << 20
 
+_NOT_A_FILE = "The origin has a folder, pipe or device under that name, not a file."
 _ABSENT = frozenset({errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG})
-_PASSING = frozenset({errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EMFILE, errno.ENFILE})
+_TRANSIENT = frozenset({errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EMFILE, errno.ENFILE})
 
 
 class Match(IntEnum):
@@ -43,9 +44,9 @@ class Match(IntEnum):
 
     SURE = 0
     SHORT = 1
-    """By a tail that would fit other objects too."""
+    """It was found by an end of its path that would fit other objects too."""
     ELSEWHERE = 2
-    """By a tail, though the origin has the folder in which a longer one would lie."""
+    """It was found by an end of its path, though the folder of a longer end exists too."""
 
 
 class LocalFiles(Origin):
@@ -62,7 +63,7 @@ class LocalFiles(Origin):
         except OSError as error:
             raise self._explain(error) from error
         if not stat.S_ISREG(status.st_mode):
-            raise _not_a_file()
+            raise OriginError(_NOT_A_FILE)
         return _describe(status)
 
     @contextmanager
@@ -93,7 +94,7 @@ class LocalFiles(Origin):
 
     def _explain(self, error: OSError) -> OriginError:
         if isinstance(error, NotAFileError):
-            return _not_a_file()
+            return OriginError(_NOT_A_FILE)
         if error.errno in _ABSENT:
             if self.folder and not os.path.isdir(self.folder):
                 return OriginUnreachableError(
@@ -107,7 +108,7 @@ class LocalFiles(Origin):
             )
         return OriginError(
             f"The origin's file cannot be read: {error.strerror}.",
-            retryable=error.errno in _PASSING,
+            retryable=error.errno in _TRANSIENT,
         )
 
 
@@ -134,7 +135,7 @@ class FolderOrigin(LocalFiles):
         return next(filter(os.path.isfile, places), places[0] if places else None)
 
     def _is_laid_out_by(self, key: str, source: str) -> bool:
-        """False if the key only says where the cache keeps its copy: `files/x.tar`."""
+        """Whether the key is a path at the origin, and not only where the cache keeps its copy."""
         names = names_in(key)
         is_here = bool(names) and os.path.isdir(self._prefix + names[0])
         return is_here or names_in(source)[-len(names) :] == names
@@ -150,7 +151,7 @@ class FolderOrigin(LocalFiles):
         )
 
     def match_of(self, address: str, name: str, source: str | None, tails: Sequence[int]) -> Match:
-        """How surely the file that `locate` found is that object. `tails` is the entry's."""
+        """Say how surely the file that `locate` found is the object. See `Entry.tails`."""
         matches = (
             self._match(address, text, needed)
             for text, needed in zip((name, source), tails or (0, 0), strict=True)
@@ -170,7 +171,7 @@ class FolderOrigin(LocalFiles):
         return Match.SURE if depth - self._prefix.count("/") + 1 >= needed else Match.SHORT
 
     def _own(self, text: str) -> list[str]:
-        """The one place that `text` names outright, if that is in this folder."""
+        """List the one place that `text` names outright, if that is in this folder."""
         path = local_path(text)
         return [
             self._prefix + path[len(spelling) :]
@@ -179,7 +180,7 @@ class FolderOrigin(LocalFiles):
         ][:1]
 
     def _places(self, text: str) -> list[str]:
-        """Where in this folder `text` may point, likeliest first."""
+        """List where in this folder `text` may point, likeliest first."""
         rooted = is_rooted(text)
         if rooted and (own := self._own(text)):
             return own
@@ -209,13 +210,9 @@ def _describe(status: os.stat_result) -> ObjectInfo:
     return ObjectInfo(status.st_size, status.st_mtime, inode=(status.st_dev, status.st_ino))
 
 
-def _not_a_file() -> OriginError:
-    return OriginError("The origin has a folder, pipe or device under that name, not a file.")
-
-
 def _require_folder(path: str) -> None:
     try:
-        # Through ".", so that a folder which may not be entered fails here.
+        # The "." makes a folder that may not be entered fail here.
         os.stat(os.path.join(path, "."))
     except FileNotFoundError:
         raise UsageError(

@@ -6,6 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 from inspector.model.errors import UsageError
@@ -18,9 +19,9 @@ _PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):")
 
 class _Scheme(NamedTuple):
     at: Callable[[str], Origin]
-    """Makes the origin that a person named."""
+    """This makes the origin that a person named, from the whole text that they typed."""
     anywhere: Callable[[], Origin] | None
-    """Makes the origin that reads any address of this scheme. None if only a person may ask."""
+    """This makes an origin for any address of the scheme. It is None if records may not ask."""
 
 
 def _folder(spec: str) -> Origin:
@@ -33,29 +34,20 @@ def _folder(spec: str) -> Origin:
     return FolderOrigin(path)
 
 
-def _http(spec: str | None = None) -> Origin:
-    from inspector.origins.http.origin import HttpOrigin  # httpx is slow to import
+def _imported_on_use(module: str, name: str) -> Callable[..., Origin]:
+    """Stand in for an origin's class, since httpx and boto3 are slow to import."""
 
-    return HttpOrigin(spec)
+    def make(spec: str | None = None) -> Origin:
+        origin: Origin = getattr(import_module(module), name)(spec)
+        return origin
 
-
-def _s3(spec: str | None = None) -> Origin:
-    from inspector.origins.s3.origin import S3Origin
-
-    return S3Origin(spec)
+    return make
 
 
-def _rest(spec: str | None = None) -> Origin:
-    from inspector.origins.rest import RestOrigin
-
-    return RestOrigin(spec)
-
-
-def _command(spec: str) -> Origin:
-    from inspector.origins.command.origin import CommandOrigin
-
-    return CommandOrigin(spec)
-
+_http = _imported_on_use("inspector.origins.http.origin", "HttpOrigin")
+_s3 = _imported_on_use("inspector.origins.s3.origin", "S3Origin")
+_rest = _imported_on_use("inspector.origins.rest", "RestOrigin")
+_command = _imported_on_use("inspector.origins.command.origin", "CommandOrigin")
 
 SCHEMES = {
     "file": _Scheme(_folder, LocalFiles),
@@ -65,13 +57,14 @@ SCHEMES = {
     "rest": _Scheme(_rest, _rest),
     "cmd": _Scheme(_command, None),
 }
+"""Each kind of origin stands under its URL scheme, in lower case. A plug-in may add a row."""
 
 _origins: dict[tuple[str, str], Origin] = {}
 _lock = threading.Lock()
 
 
 def open_origin(spec: str) -> Origin:
-    """The origin at a folder path or a URL, shared within this process. It makes no request."""
+    """Return the origin at a path or a URL, shared within this process. It makes no request."""
     if not spec.strip() or not is_nameable(spec):
         raise UsageError("The origin is empty, or is no path or URL.", hint=_choices())
     prefix = _PREFIX.match(spec)
@@ -85,9 +78,9 @@ def open_origin(spec: str) -> Origin:
 
 
 def origin_for_source(source: str) -> Origin | None:
-    """The origin that reads `source`: a URL, an absolute path, or an origin's own address."""
-    prefix = _PREFIX.match(source)
-    name = "file" if source.startswith("/") else prefix[1].lower() if prefix else ""
+    """Return the origin that reads `source`: a URL, an absolute path or an origin's address."""
+    prefix = _PREFIX.match("file:" if source.startswith("/") else source)
+    name = prefix[1].lower() if prefix else ""
     scheme = SCHEMES.get(name)
     if scheme is None or scheme.anywhere is None:
         return None
@@ -96,7 +89,7 @@ def origin_for_source(source: str) -> Origin | None:
 
 
 def origin_for_record(source: str) -> Origin | None:
-    """As `origin_for_source`, but a record may not choose the server that gets our credentials."""
+    """Do as `origin_for_source`, but let no record choose a server that gets our credentials."""
     return origin_for_source(source) if source.startswith("/") or scheme_of(source) else None
 
 

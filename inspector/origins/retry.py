@@ -12,12 +12,12 @@ from inspector.origins.base import OriginError
 T = TypeVar("T")
 
 PAUSES = (0.1, 0.3)
-"""Seconds before the second try, and before the third."""
+"""These seconds pass before the second try, and before the third."""
 LONGEST_PAUSE = 10.0
 
 
 def with_retries(attempt: Callable[[], T]) -> T:
-    """The result of `attempt`, which must start afresh each time that it is called."""
+    """Return the result of `attempt`, which must start afresh each time that it is called."""
     for pause in PAUSES:
         try:
             return attempt()
@@ -25,6 +25,6 @@ def with_retries(attempt: Callable[[], T]) -> T:
             if not error.retryable:
                 raise
             asked = min(error.retry_after or 0, LONGEST_PAUSE)
-        # Jitter, so that threads which failed together do not come back together.
+        # The jitter keeps threads that failed together from coming back together.
         sleep(max(asked, pause * uniform(1, 1.5)))
     return attempt()

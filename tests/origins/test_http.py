@@ -16,7 +16,7 @@ from inspector.model.errors import UsageError
 from inspector.origins import breaker, retry
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
 from inspector.origins.http import settings
-from inspector.origins.http.client import may_share_credentials, parse_url
+from inspector.origins.http.urls import may_share_credentials, parse_url
 from inspector.origins.registry import close_origins, open_origin, origin_for_source
 from inspector.origins.retry import with_retries
 from tests.support.http_origin import Reply, ScriptedOrigin
@@ -198,7 +198,7 @@ def test_a_bad_timeout_is_a_usage_error(server, monkeypatch, value):
 
 
 def test_a_dead_host_is_left_alone_and_then_tried_again(server, other_server, monkeypatch):
-    monkeypatch.setattr(breaker, "BLIP", 0)
+    monkeypatch.setattr(breaker, "SHORTEST_OUTAGE", 0)
     now = [0.0]
     monkeypatch.setattr(breaker, "monotonic", lambda: now[0])
     origin = origin_for_source(server.url)

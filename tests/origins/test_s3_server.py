@@ -153,7 +153,7 @@ def test_a_wrong_bucket_is_no_wave_of_missing_objects(bucket, cli, tmp_path):
 
 
 def test_the_size_of_a_download_comes_from_a_paged_listing(bucket, monkeypatch):
-    monkeypatch.setattr("inspector.origins.s3.origin.PAGE", 3)
+    monkeypatch.setattr("inspector.origins.s3.client.PAGE", 3)
     for number in range(10, 40):
         bucket.put(f"p/{number}", bytes(number))
     origin = open_origin(f"{bucket.url}/p")

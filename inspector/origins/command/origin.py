@@ -52,8 +52,7 @@ class CommandOrigin(Origin):
             raise OriginError("Its address is no key for the origin's command.")
         arguments = self._template.arguments(key)
         with self._slots, ExitStack() as stack:
-            self._breaker.admit()
-            stack.callback(self._breaker.abandoned)
+            stack.enter_context(self._breaker.request())
             try:
                 child = stack.enter_context(self._children.started(arguments))
             except OSError as error:

@@ -11,13 +11,14 @@ import httpx
 
 from inspector.model.digest import Digest, parse_digest
 from inspector.origins.base import ObjectInfo, OriginError, Transfer
+from inspector.origins.downloads import whole_body
 from inspector.origins.http import failures
 
 _CHUNK = 1 << 20
 _PEEK = 4096
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
-# Content codings, and the names of files that are stored in them. Any other label is noise:
+# Each content coding has the endings of files that are stored in it. Any other label is noise:
 # buckets serve whatever the uploader wrote, such as "utf-8" or "aws-chunked".
 _CODINGS = {
     "gzip": (".gz", ".tgz", ".svgz"),
@@ -30,7 +31,7 @@ _REPR_DIGEST = re.compile(r"(sha-256|sha-512)=:([A-Za-z0-9+/=]+):", re.IGNORECAS
 
 
 def describe(response: httpx.Response, *, as_sent: bool | None = None) -> ObjectInfo:
-    """Length and digest are of the bytes as sent, so they hold only if those are the object."""
+    """The length and the digest in the headers count only if the object travels `as_sent`."""
     if as_sent is None:
         as_sent = not _codings(response)
     return ObjectInfo(
@@ -43,17 +44,20 @@ def describe(response: httpx.Response, *, as_sent: bool | None = None) -> Object
 
 
 def transfer_of(response: httpx.Response, asked: httpx.URL) -> Transfer:
-    chunks = _raw(response)
-    framed = "transfer-encoding" in response.headers or _length(response) is not None
+    due = _length(response)
+    chunks = whole_body(
+        response.iter_raw(), due, stall=httpx.TimeoutException, cut=httpx.TransportError
+    )
+    framed = "transfer-encoding" in response.headers or due is not None
     if codings := _codings(response):
         paths = (asked.path.lower(), response.url.path.lower())
-        stored_so = any(path.endswith(_CODINGS[codings[0]]) for path in paths)
+        named_as_coded = any(path.endswith(_CODINGS[codings[0]]) for path in paths)
         if codings == ["gzip"]:
             head = _take(chunks, _PEEK)
             chunks = chain([head], chunks)
-            if _is_gzipped_in_transit(head, stored_so):
+            if _is_gzipped_in_transit(head, named_as_coded):
                 return Transfer(describe(response, as_sent=False), _gunzip(chunks))
-        elif len(codings) > 1 or not stored_so:
+        elif len(codings) > 1 or not named_as_coded:
             raise OriginError(
                 f"The origin sent the object coded as {', '.join(codings)}, though asked not to."
             )
@@ -72,18 +76,11 @@ def _length(response: httpx.Response) -> int | None:
 
 
 def _stated_digest(response: httpx.Response) -> Digest | None:
-    # Sorted, so that SHA-256 comes first: the record is likelier to be in it.
+    # Sorting puts SHA-256 first, which is likelier to be the record's algorithm.
     for name, value in sorted(_REPR_DIGEST.findall(response.headers.get("repr-digest", ""))):
         if digest := parse_digest(value, name.lower().replace("-", "")):
             return digest
     return None
-
-
-def _raw(response: httpx.Response) -> Iterator[bytes]:
-    try:
-        yield from response.iter_raw()
-    except httpx.TransportError as error:
-        raise failures.cut_off(error, response.num_bytes_downloaded, _length(response)) from None
 
 
 def _take(chunks: Iterator[bytes], least: int) -> bytes:

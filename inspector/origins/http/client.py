@@ -1,4 +1,4 @@
-"""Makes requests: connections, proxies, credentials, redirects and the breakers.
+"""Makes HTTP requests, and sees to their connections, proxies, credentials and redirects.
 
 It uses httpx's transports and not its client, which logs whole URLs and keeps cookies.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import ssl
 import threading
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import httpx
@@ -15,6 +16,7 @@ import httpx
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.breaker import Breaker
 from inspector.origins.http import failures, settings
+from inspector.origins.http.urls import host_of, may_share_credentials, parse_url
 from inspector.system.timeouts import timeout
 
 MOST_REDIRECTS = 10
@@ -30,27 +32,6 @@ class _Route(NamedTuple):
     proxied: bool
 
 
-def parse_url(text: str) -> httpx.URL | None:
-    """`text` as an HTTP URL that can be asked for, if it is one."""
-    try:
-        url = httpx.URL(text)
-        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536
-        url.raw_host.decode().encode("idna")  # as the socket module will
-    except (httpx.InvalidURL, ValueError):
-        return None
-    # httpx escapes what no host name may hold, rather than refuse it.
-    return url if usable and (":" in url.host or "%" not in url.host) else None
-
-
-def same_host(first: httpx.URL, second: httpx.URL) -> bool:
-    """A scheme's default port counts as none, so http://host and https://host are one host."""
-    return (first.raw_host, first.port) == (second.raw_host, second.port)
-
-
-def may_share_credentials(given_for: httpx.URL, other: httpx.URL) -> bool:
-    return same_host(given_for, other) and (given_for.scheme, other.scheme) != ("https", "http")
-
-
 class HttpClient:
     def __init__(self) -> None:
         self._timeout = timeout()
@@ -61,7 +42,7 @@ class HttpClient:
         self._transports: dict[tuple[str, str | None], httpx.HTTPTransport] = {}
 
     def request(self, method: str, url: httpx.URL) -> httpx.Response:
-        """The answer at the end of any redirects, with its body unread. The caller closes it."""
+        """Follow redirects, and return the answer with its body unread. The caller closes it."""
         login = _login_in(url) or self._logins.get(url.host)
         for _ in range(MOST_REDIRECTS + 1):
             response = self._send(method, url, login)
@@ -84,27 +65,23 @@ class HttpClient:
     def _send(self, method: str, url: httpx.URL, login: tuple[str, str] | None) -> httpx.Response:
         headers = dict(_HEADERS)
         if login:
-            headers["Authorization"] = (
-                "Basic " + base64.b64encode(":".join(login).encode()).decode()
-            )
+            token = base64.b64encode(":".join(login).encode()).decode()
+            headers["Authorization"] = f"Basic {token}"
         request = httpx.Request(method, url, headers=headers, extensions=self._extensions)
         transport, breaker, proxied = self._route(url)
-        breaker.admit()
-        try:
-            response = transport.handle_request(request)
-        except httpx.TransportError as error:
-            failure = failures.no_answer(error, host_of(url), self._timeout, proxied=proxied)
-            breaker.failed(url.path, failure)
-            raise failure from None
-        except BaseException:
-            breaker.abandoned()
-            raise
-        response.request = request
-        # A 500 is about one object. These say that the service behind the host is down.
-        if response.status_code in (502, 503, 504):
-            breaker.failed(url.path, failures.refusal(response, host_of(url)))
-        else:
-            breaker.answered()
+        with breaker.request():
+            try:
+                response = transport.handle_request(request)
+            except httpx.TransportError as error:
+                failure = failures.no_answer(error, host_of(url), self._timeout, proxied=proxied)
+                breaker.failed(url.path, failure)
+                raise failure from None
+            response.request = request
+            # A 500 is about one object. These say that the service behind the host is down.
+            if response.status_code in (502, 503, 504):
+                breaker.failed(url.path, failures.refusal(response))
+            else:
+                breaker.answered()
         return response
 
     def _route(self, url: httpx.URL) -> _Route:
@@ -119,21 +96,12 @@ class HttpClient:
             return self._routes[key]
 
 
-def host_of(url: httpx.URL) -> str:
-    return url.netloc.decode()
-
-
 def discard(response: httpx.Response) -> None:
     """Close an unwanted answer. Reading a short one first keeps its connection for reuse."""
     length = response.headers.get("content-length", "")
-    try:
+    with closing(response), suppress(httpx.TransportError):
         if response.request.method == "HEAD" or (length.isdigit() and len(length) <= 4):
-            for _ in response.iter_raw():
-                pass
-    except httpx.TransportError:
-        pass
-    finally:
-        response.close()
+            list(response.iter_raw())
 
 
 def _transport(scheme: str, proxy: str | None) -> httpx.HTTPTransport:

@@ -12,9 +12,10 @@ from http import HTTPStatus
 import httpx
 
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
+from inspector.origins.http.urls import host_of
 from inspector.system.timeouts import WAIT_LONGER
 
-_PASSING = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
+_TRANSIENT = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _PROXY_HINT = "Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY."
 
 
@@ -26,9 +27,9 @@ def http_date(text: str | None) -> float | None:
         return None
 
 
-def refusal(response: httpx.Response, host: str) -> OriginError:
-    """The error for any answer but 200."""
-    code = response.status_code
+def refusal(response: httpx.Response) -> OriginError:
+    """Return the error for any answer but 200."""
+    code, host = response.status_code, host_of(response.url)
     try:
         status = f"{code} {HTTPStatus(code).phrase}"
     except ValueError:
@@ -43,7 +44,7 @@ def refusal(response: httpx.Response, host: str) -> OriginError:
         )
     if code == 407:
         return OriginError(f"The proxy to {host} answered {status}.", hint=_PROXY_HINT)
-    if code in _PASSING:
+    if code in _TRANSIENT:
         return OriginError(message, retryable=True, retry_after=_retry_after(response))
     return OriginError(f"The origin {host} answered {status}, not the whole object.")
 
@@ -57,7 +58,7 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 
 def no_answer(error: httpx.TransportError, host: str, wait: float, *, proxied: bool) -> OriginError:
-    """The error for a request that failed before the headers of its answer."""
+    """Return the error for a request that failed before the headers of its answer."""
     who = f"The origin {host}" + (" (through a proxy)" if proxied else "")
     hint = _PROXY_HINT if proxied else "Check the URL, and that the server is up."
     if isinstance(error, httpx.TimeoutException):
@@ -86,17 +87,3 @@ def _system_error(error: BaseException | None) -> OSError | None:
     while error is not None and not isinstance(error, OSError):
         error = error.__cause__ or error.__context__
     return error
-
-
-def cut_off(error: httpx.TransportError, received: int, due: int | None) -> OriginError:
-    """The error for a body that did not arrive whole."""
-    progress = f"{received:,} bytes" if due is None else f"{received:,} of {due:,} bytes"
-    if isinstance(error, httpx.TimeoutException):
-        return OriginError(
-            f"The download from the origin stalled after {progress}.",
-            hint=WAIT_LONGER,
-            retryable=True,
-        )
-    return OriginError(
-        f"The download from the origin was cut off after {progress}.", retryable=True
-    )

@@ -1,10 +1,10 @@
-"""An HTTP(S) server as an origin. An address is a URL, with any credentials that it needs."""
+"""Reads objects from an HTTP(S) server. An address is a URL, with any credentials that it needs."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import quote
 
 import httpx
@@ -12,7 +12,8 @@ import httpx
 from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.http import body, failures
-from inspector.origins.http.client import HttpClient, discard, host_of, parse_url, same_host
+from inspector.origins.http.client import HttpClient, discard
+from inspector.origins.http.urls import parse_url, same_host
 from inspector.origins.key_paths import names_below, scheme_of, segments
 
 
@@ -20,53 +21,51 @@ class HttpOrigin(Origin):
     def __init__(self, base: str | None) -> None:
         """With no `base`, it reads whichever URL a record names."""
         self._base = None if base is None else _require_url(base)
-        self._session = HttpClient()
+        self._client = HttpClient()
 
     def locate(self, name: str, source: str | None) -> str | None:
         base = self._base
-        for text in (source, name):
-            url = _url_in(text)
-            if url and base is None:
-                return text
-            # A source elsewhere on the host would be production, where the restore was asked for.
-            if url and base and same_host(url, base) and url.path.startswith(_folder_of(base)):
+        if base is None:
+            return next(filter(_url_in, (source, name)), None)
+        # A source elsewhere on the host would be production, where the restore was asked for.
+        folder = base.path.rstrip("/") + "/"
+        for url in map(_url_in, (source, name)):
+            if url and same_host(url, base) and url.path.startswith(folder):
                 return str(_with_access(url, base))
-        return None if base is None else _under(base, name)
+        return _under(base, name)
 
     def is_foreign(self, source: str) -> bool:
         url = _url_in(source)
         return bool(url and self._base and not same_host(url, self._base))
 
     def stat(self, address: str) -> ObjectInfo:
-        url = _address(address)
-        response = self._session.request("HEAD", url)
+        url = self._url_of(address)
+        response = self._client.request("HEAD", url)
         discard(response)
         # Servers refuse HEAD in many ways, and a signed URL is good for GET alone.
         if response.status_code not in (200, 429, 502, 503, 504):
-            response = self._session.request("GET", url)
+            response = self._client.request("GET", url)
             response.close()
-        _require_whole(response)
+        if response.status_code != 200:
+            raise failures.refusal(response)
         return body.describe(response)
 
     @contextmanager
     def open(self, address: str) -> Iterator[Transfer]:
-        url = _address(address)
-        response = self._session.request("GET", url)
-        try:
+        url = self._url_of(address)
+        with closing(self._client.request("GET", url)) as response:
             if response.status_code != 200:
                 discard(response)
-            _require_whole(response)
+                raise failures.refusal(response)
             yield body.transfer_of(response, url)
-        finally:
-            response.close()
 
     def close(self) -> None:
-        self._session.close()
+        self._client.close()
 
-
-def _require_whole(response: httpx.Response) -> None:
-    if response.status_code != 200:
-        raise failures.refusal(response, host_of(response.url))
+    def _url_of(self, address: str) -> httpx.URL:
+        if url := parse_url(address):
+            return url
+        raise OriginError("The object's address is not a valid HTTP URL.")
 
 
 def _require_url(text: str) -> httpx.URL:
@@ -79,19 +78,12 @@ def _require_url(text: str) -> httpx.URL:
     return url
 
 
-def _address(text: str) -> httpx.URL:
-    url = parse_url(text)
-    if url is None:
-        raise OriginError("The object's address is not a valid HTTP URL.")
-    return url
-
-
 def _url_in(text: str | None) -> httpx.URL | None:
     return parse_url(text) if text and scheme_of(text) in ("http", "https") else None
 
 
 def _with_access(url: httpx.URL, base: httpx.URL) -> httpx.URL:
-    """A record's URL, with the credentials and the TLS that the person gave for its host."""
+    """Give a record's URL the credentials and the TLS that the person gave for its host."""
     if base.scheme == "https":
         url = url.copy_with(scheme="https")
     if base.userinfo:
@@ -102,13 +94,9 @@ def _with_access(url: httpx.URL, base: httpx.URL) -> httpx.URL:
 
 
 def _under(base: httpx.URL, name: str) -> str | None:
-    """The URL of the key `name` below `base`."""
+    """Return the URL of the key `name` below `base`."""
     names = names_below(segments(base.path) or [], name)
     if not names:
         return None
     address, mark, query = str(base).partition("#")[0].partition("?")
     return f"{address.rstrip('/')}/{quote(os.fsencode('/'.join(names)), safe='/@')}{mark}{query}"
-
-
-def _folder_of(base: httpx.URL) -> str:
-    return base.path.rstrip("/") + "/"

@@ -1,4 +1,4 @@
-"""What the environment says about proxies, certificates and passwords."""
+"""Reads what the environment says about proxies, certificates and passwords."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _is_within(host: str, network: str) -> bool:
 
 
 def tls_context() -> ssl.SSLContext:
-    """Trusts the bundle that the environment names; else the system's authorities and certifi's."""
+    """Trust the bundle that the environment names, or else the system's and certifi's."""
     for variable in _BUNDLE_VARIABLES:
         if path := os.environ.get(variable):
             try:
@@ -55,7 +55,7 @@ def tls_context() -> ssl.SSLContext:
 
 
 def netrc_logins() -> dict[str, tuple[str, str]]:
-    """User and password by host. The `default` login is left out: a record can name any host."""
+    """Return each host's login. The `default` one is left out, as a record can name any host."""
     try:
         hosts = netrc.netrc(os.environ.get("NETRC") or os.path.expanduser("~/.netrc")).hosts
     except (OSError, ValueError, netrc.NetrcParseError):

@@ -35,15 +35,19 @@ class ThrottledError(OriginError):
 
 
 class UnexplainedError(OriginError):
-    """A refusal with a status and no code, as every refusal of a HEAD is."""
+    """The refusal has a status and no code, as every refusal of a HEAD has."""
 
     def __init__(self, server: str, status: int) -> None:
         super().__init__(f"{server} answered {status}, and not as S3 does.", hint=CHECK_ENDPOINT)
         self.status = status
 
 
-def refusal(answer: dict[str, Any], server: str, bucket: str, *, signed: bool) -> OriginError:
-    """The error for an answer that is no success."""
+def object_changed() -> OriginError:
+    return ObjectChangingError("The origin's object changed while it was being read.")
+
+
+def refusal(answer: dict[str, Any], server: str, bucket: str, signed: bool) -> OriginError:
+    """Return the error for an answer that is no success."""
     status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
     code = str(answer.get("Error", {}).get("Code") or status)[:60]
     if code in _THROTTLED or status in (429, 503):
@@ -53,7 +57,7 @@ def refusal(answer: dict[str, Any], server: str, bucket: str, *, signed: bool) -
     if status >= 500 or code == "RequestTimeout":
         return OriginError(f"{server} answered {code}.", retryable=status != 501)
     if status == 412:
-        return ObjectChangingError("The origin's object changed while it was being read.")
+        return object_changed()
     if code.isdigit():
         return UnexplainedError(server, status)
     if code in ("NoSuchKey", "NoSuchVersion"):
@@ -93,7 +97,7 @@ def refusal(answer: dict[str, Any], server: str, bucket: str, *, signed: bool) -
 
 
 def no_answer(error: Exception, server: str) -> OriginError:
-    """The error for a request that got no answer, or could not be made."""
+    """Return the error for a request that got no answer, or could not be made."""
     if isinstance(error, exceptions.SSLError):
         return OriginUnreachableError(
             f"{server} cannot be reached: the TLS handshake failed.",

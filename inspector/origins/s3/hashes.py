@@ -16,7 +16,7 @@ _ALGORITHMS = ("sha256", "sha512", "sha1", "md5", "crc64nvme", "crc32c", "crc32"
 
 
 def describe(head: Mapping[str, Any]) -> ObjectInfo:
-    """`head` is boto3's answer to HeadObject."""
+    """Describe an object from boto3's answer to HeadObject."""
     headers = head["ResponseMetadata"]["HTTPHeaders"]
     etag = _ETAG.fullmatch(head.get("ETag", ""))
     parts = int(etag[2] or 0) if etag else None
@@ -31,7 +31,7 @@ def describe(head: Mapping[str, Any]) -> ObjectInfo:
             certain.append(digest)
         else:
             claims += dict.fromkeys([Claim(digest), Claim(digest, parts or 0)])
-    if etag and not _is_enciphered(headers):
+    if etag and not _is_encrypted(headers):
         claims.append(Claim(Digest("md5", etag[1].lower()), parts or 0))
     modified, version = head.get("LastModified"), head.get("VersionId")
     return ObjectInfo(
@@ -45,7 +45,10 @@ def describe(head: Mapping[str, Any]) -> ObjectInfo:
 
 
 def _covers_whole(algorithm: str, kind: str | None, parts: int | None) -> bool:
-    """Servers leave the `-N` and the type off a composite. `parts` is None for an opaque ETag."""
+    """Whether a checksum is of the whole object. `parts` is None for an opaque ETag.
+
+    Some servers leave both the `-N` and the type off a checksum that is made from parts.
+    """
     if kind == "COMPOSITE":
         return False
     if parts == 0:
@@ -54,11 +57,10 @@ def _covers_whole(algorithm: str, kind: str | None, parts: int | None) -> bool:
     return kind == "FULL_OBJECT" and (parts is None or algorithm.startswith("crc"))
 
 
-def _is_enciphered(headers: Mapping[str, str]) -> bool:
-    """Under KMS or a customer's key an ETag only looks like an MD5."""
-    return "x-amz-server-side-encryption-customer-algorithm" in headers or headers.get(
-        "x-amz-server-side-encryption", ""
-    ).startswith("aws:kms")
+def _is_encrypted(headers: Mapping[str, str]) -> bool:
+    """Whether KMS or a customer's key is in use. The ETag then only looks like an MD5."""
+    by_kms = headers.get("x-amz-server-side-encryption", "").startswith("aws:kms")
+    return by_kms or "x-amz-server-side-encryption-customer-algorithm" in headers
 
 
 def _decode(algorithm: str, text: str) -> Digest | None:

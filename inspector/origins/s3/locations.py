@@ -1,4 +1,4 @@
-"""The ways of writing where in S3 something lies."""
+"""Reads and writes the addresses of objects in S3."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ class Place(NamedTuple):
     """None leaves the server to the AWS configuration."""
     bucket: str
     key: str
-    """As it is, with no escapes: that is how S3's own tools write it."""
+    """The key has no escapes, since S3's own tools write it so."""
     version: str | None = None
 
     def __str__(self) -> str:
-        """Its address. That names the server, so that a saved plan needs no --endpoint-url."""
+        """Return its address. It names the server, so a saved plan needs no --endpoint-url."""
         start = f"s3:{self.endpoint}/" if self.endpoint else "s3://"
         version = f"?versionId={self.version}" if self.version else ""
         return f"{start}{self.bucket}/{self.key}{version}"
@@ -36,7 +36,7 @@ def parse_place(text: str) -> Place | None:
         return None
     endpoint = found["server"] and (found["scheme"] or "https://").lower() + found["server"]
     if endpoint == "https://s3.amazonaws.com":
-        endpoint = None  # restic's word for AWS, in whichever region
+        endpoint = None  # This is how restic names AWS, in whichever region.
     elif not endpoint and _PLAIN_ENDPOINT.fullmatch(named := named_endpoint()):
         endpoint = named
     return Place(endpoint, found["bucket"], found["key"] or "", found["version"])
