@@ -3,37 +3,31 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from inspector.model.evidence import FailureKind
 from inspector.system.files import stamp_at
-from inspector.triage.catalog.codec import from_column, unpack_evidence
-from inspector.triage.catalog.columns import Flag
-from inspector.triage.catalog.selection import Selection
+from inspector.triage.catalog.codec import unpack_evidence
+from inspector.triage.setup import Setup
 
 
 def changed_files(
-    selection: Selection, condition: str, values: Sequence[object], *, at_origin: bool
+    setup: Setup, among: Iterable[int] | None = None, *, only_ok: bool = False
 ) -> array[int]:
-    """Among those that fit `condition`. `at_origin`: a copy's object in a folder counts too."""
-    evidence = f"SELECT evidence FROM blobs b WHERE b.n = e.n AND flags & {Flag.COPY}"
-    # Bytes in a database have no stamp of their own: see `Checker.sweep_cells`.
-    page = f"""SELECT n, path, stamp, ({evidence if at_origin else "NULL"}) FROM entries e
-               WHERE {condition} AND n > ? AND path NOT NULL AND NOT flags & {Flag.CELL}
-               ORDER BY n LIMIT 20000"""
-    changed, after = array("q"), 0
-    while rows := selection.fetch(page, [*values, after]):
-        after = rows[-1][0]
-        changed.extend(
-            number
-            for number, path, stamp, seen in rows
-            if stamp_at(from_column(path)) != stamp or (seen and _object_changed(seen))
-        )
-    return changed
+    """Look at these entries, or at all that were checked. An object in a folder origin counts."""
+    stamps = setup.catalog.worklists.stamps(
+        among, only_ok=only_ok, with_evidence=setup.origin_folder is not None
+    )
+    changed = (
+        number
+        for number, path, stamp, evidence in stamps
+        if stamp_at(path) != stamp or (evidence and _origin_object_changed(evidence))
+    )
+    return array("q", changed)
 
 
-def _object_changed(blob: bytes) -> bool:
-    evidence = unpack_evidence(blob)
+def _origin_object_changed(packed: bytes) -> bool:
+    evidence = unpack_evidence(packed)
     if (origin := evidence.origin) and origin.stamp:
         return stamp_at(origin.address) != origin.stamp
     absent = evidence.origin_obstacle

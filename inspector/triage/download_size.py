@@ -1,4 +1,4 @@
-"""How much a check will download, known before it begins."""
+"""Works out how much a check will download, before it begins."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from inspector.triage.job import Job
 
 
 def bytes_to_download(selection: Selection, numbers: Sequence[int], job: Job) -> int:
-    """By the origin's own listing, else by the sizes that the records give."""
+    """Go by the origin's own listing, else by the sizes that the records give."""
 
     def objects() -> Iterator[tuple[object, str, int]]:
         for row in selection.rows(numbers):

@@ -1,89 +1,98 @@
-"""Holds a fault back for a moment, in case it is only the owner at work."""
+"""Holds a fault back for a moment, in case it is only the store's owner at work."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
 from inspector.model.evidence import FailureKind, Obstacle
+from inspector.model.verdict import FAULTS, Verdict
 from inspector.system.files import stamp_at
+from inspector.system.open_files import OpenFiles
 from inspector.triage.catalog.codec import from_column, unpack_entry, unpack_evidence
-from inspector.triage.catalog.columns import IN_FLIGHT, LAST_FAULT, Flag, Result, result_of
+from inspector.triage.catalog.result import Result, result_of
+from inspector.triage.catalog.writer import Changes
 from inspector.triage.loader import MOMENT
+from inspector.triage.setup import Setup
+from inspector.triage.stale_entries import keep_stale
 
-_LOOKS = 3
-_RESTLESS = Obstacle(FailureKind.CHANGING, "It was different each time that it was read.")
-
-
-@dataclass
-class Review:
-    stand: list[Result] = field(default_factory=list)
-    again: list[int] = field(default_factory=list)
-    restless: list[Result] = field(default_factory=list)
+_MOST_READS, _MOST_READS_IF_REWRITTEN = 3, 9
+_DOUBTFUL = FAULTS | {Verdict.IN_FLIGHT}
+_KEPT_CHANGING = Obstacle(FailureKind.CHANGING, "It was different each time that it was read.")
 
 
 class HeldFaults:
-    def __init__(self) -> None:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
         self._held: dict[int, tuple[float, Result]] = {}
-        self._looks: dict[int, int] = {}
+        self._reads: dict[int, int] = {}
+        """An entry that is being read again has been read so often already."""
 
     def __len__(self) -> int:
         return len(self._held)
 
-    def sift(self, results: list[Result]) -> list[Result]:
-        """Keep the doubtful ones, and return those that can be recorded now."""
-        final, due = [], time.monotonic() + MOMENT
+    def hold_doubtful(self, results: Iterable[Result]) -> list[Result]:
+        """Hold the doubtful results, and return those that can be recorded now."""
+        final, due_at = [], time.monotonic() + MOMENT
         for result in results:
-            number, base = result[:2]
-            if 0 <= base <= LAST_FAULT or (
-                base == IN_FLIGHT and number not in self._looks and not result[4] & Flag.TEMPORARY
-            ):
-                self._held[number] = due, Result._make(result)
+            if result.verdict in _DOUBTFUL and not self._is_known_in_flight(result):
+                self._held[result.number] = due_at, result
             else:
                 final.append(result)
-                if self._looks:
-                    self._looks.pop(number, None)
+                if self._reads:
+                    self._reads.pop(result.number, None)
         return final
 
     def due(self) -> list[Result]:
-        """Those that have waited long enough."""
+        """List the results that have waited long enough."""
         now = time.monotonic()
-        return [result for due, result in self._held.values() if due <= now]
+        return [result for due_at, result in self._held.values() if due_at <= now]
 
     def forget(self, numbers: Iterable[int]) -> None:
         for number in numbers:
             self._held.pop(number, None)
 
-    def review(self, due: list[Result], changed: set[int], busy: Mapping[str, str]) -> Review:
-        """`changed` are the entries whose records were rewritten or removed meanwhile."""
-        review = Review()
+    def review(
+        self, due: list[Result], changes: Changes, open_files: OpenFiles
+    ) -> tuple[list[Result], list[int]]:
+        """Return the results to record, and the entries to read again.
+
+        `changes` says what has happened to their records meanwhile.
+        """
+        rewritten = {*changes.rewritten, *changes.removed}
+        busy = {holder.path for holder in open_files.holders if not holder.deleted}
+        standing, again, changing = [], [], {}
         for result in due:
             number = result.number
             self._held.pop(number, None)
-            looks = self._looks.pop(number, 0) + 1
-            if not (number in changed or result.base == IN_FLIGHT or _moved(result, busy)):
-                review.stand.append(result)
-            elif looks < _LOOKS or (number in changed and looks < _LOOKS * 3):
-                self._looks[number] = looks
-                review.again.append(number)
-            else:
-                review.restless.append(result)
-        return review
+            reads = self._reads.pop(number, 0) + 1
+            if not (number in rewritten or _file_is_changing(result, busy)):
+                standing.append(result)
+            elif reads < (_MOST_READS_IF_REWRITTEN if number in rewritten else _MOST_READS):
+                self._reads[number] = reads
+                again.append(number)
+            elif number not in rewritten:
+                changing[number] = unpack_evidence(result.evidence)
+        final = keep_stale(self._setup, standing)
+        for number, packed in self._setup.catalog.packed_entries(changing):
+            evidence = replace(changing[number], cached_obstacle=_KEPT_CHANGING)
+            final.append(result_of(number, unpack_entry(packed), evidence))
+        return final, again
+
+    def _is_known_in_flight(self, result: Result) -> bool:
+        """Being in flight is no surprise in a temporary file, or on a second read."""
+        expected = result.is_temporary or result.number in self._reads
+        return expected and result.verdict is Verdict.IN_FLIGHT
 
 
-def _moved(result: Result, busy: Mapping[str, str]) -> bool:
-    if result.path is None or result.evidence is None:
+def _file_is_changing(result: Result, busy: Container[str]) -> bool:
+    if result.verdict is Verdict.IN_FLIGHT:
+        return True
+    if result.path is None:
         return False
-    path, evidence = from_column(result.path), unpack_evidence(result.evidence)
-    if not result.stamp and not evidence.kind(FailureKind.ABSENT):
+    if not result.stamp and not unpack_evidence(result.evidence).kind(FailureKind.ABSENT):
         return False  # its bytes lie in a database, or were never read
+    path = from_column(result.path)
     return path in busy or stamp_at(path) != result.stamp
-
-
-def as_in_flight(result: Result, entry: bytes) -> Result:
-    assert result.evidence is not None
-    evidence = replace(unpack_evidence(result.evidence), cached_obstacle=_RESTLESS)
-    return result_of(result.number, unpack_entry(entry), evidence)

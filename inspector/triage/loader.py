@@ -17,7 +17,7 @@ from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.detect import open_store
 from inspector.system.files import database_stamp, stamp_at
 from inspector.system.open_files import writers_of
-from inspector.triage.catalog.columns import Listing, listing_of
+from inspector.triage.catalog.listing import Listing, listing_of
 from inspector.triage.catalog.writer import Catalog, Changes
 from inspector.triage.detect_algorithm import AlgorithmDetector
 from inspector.triage.preview import Preview
@@ -28,16 +28,16 @@ if TYPE_CHECKING:
 Put = Callable[[Sequence[Listing]], None]
 
 MOMENT = 0.25
-"""Seconds for which something must stay as it is before it counts."""
-_PATIENCE = 4.0
-_GUESSES = 4
+"""Something must stay as it is for so many seconds before it counts."""
+_LONGEST_WAIT = 4.0
+_MOST_RESAMPLES = 4
 _FIRST_BATCH, _BATCH = 200, 2000
-_BATCH_SECONDS = 0.05  # any longer, and workers that check while we read would run dry
+_BATCH_SECONDS = 0.05  # a longer batch would leave the workers idle
 
 
 def open_settled(path: str, options: StoreOptions, kind: str | None) -> Store:
     """Open a store. A file that its owner is halfway through writing gets time to be whole."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _LONGEST_WAIT
     while True:
         before = stamp_at(path)
         try:
@@ -80,6 +80,7 @@ def _stays(path: str, stamp: str) -> bool:
 class _Tally:
     entries: int = 0
     torn: bool = False
+    """The index itself was found damaged."""
 
 
 class Loader:
@@ -87,6 +88,7 @@ class Loader:
         self.store, self.expected, self.detector = store, expected, AlgorithmDetector()
         self.read_so_far = 0
         self.stopped = False
+        """Another thread sets this to end a reading with `InterruptedError`."""
         self._catalog = catalog
         self._stamp: str | None = None
         self._entries = 0
@@ -102,7 +104,7 @@ class Loader:
     def load(self, parts: Sequence[str] | None = None, add: Put | None = None) -> Changes:
         """Bring the catalog up to date with `parts` of the store, or with all of it.
 
-        `add` takes the place of the catalog's own, where the catalog is empty.
+        If the catalog is empty, the listings go to `add` instead of being written.
         """
         if parts is not None and WHOLE_STORE not in parts:
             self._catalog.begin_reading()
@@ -112,44 +114,45 @@ class Loader:
         return self._load_whole(add)
 
     def _load_whole(self, add: Put | None) -> Changes:
-        deadline, first = time.monotonic() + _PATIENCE, self._stamp is None
-        direct = first and self._catalog.is_empty()
-        expected_count, guesses = self._entries, _GUESSES if first else 0
+        """Read the whole store, and again if its index seems to have been caught half written."""
+        deadline, first = time.monotonic() + _LONGEST_WAIT, self._stamp is None
+        straight_in = first and self._catalog.is_empty()
+        least_entries, resamples = self._entries, _MOST_RESAMPLES if first else 0
         while True:
             index, out_of_time = self.store.info.index, time.monotonic() > deadline
             self._stamp, before = self.index_stamp, stamp_at(index) if index else ""
-            if not direct:
+            if not straight_in:
                 self._catalog.begin_reading()
             try:
                 if not first:
                     self._reopen()
-                put = add if direct else self._catalog.stage
+                put = add if straight_in else self._catalog.stage
                 tally = self._read_whole(put, index_busy=out_of_time)
             except StoreError:
                 if not index or out_of_time or _stays(index, before):
                     raise
             else:
-                doubtful = tally.torn or tally.entries < max(expected_count, 1)
-                if guesses and self.store.info.family is Family.CHECKSUM and self.index_changed:
-                    # Finding none of its files may have come of a sample that was torn.
-                    doubtful, guesses = True, guesses - 1
+                doubtful = tally.torn or tally.entries < max(least_entries, 1)
+                if resamples and self.store.info.family is Family.CHECKSUM and self.index_changed:
+                    # The store may only seem to hold no files because its sample was torn.
+                    doubtful, resamples = True, resamples - 1
                 shrank = index and _size_in(stamp_at(index)) < _size_in(before)
                 if not index or out_of_time or not (doubtful or shrank) or _stays(index, before):
                     self._entries = tally.entries
-                    return Changes() if direct else self._catalog.merge_reading(None)
+                    return Changes() if straight_in else self._catalog.merge_reading(None)
                 if not tally.torn and tally.entries:
-                    expected_count = tally.entries  # as few a second time is no accident
-            direct = first = False
+                    least_entries = tally.entries  # the same count twice is no accident
+            straight_in = first = False
 
     def _read_whole(self, put: Put | None, *, index_busy: bool) -> _Tally:
         if put:
             return self._read(self.store.entries(), put, index_busy=index_busy)
-        glimpse = Preview(self._catalog)
-        self._read(islice(self.store.glimpse(), _FIRST_BATCH), glimpse.show)
+        preview = Preview(self._catalog)
+        self._read(islice(self.store.glimpse(), _FIRST_BATCH), preview.show)
         try:
-            return self._read(self.store.entries(), glimpse.add, index_busy=index_busy)
+            return self._read(self.store.entries(), preview.add, index_busy=index_busy)
         finally:
-            glimpse.take_back_the_rest()
+            preview.take_back_the_rest()
 
     def _reopen(self) -> None:
         store = self.store
@@ -163,13 +166,7 @@ class Loader:
         if family:
             self.store.info = replace(self.store.info, notes=store.info.notes)
 
-    def _read(
-        self,
-        entries: Iterable[Entry],
-        put: Put,
-        *,
-        index_busy: bool = False,
-    ) -> _Tally:
+    def _read(self, entries: Iterable[Entry], put: Put, *, index_busy: bool = False) -> _Tally:
         tally, size = _Tally(), _FIRST_BATCH
         prepared = self._prepared(entries, tally, index_busy)
         started = time.monotonic()

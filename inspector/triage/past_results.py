@@ -1,18 +1,19 @@
-"""What earlier checks found and should not forget: confirmations, and each entry's faults."""
+"""Keeps what earlier checks found: confirmations, changes of verdict, and stale entries."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from inspector.model.errors import NewerFormatError
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.system.state import make_private_folder
-from inspector.triage.catalog.codec import from_column, to_column
+from inspector.triage.catalog.codec import Column, from_column, to_column
+from inspector.triage.catalog.findings import LastCheck
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -23,12 +24,9 @@ CREATE TABLE IF NOT EXISTS stale (id, side TEXT, record TEXT, PRIMARY KEY (id, s
 PRAGMA user_version = {FORMAT};
 """
 
-Id = str | bytes
-"""An entry's id, as the catalog holds it."""
-
 
 @dataclass(frozen=True)
-class Sighting:
+class VerdictChange:
     at: float
     verdict: Verdict
     cause: str | None
@@ -43,50 +41,49 @@ class PastResults:
             if version > FORMAT:
                 raise NewerFormatError(self.path, version, FORMAT)
 
-    def confirm(self, confirmations: Sequence[tuple[Id, str, float]]) -> None:
+    def confirm(self, confirmations: Sequence[tuple[Column, str, float]]) -> None:
+        """Note each id with the hash that an origin confirmed, and the time."""
         self._write("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", confirmations)
 
-    def confirmations(self) -> Iterator[list[tuple[Id, str]]]:
-        """Pages of ids, each with the hash that was confirmed."""
-        try:
-            with self._open() as db:
-                cursor = db.execute("SELECT id, recorded FROM confirmations")
-                yield from iter(lambda: cursor.fetchmany(5000), [])
-        except (OSError, sqlite3.Error):
-            return
+    def confirmations(self) -> Iterator[dict[Column, str]]:
+        """Yield pages of ids, each with the hash that was confirmed."""
+        with suppress(OSError, sqlite3.Error), self._open() as db:
+            cursor = db.execute("SELECT id, recorded FROM confirmations")
+            while page := cursor.fetchmany(5000):
+                yield dict(page)
 
     def open_faults(self) -> Mapping[str, str]:
-        """The entries last seen with a fault, and its verdict."""
+        """Give the verdict of each entry that was last seen with a fault, by id."""
         latest = self._fetch("SELECT id, verdict, max(rowid) FROM sightings GROUP BY id")
-        return {
-            from_column(entry): verdict for entry, verdict, _ in latest if verdict != Verdict.OK
-        }
+        return {from_column(entry): verdict for entry, verdict, _ in latest if verdict != "ok"}
 
     def causes_seen(self) -> Mapping[str, str]:
-        """For each entry that was ever shown wrong, the last cause."""
+        """Give the last cause of each entry that was ever shown wrong, by id."""
         wrong = ", ".join(f"'{verdict}'" for verdict in SHOWN_WRONG)
-        query = f"SELECT id, cause FROM sightings WHERE cause NOT NULL AND verdict IN ({wrong})"
-        return {
-            from_column(entry): cause for entry, cause in self._fetch(f"{query} ORDER BY rowid")
-        }
+        query = f"""SELECT id, cause FROM sightings WHERE cause NOT NULL AND verdict IN ({wrong})
+                    ORDER BY rowid"""
+        return {from_column(entry): cause for entry, cause in self._fetch(query)}
 
-    def sight(self, sightings: Sequence[tuple[Id, float, str, str | None]]) -> None:
+    def note_verdicts(self, checks: Sequence[LastCheck]) -> None:
         """Note changes of verdict. A fault revokes the entry's confirmation."""
-        self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", sightings)
-        faulty = [(entry,) for entry, _, verdict, _ in sightings if verdict != Verdict.OK]
+        rows = [(to_column(one.id), one.at, one.verdict.value, one.cause) for one in checks]
+        self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", rows)
+        faulty = [(to_column(one.id),) for one in checks if one.verdict is not Verdict.OK]
         self._write("DELETE FROM confirmations WHERE id = ?", faulty)
 
-    def note_stale(self, changes: Sequence[tuple[Id, str, str]]) -> None:
-        """Note each entry, the side that was seen to change, and its record as it was then."""
-        self._write("INSERT OR REPLACE INTO stale VALUES (?, ?, ?)", changes)
-
-    def stale(self) -> set[tuple[Id, str, str]]:
-        return set(self._fetch("SELECT id, side, record FROM stale"))
-
-    def sightings(self, entry_id: str) -> list[Sighting]:
+    def verdicts_of(self, entry_id: str) -> list[VerdictChange]:
         query = "SELECT at, verdict, cause FROM sightings WHERE id = ? ORDER BY rowid"
         rows = self._fetch(query, [to_column(entry_id)])
-        return [Sighting(at, Verdict(verdict), cause) for at, verdict, cause in rows]
+        return [VerdictChange(at, Verdict(verdict), cause) for at, verdict, cause in rows]
+
+    def note_stale(self, changes: Iterable[tuple[str, str, str]]) -> None:
+        """Note each id, the side that was seen to change, and its record as it was then."""
+        rows = [(to_column(entry), side, record) for entry, side, record in changes]
+        self._write("INSERT OR REPLACE INTO stale VALUES (?, ?, ?)", rows)
+
+    def stale(self) -> set[tuple[str, str, str]]:
+        rows = self._fetch("SELECT id, side, record FROM stale")
+        return {(from_column(entry), side, record) for entry, side, record in rows}
 
     def _fetch(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
@@ -98,15 +95,13 @@ class PastResults:
     def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         if not rows:
             return
-        try:
+        with suppress(OSError, sqlite3.Error):
             make_private_folder(os.path.dirname(self.path))
             os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600))
             with self._open() as db:
                 db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA}")
                 db.executemany(statement, rows)
                 db.commit()
-        except (OSError, sqlite3.Error):
-            return
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

@@ -1,8 +1,9 @@
-"""How far a check has got."""
+"""Says how far a check has got."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -17,21 +18,21 @@ class Progress:
     phase: Phase
     done: int
     total: int
-    """While the index is being read: the entries found so far."""
+    """While the index is being read, this counts the entries found so far."""
     bytes: int
     seconds: float
     total_bytes: int | None = None
-    """How many bytes the check must read, if the store says."""
+    """The check must read so many bytes, if the store gives every size."""
 
     @property
     def rate(self) -> float:
-        """Bytes a second."""
+        """The rate is in bytes a second."""
         return self.bytes / self.seconds if self.seconds else 0.0
 
     @property
     def fraction(self) -> float:
         if self.phase is not Phase.CHECKING:
-            return float(self.phase is Phase.DONE)
+            return 1.0 if self.phase is Phase.DONE else 0.0
         by_count = self.done / max(self.total, 1)
         if not self.total_bytes:
             return by_count
@@ -44,3 +45,25 @@ class Progress:
         if self.phase is not Phase.CHECKING or self.seconds < 0.5 or not self.fraction:
             return None
         return self.seconds * (1 - self.fraction) / self.fraction
+
+
+@dataclass
+class Pass:
+    """This is the state of one pass over a store's entries."""
+
+    phase: Phase
+    total: int = 0
+    total_bytes: int | None = None
+    started: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+    retry_considered: bool = False
+    retry_at: float | None = None
+    """The entries whose origin did not answer are then tried once more."""
+
+    def end(self) -> None:
+        self.ended, self.phase = time.monotonic(), Phase.DONE
+
+    def progress(self, waiting: int, bytes_read: int) -> Progress:
+        seconds = (self.ended or time.monotonic()) - self.started
+        done = self.total if self.ended else max(0, self.total - waiting)
+        return Progress(self.phase, done, self.total, bytes_read, seconds, self.total_bytes)

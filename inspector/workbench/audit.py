@@ -17,7 +17,7 @@ _SHOWN = 5
 
 def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Finding]:
     """What has done harm comes first."""
-    causes = bench.checker.past_results.causes_seen()
+    causes = bench.checker.setup.past_results.causes_seen()
     found = list(
         read_entries(
             bench.rows(bench.select(Query())),
@@ -66,7 +66,7 @@ def _sharing(bench: Workbench) -> Iterator[Finding]:
 def blind_spots(bench: Workbench) -> list[str]:
     summary = bench.summary()
     unsure = summary.unconfirmed + summary.unverifiable + summary.counts[Verdict.SUSPECT]
-    if not unsure or bench.checker.setup.job.has_origin:
+    if not unsure or bench.has_origin:
         return []
     return [f"Nothing confirms {count(unsure, 'entry')}: with an origin, more may come to light."]
 

@@ -1,9 +1,7 @@
-"""One open store: check it, select from it, explain it."""
+"""Defines `Workbench`, which is one open store: check it, select from it, explain it."""
 
 from __future__ import annotations
 
-import os
-import sqlite3
 import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,38 +9,45 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from inspector.model.entry import Family, Trait
-from inspector.model.errors import StoredDataError, StoreError
+from inspector.model.errors import StoreError
 from inspector.model.query import Order, Query
-from inspector.model.verdict import FAULTS, Verdict
+from inspector.model.text import mask_record
+from inspector.model.verdict import FAULTS, SHOWN_WRONG, Verdict
 from inspector.model.window import Span, Window
 from inspector.stores.base import Store, StoreInfo
-from inspector.triage.catalog.columns import RANK, Flag
+from inspector.system.processes import last_boot
 from inspector.triage.catalog.rows import Row
+from inspector.triage.catalog.totals import Timeline
+from inspector.triage.evidence.cached_copy import obstacle_of, open_cached
 from inspector.triage.progress import Phase, Progress
+from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.history import History
-from inspector.workbench.opening import make_checker, open_the_store
+from inspector.workbench.lookup import look_up
+from inspector.workbench.opening import make_setup, open_the_store
 from inspector.workbench.profile import with_profile
 from inspector.workbench.reports.headline import Headline, Situation, headline, large_download
 from inspector.workbench.reports.summary import Summary, summarise
 from inspector.workbench.settings import Settings
+from inspector.workbench.writers import Writers, losing_data, writers_of
 
 if TYPE_CHECKING:
     from inspector.triage.watch.live import Live
     from inspector.workbench.repairs import Repairs
     from inspector.workbench.reports.provenance import Provenance
-    from inspector.workbench.timeline import Timeline
-    from inspector.workbench.writers import Writers
 
-_SIBLINGS = 20
+_SIBLINGS = _SAMPLE = 20
 _Result = TypeVar("_Result")
 
 
 class Workbench:
-    """Any thread may call it. Only `progress`, `revision` and the like are instant; the rest read
-    the catalog, and those that write wait for a running check to let them."""
+    """Any thread may call it.
+
+    Properties are instant. Methods that only read ask the catalog and never wait for a check;
+    those that check or change something take turns with it.
+    """
 
     def __init__(self, settings: Settings, *, reuse: bool = False) -> None:
-        """Opens the store without reading its entries. With `reuse`, earlier results are kept.
+        """Open the store without reading its entries. With `reuse`, earlier results are kept.
 
         Raises `InspectorError`, having changed nothing.
         """
@@ -51,10 +56,10 @@ class Workbench:
         self.settings, self.history = settings, History(settings, store.identity)
         state = self.history.target.state
         self.history.runs()  # a journal of a newer version is refused before anything is written
-        self.checker = make_checker(effective, store, state, self.history.listed_at, reuse=reuse)
-        self._selection = self.checker.selection
-        self._live: Live | None = None
-        self._rebuilt = False
+        self._setup = make_setup(effective, store, state, self.history.listed_at, reuse=reuse)
+        self.checker = SharedChecker(self._setup)
+        self._selection, self._totals = self._setup.catalog.selection, self._setup.catalog.totals
+        self._announce_download: Callable[[int], None] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -63,14 +68,11 @@ class Workbench:
         self.close()
 
     def close(self) -> None:
-        if self._live:
-            self._live.stop()
         self.checker.close()
-        self.checker.catalog.database.close()
 
     @property
     def store(self) -> Store:
-        return self.checker.loader.store
+        return self._setup.store
 
     @property
     def info(self) -> StoreInfo:
@@ -87,50 +89,46 @@ class Workbench:
 
     @property
     def revision(self) -> int:
-        """Grows whenever the catalog changes."""
-        return self.checker.catalog.revision
+        """It grows whenever the catalog changes."""
+        return self._setup.catalog.revision
 
     @property
     def has_origin(self) -> bool:
         """Whether entries are compared with an origin: a given one, or their recorded sources."""
-        return self.checker.setup.job.has_origin
+        return self._setup.job.has_origin
 
     @property
     def is_remote(self) -> bool:
         """Whether checking an entry may download it."""
-        return self.checker.setup.remote
+        return self._setup.remote
 
     @property
     def download_bytes(self) -> int:
-        """The most that the latest pass downloads, as far as can be told."""
+        """The latest pass downloads at most so many bytes, as far as can be told."""
         return self.checker.download_bytes
 
     def before_download(self, announce: Callable[[int], None]) -> None:
         """Have `announce` called with `download_bytes` before each pass over a remote origin."""
-        self.checker.before_download = announce
+        self._announce_download = announce
 
     @cached_property
     def repairs(self) -> Repairs:
         from inspector.workbench.repairs import Repairs
 
-        return Repairs(self)
+        return Repairs(self.checker, self.history)
 
     def notes(self) -> list[str]:
-        """What was chosen or assumed in reading the store."""
+        """List what was chosen or assumed in reading the store."""
         download = "" if self.is_checked else large_download(self.checker.download_bytes)
-        notes = [*self.info.notes, *self.checker.loader.detector.notes.values(), download]
+        notes = [*self.info.notes, *self._setup.loader.detector.notes.values(), download]
         return list(filter(None, notes))
 
     def writers(self, *, fresh: bool = False) -> Writers:
-        """Who writes the store, as the last check saw it or, with `fresh`, as it is now."""
-        from inspector.workbench.writers import writers_of
-
-        return writers_of(self, fresh=fresh)
+        """Say who writes the store, as the last check saw it or, with `fresh`, as it is now."""
+        return writers_of(self.checker, self.settings.zone, fresh=fresh)
 
     def payload(self, row: Row, limit: int) -> bytes:
-        """The first of an entry's cached bytes. They may hold secrets: show them only if asked."""
-        from inspector.triage.evidence.cached_copy import obstacle_of, open_cached
-
+        """Read the start of the cached bytes. They may hold secrets: show them only if asked."""
         if not row.entry.path:
             raise StoreError("The cache holds only this entry's hash, not its bytes.")
         try:
@@ -140,46 +138,32 @@ class Workbench:
             raise StoreError(obstacle_of(error).reason) from None
 
     def warnings(self) -> list[str]:
-        expected = self.checker.loader.expected
+        expected = self._setup.loader.expected
         read = self.progress.phase is not Phase.READING
-        return [
-            warning
-            for warning in (
-                *self.history.warnings(),
-                *self.info.warnings,
-                expected.warning if expected and read else "",
-                self.checker.windows.unsaved,
-            )
-            if warning
-        ]
+        warnings = [*self.history.warnings(), *self.info.warnings]
+        warnings += [expected.warning if expected and read else "", self._setup.windows.unsaved]
+        return list(filter(None, warnings))
 
     def load(self) -> None:
         """Read the store's records, and hash nothing."""
-        self.guarded(self.checker.load)
+        self.checker.load()
 
     def check(
         self, report: Callable[[Progress], None] | None = None, *, changed_only: bool = False
     ) -> None:
         """Read the store and check its entries, to the end."""
-        self.guarded(lambda: self.checker.run(report, changed_only=changed_only))
+        self.checker.check(report, self._announce_download, changed_only=changed_only)
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
-        from inspector.triage.watch.live import Live
-
-        self._live = Live(self.checker, self._rebuild)
-        self._live.start()
-        return self._live
+        return self.checker.go_live()
 
     def recheck(self, numbers: Iterable[int], *, online: bool = False, wait: bool = False) -> None:
         """Check these entries now. With `online`, compare them with their recorded sources.
 
         A live workbench returns at once, unless told to `wait`.
         """
-        with self.checker.lock:
-            self.checker.recheck(numbers, online=online)
-            if wait or not self._live:
-                self.checker.finish(urgent_only=True)
+        self.checker.recheck(numbers, online=online, wait=wait)
 
     def select(
         self,
@@ -189,29 +173,29 @@ class Workbench:
         reverse: bool = False,
         cancelled: Callable[[], bool] | None = None,
     ) -> array[int]:
-        """The numbers of the rows that fit. Raises `CancelledError` once `cancelled` says so."""
-        return self._selection.numbers(query, order, reverse=reverse, cancelled=cancelled)
+        """List the numbers of the rows that fit. Raises `CancelledError` if `cancelled` says so."""
+        numbers = self._selection.numbers(query, order, cancelled)
+        if reverse:
+            numbers.reverse()
+        return numbers
 
     def rows(self, numbers: Sequence[int]) -> Iterator[Row]:
-        """In the order given, leaving out any that are gone."""
+        """Yield them in the order given, and leave out any that are gone."""
         return self._selection.rows(numbers)
 
     def numbers_of(self, entry_ids: Iterable[str]) -> array[int]:
-        return self._selection.having("id", entry_ids)
+        return self._selection.with_ids(entry_ids)
 
     def count(self, query: Query) -> int:
-        return self._selection.count(query)
+        return self._totals.count(query)
 
     def summary(self) -> Summary:
-        from inspector.workbench.writers import losing_data
-
-        return summarise(self._selection, losing_data=bool(losing_data(self)))
+        return summarise(self._totals.groups(), losing_data=bool(losing_data(self.checker)))
 
     def headline(self, summary: Summary) -> Headline:
-        unverifiable = self._first(f"rank = {RANK[Verdict.UNVERIFIABLE]}", 3)
-        reasons = {row.finding.detail for row in unverifiable}
-        has_origin = self.checker.setup.job.has_origin
-        uncompared = f"rank = {RANK[Verdict.OK]} AND NOT flags & {Flag.REACHED}"
+        unverifiable = Query(verdicts=frozenset({Verdict.UNVERIFIABLE}))
+        reasons = {row.finding.detail for row in self._selection.some_rows(unverifiable, 3)}
+        has_sources = any(row.entry.source for row in self._selection.some_rows(Query(), _SAMPLE))
         return headline(
             Situation(
                 summary,
@@ -219,22 +203,22 @@ class Workbench:
                 self.settings.zone,
                 time.time(),
                 holds_bytes=self.info.family is Family.CONTENT,
-                has_origin=has_origin,
-                has_sources=any(row.entry.source for row in self._first("1", 20)),
+                has_origin=self.has_origin,
+                has_sources=has_sources,
                 finished=self.is_checked,
                 why_unverifiable=reasons.pop() if len(reasons) == 1 else "",
                 when_expired=self.info.when_expired,
                 subject=self.info.subject,
-                uncompared=len(self._selection.numbers_where(uncompared)) if has_origin else 0,
+                uncompared=self._totals.uncompared() if self.has_origin else 0,
                 repairable=not self.info.check_only,
             )
         )
 
     def repair_needs_sources(self) -> bool:
         """Whether faulty only copies could be refetched from the sources that they record."""
-        return not self.checker.setup.job.has_origin and any(
+        return not self.has_origin and any(
             row.entry.source and row.entry.traits & Trait.ONLY_COPY
-            for row in self._first(f"rank <= {RANK[Verdict.MISSING]}", 20)
+            for row in self._selection.some_rows(Query(verdicts=SHOWN_WRONG), _SAMPLE)
         )
 
     def has_relapsed(self, row: Row) -> bool:
@@ -243,97 +227,60 @@ class Workbench:
         return repaired_at is not None and (row.checked_at or 0) > repaired_at
 
     def provenance(self, row: Row) -> Provenance:
-        from inspector.workbench.reports import provenance as words
+        from inspector.workbench.reports import provenance
 
         window = next((window for window in self.windows() if window.id == row.window), None)
         inside = self.select(Query(windows=frozenset({window.id}))) if window else array("q")
         siblings = [number for number in inside[: _SIBLINGS + 1] if number != row.number]
-        sightings = self.checker.past_results.sightings(row.entry.id)
-        return words.Provenance(
+        details = self.store.describe(row.entry)
+        verdicts = self._setup.past_results.verdicts_of(row.entry.id)
+        repairs = self.history.of_entries().get(row.entry.id, ())
+        return provenance.Provenance(
             row,
-            tuple(words.hash_lines(row)),
-            tuple(words.facts_of(row, window, self.store.describe(row.entry), self.settings.zone)),
-            words.raw_record(row),
+            tuple(provenance.hash_lines(row)),
+            tuple(provenance.facts_of(row, window, details, self.settings.zone)),
+            mask_record(row.entry.raw),
             window,
             tuple(self.rows(siblings[:_SIBLINGS])),
             max(len(inside) - 1, 0),
-            tuple(words.history_of(sightings, self.history.of_entries().get(row.entry.id, ()))),
+            tuple(provenance.history_of(verdicts, repairs)),
             self.has_relapsed(row),
         )
 
     def find(self, what: str) -> list[Row]:
-        """The entries that a key, a path, a URL or a hash in an error message means."""
-        from inspector.workbench.lookup import look_up
-
-        return list(self.rows(look_up(self._selection, what, os.path.abspath(what))))
+        """Find the entries that a key, a path, a URL or a hash in an error message means."""
+        return list(self.rows(look_up(self._selection, what)))
 
     def extent(self) -> tuple[float, float] | None:
-        """The first and the last write time; None if no entry has one."""
-        from inspector.workbench.timeline import extent
-
-        return extent(self._selection)
+        """Give the first and the last write time, or None if no entry has one."""
+        return self._totals.extent()
 
     def timeline(self, start: float, end: float, slices: int) -> Timeline:
-        from inspector.workbench.timeline import timeline
-
-        return timeline(self._selection, start, end, slices)
+        return self._totals.timeline(start, end, slices)
 
     def windows(self) -> list[Window]:
-        return self.checker.windows.all()
+        return self._setup.windows.all()
 
     def window(self, window_id: int) -> Window:
         """Raises `UsageError` if there is no such window."""
-        return self.checker.windows.get(window_id)
+        return self._setup.windows.get(window_id)
 
     def add_window(self, start: float, end: float, reason: str = "added by hand") -> Window:
-        with self.checker.lock:
-            window = self.checker.windows.add(start, end, reason)
-            self.checker.conclude()
-        return window
+        return self.checker.add_window(start, end, reason)
 
     def add_evidence(self, spans: Sequence[Span]) -> None:
         """Open windows, with the usual margin, around interruptions known from elsewhere."""
-        with self.checker.lock:
-            self.checker.windows.note(spans, self.settings.margin)
-            if unsaved := self.checker.windows.unsaved:
-                raise StoredDataError(unsaved, hint="Make room there, and try again.")
-            self.checker.conclude()
+        self.checker.add_evidence(spans)
 
     def remove_window(self, window_id: int) -> Window:
-        with self.checker.lock:
-            window = self.checker.windows.remove(window_id)
-            self.checker.conclude()
-        return window
+        return self.checker.remove_window(window_id)
 
     def last_boot(self) -> Span:
-        """From the last write before this machine started, at most a day back, to the start."""
-        from inspector.system.processes import last_boot
-
-        boot, margin = last_boot(), self.settings.margin
-        query = "SELECT max(written) FROM entries WHERE written BETWEEN ? AND ?"
-        (last,) = self._selection.fetch(query, [boot - 86400, boot])[0]
-        return Span((last or boot) - margin, boot, "the machine started again")
-
-    def _first(self, condition: str, limit: int) -> list[Row]:
-        return list(self.rows(self._selection.numbers_where(f"{condition} LIMIT {limit}")))
+        """Give the span from the last write in the day before this machine started, to then."""
+        boot = last_boot()
+        last = self._totals.last_write(boot - 86400, boot) or boot
+        return Span(last - self.settings.margin, boot, "the machine started again")
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:
-        """Do work on the catalog, and do it again on a new one if that fails."""
-        while True:
-            try:
-                with self.checker.lock:
-                    return work()
-            except sqlite3.DatabaseError as error:
-                self._rebuild(error)
-
-    def _rebuild(self, error: sqlite3.DatabaseError) -> None:
-        """A damaged catalog is made anew; on a full disk, or if it fails again, in memory."""
-        database = self.checker.catalog.database
-        if database.in_memory:
-            raise error
-        no_room = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
-        self.checker.abandon()
-        database.reset(in_memory=no_room or self._rebuilt)
-        self._rebuilt = True
-        if self._live:
-            self._live.check_again()
+        """Do work on the catalog while no check does, and again on a new catalog if it fails."""
+        return self.checker.guarded(work)

@@ -14,12 +14,11 @@ from inspector.model.errors import UsageError
 from inspector.stores.base import Store, StoreOptions
 from inspector.system.cpus import usable_cpus
 from inspector.system.files import stamp_at
-from inspector.triage.catalog.database import Database
 from inspector.triage.catalog.writer import Catalog
-from inspector.triage.checker import Checker, Setup
 from inspector.triage.job import Job
 from inspector.triage.loader import Loader, open_settled
 from inspector.triage.past_results import PastResults
+from inspector.triage.setup import Setup
 from inspector.triage.windows.saved import SavedWindows
 from inspector.triage.workers.pools import WORTH_PROCESSES, Workers, processes, threads
 from inspector.workbench.settings import Settings
@@ -39,7 +38,7 @@ def store_options(settings: Settings) -> StoreOptions:
             hint="Give the folder that the listed files lie under, and see that it is mounted.",
         )
     if settings.endpoint_url:
-        # AWS's own variable, so that worker processes have it too.
+        # This is AWS's own variable, so worker processes have it too.
         os.environ["AWS_ENDPOINT_URL_S3"] = settings.endpoint_url
     return StoreOptions(
         root,
@@ -52,14 +51,14 @@ def store_options(settings: Settings) -> StoreOptions:
     )
 
 
-def make_checker(
+def make_setup(
     settings: Settings,
     store: Store,
     state: str,
     listed_at: Callable[[str], float | None],
     *,
     reuse: bool,
-) -> Checker:
+) -> Setup:
     spec, folder, remote = settings.origin, None, settings.online
     if spec is not None:
         from inspector.origins.registry import open_origin
@@ -74,7 +73,7 @@ def make_checker(
         expected = Expectations(lists, folder, spec)
     job = Job(spec, settings.online, settings.any_source, settings.deep, settings.limit_rate)
 
-    def hire(entries: int) -> Workers:
+    def start_workers(entries: int) -> Workers:
         if settings.cluster:
             from inspector.triage.workers.dask import ClusterWorkers
 
@@ -90,13 +89,23 @@ def make_checker(
         return processes(jobs) if many else threads(jobs)
 
     past_results, windows = PastResults(state), SavedWindows(state)
-    catalog = Catalog(Database(state, _fingerprint(settings, store, job), reuse=reuse))
-    setup = Setup(job, hire, listed_at, settings.margin, folder, remote)
-    return Checker(Loader(store, catalog, expected), catalog, past_results, windows, setup)
+    catalog = Catalog(state, _fingerprint(settings, store, job), reuse=reuse)
+    return Setup(
+        Loader(store, catalog, expected),
+        catalog,
+        past_results,
+        windows,
+        job,
+        start_workers,
+        listed_at,
+        settings.margin,
+        folder,
+        remote,
+    )
 
 
 def _fingerprint(settings: Settings, store: Store, job: Job) -> str:
-    """Earlier results count only under the same settings. Hashed, since an origin holds secrets."""
+    """Earlier results count only under the same settings. A hash keeps the origin secret."""
     expected = [stamp_at(path) for path in settings.expected]
     server = [os.environ.get(name) for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")]
     facts = __version__, store.identity, store.options, replace(job, rate=None), expected, server

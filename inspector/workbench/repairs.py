@@ -1,18 +1,17 @@
-"""Planning a repair, applying it, and checking what came of it."""
+"""Plans a repair, applies it, and checks what came of it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from inspector.content.hashing import CHUNK
-from inspector.model.errors import RepairError, StoreError, UsageError
-from inspector.model.plan import Action, Plan, Remedy
+from inspector.model.errors import RepairError, UsageError
+from inspector.model.plan import Action, Plan
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
 from inspector.model.text import byte_size, mask_urls
@@ -27,42 +26,40 @@ from inspector.repair.plan.planner import make_plan
 from inspector.repair.plan.preflight import require_same_store
 from inspector.repair.plan.remedies import Request
 from inspector.repair.target import Observer, RepairTarget
-from inspector.triage.catalog.writer import Changes
 from inspector.triage.evidence.sqlite_cell import ADDRESS_PREFIX, cell_at, open_cell
-
-if TYPE_CHECKING:
-    from inspector.workbench.bench import Workbench
+from inspector.triage.shared_checker import SharedChecker
+from inspector.workbench.history import History
 
 
 @dataclass(frozen=True)
 class Review:
-    """What to know before applying a plan."""
+    """A person should know this before applying a plan."""
 
     quarantine: str = ""
     free_bytes: int | None = None
     hosts: tuple[str, ...] = ()
-    """The hosts that applying it will contact."""
+    """Applying it will contact these hosts."""
     refusal: str = ""
-    """Why it cannot be applied now; empty if it can."""
+    """This says why it cannot be applied now, and is empty if it can."""
 
 
 @dataclass(frozen=True)
 class Aftermath:
     run: Run
     verdicts: Mapping[str, Verdict]
-    """Each of the run's entries as checked afterwards, by id. An evicted one is not here."""
+    """The run's entries had these verdicts afterwards, by id. An evicted one is not here."""
     undo_command: str
-    """Empty if there is nothing to undo."""
+    """It is empty if there is nothing to undo."""
 
 
 class Repairs:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._checker, self._history = bench, bench.checker, bench.history
+    def __init__(self, checker: SharedChecker, history: History) -> None:
+        self._checker, self._setup, self._history = checker, checker.setup, history
 
     @property
     def target(self) -> RepairTarget:
-        info, quarantine = self._bench.info, self._bench.settings.quarantine
-        origin = self._checker.setup.origin_folder
+        info, quarantine = self._setup.store.info, self._history.settings.quarantine
+        origin = self._setup.origin_folder
         return replace(
             self._history.target,
             folders=info.folders,
@@ -75,12 +72,12 @@ class Repairs:
     """Scripts may still use this older name."""
 
     def plan(self, request: Request) -> Plan:
-        """Writes nothing."""
+        """This writes nothing."""
         for window in request.query.windows:
-            self._checker.windows.get(window)
-        checker, job = self._checker, self._checker.setup.job
+            self._setup.windows.get(window)
+        setup, job = self._setup, self._setup.job
         plan = make_plan(
-            self._bench.store, self.target, checker.selection, checker.past_results, request
+            setup.store, self.target, setup.catalog.selection, setup.past_results, request
         )
         return structs.replace(
             plan, origin=job.origin, online=job.online, any_source=job.any_source
@@ -98,7 +95,7 @@ class Repairs:
         save_plan(plan, path)
 
     def review(self, plan: Plan) -> Review:
-        """Writes nothing."""
+        """This writes nothing."""
         if not plan.actions:
             return Review()
         steps = (step for action in plan.actions for step in action.steps)
@@ -113,25 +110,20 @@ class Repairs:
     def apply(self, plan: Plan, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
         require_same_store(plan, self.target)
-        if reason := self._bench.info.check_only:
+        if reason := self._setup.store.info.check_only:
             raise RepairError(f"{reason} Nothing was changed.")
         self._history.note_name()
-        with self._checker.lock:
-            return self._verified(
-                apply_plan(plan, self.target, self._fetch, observer or Observer())
-            )
+        return self._run(lambda: apply_plan(plan, self.target, self._fetch, observer or Observer()))
 
     def resume(self, observer: Observer | None = None) -> Aftermath:
         self._history.require_writable("repair")
-        with self._checker.lock:
-            return self._verified(resume(self.target, self._fetch, observer or Observer()))
+        return self._run(lambda: resume(self.target, self._fetch, observer or Observer()))
 
     def undo(self, run_id: int | None = None, observer: Observer | None = None) -> Aftermath:
-        with self._checker.lock:
-            return self._verified(self._history.undo(run_id, observer))
+        return self._run(lambda: self._history.undo(run_id, observer))
 
     def command(self, request: Request) -> str:
-        """The same repair as a command line; empty if no command line selects these entries."""
+        """Give the same repair as a command line, or nothing if none selects these entries."""
         query, words = request.query, []
         if query.words or query.hashes or query.causes or query.smallest or query.largest:
             return ""
@@ -157,33 +149,17 @@ class Repairs:
             "--only-copies": request.only_copies,
             "--trust-origin": request.trust_origin,
         }
-        return self._bench.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
+        return self._history.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
 
-    def _verified(self, run: Run) -> Aftermath:
+    def _run(self, change: Callable[[], Run]) -> Aftermath:
+        run, verdicts = self._checker.change_store(change)
         undo = self._history.undo_command(run) if run.count(Outcome.DONE) else ""
-        return Aftermath(run, self._bench.guarded(lambda: self._verdicts_after(run)), undo)
-
-    def _verdicts_after(self, run: Run) -> dict[str, Verdict]:
-        checker, ids = self._checker, [result.entry_id for result in run.results]
-        try:
-            changes = checker.load()
-        except StoreError:
-            # With its last entry evicted, a store may no longer be one.
-            changes = Changes()
-            evicted = (
-                r for r in run.results if (r.remedy, r.outcome) == (Remedy.EVICT, Outcome.DONE)
-            )
-            checker.catalog.remove(checker.selection.having("id", (r.entry_id for r in evicted)))
-        numbers = checker.selection.having("id", ids)
-        others = checker.changed_files("checked_at NOT NULL")
-        checker.recheck(numbers + changes.added + changes.rewritten + others)
-        checker.finish(urgent_only=True)
-        return {row.entry.id: row.verdict for row in checker.selection.rows(numbers)}
+        return Aftermath(run, verdicts, undo)
 
     def _fetch(self, address: str) -> AbstractContextManager[Transfer]:
         if address.startswith(ADDRESS_PREFIX):
             return _cell_transfer(address)
-        spec = self._checker.setup.job.origin
+        spec = self._setup.job.origin
         origin = origin_for_source(address) or (open_origin(spec) if spec else None)
         if origin is None:
             raise OriginError("Nothing here can read its source.", hint="Name the --origin.")
@@ -215,7 +191,7 @@ def describe_steps(action: Action) -> Iterator[str]:
 
 
 def describe_step(step: Step) -> str:
-    """One line for a person, secrets masked."""
+    """Give one line for a person, with secrets masked."""
     if isinstance(step, QuarantineFile):
         return f"move {step.path} to quarantine"
     if isinstance(step, PutFile | PutBlob):

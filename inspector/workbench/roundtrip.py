@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from inspector.model.query import Query
 from inspector.model.typed_times import iso_utc
@@ -13,12 +12,10 @@ from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason,
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
 from inspector.probes.roundtrip.kinds import subject_for
+from inspector.workbench.bench import Workbench
 from inspector.workbench.next_step import next_repair
 from inspector.workbench.reports import json_output
-from inspector.workbench.writers import GENERAL_ISOLATION, Writers, writers_of
-
-if TYPE_CHECKING:
-    from inspector.workbench.bench import Workbench
+from inspector.workbench.writers import GENERAL_ISOLATION, Writers
 
 _ADVICE = {
     Conclusion.TRANSIENT: "Run the invocation again. If it fails again, repeat roundtrip.",
@@ -75,7 +72,7 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
         method = replace(method, engine=engine.program)
     if not bench.is_checked:
         bench.check()
-    writers = writers_of(bench, fresh=True)
+    writers = bench.writers(fresh=True)
     real = _real_store(bench, writers)
     results = probe(subject, bench.store.path, method)
     found = reasons(results, real, engine)

@@ -1,36 +1,35 @@
-"""Who writes a store: the processes that have it open, and the writers that its records name."""
+"""Finds who writes a store: the processes that have it open, and those its records name."""
 
 from __future__ import annotations
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from typing import TYPE_CHECKING, Any
 
 from inspector.model.text import count, mask_urls
 from inspector.model.typed_times import iso_utc, local_time, zone_label
-from inspector.model.verdict import Cause
 from inspector.stores.common.listed_files import is_inside
-from inspector.system.open_files import Holder, OpenFiles, lasting_deletions, writers_under
-from inspector.triage.catalog.columns import LAST_FAULT
+from inspector.system.open_files import Holder, lasting_deletions
+from inspector.triage.catalog.selection import Selection
+from inspector.triage.current_job import index_files
+from inspector.triage.setup import Setup
+from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.reports import json_output
-
-if TYPE_CHECKING:
-    from inspector.workbench.bench import Workbench
 
 GENERAL_ISOLATION = "Give each invocation a cache of its own, or run them one after another."
 
 _NAMED = 3
 _SAMPLED, _READ = 500, 5000
 _PAUSE = 300.0
-"""Seconds without a write after which a writer counts as having stopped."""
+"""A writer counts as having stopped after so many seconds without a write."""
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """A span in which several writers were at work."""
+    """Several writers were at work in this span."""
 
     writers: tuple[str, ...]
     start: float
@@ -40,16 +39,17 @@ class Overlap:
 @dataclass(frozen=True)
 class Writers:
     holders: tuple[Holder, ...] = ()
-    """One for each process and file."""
+    """There is one for each process and file."""
     deleted: tuple[Holder, ...] = ()
-    """Holders of a file of the store that has been deleted or replaced."""
+    """These hold a file of the store that has been deleted or replaced."""
     overlaps: tuple[Overlap, ...] = ()
-    """The latest first."""
+    """The latest comes first."""
     sampled: bool = False
     """Whether overlaps were sought in only a part of the records."""
     hidden: int = 0
+    """So many processes belong to other users, and cannot be seen."""
     swapped: int = 0
-    """Entries that hold another entry's bytes."""
+    """So many entries hold another entry's bytes."""
     faults: int = 0
     isolation: str = ""
     zone: tzinfo | None = None
@@ -68,7 +68,7 @@ class Writers:
         return bool(self.deleted or (self.shared and self.swapped))
 
     def lines(self) -> list[str]:
-        """Sentences for people, to be shown through `printable`. Often there are none."""
+        """Give sentences for people, to be shown through `printable`. Often there are none."""
         lines = [*self.deletions(), *self.activity()]
         if self.swapped:
             lines.append(
@@ -84,14 +84,14 @@ class Writers:
 
     @property
     def blind_spot(self) -> str:
-        """For a view that is about writers, and so says this even of a healthy store."""
+        """Say which processes cannot be seen. A view of writers does so for a healthy store too."""
         if not self.hidden:
             return ""
         unseen = count(self.hidden, "process", "processes")
         advice = ": run with sudo to see them" if os.geteuid() else ""
         return f"{unseen} of other users cannot be seen, and may be writing too{advice}."
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> json_output.Record:
         return {
             "alarming": self.alarming,
             "open": list(map(_holder_record, self.holders)),
@@ -134,106 +134,77 @@ class Writers:
         return f"Its records show {names} writing at the same time, {span}.{more}"
 
 
-def writers_of(bench: Workbench, *, fresh: bool = False) -> Writers:
-    """By the last check's count of processes; with `fresh`, by a new one that replaces it."""
-    if fresh:
-        bench.checker.census = _open_files(bench)
-    census = bench.checker.census
-    selection = bench.checker.selection
-    faults, swapped = selection.fetch(
-        f"SELECT count(*), total(cause = ?) FROM entries WHERE base <= {LAST_FAULT}",
-        [Cause.SWAPPED.value],
-    )[0]
-    writes, sampled = _writes(bench)
+def writers_of(checker: SharedChecker, zone: tzinfo | None, *, fresh: bool) -> Writers:
+    """Go by the open files that the last check saw or, with `fresh`, look again."""
+    open_files, catalog = checker.open_files(fresh=fresh), checker.setup.catalog
+    faults, swapped = catalog.totals.faults_and_swaps()
+    writes, sampled = _writes(catalog.selection)
     return Writers(
-        tuple(holder for holder in census.holders if not holder.deleted),
-        tuple(losing_data(bench)),
+        tuple(holder for holder in open_files.holders if not holder.deleted),
+        tuple(losing_data(checker)),
         tuple(reversed(overlaps_in(writes))),
         sampled,
-        census.hidden,
-        int(swapped),
+        open_files.hidden,
+        swapped,
         faults,
-        bench.info.isolation,
-        bench.settings.zone,
+        checker.setup.store.info.isolation,
+        zone,
     )
 
 
-def losing_data(bench: Workbench) -> list[Holder]:
-    """Those that still write to a deleted file of the store, of the holders last counted."""
-    census = bench.checker.census
-    lost = (holder for holder in census.holders if holder.deleted and _is_own(bench, holder.path))
-    return lasting_deletions(replace(census, holders=tuple(lost)))
+def losing_data(checker: SharedChecker) -> list[Holder]:
+    """Find, among the holders last seen, those that still write to a deleted file of the store."""
+    open_files = checker.open_files()
+    lost = (one for one in open_files.holders if one.deleted and _is_own(checker.setup, one.path))
+    return lasting_deletions(replace(open_files, holders=tuple(lost)))
 
 
 def overlaps_in(writes: Iterable[tuple[float, str]]) -> list[Overlap]:
-    """Where one writer wrote between two writes of another that came with no long pause."""
-    bursts: dict[str, list[list[float]]] = defaultdict(list)
+    """Find where one writer wrote between two writes of another that had no long pause."""
+    by_writer: dict[str, list[Overlap]] = defaultdict(list)
     for moment, writer in sorted(writes):
-        if bursts[writer] and moment - bursts[writer][-1][1] <= _PAUSE:
-            bursts[writer][-1][1] = moment
-        else:
-            bursts[writer].append([moment, moment])
-    spans: list[tuple[set[str], float, float]] = []
-    longest, until = "", float("-inf")
-    for start, end, writer in sorted((s, e, name) for name in bursts for s, e in bursts[name]):
-        if start < until:
-            if not spans or start > spans[-1][2]:
-                spans.append((set(), start, start))
-            names, first, last = spans[-1]
-            names |= {longest, writer}
-            spans[-1] = names, first, max(last, min(end, until))
-        if end > until:
-            longest, until = writer, end
-    return [Overlap(tuple(sorted(names)), start, end) for names, start, end in spans]
+        own = by_writer[writer]
+        start = own.pop().start if own and moment - own[-1].end <= _PAUSE else moment
+        own.append(Overlap((writer,), start, moment))
+    bursts = [burst for own in by_writer.values() for burst in own]
+    overlaps: list[Overlap] = []
+    longest = Overlap((), -math.inf, -math.inf)
+    for burst in sorted(bursts, key=lambda burst: (burst.start, burst.end, burst.writers)):
+        if burst.start < longest.end:
+            goes_on = overlaps and burst.start <= overlaps[-1].end
+            so_far = overlaps.pop() if goes_on else Overlap((), burst.start, burst.start)
+            writers = tuple(sorted({*so_far.writers, *longest.writers, *burst.writers}))
+            end = max(so_far.end, min(burst.end, longest.end))
+            overlaps.append(Overlap(writers, so_far.start, end))
+        if burst.end > longest.end:
+            longest = burst
+    return overlaps
 
 
-def _writes(bench: Workbench) -> tuple[list[tuple[float, str]], bool]:
-    """Write times with their writers, and whether they are those of only some entries."""
-    selection = bench.checker.selection
+def _writes(selection: Selection) -> tuple[list[tuple[float, str]], bool]:
+    """Give write times with their writers, and whether they are those of only some entries."""
 
     def named(numbers: Sequence[int]) -> list[tuple[float, str]]:
-        timed = ((row.written_at, row.entry.writer) for row in bench.rows(numbers))
+        timed = ((row.written_at, row.entry.writer) for row in selection.rows(numbers))
         return [(moment, writer) for moment, writer in timed if writer and moment is not None]
 
-    ((first, last),) = selection.fetch(
-        "SELECT (SELECT min(n) FROM entries), (SELECT max(n) FROM entries)"
-    )
-    if first is None:
-        return [], False
-    every = range(first, last + 1)
+    every = selection.number_range()
     sample = [*every[:: len(every) // _SAMPLED + 1], *every[-_SAMPLED // 5 :]]
     if not named(sample):
         return [], len(every) > _SAMPLED
     if len(every) <= _READ:
         return named(every), False
-    numbers = {
-        *selection.numbers_where(f"window NOT NULL OR base <= {LAST_FAULT} LIMIT {_READ}"),
-        *(
-            n
-            for (n,) in selection.fetch(
-                f"SELECT n FROM entries ORDER BY written DESC LIMIT {_READ}"
-            )
-        ),
-    }
-    return named(sorted(numbers)), True
+    return named(selection.recent_or_doubtful(_READ)), True
 
 
-def _open_files(bench: Workbench) -> OpenFiles:
-    return writers_under([*bench.info.folders, *_index_files(bench)])
-
-
-def _index_files(bench: Workbench) -> list[str]:
-    index = bench.info.index
-    return [index, *(os.path.realpath(index) + end for end in ("-wal", "-shm"))] if index else []
-
-
-def _is_own(bench: Workbench, path: str) -> bool:
+def _is_own(setup: Setup, path: str) -> bool:
     """Programs delete their own scratch files while they use them, and that loses nothing."""
+    info = setup.store.info
     database = path[:-4] if path.endswith(("-wal", "-shm")) else path
-    if path in _index_files(bench) or bench.checker.selection.having("path", {path, database}):
+    if path in index_files(info) or setup.catalog.selection.with_paths({path, database}):
         return True
     # The folder of an index is anyone's, and so is an origin.
-    folders = () if bench.info.index else bench.info.folders
+    folders = () if info.index else info.folders
     return database != path and any(is_inside(path, folder) for folder in folders)
 
 
@@ -248,7 +219,7 @@ def _some(names: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def _holder_record(holder: Holder) -> dict[str, Any]:
+def _holder_record(holder: Holder) -> json_output.Record:
     return {
         "pid": holder.pid,
         "name": json_output.text(holder.name),

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import threading
 import time
 from contextlib import asynccontextmanager
 
@@ -91,16 +92,29 @@ class Person:
         await self.pilot.pause(0)
 
 
+def _hold_check(bench):
+    """Take the checker's turn, in another thread, until the returned event is set."""
+    holding, released = threading.Event(), threading.Event()
+
+    def hold():
+        holding.set()
+        released.wait()
+
+    threading.Thread(target=bench.guarded, args=[hold], daemon=True).start()
+    holding.wait()
+    return released
+
+
 @asynccontextmanager
 async def console(settings, size=SMALL, *, checked=True, held=False):
-    """With `held`, the check cannot begin until the test releases the checker's lock."""
+    """With `held`, the check cannot begin until the test sets `person.check_may_begin`."""
     with Session(settings) as session:
         if settings.path:
             session.open(settings)
-        if held:
-            session.bench.checker.lock.acquire()
+        check_may_begin = _hold_check(session.bench) if held else None
         async with Console(session).run_test(size=size, notifications=True) as pilot:
             person = Person(pilot)
+            person.check_may_begin = check_may_begin
             if settings.path and checked:
                 await person.waits_for_the_check()
             yield person

@@ -1,80 +1,18 @@
-"""The ways that only large stores take: streaming, worker processes, the plain short cut."""
+"""The ways that only large stores take: streaming and worker processes."""
 
-import gzip
 import json
 import os
 import signal
 
 import psutil
 import pytest
-from msgspec.structs import replace
 
-from inspector.model.digest import Digest
-from inspector.model.entry import Entry, Trait
 from inspector.model.query import Query
-from inspector.triage.catalog.codec import unpack_evidence
-from inspector.triage.catalog.columns import Result, result_of
-from inspector.triage.evidence.gather import examine
-from inspector.triage.job import RECORDED, Heartbeat, Job
-from inspector.triage.workers.fast_path import check_plainly
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
-from tests.support.scenes import LATER, LONG_AGO, payload, put, sha256
+from tests.support.scenes import LATER, payload, put, sha256
 
 A = payload("a")
-
-
-@pytest.mark.parametrize(
-    "traits",
-    [
-        0,
-        Trait.GIVEN,
-        Trait.ADDRESSED,
-        Trait.DOWNLOAD,
-        Trait.DOWNLOAD | Trait.GIVEN,
-        Trait.DOWNLOAD | Trait.SIZE_GIVEN,
-    ],
-)
-@pytest.mark.parametrize("key", ["a", "a.gz", "a.json"])
-@pytest.mark.parametrize("algorithm", ["sha256", ""])
-@pytest.mark.parametrize("written_at", [None, LATER])
-def test_the_plain_way_gives_what_the_whole_way_gives(tmp_path, traits, key, algorithm, written_at):
-    path = str(tmp_path / "é")
-    held = put(path, {"a": A, "a.gz": gzip.compress(A), "a.json": b'{"a": 1}'}[key])
-    entry = Entry("a", key, Digest(algorithm, sha256(held)), path, traits, size=len(held))
-    entry, job = replace(entry, written_at=written_at), Job(algorithms={(RECORDED, 64): "sha256"})
-
-    plain = Result._make(check_plainly(7, entry, job, Heartbeat()))
-    evidence = replace(examine(entry, job, Heartbeat()), at=plain.checked_at)
-
-    assert plain == result_of(7, entry, evidence)
-    assert unpack_evidence(plain.evidence) == evidence
-
-
-@pytest.mark.parametrize(
-    ("held", "traits", "job"),
-    [
-        (A + b"x", 0, Job()),
-        (A[:-1], 0, Job()),
-        (A, 0, Job(windows=((LONG_AGO - 1, LONG_AGO + 1),))),
-    ],
-    ids=["longer", "shorter", "in a window"],
-)
-def test_the_plain_way_leaves_every_doubt_to_the_whole_way(tmp_path, held, traits, job):
-    put(tmp_path / "a", held)
-    entry = Entry("a", "a", Digest("sha256", sha256(A)), str(tmp_path / "a"), traits)
-
-    assert check_plainly(1, entry, job, Heartbeat()) is None
-
-
-@pytest.mark.parametrize(
-    "held", [gzip.compress(A, mtime=0)[:-9], b"", b"<html><title>502 Bad Gateway"]
-)
-def test_the_plain_way_passes_no_broken_download_that_has_its_own_hash(tmp_path, held):
-    recorded = Digest("sha256", sha256(put(tmp_path / "a", held)))
-    entry = Entry("a", "a.gz", recorded, str(tmp_path / "a"), Trait.DOWNLOAD)
-
-    assert check_plainly(1, entry, Job(), Heartbeat()) is None
 
 
 @pytest.fixture
@@ -108,13 +46,13 @@ def test_a_killed_worker_loses_nothing(log, monkeypatch):
     others, killed = set(psutil.Process().children()), []
     with Workbench(Settings(log, jobs=2)) as bench:
 
-        def recorded(_):
+        def recorded(*_):
             ours = [p for p in psutil.Process().children() if p not in others and not killed]
             for worker in [p for p in ours if "resource_tracker" not in str(p.cmdline())][:1]:
                 killed.append(worker)
                 os.kill(worker.pid, signal.SIGKILL)
 
-        monkeypatch.setattr(bench.checker.listener, "recorded", recorded)
+        monkeypatch.setattr("inspector.triage.checker.Listener.recorded", recorded)
         bench.check()
 
         assert killed

@@ -36,8 +36,7 @@ def watching(path, **settings):
 
 def shows(bench, **verdicts):
     until(lambda: {row.key: row.verdict for row in bench.rows(bench.select(Query()))} == verdicts)
-    with bench.checker.lock:  # the feed is told a moment after the catalog
-        pass
+    bench.guarded(lambda: None)  # the feed is told a moment after the catalog, in the same turn
 
 
 @pytest.fixture(params=["LIVE", "POLLING"])
@@ -177,7 +176,7 @@ def test_a_repair_is_reported_though_the_catalog_then_finds_the_disk_full(
     real = Catalog.begin_reading
 
     def on_a_full_disk(catalog):
-        if not catalog.database.in_memory:
+        if not catalog.in_memory:
             full = sqlite3.OperationalError("database or disk is full")
             full.sqlite_errorname = "SQLITE_FULL"
             raise full

@@ -134,6 +134,6 @@ async def test_earlier_results_show_at_once_with_their_age(poisoned):
     async with console(poisoned.settings(), checked=False, held=True) as person:
         await person.sees("As of", "The cache is at fault", "CHECKED")
         assert "s ago" in person.line_with("db/cut-2")
-        person.main.bench.checker.lock.release()
+        person.check_may_begin.set()
         await person.waits_for_the_check()
         await person.no_longer_sees(" ago")

@@ -11,7 +11,7 @@ from inspector.system.open_files import OpenFiles
 from inspector.workbench import writers as module
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
-from inspector.workbench.writers import GENERAL_ISOLATION, Overlap, overlaps_in, writers_of
+from inspector.workbench.writers import GENERAL_ISOLATION, Overlap, overlaps_in
 from tests.support.console import console, story
 from tests.support.recovery import add_object, connected, make_store, overwrite, owner, text
 from tests.support.recovery_engine import handle_of
@@ -23,7 +23,7 @@ A, B = text("a"), text("b")
 def writers(path):
     with Workbench(Settings(str(path))) as bench:
         bench.check()
-        return replace(writers_of(bench), hidden=0)
+        return replace(bench.writers(), hidden=0)
 
 
 @contextmanager
@@ -39,11 +39,11 @@ def store(tmp_path):
     return make_store(tmp_path, [A, B])
 
 
-def test_a_healthy_store_at_rest_has_nothing_to_say(store):
+def test_a_healthy_store_at_rest_has_nothing_to_say(store, monkeypatch):
+    monkeypatch.setattr("inspector.triage.current_job.writers_under", lambda _: OpenFiles((), 12))
     with Workbench(Settings(str(store))) as bench:
         bench.check()
-        bench.checker.census = OpenFiles((), 12)
-        found = writers_of(bench)
+        found = bench.writers()
 
     assert (found.lines(), found.alarming) == ([], False)
     assert found.record()["unseen_processes"] == 12
@@ -67,9 +67,9 @@ def test_a_holder_of_a_deleted_wal_is_an_alarm_until_it_ends(store):
         bench.check()
         with owner(store, "idles") as daemon:
             os.unlink(f"{store}-wal")
-            assert not writers_of(bench).alarming, "the last census came before it"
-            found = writers_of(bench, fresh=True)
-        assert not writers_of(bench, fresh=True).alarming
+            assert not bench.writers().alarming, "the last look at open files came before it"
+            found = bench.writers(fresh=True)
+        assert not bench.writers(fresh=True).alarming
 
     assert found.alarming
     assert f"pid {daemon.pid}" in found.lines()[0]

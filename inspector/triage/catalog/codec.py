@@ -1,4 +1,4 @@
-"""Entries and evidence as bytes, for the catalog and for workers."""
+"""Packs entries, evidence and text into values that SQLite and worker processes can take."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import msgspec
 
 from inspector.model.entry import Entry
 from inspector.model.evidence import Evidence
+
+Column = str | bytes
+"""The catalog holds a text as bytes unless it is ASCII, since a name need not be UTF-8."""
 
 _AS_JSON = b"\0"
 _encode = msgspec.msgpack.Encoder().encode
@@ -24,6 +27,7 @@ def pack(value: Entry | Evidence) -> bytes:
 
 
 def unpack_entry(blob: bytes) -> Entry:
+    # MessagePack never begins a struct with a zero byte, so that marks JSON.
     return _entry(blob) if blob[0] else msgspec.convert(json.loads(blob[1:]), Entry)
 
 
@@ -31,10 +35,9 @@ def unpack_evidence(blob: bytes) -> Evidence:
     return _evidence(blob) if blob[0] else msgspec.convert(json.loads(blob[1:]), Evidence)
 
 
-def to_column(text: str) -> str | bytes:
-    """Text that SQLite will take, and give back to `from_column` unchanged."""
+def to_column(text: str) -> Column:
     return text if text.isascii() else text.encode("utf-8", "surrogatepass")
 
 
-def from_column(value: str | bytes) -> str:
+def from_column(value: Column) -> str:
     return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")

@@ -1,13 +1,17 @@
-"""The catalog's SQLite file. It is disposable: made anew if damaged, in memory if need be."""
+"""Keeps the catalog's SQLite file, which is disposable: it can be made anew, or in memory."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
+from typing import Any
+
+import msgspec
 
 from inspector.model.verdict import Verdict
 from inspector.system.locks import try_flock
@@ -15,9 +19,11 @@ from inspector.system.state import make_private_folder
 from inspector.triage.catalog.columns import OK, RANK, UNCHECKED
 
 _LAYOUT = 2
+_MOST_VARIABLES = 30_000
 _SUSPECT, _UNVERIFIABLE = RANK[Verdict.SUSPECT], RANK[Verdict.UNVERIFIABLE]
 
-# `rank` is `model.judge.within_window` in SQL. Blobs lie apart, so that scans stay short.
+# `base` is the rank of an entry's own verdict, and `rank` is `model.judge.within_window` of it.
+# Blobs lie in a table of their own, so that scans stay short.
 _SCHEMA = f"""
 CREATE TABLE entries (
     n INTEGER PRIMARY KEY, base INT DEFAULT {UNCHECKED}, window INT, confirmed INT DEFAULT 0,
@@ -33,10 +39,9 @@ CREATE TABLE settings (digest TEXT);
 
 
 class Database:
-    """One writer at a time, and any number of readers, from any thread."""
+    """It has one connection for writing, and a pool of them for any number of reading threads."""
 
     def __init__(self, folder: str, settings: str, *, reuse: bool) -> None:
-        """Earlier results are kept only with `reuse`, and only if made under these `settings`."""
         self.in_memory = False
         self._settings = f"{_LAYOUT}:{settings}"
         self._lock = threading.RLock()
@@ -58,8 +63,45 @@ class Database:
             with self._writer:
                 yield self._writer
 
+    def fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._reading() as db:
+            return db.execute(sql, values).fetchall()
+
+    def fetch_one(self, sql: str, values: Sequence[object] = ()) -> Any:
+        (row,) = self.fetch(sql, values)
+        return row
+
+    def numbers_where(
+        self,
+        *conditions: str,
+        values: Sequence[object] = (),
+        cancelled: Callable[[], bool] | None = None,
+    ) -> array[int]:
+        """List the entries that meet each condition in turn, all from one snapshot."""
+        # One long text crosses into Python much faster than a million rows.
+        lists = ", ".join(
+            f"(SELECT group_concat(n) FROM (SELECT n FROM entries WHERE {condition}))"
+            for condition in conditions
+        )
+        with self._reading() as db:
+            db.set_progress_handler(cancelled, 200_000)
+            try:
+                texts = db.execute(f"SELECT {lists}", list(values) * len(conditions)).fetchone()
+            finally:
+                db.set_progress_handler(None, 0)
+        return _parse_numbers(",".join(filter(None, texts)))
+
+    def numbers_among(self, expression: str, values: Sequence[object]) -> array[int]:
+        """List the entries for which `expression` is one of `values`, which may be bytes."""
+        numbers = array("q")
+        for start in range(0, len(values), _MOST_VARIABLES):
+            page = values[start : start + _MOST_VARIABLES]
+            marks = ",".join("?" * len(page))
+            numbers += self.numbers_where(f"{expression} IN ({marks})", values=page)
+        return numbers
+
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def _reading(self) -> Iterator[sqlite3.Connection]:
         pool = self._readers
         try:
             connection = pool.pop()
@@ -71,7 +113,7 @@ class Database:
             if pool is self._readers:
                 pool.append(connection)
             else:
-                connection.close()
+                connection.close()  # the database was reset or closed meanwhile
 
     def reset(self, *, in_memory: bool) -> None:
         """Start again from nothing."""
@@ -150,3 +192,14 @@ class Database:
         for ending in ("", "-wal", "-shm") if self._path else ():
             with suppress(OSError):
                 os.unlink(self._path + ending)
+
+
+def _parse_numbers(text: str) -> array[int]:
+    """Parse in pieces, so that a million numbers neither fill memory nor stall other threads."""
+    numbers, start = array("q"), 0
+    while start < len(text):
+        end = text.find(",", start + 200_000)
+        end = len(text) if end < 0 else end
+        numbers.extend(msgspec.json.decode(f"[{text[start:end]}]"))
+        start = end + 1
+    return numbers

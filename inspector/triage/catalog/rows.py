@@ -1,4 +1,4 @@
-"""An entry with all that the catalog knows of it."""
+"""Defines `Row`: an entry with all that the catalog knows of it."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from inspector.model.verdict import Finding, Verdict, exit_code
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int
-    """Stays with the entry for as long as the store lists it."""
+    """The number stays with the entry for as long as the store lists it."""
     entry: Entry
     evidence: Evidence | None
     finding: Finding
     unwindowed: Verdict
-    """The verdict that it would have outside every window."""
+    """The entry would have this verdict outside every window."""
     window: int | None
     size: int | None
 

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from inspector.model.verdict import Verdict
-from inspector.triage.catalog.columns import GONE, OK, UNCHECKED, VERDICTS, Result
-from inspector.triage.catalog.selection import Selection
-from inspector.triage.catalog.writer import AMONG, Changes, as_json
+from inspector.triage.catalog.findings import Findings
+from inspector.triage.catalog.result import Result
+from inspector.triage.catalog.writer import Changes
 from inspector.triage.checker import Listener
 
 _KEPT = 200_000
+_VERDICTS = (None, *Verdict)
+_CODES = {verdict: code for code, verdict in enumerate(_VERDICTS)}
 
 
 class Happening(StrEnum):
     FOUND = "found"
-    """The first check of an entry that was there from the start."""
+    """An entry that was there from the start had its first check."""
     ADDED = "added"
     REWRITTEN = "rewritten"
     """Its record or its file was written."""
@@ -42,17 +44,18 @@ class Change:
 class Feed(Listener):
     """Entries that are `ok` from the start are no news."""
 
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
-        self._told = bytearray()
-        """By number: the rank last told, plus one."""
-        self._keys: dict[int, str] = {}
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._known = bytearray()
+        """It holds each entry's last verdict at the entry's number, as one of `_CODES`."""
+        self._keys_not_ok: dict[int, str] = {}
         self._written: dict[int, Happening] = {}
         self._changes: deque[Change] = deque(maxlen=_KEPT)
         self._lock = threading.Lock()
         self._started = False
 
     def drain(self) -> list[Change]:
+        """Take the changes since the last call. Any thread may do so."""
         with self._lock:
             changes = list(self._changes)
             self._changes.clear()
@@ -66,44 +69,48 @@ class Feed(Listener):
         if self._started:
             self._written.update(dict.fromkeys(changes.added, Happening.ADDED))
             self.touched(changes.rewritten)
-            for number, key in changes.removed:
+            for number, key in changes.removed.items():
                 self._removed(number, key)
         self._started = True
 
     def recorded(self, results: Sequence[Result]) -> None:
-        for number in [result[0] for result in results if result[1] == GONE]:
-            if key := self._keys.get(number):
-                self._removed(number, key)
-        self._tell(f"n {AMONG}", [as_json(result[0] for result in results)])
+        for result in results:
+            if result.verdict is None and (key := self._keys_not_ok.get(result.number)):
+                self._removed(result.number, key)
+        numbers = (result.number for result in results)
+        for number, verdict, key, cause in self._findings.verdicts(numbers):
+            if verdict is not Verdict.UNCHECKED:
+                self._judged(number, verdict, key, cause, self._written.pop(number, None))
 
     def concluded(self) -> None:
         # Windows and confirmations change verdicts without a new result.
-        self._tell(f"window NOT NULL OR n {AMONG}", [as_json(self._keys)], only_known=True)
+        found = self._findings.verdicts(list(self._keys_not_ok), and_windows=True)
+        for number, verdict, key, cause in found:
+            if verdict is not Verdict.UNCHECKED and self._last_verdict(number):
+                self._judged(number, verdict, key, cause, None)
 
-    def _tell(self, condition: str, values: Sequence[object], *, only_known: bool = False) -> None:
-        query = f"SELECT n, rank, key, cause FROM entries WHERE {condition}"
-        for number, rank, key, cause in self._selection.fetch(query, values):
-            before = self._before(number)
-            if rank == UNCHECKED or (only_known and before is None):
-                continue
-            what = None if only_known else self._written.pop(number, None)
-            self._told[number] = rank + 1
-            if rank == OK:
-                self._keys.pop(number, None)
-            else:
-                self._keys[number] = key
-            if what or VERDICTS[rank] is not (before or Verdict.OK):
-                what = what or (Happening.REJUDGED if before else Happening.FOUND)
-                self._add(Change(time.time(), what, number, key, before, VERDICTS[rank], cause))
+    def _judged(
+        self, number: int, verdict: Verdict, key: str, cause: str | None, what: Happening | None
+    ) -> None:
+        before = self._last_verdict(number)
+        self._known[number] = _CODES[verdict]
+        if verdict is Verdict.OK:
+            self._keys_not_ok.pop(number, None)
+        else:
+            self._keys_not_ok[number] = key
+        if what or verdict is not (before or Verdict.OK):
+            what = what or (Happening.REJUDGED if before else Happening.FOUND)
+            self._add(Change(time.time(), what, number, key, before, verdict, cause))
 
-    def _before(self, number: int) -> Verdict | None:
-        if number >= len(self._told):
-            self._told.extend(bytes(number + 4096 - len(self._told)))
-        return VERDICTS[self._told[number] - 1] if self._told[number] else None
+    def _last_verdict(self, number: int) -> Verdict | None:
+        if number >= len(self._known):
+            self._known.extend(bytes(number + 4096 - len(self._known)))
+        return _VERDICTS[self._known[number]]
 
     def _removed(self, number: int, key: str) -> None:
-        self._add(Change(time.time(), Happening.REMOVED, number, key, self._before(number), None))
-        self._keys.pop(number, None)
+        before = self._last_verdict(number)
+        self._add(Change(time.time(), Happening.REMOVED, number, key, before, None))
+        self._keys_not_ok.pop(number, None)
         self._written.pop(number, None)
 
     def _add(self, change: Change) -> None:

@@ -1,4 +1,4 @@
-"""Hears of changes to files, and knows when it cannot."""
+"""Collects the filesystem's events on a store, and says when they cannot be relied on."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MOST_PATHS = 50_000
 _QUIET, _LONGEST_WAIT = 0.05, 0.3
 
 # Without a filter our own reads would be events too.
-_HEARD: list[type[events.FileSystemEvent]] = [
+_KINDS: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileModifiedEvent,
     events.FileMovedEvent,
@@ -35,11 +35,11 @@ _HEARD: list[type[events.FileSystemEvent]] = [
 
 
 @dataclass
-class Heard:
+class FileEvents:
     files: set[str] = field(default_factory=set)
     folders: set[str] = field(default_factory=set)
     lost: bool = False
-    """Something went unheard, so everything must be looked at."""
+    """Some events were missed, so everything must be looked at."""
 
     def __bool__(self) -> bool:
         return bool(self.files or self.folders or self.lost)
@@ -50,60 +50,64 @@ class Watcher(events.FileSystemEventHandler):
         self, trees: Sequence[str], files: Sequence[str], ignored: str, wake: Callable[[], None]
     ) -> None:
         """Watch everything under `trees` except `ignored`, and single `files`."""
-        self.deaf = ""
-        """Why changes may go unheard, so that the store must be polled. Empty if all is well."""
-        self._trees = [t for t in set(trees) if not any(t != o and is_inside(t, o) for o in trees)]
+        self.why_poll = ""
+        """This says why events may be missed, so that the store must be polled, if they may."""
+        self._trees = [
+            tree
+            for tree in set(trees)
+            if not any(tree != other and is_inside(tree, other) for other in trees)
+        ]
         folders = {os.path.dirname(path) for path in files}
         self._flat = [f for f in folders if not any(is_inside(f, tree) for tree in self._trees)]
         self._files, self._ignored, self._wake = set(files), ignored, wake
         self._lock = threading.Lock()
-        self._heard, self._first, self._last = Heard(), 0.0, 0.0
+        self._pending, self._first_event_at, self._last_event_at = FileEvents(), 0.0, 0.0
         self._observer: BaseObserver | None = None
         self._roots: dict[str, int | None] = {}
-        self._complaints = _Complaints(self)
-        self._broken = False
+        self._warnings = _WarningHandler(self)
+        self._root_replaced = False
 
     def start(self) -> None:
         self.stop()
-        self.deaf, self._broken, self._roots = "", False, self._inodes()
-        logging.getLogger("watchdog").addHandler(self._complaints)
+        self.why_poll, self._root_replaced, self._roots = "", False, self._inodes()
+        logging.getLogger("watchdog").addHandler(self._warnings)
         self._observer = Observer()
         self._observer.start()
         for root, inode in self._roots.items():
             recursive = root in self._trees
             if inode is None:
-                self.deaf = f"{root} is not there"
+                self.why_poll = f"{root} is not there"
                 continue
             if may_change_unnoticed(root):
-                self.deaf = "the filesystem is remote"
+                self.why_poll = "the filesystem is remote"
             try:
                 if recursive and _is_huge(root):
-                    self.deaf = f"{root} has too many folders to watch"
+                    self.why_poll = f"{root} has too many folders to watch"
                     for folder in {os.path.dirname(path) for path in self._files}:
-                        self._observer.schedule(self, folder, event_filter=_HEARD)
+                        self._observer.schedule(self, folder, event_filter=_KINDS)
                 else:
-                    self._observer.schedule(self, root, recursive=recursive, event_filter=_HEARD)
+                    self._observer.schedule(self, root, recursive=recursive, event_filter=_KINDS)
             except OSError as error:
-                self.deaf = f"inotify refused: {error.strerror}"
+                self.why_poll = f"inotify refused: {error.strerror}"
 
     def stop(self) -> None:
-        logging.getLogger("watchdog").removeHandler(self._complaints)
+        logging.getLogger("watchdog").removeHandler(self._warnings)
         observer, self._observer = self._observer, None
         if observer:
             observer.stop()
             observer.join(2)
 
-    def take(self) -> Heard:
-        """What was heard, once it has been quiet for a moment or long enough in coming."""
-        if self._broken or self._inodes() != self._roots:
+    def take(self) -> FileEvents:
+        """Hand over the events, once they have stopped for a moment or have waited too long."""
+        if self._root_replaced or self._inodes() != self._roots:
             self.start()  # a folder that was deleted and made again has lost its watch
-            return Heard(lost=True)
+            return FileEvents(lost=True)
         now = time.monotonic()
         with self._lock:
-            if now - self._last < _QUIET and now - self._first < _LONGEST_WAIT:
-                return Heard()
-            heard, self._heard = self._heard, Heard()
-        return heard
+            if now - self._last_event_at < _QUIET and now - self._first_event_at < _LONGEST_WAIT:
+                return FileEvents()
+            taken, self._pending = self._pending, FileEvents()
+        return taken
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         paths = {os.fsdecode(path) for path in (event.src_path, event.dest_path) if path}
@@ -112,12 +116,14 @@ class Watcher(events.FileSystemEventHandler):
         if not paths and not lost:
             return
         with self._lock:
-            self._last = time.monotonic()
-            self._first = self._first if self._heard else self._last
-            self._heard.lost |= lost or len(self._heard.files) > _MOST_PATHS
-            if not self._heard.lost:
-                (self._heard.folders if event.is_directory else self._heard.files).update(paths)
-        self._broken = self._broken or (event.is_directory and not paths.isdisjoint(self._roots))
+            self._last_event_at = time.monotonic()
+            self._first_event_at = self._first_event_at if self._pending else self._last_event_at
+            self._pending.lost |= lost or len(self._pending.files) > _MOST_PATHS
+            if not self._pending.lost:
+                (self._pending.folders if event.is_directory else self._pending.files).update(paths)
+        self._root_replaced = self._root_replaced or (
+            event.is_directory and not paths.isdisjoint(self._roots)
+        )
         self._wake()
 
     def _matters(self, path: str) -> bool:
@@ -129,7 +135,7 @@ class Watcher(events.FileSystemEventHandler):
         return {root: _inode(root) for root in (*self._trees, *self._flat)}
 
 
-class _Complaints(logging.Handler):
+class _WarningHandler(logging.Handler):
     """When a new folder cannot be watched, watchdog only logs it."""
 
     def __init__(self, watcher: Watcher) -> None:
@@ -137,7 +143,7 @@ class _Complaints(logging.Handler):
         self._watcher = watcher
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._watcher.deaf = "a new folder could not be watched"
+        self._watcher.why_poll = "a new folder could not be watched"
 
 
 def _inode(path: str) -> int | None:

@@ -1,4 +1,4 @@
-"""A store's saved windows. They outlive their evidence, which vanishes when an entry heals."""
+"""Saves a store's windows. They outlive their evidence, which vanishes when an entry heals."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ class _Saved(msgspec.Struct):
     next_id: int = 1
     windows: list[Window] = []
     removed: list[tuple[float, float]] = []
-    """Spans that a person removed: the same evidence does not bring them back."""
+    """A person removed these spans, and the same evidence does not bring them back."""
 
 
 class SavedWindows:
     def __init__(self, folder: str) -> None:
         self.path = os.path.join(folder, "windows.json")
         self.unsaved = ""
-        """Why the found windows could not be saved, if so."""
+        """This says why the found windows could not be saved, if they could not."""
         self._saved = self._read()
 
     def all(self) -> list[Window]:
@@ -42,11 +42,11 @@ class SavedWindows:
         """Add the windows that this evidence shows. A check goes on if they cannot be saved."""
         self.refresh()
         spans = list(spans)
-        if self._with(spans, margin) == self._saved.windows:
+        if self._merged_with(spans, margin) == self._saved.windows:
             return
         try:
             with self._changing():
-                self._adopt(self._with(spans, margin))
+                self._adopt(self._merged_with(spans, margin))
         except StoredDataError as error:
             self.unsaved = error.message
 
@@ -77,7 +77,7 @@ class SavedWindows:
                 self._saved.removed.append((window.start, window.end))
         return window
 
-    def _with(self, spans: list[Span], margin: float) -> list[Window]:
+    def _merged_with(self, spans: list[Span], margin: float) -> list[Window]:
         saved = self._saved
         kept = (
             span.padded(margin)

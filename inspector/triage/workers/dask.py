@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster, for stores on a shared filesystem or in S3."""
+"""Runs batches on a Dask cluster, for stores on a shared filesystem or in S3."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from inspector.triage.workers.batch import Done, Item, examine_batch
 from inspector.triage.workers.pools import Workers
 
 _PASSED_ON = ("AWS_ENDPOINT_URL_S3", "CACHE_INSPECTOR_TIMEOUT")
-_LANDMARKS = 20
+_NAMES_PER_FOLDER = 20
 
 
 class ClusterError(InspectorError):
@@ -29,12 +29,12 @@ class ClusterError(InspectorError):
 
 
 @dataclass(frozen=True)
-class _Terms:
-    """What a worker must share with us before its word counts."""
+class _Requirements:
+    """A worker's results count only if it has our version and sees our folders."""
 
     version: str
     folders: Mapping[str, Sequence[str]]
-    """Some of the names in each: an empty mount point is not the folder."""
+    """Each comes with some of the names in it, since an empty mount point is not the folder."""
     environment: Mapping[str, str]
 
     def require(self) -> None:
@@ -53,11 +53,11 @@ class _Terms:
         os.environ.update(self.environment)
 
 
-def _examine_on(terms: _Terms, items: Sequence[Item], job: Job) -> Done:
-    # Each time, since workers come and go; and afterwards, since mounts do.
-    terms.require()
+def _examine_on(requirements: _Requirements, items: Sequence[Item], job: Job) -> Done:
+    # Workers come and go, so each batch is checked. Mounts do too, so it is checked afterwards.
+    requirements.require()
     done = examine_batch(items, job)
-    terms.require()
+    requirements.require()
     return done
 
 
@@ -69,12 +69,12 @@ class ClusterWorkers(Workers):
         self._address = mask_urls(address)
         self._client = _connect(address)
         passed = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        self._terms = _Terms(
+        self._requirements = _Requirements(
             __version__, {folder: _some_names(folder) for folder in folders}, passed
         )
         try:
             self._client.wait_for_workers(1, timeout=timeout())
-            self._client.run(self._terms.require)
+            self._client.run(self._requirements.require)
             slots = sum(self._client.nthreads().values())
         except Exception as error:
             self._client.close()
@@ -82,8 +82,8 @@ class ClusterWorkers(Workers):
         super().__init__(self._client.get_executor(pure=False), slots * 2 + 1)
 
     def submit(self, items: Sequence[Item], job: Job) -> Future[Done]:
-        # As one object, or Dask would search every item for tasks.
-        return self._executor.submit(partial(_examine_on, self._terms, items, job))
+        # The call goes as one object, or Dask would search every item for tasks.
+        return self._executor.submit(partial(_examine_on, self._requirements, items, job))
 
     def collect(self, future: Future[Done]) -> Done:
         try:
@@ -132,4 +132,4 @@ def _connect(address: str) -> Any:
 
 def _some_names(folder: str) -> list[str]:
     with os.scandir(folder) as names:
-        return [entry.name for entry in islice(names, _LANDMARKS)]
+        return [entry.name for entry in islice(names, _NAMES_PER_FOLDER)]

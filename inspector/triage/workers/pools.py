@@ -1,4 +1,4 @@
-"""Threads or processes that examine batches, behind one face."""
+"""Runs batches of entries on threads or on processes, through one interface."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Workers:
 
     def __init__(self, executor: Executor, depth: int, end: Callable[[], None] | None = None):
         self.depth = depth
-        """How many batches to keep handed out."""
+        """So many batches are kept handed out."""
         self.batch_size = 1
         self._executor, self._end = executor, end
         self._heartbeats: dict[Future[Done], Heartbeat] = {}
@@ -53,7 +53,7 @@ class Workers:
         return done
 
     def require_alive(self) -> None:
-        """Called when no batch has come back for a while. Raises if none ever will."""
+        """Raise if no batch will ever come back. A queue asks when none has for a while."""
 
     @property
     def bytes_under_way(self) -> int:
@@ -72,7 +72,7 @@ def threads(count: int) -> Workers:
 
 
 def processes(count: int) -> Workers:
-    """Workers that end when they are closed, and also when this process is killed."""
+    """Start workers that end when they are closed, and also when this process is killed."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from array import array
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from inspector.triage.catalog.columns import Result
+from inspector.triage.catalog.result import Result
 from inspector.triage.job import Job
 from inspector.triage.workers.batch import Done, Item
 from inspector.triage.workers.pools import Workers, threads
@@ -18,7 +19,7 @@ _SILENCE = 2.0
 
 
 @dataclass
-class _Handed:
+class _Batch:
     numbers: list[int]
     workers: Workers
     withdrawn: set[int]
@@ -27,43 +28,48 @@ class _Handed:
 class WorkQueue:
     def __init__(
         self,
-        hire: Callable[[int], Workers],
+        start_workers: Callable[[int], Workers],
         items: Callable[[Iterable[int]], list[Item]],
         wake: Callable[[], None],
     ) -> None:
-        """`hire` is told how many entries wait. `wake` is called when a batch is ready."""
-        self.bytes, self._heard = 0, 0.0
-        self._hire, self._items, self._wake = hire, items, wake
+        """`start_workers` is told how many entries wait. `wake` is called when a batch is ready."""
+        self.bytes_done, self._last_answer = 0, 0.0
+        self._start_workers, self._items, self._wake = start_workers, items, wake
         self._workers: Workers | None = None
         self._waiting: deque[array[int]] = deque()
-        self._handed: dict[Future[Done], _Handed] = {}
+        self._handed: dict[Future[Done], _Batch] = {}
 
     def __len__(self) -> int:
+        # Another thread may ask for the progress, so this counts in copies.
         handed = sum(len(batch.numbers) for batch in list(self._handed.values()))
         return sum(map(len, list(self._waiting))) + handed
 
     @property
+    def is_empty(self) -> bool:
+        return not (self._waiting or self._handed)
+
+    @property
     def bytes_read(self) -> int:
         workers = self._workers
-        return self.bytes + (workers.bytes_under_way if workers else 0)
+        return self.bytes_done + (workers.bytes_under_way if workers else 0)
 
     def add(self, numbers: Iterable[int], *, first: bool = False) -> None:
-        # Reversed, so that taking from the end costs nothing.
+        # Each run is kept reversed, since taking from the end costs nothing.
         if run := array("q", numbers)[::-1]:
             (self._waiting.appendleft if first else self._waiting.append)(run)
 
     def withdraw(self, numbers: set[int]) -> None:
-        """What is being read of these entries is out of date."""
+        """Ignore what workers are now reading of these entries, since it is out of date."""
         for batch in self._handed.values():
             batch.withdrawn |= numbers.intersection(batch.numbers)
 
     def hand_out(self, job: Job) -> None:
         if self._waiting and self._workers is None:
-            self._workers = self._hire(len(self))
+            self._workers = self._start_workers(len(self))
         while self._waiting and self._workers and len(self._handed) < self._workers.depth:
             run, workers = self._waiting[0], self._workers
             size = workers.batch_size
-            items = self._items(run[: -size - 1 : -1])
+            items = self._items(reversed(run[-size:]))
             del run[-size:]
             if not run:
                 self._waiting.popleft()
@@ -74,10 +80,10 @@ class WorkQueue:
         results: list[Result] = []
         ready = [future for future in self._handed if future.done()]
         if ready or not self._handed:
-            self._heard = time.monotonic()
-        elif self._workers and time.monotonic() - self._heard > _SILENCE:
+            self._last_answer = time.monotonic()
+        elif self._workers and time.monotonic() - self._last_answer > _SILENCE:
             self._workers.require_alive()
-            self._heard = time.monotonic()
+            self._last_answer = time.monotonic()
         for future in ready:
             batch = self._handed.pop(future)
             try:
@@ -85,10 +91,9 @@ class WorkQueue:
             except BrokenExecutor:
                 self._replace(batch.workers)
                 done = Done([], 0, 0)
-            self.bytes += done.bytes
+            self.bytes_done += done.bytes
             self.add(batch.numbers[len(done.results) :], first=True)
-            stale = batch.withdrawn
-            results += [r for r in done.results if r[0] not in stale] if stale else done.results
+            results += [result for result in done.results if result.number not in batch.withdrawn]
         return results
 
     def dismiss(self) -> None:
@@ -107,7 +112,7 @@ class WorkQueue:
             self._replace(workers)
             self.add(numbers, first=True)
             return
-        self._handed[future] = _Handed(numbers, workers, set())
+        self._handed[future] = _Batch(numbers, workers, set())
         future.add_done_callback(lambda _: self._wake())
 
     def _replace(self, broken: Workers) -> None:
@@ -115,3 +120,51 @@ class WorkQueue:
         if broken is self._workers:
             broken.close()
             self._workers = threads(1)
+
+
+class Queues:
+    """Urgent work has its own workers, so that a changed file never waits behind a large one."""
+
+    def __init__(
+        self,
+        start_workers: Callable[[int], Workers],
+        items: Callable[[Iterable[int]], list[Item]],
+        job: Job,
+    ) -> None:
+        self.wakeup = threading.Event()
+        """It is set when there may be something to do, and any thread may set it."""
+        self.bulk = WorkQueue(start_workers, items, self.wakeup.set)
+        urgent_threads = 8 if job.has_origin else 2
+        self._urgent = WorkQueue(lambda _: threads(urgent_threads), items, self.wakeup.set)
+        self._online = WorkQueue(lambda _: threads(8), items, self.wakeup.set)
+        self._all = self._urgent, self._online, self.bulk
+        self._asked_online: set[int] = set()
+
+    @property
+    def has_urgent_work(self) -> bool:
+        return not (self._urgent.is_empty and self._online.is_empty)
+
+    def add_urgent(self, numbers: Sequence[int], *, online: bool = False) -> None:
+        """An entry once added with `online` is compared with its source each time it is urgent."""
+        if online:
+            self._asked_online.update(numbers)
+        self._online.add(number for number in numbers if number in self._asked_online)
+        others = (number for number in numbers if number not in self._asked_online)
+        self._urgent.add(others, first=True)
+
+    def withdraw(self, numbers: set[int]) -> None:
+        for queue in self._all:
+            queue.withdraw(numbers)
+
+    def hand_out(self, job: Job) -> None:
+        self._urgent.hand_out(job)
+        self._online.hand_out(replace(job, online=True))
+        self.bulk.hand_out(job)
+
+    def collect(self) -> list[Result]:
+        self.wakeup.clear()
+        return [result for queue in self._all for result in queue.collect()]
+
+    def dismiss(self) -> None:
+        for queue in self._all:
+            queue.dismiss()

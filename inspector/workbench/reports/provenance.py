@@ -9,12 +9,12 @@ from datetime import tzinfo
 from inspector.model.digest import Digest
 from inspector.model.evidence import Evidence, Obstacle, Reading, write_time
 from inspector.model.run import ActionResult, Outcome, Run
-from inspector.model.text import byte_size, count, mask_record, mask_urls
+from inspector.model.text import byte_size, count, mask_urls
 from inspector.model.typed_times import local_time, zone_label
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Window
 from inspector.triage.catalog.rows import Row
-from inspector.triage.past_results import Sighting
+from inspector.triage.past_results import VerdictChange
 
 RELAPSE = "It was repaired and has gone bad again: the writer is still broken."
 
@@ -113,16 +113,12 @@ def _exact_size(size: int | None) -> str:
     return exact if (size or 0) < 1024 else f"{byte_size(size or 0)} ({exact})"
 
 
-def raw_record(row: Row) -> str:
-    return mask_record(row.entry.raw)
-
-
 def history_of(
-    sightings: Sequence[Sighting], repairs: Sequence[tuple[Run, ActionResult]]
+    verdicts: Sequence[VerdictChange], repairs: Sequence[tuple[Run, ActionResult]]
 ) -> list[tuple[float, str]]:
     events = [
         (seen.at, f"found {seen.verdict}" + (f" ({seen.cause})" if seen.cause else ""))
-        for seen in sightings
+        for seen in verdicts
     ]
     for run, result in repairs:
         outcome = "" if result.outcome is Outcome.DONE else f", {result.outcome}"
