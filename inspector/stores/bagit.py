@@ -1,8 +1,7 @@
-"""A BagIt bag (RFC 8493), checked by its payload and tag manifests."""
+"""The `bagit` store: a bag (RFC 8493), checked by its payload and tag manifests."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import unicodedata
@@ -24,7 +23,9 @@ from inspector.stores.common.listed_files import is_inside, path_under
 from inspector.stores.common.records import read_small, unreadable
 from inspector.stores.common.walk import list_folder, require_folder, walk
 from inspector.stores.manifest import manifest_entries
-from inspector.stores.manifest.reader import NoRecordsError
+from inspector.stores.manifest.lines import codec_declared_as
+from inspector.stores.manifest.locator import without_bag_escapes
+from inspector.stores.manifest.opening import NoRecordsError
 from inspector.stores.manifest.seen_paths import SeenPaths
 
 _DECLARATION, _INFO, _FETCH = "bagit.txt", "bag-info.txt", "fetch.txt"
@@ -36,8 +37,12 @@ _SHOWN = ("Source-Organization", "External-Identifier", "Bagging-Date", "Bag-Sof
 
 @dataclass
 class _Tally:
+    """What one pass has learned from the manifests so far."""
+
     listed: SeenPaths = field(default_factory=SeenPaths)
+    read_ahead: dict[str, list[Entry | Flaw]] = field(default_factory=dict)
     other_hashes: dict[str, tuple[Digest, ...]] = field(default_factory=dict)
+    """What the manifests that were read ahead say of each path."""
     payload_files: int = 0
     lines: dict[str, int] = field(default_factory=dict)
     """How many files a payload manifest lists, for each that was read to its end."""
@@ -52,17 +57,17 @@ class BagStore(Store):
             raise NotThisKindError(
                 f"{path} is not a bag.", hint=f"Give the folder that holds {_DECLARATION}."
             )
-        self._encoding = "utf-8"
+        self._codec = "utf-8"
         declared = self._tags(_DECLARATION)
         self._version = declared.get("bagit-version", "")
         encoding = declared.get("tag-file-character-encoding", "UTF-8")
         self._refusal = ""
         if self._version and not re.fullmatch(_VERSIONS, self._version):
             self._refusal = f"This cache-inspector does not know BagIt {self._version}."
-        elif not _is_encoding(encoding):
+        elif not (codec := codec_declared_as(encoding)):
             self._refusal = f"The bag declares the encoding {encoding}, which is not known."
         else:
-            self._encoding = encoding
+            self._codec = codec
         fetches = os.path.lexists(f"{path}/{_FETCH}")
         note = f"With --online, repair downloads what {_FETCH} lists and the bag lacks."
         self.info = StoreInfo(
@@ -83,18 +88,20 @@ class BagStore(Store):
         if self._refusal:
             yield Entry(_DECLARATION, _DECLARATION, flaw=Flaw(self._refusal))
             return
-        tally, fetched = _Tally(other_hashes=self._other_hashes()), self._fetch_list()
-        for manifest in self._manifests("manifest"):
+        manifests, tag_manifests = self._manifests("manifest"), self._manifests("tagmanifest")
+        tally, fetched = self._read_ahead((manifests + tag_manifests)[1:]), self._fetch_list()
+        for manifest in manifests:
             for entry in self._listed_in(manifest, tally, payload=True):
                 if known := fetched.get(_composed(entry.path or "")):
-                    source = known[0] if self.options.origin is None else None
-                    entry = replace(entry, source=source, size=known[1])
+                    url, size = known
+                    source = url if self.options.origin is None else None
+                    entry = replace(entry, source=source, size=size)
                 yield entry
-        for manifest in self._manifests("tagmanifest"):
+        for manifest in tag_manifests:
             yield from self._listed_in(manifest, tally, payload=False)
         if not self._version and f"{self.path}/{_DECLARATION}" not in tally.listed:
             yield _broken(_DECLARATION, "The bag's declaration is absent, or names no version.")
-        if not self._manifests("manifest"):
+        if not manifests:
             yield _broken("manifest", "The bag has no payload manifest.")
         yield from self._completeness(tally)
 
@@ -117,61 +124,62 @@ class BagStore(Store):
         return super().steps_to_evict(entry)
 
     def _manifests(self, start: str) -> list[str]:
-        """The strongest algorithm first."""
-        names = list_folder(self.path, "").files
+        """The names of the payload or tag manifests, the strongest algorithm first."""
+        names = list_folder(self.path).files
         found = filter(None, (re.fullmatch(rf"{start}-([\w-]+)\.txt", name) for name in names))
         strength = {each[0]: SIZES.get(_algorithm_of(each[0]), 0) for each in found}
         return sorted(strength, key=strength.__getitem__, reverse=True)
 
-    def _other_hashes(self) -> dict[str, tuple[Digest, ...]]:
-        """What the manifests after the first say of each path, since every hash must hold."""
-        found: dict[str, tuple[Digest, ...]] = {}
-        manifests = self._manifests("manifest") + self._manifests("tagmanifest")
-        for manifest in filter(_algorithm_of, manifests[1:]):
-            with suppress(StoreError):  # listing the manifest reports that
-                for entry in self._read(manifest):
-                    if entry.path and entry.recorded:
-                        found[entry.path] = (*found.get(entry.path, ()), entry.recorded)
-        return found
+    def _read_ahead(self, manifests: list[str]) -> _Tally:
+        """Every hash must hold, so an entry of the first manifest needs those of the others."""
+        tally = _Tally()
+        for manifest in filter(_algorithm_of, manifests):
+            rows = tally.read_ahead[manifest] = list(self._read(manifest))
+            for row in rows:
+                if isinstance(row, Entry) and row.path and row.recorded:
+                    known = tally.other_hashes.get(row.path, ())
+                    tally.other_hashes[row.path] = (*known, row.recorded)
+        return tally
 
-    def _read(self, manifest: str) -> Iterator[Entry]:
+    def _read(self, manifest: str) -> Iterator[Entry | Flaw]:
+        """Its entries, and last a flaw if the manifest itself cannot be read."""
         path, algorithm = f"{self.path}/{manifest}", _algorithm_of(manifest)
-        return manifest_entries(path, self.path, _TRAITS, self._encoding, algorithm=algorithm)
-
-    def _listed_in(self, manifest: str, tally: _Tally, *, payload: bool) -> Iterator[Entry]:
-        """Leaves out the files that a stronger manifest has listed."""
-        whole, lines = True, 0
-        if not _algorithm_of(manifest) and tally.lines:
-            # A trial could only guess, and a wrong guess would condemn files that are in order.
-            reason = "Its hashes are of an algorithm that cache-inspector cannot compute."
-            yield Entry(f"index:{manifest}", manifest, flaw=Flaw(reason))
-            return
         try:
-            for entry in self._read(manifest):
-                lines += 1
-                if entry.flaw or not entry.path:
-                    whole = False
-                    yield replace(entry, id=f"{manifest}:{entry.id}", locator=manifest)
-                elif not is_inside(entry.path, self.path):
-                    reason = "The manifest names a file outside the bag, which is not read."
-                    yield replace(_broken(entry.key, reason), id=f"{manifest}:{entry.id}")
-                elif tally.listed.add(entry.path, manifest):
-                    tally.payload_files += payload
-                    listed = tally.other_hashes.get(entry.path, ())
-                    others = tuple(digest for digest in listed if digest != entry.recorded)
-                    yield replace(entry, locator=manifest, other_hashes=others)
-                elif tally.listed.holds(entry.path, manifest):  # again, with another hash
-                    yield replace(entry, locator=manifest)
+            yield from manifest_entries(path, self.path, _TRAITS, self._codec, algorithm=algorithm)
         except NoRecordsError as error:
             # A bag may have no payload. If it has one, its files are found unlisted.
-            if error.refusal.cause is not Cause.EMPTY or (payload and self._has_payload()):
-                whole = False
-                cause = error.refusal.cause or Cause.ALTERED
-                flaw = Flaw(f"The manifest {error.refusal.reason}", cause)
-                yield Entry(f"index:{manifest}", manifest, flaw=flaw)
+            cause, of_payload = error.refusal.cause, manifest.startswith("manifest-")
+            if cause is not Cause.EMPTY or (of_payload and self._has_payload()):
+                yield Flaw(f"The manifest {error.refusal.reason}", cause or Cause.ALTERED)
         except StoreError as error:
-            whole = False
-            yield Entry(f"index:{manifest}", manifest, flaw=Flaw(error.message))
+            yield Flaw(error.message)
+
+    def _listed_in(self, manifest: str, tally: _Tally, *, payload: bool) -> Iterator[Entry]:
+        """The manifest's entries, but for the files that a stronger manifest has listed."""
+        rows = tally.read_ahead.pop(manifest, None) or self._read(manifest)
+        if not _algorithm_of(manifest) and tally.lines:
+            # A trial could only guess, and a wrong guess would condemn files that are in order.
+            rows = [Flaw("Its hashes are of an algorithm that cache-inspector cannot compute.")]
+        whole, lines = True, 0
+        for row in rows:
+            lines += 1
+            if isinstance(row, Flaw):
+                whole = False
+                yield Entry(f"index:{manifest}", manifest, flaw=row)
+            elif row.flaw or not row.path:
+                whole = False
+                yield replace(row, id=f"{manifest}:{row.id}", locator=manifest)
+            elif not is_inside(row.path, self.path):
+                reason = "The manifest names a file outside the bag, which is not read."
+                yield replace(_broken(row.key, reason), id=f"{manifest}:{row.id}")
+            elif tally.listed.add(row.path, manifest):
+                if payload:
+                    tally.payload_files += 1
+                listed = tally.other_hashes.get(row.path, ())
+                others = tuple(digest for digest in listed if digest != row.recorded)
+                yield replace(row, locator=manifest, other_hashes=others)
+            elif tally.listed.holds(row.path, manifest):  # it is listed again, with another hash
+                yield replace(row, locator=manifest)
         if payload and whole:
             tally.lines[manifest] = lines
 
@@ -180,8 +188,8 @@ class BagStore(Store):
 
     def _completeness(self, tally: _Tally) -> Iterator[Entry]:
         # Before 1.0, it was enough that one of the manifests listed a file.
-        for manifest, lines in tally.lines.items() if self._version == "1.0" else ():
-            if (lacking := tally.payload_files - lines) > 0:
+        for manifest, lines in tally.lines.items():
+            if self._version == "1.0" and (lacking := tally.payload_files - lines) > 0:
                 reason = f"{manifest} lacks {count(lacking, 'file')} that another manifest lists."
                 yield _broken(f"{manifest} (incomplete)", reason)
         if tally.lines:
@@ -192,24 +200,24 @@ class BagStore(Store):
         for listing in walk(self.path, "data"):
             if listing.error:
                 yield unreadable(f"{listing.folder}/", listing.error, WHOLE_STORE)
-            for key in (f"{listing.folder}/{name}" for name in listing.files):
+            for key in map(listing.relative, listing.files):
                 if (path := f"{self.path}/{key}") in tally.listed:
                     with suppress(OSError):
-                        size, present = size + os.stat(path).st_size, present + 1
+                        size += os.stat(path).st_size
+                        present += 1
                 elif not os.path.isdir(path):
                     strays += 1
                     yield Entry(f"unlisted:{key}", key, None, path, _TRAITS, flaw=unlisted)
         stated = self._tags(_INFO).get("payload-oxum", "")
         if not tally.lines or not (oxum := re.fullmatch(r"(\d{1,30})\.(\d{1,30})", stated)):
             return
+        stated_size, stated_files = map(int, oxum.groups())
         # What missing and unlisted files explain has been said already.
-        if not tally.payload_files <= int(oxum[2]) <= tally.payload_files + strays:
-            reason = f"The bag should have {count(int(oxum[2]), 'file')}, and its manifests list"
+        if not tally.payload_files <= stated_files <= tally.payload_files + strays:
+            reason = f"The bag should have {count(stated_files, 'file')}, and its manifests list"
             yield _broken("Payload-Oxum", f"{reason} {tally.payload_files:,}.")
-        elif present == tally.payload_files == int(oxum[2]) and size != int(oxum[1]):
-            gap = (
-                f"{byte_size(abs(size - int(oxum[1])))} {'more' if size > int(oxum[1]) else 'less'}"
-            )
+        elif present == tally.payload_files == stated_files and size != stated_size:
+            gap = f"{byte_size(abs(size - stated_size))} {'more' if size > stated_size else 'less'}"
             reason = f"The payload holds {gap} than {_INFO} says: see the files that have a fault."
             yield Entry("Payload-Oxum", "Payload-Oxum", flaw=Flaw(reason))
 
@@ -218,9 +226,10 @@ class BagStore(Store):
         found = {}
         for line in self._lines(_FETCH):
             if row := re.fullmatch(r"(\S+)[ \t]+(\d{1,18}|-)[ \t]+(.+)", line):
-                name = re.sub(r"(?i)%(0A|0D|25)", lambda code: chr(int(code[1], 16)), row[3])
-                for path in (path_under(self.path, each.lstrip("/")) for each in (row[3], name)):
-                    found[_composed(path or "/")] = row[1], None if row[2] == "-" else int(row[2])
+                url, size, name = row.groups()
+                for spelling in (name, without_bag_escapes(name)):
+                    path = path_under(self.path, spelling.lstrip("/")) or "/"
+                    found[_composed(path)] = url, None if size == "-" else int(size)
         return found
 
     def _tags(self, name: str) -> dict[str, str]:
@@ -232,9 +241,8 @@ class BagStore(Store):
             content = read_small(f"{self.path}/{name}", _LARGEST_TAG_FILE)
         except OSError:
             return []  # if a tag manifest lists it, its own entry says why
-        seen = sniff_encoding(content)
-        codec = seen.codec if seen.bom or seen.wide else self._encoding
-        return re.split(r"\r\n?|\n", content.removeprefix(seen.bom).decode(codec, "replace"))
+        text = sniff_encoding(content, self._codec).decode(content, "replace")
+        return re.split(r"\r\n?|\n", text)
 
 
 def _algorithm_of(manifest: str) -> str:
@@ -247,11 +255,3 @@ def _broken(key: str, reason: str) -> Entry:
 
 def _composed(path: str) -> str:
     return unicodedata.normalize("NFC", path)
-
-
-def _is_encoding(name: str) -> bool:
-    try:
-        "a".encode(codecs.lookup(name).name)
-    except (LookupError, ValueError):
-        return False
-    return True

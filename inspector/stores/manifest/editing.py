@@ -10,10 +10,10 @@ from inspector.model.errors import RepairError
 from inspector.model.step import Book, Edit, EditOutcome
 from inspector.model.verdict import Cause
 from inspector.stores.manifest.record import ManifestRecord
-from inspector.stores.manifest.sample import BLOCK, Sample, sample_of
+from inspector.stores.manifest.sample import BLOCK, sample_of
 from inspector.stores.manifest.scanner import Scanner
 
-# The words of `Book.layout`.
+# These are the words that `Book.layout` may hold.
 LOOSE = "loose"
 ENDS_ITS_LAST_LINE = "ends-its-last-line"
 NUL_SEPARATED = "nul-separated"
@@ -24,36 +24,40 @@ def file_meant(record: ManifestRecord) -> str:
 
 
 def locator_of(name: str, rivals: Iterable[str]) -> str:
-    """`rivals` are other hashes that the name already has, which are thus no newer writes."""
+    """`rivals` are the other hashes that the name had when planned, so they are no conflict."""
     return "\0".join([name, *sorted(rivals)])
 
 
 def read_raw(raw: str, columns: tuple[str, ...], separator: str) -> ManifestRecord | None:
     """The record whose `raw` this is."""
-    scanner = Scanner(loose=True)
-    scanner.columns = columns
-    records = list(scanner.scan([raw] if separator == "\0" else raw.split("\n")))
+    records = list(Scanner(loose=True, columns=columns).scan(_lines_of(raw, separator)))
     return records[0] if len(records) == 1 else None
 
 
+def _lines_of(raw: str, separator: str) -> list[str]:
+    return [raw] if separator == "\0" else raw.split("\n")
+
+
 def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
-    text = _Text(book, content)
-    changes = [(edit, text.read(edit.old), text.read(edit.new)) for edit in edits]
-    text.find({file_meant(each) for _, old, new in changes for each in (old, new) if each})
-    outcomes = [text.apply(edit, old, new) for edit, old, new in changes]
+    editor = _Editor(book, content)
+    changes = [(edit, editor.read(edit.old), editor.read(edit.new)) for edit in edits]
+    editor.find({file_meant(each) for _, old, new in changes for each in (old, new) if each})
+    outcomes = [editor.apply(edit, old, new) for edit, old, new in changes]
     if EditOutcome.APPLIED not in outcomes:
         return content, outcomes
-    edited = text.content()
+    edited = editor.content()
     # The first lines decide how all are read. What could not be read again could not be undone.
     if any(edit.old for edit in edits) and edited[:BLOCK] != content[:BLOCK]:
-        _Text(book, edited).find(set())
+        _Editor(book, edited).find(set())
     return edited, outcomes
 
 
-class _Text:
+class _Editor:
+    """The lines of a manifest while it is edited."""
+
     def __init__(self, book: Book, content: bytes) -> None:
         self._book, self._layout = book, book.layout.split()
-        self._sample: Sample = sample_of(content[:BLOCK], whole=len(content) <= BLOCK)
+        self._sample = sample_of(content[:BLOCK], whole=len(content) <= BLOCK)
         refusal = self._sample.refusal
         # A manifest whose last record was dropped has only its title and comments.
         if refusal and refusal.cause not in (None, Cause.EMPTY):
@@ -74,7 +78,7 @@ class _Text:
             self._lines.pop()
         elif ENDS_ITS_LAST_LINE in self._layout:
             raise self._refused("it now ends in the middle of a line.")
-        self._return = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
+        self._cr = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
         self._dropped: set[int] = set()
         self._records: defaultdict[str, list[ManifestRecord]] = defaultdict(list)
 
@@ -89,9 +93,8 @@ class _Text:
     def find(self, names: set[str]) -> None:
         """Note where the records of these names lie, in one pass."""
         scanner = Scanner(loose=self._sample.scanner.loose or LOOSE in self._layout)
-        whole = len(self._lines) - (not self._ended)
-        lines = (self._bare(self._lines[place]) for place in range(whole))
-        for record in scanner.scan(lines, "" if self._ended else self._lines[-1]):
+        lines, tail = (self._lines, "") if self._ended else (self._lines[:-1], self._lines[-1])
+        for record in scanner.scan(map(self._bare, lines), tail):
             if (name := file_meant(record)) in names:
                 self._records[name].append(record)
         if flaw := scanner.flaw:
@@ -140,7 +143,7 @@ class _Text:
 
     def _rewrite(self, record: ManifestRecord, new: ManifestRecord, *, verbatim: bool) -> None:
         raw = new.raw if verbatim else record.rewritten(new.hex, new.size)
-        for number, line in zip(record.lines, self._split(raw), strict=True):
+        for number, line in zip(record.lines, _lines_of(raw, self._separator), strict=True):
             before = self._lines[number - 1]
             self._lines[number - 1] = line + before[len(self._bare(before)) :]
         record.raw, record.hex = raw, new.hex
@@ -149,14 +152,12 @@ class _Text:
 
     def _append(self, record: ManifestRecord) -> ManifestRecord:
         if not self._ended:
-            self._lines[-1] = self._bare(self._lines[-1]) + self._return
-        self._ended, first = True, len(self._lines) + 1
-        self._lines += [line + self._return for line in self._split(record.raw)]
+            self._lines[-1] = self._bare(self._lines[-1]) + self._cr
+        self._ended = True
+        first = len(self._lines) + 1
+        self._lines += [line + self._cr for line in _lines_of(record.raw, self._separator)]
         record.lines = tuple(range(first, len(self._lines) + 1))
         return record
-
-    def _split(self, raw: str) -> list[str]:
-        return [raw] if self._separator == "\0" else raw.split("\n")
 
     def _bare(self, line: str) -> str:
         return line.rstrip("\r") if self._separator == "\n" else line

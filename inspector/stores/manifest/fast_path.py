@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from inspector.model.file_names import as_file_name
 from inspector.stores.manifest.record import ManifestRecord, Spelling
 
-# In names joined by NUL: whatever may mean another path than it spells (see `Locator.find`).
+# A name with any of these may mean another path than it spells (see `Locator.find`).
+# They are searched for in all the names at once, each of which stands between two NULs.
 _ODD_PARTS = ("\\", "//", "/\0", " \0", "\0 ", "\0\0", "\0-\0", "\0stdin\0", '"\0', "'\0")
 _ODD_DOTS = ("/./", "/../", "/.\0", "/..\0", "\0./", "\0../", "\0.\0", "\0..\0")
 _ODD_CHARACTERS = ("\t", "\r", "\xa0", "\ufeff", "\u240a", "\u240d")
@@ -44,6 +45,7 @@ def split_like(model: ManifestRecord, lines: Sequence[str]) -> tuple[list[str], 
 
 
 def can_be_a_model(record: ManifestRecord) -> bool:
+    """Whether `split_like` can read other lines by the example of this one."""
     if record.spelling is Spelling.TAGGED:
         return bool(record.hex) and re.match(r"\w[^(]*\(", record.raw) is not None
     return record.spelling is Spelling.GNU
@@ -62,9 +64,7 @@ def locate(names: Sequence[str], root: str, *, bag: bool) -> tuple[list[str], li
         return None
     if ("/." in text or "\0." in text) and any(odd in text for odd in _ODD_DOTS):
         return None
-    if not text.isascii() and not (text.replace("\0", "").isprintable() and _is_composed(text)):
-        return None
-    if not text.isascii() and as_file_name(text) != text:
+    if not text.isascii() and not _has_one_spelling(text):
         return None
     if "\0/" in text:
         if text.count("\0/") != len(names):
@@ -74,5 +74,6 @@ def locate(names: Sequence[str], root: str, *, bag: bool) -> tuple[list[str], li
     return [root + name for name in relative], relative
 
 
-def _is_composed(text: str) -> bool:
-    return unicodedata.is_normalized("NFC", text)
+def _has_one_spelling(text: str) -> bool:
+    is_printable = text.replace("\0", "").isprintable()
+    return is_printable and unicodedata.is_normalized("NFC", text) and as_file_name(text) == text

@@ -9,7 +9,17 @@ from collections.abc import Iterable, Iterator
 from inspector.model.encoding import TextEncoding
 
 LONGEST_LINE = 65_536
-"""In characters. A longer line is held only in part, and is never a record."""
+"""The limit in characters. A longer line is held only in part, and is never a record."""
+
+
+def codec_declared_as(name: str) -> str | None:
+    """The codec for text with no byte order mark that is declared to be in `name`, if known."""
+    try:
+        codec = codecs.lookup(name).name
+        "a".encode(codec)  # some codecs, such as base64, are not for text
+    except (LookupError, ValueError):
+        return None
+    return {"utf-8-sig": "utf-8", "utf-16": "utf-16-be", "utf-32": "utf-32-be"}.get(codec, codec)
 
 
 def decoded(blocks: Iterable[bytes], encoding: TextEncoding) -> Iterator[str]:
@@ -26,7 +36,7 @@ def decoded(blocks: Iterable[bytes], encoding: TextEncoding) -> Iterator[str]:
 
 
 def separator_in(head: str) -> str:
-    """What ends a line: a line feed (perhaps after a carriage return), the latter alone, or NUL."""
+    """What ends a line: LF (perhaps after a CR), a CR alone, or NUL."""
     first, nul, rest = head.partition("\0")
     # `sha256sum -z` writes single NULs; a crash leaves runs of them, after whole lines.
     starts = re.findall(r"(?m)^(?:[0-9a-f]{32}|[A-Z][\w-]+ \()", first) if nul else []

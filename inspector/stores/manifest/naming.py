@@ -1,4 +1,4 @@
-"""What a manifest's name and its neighbours say: algorithm, sidecar, base, who vouches for it."""
+"""Tells what a manifest's name and its neighbours say, such as its algorithm and its signer."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import os
 import re
 
 from inspector.model.digest import UNKNOWN, algorithm_named
-from inspector.model.errors import StoreError
-from inspector.stores.manifest.sample import Sample, opened
+from inspector.model.encoding import decode_text
+from inspector.stores.common.records import read_small
+from inspector.stores.common.walk import list_folder
+from inspector.stores.manifest.sample import Sample
 
 SIGNATURE_SUFFIXES = (".asc", ".sig", ".gpg", ".sign", ".minisig")
 
@@ -38,7 +40,7 @@ def maybe_a_manifest(name: str) -> bool:
 
 
 def is_named_for_sums(path: str) -> bool:
-    """Like checksums.txt: it may be anything, but if empty or a web page it is a lost download."""
+    """Whether it is named like checksums.txt, and so a lost download if empty or a web page."""
     return re.search(r"(?i)sums?(?:\.txt)?$|\.dist-info/RECORD$", path) is not None
 
 
@@ -70,15 +72,14 @@ def sidecar_target(path: str, sample: Sample, base: str) -> str:
     same_name = re.split(r"[/\\]", name)[-1] == target
     is_beside = os.path.isfile(os.path.join(base, target))
     names_another = os.path.lexists(os.path.join(base, name))
-    return target if same_name + is_beside + (not names_another) >= 2 else ""
+    clues = (same_name, is_beside, not names_another)
+    return target if clues.count(True) >= 2 else ""
 
 
 def own_base(path: str) -> str | None:
     """Where the names start from, in the formats that define it."""
     folder, name = os.path.split(path)
-    if name == "RECORD" and folder.endswith(".dist-info"):
-        return os.path.dirname(folder)
-    if name == "md5sums" and folder.endswith("/DEBIAN"):
+    if path.endswith((".dist-info/RECORD", "/DEBIAN/md5sums")):
         return os.path.dirname(folder)
     if name.endswith(".md5sums") and folder.endswith("/var/lib/dpkg/info"):
         return folder.removesuffix("/var/lib/dpkg/info") or "/"
@@ -92,7 +93,8 @@ def authority_of(path: str, sample: Sample) -> str:
     for suffix in SIGNATURE_SUFFIXES:
         if os.access(path + suffix, os.F_OK, follow_symlinks=False):
             return f"it is signed by {os.path.basename(path)}{suffix}"
-    if own_base(path) or (path.endswith(".md5sums") and os.path.lexists(path[:-7] + "list")):
+    stem, _, ending = path.rpartition(".")
+    if own_base(path) or (ending == "md5sums" and os.path.lexists(f"{stem}.list")):
         return "it belongs to a package"
     folder, name = os.path.split(path)
     if is_bag_manifest(name) and (cover := _tag_manifest_covering(folder, name)):
@@ -101,17 +103,13 @@ def authority_of(path: str, sample: Sample) -> str:
 
 
 def _tag_manifest_covering(folder: str, name: str) -> str:
-    try:
-        candidates = sorted(each for each in os.listdir(folder) if each.startswith("tagmanifest-"))
-    except OSError:
-        return ""
-    for candidate in candidates:
+    for candidate in list_folder(folder).names:
+        if not candidate.startswith("tagmanifest-"):
+            continue
         try:
-            with opened(os.path.join(folder, candidate)) as file:
-                # With the zero bytes gone, ASCII in UTF-16 is plain ASCII.
-                words = file.read(1 << 24).replace(b"\0", b"").replace(b"*", b" ").split()
-        except StoreError:
+            text = decode_text(read_small(os.path.join(folder, candidate), 1 << 24))
+        except OSError:
             return candidate  # it may well cover it
-        if os.fsencode(name) in words:
+        if name in text.replace("\0", "").replace("*", " ").split():
             return candidate
     return ""

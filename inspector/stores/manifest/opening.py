@@ -1,4 +1,4 @@
-"""Settles, from a sample, where the files of one manifest lie."""
+"""Settles from a sample whether a file is a manifest, and where the files that it lists lie."""
 
 from __future__ import annotations
 
@@ -7,15 +7,35 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from inspector.model.digest import SIZES
+from inspector.model.entry import Flaw
+from inspector.model.errors import NotThisKindError, StoreError
+from inspector.model.verdict import Cause
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.locator import Locator, is_absolute
-from inspector.stores.manifest.reader import locator_for, require_records
 from inspector.stores.manifest.record import ManifestRecord, Spelling
-from inspector.stores.manifest.sample import Sample, opened, sample_file, spread_records
+from inspector.stores.manifest.sample import Sample, open_file, sample_file, spread_records
+
+
+class NoRecordsError(StoreError):
+    """The file is no manifest, or one that is broken from its start."""
+
+    def __init__(self, path: str, refusal: Flaw) -> None:
+        self.refusal = refusal
+        super().__init__(
+            f"{path} {refusal.reason} Nothing was checked.",
+            hint="Download or write it again."
+            if refusal.cause
+            else "Give a file such as sha256sum writes, or a folder of sidecar files.",
+        )
+
+
+class NotAManifestError(NoRecordsError, NotThisKindError):
+    """Nothing suggests that it ever was a manifest."""
 
 
 @dataclass(frozen=True)
-class Opened:
+class Manifest:
     path: str
     sample: Sample
     locator: Locator
@@ -25,10 +45,10 @@ class Opened:
     notes: list[str]
 
 
-def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> Opened:
-    """With no `root`, the base is searched for. `prefer_root` applies it to absolute names too."""
-    with opened(path) as file:
-        sample = sample_file(file)[0]
+def open_manifest(path: str, root: str | None, *, prefer_base: bool = True) -> Manifest:
+    """With no `root`, the base is searched for. `prefer_base` applies it to absolute names too."""
+    with open_file(path) as file:
+        sample, _ = sample_file(file)
         require_records(path, sample)
         records = sample.records + spread_records(file, sample)
         file.seek(max(os.fstat(file.fileno()).st_size - 4, 0))
@@ -40,7 +60,7 @@ def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> O
         paths = [locator.find(target, exact=True)[1]]
     else:
         if root:
-            locator = locator_for(path, sample, records, root, prefer_base=prefer_root)
+            locator = locator_for(path, sample, records, root, prefer_base)
             notes = [f"Names start from {root}."]
         else:
             locator, why = _search_for_base(path, sample, records)
@@ -48,7 +68,30 @@ def open_manifest(path: str, root: str | None, *, prefer_root: bool = True) -> O
         paths = [_path_of(record, locator) for record in records if record.name]
         if not ending.endswith((b"\n", b"\r")):
             notes.append("The last line has no line end, so the manifest may have been cut off.")
-    return Opened(path, sample, locator, target, paths, [*notes, *_notes(path, sample, locator)])
+    notes += _notes(path, sample, locator)
+    return Manifest(path, sample, locator, target, paths, notes)
+
+
+def require_records(path: str, sample: Sample) -> None:
+    """Raise `NoRecordsError` unless the sample shows something to check."""
+    refusal = sample.refusal
+    if not refusal and sample.whole and len(sample.records) == 1:
+        record, named = sample.records[0], naming.algorithm_in(os.path.basename(path))
+        # Cut at 32 or 40 digits, a hash would pass for one of another algorithm.
+        cut = sample.text.lower().endswith(record.hex) and not record.algorithm
+        if cut and len(record.hex) < 2 * SIZES.get(named, 0):
+            refusal = Flaw("is cut off inside its first hash.", Cause.TRUNCATED)
+    if refusal:
+        raise (NoRecordsError if refusal.cause else NotAManifestError)(path, refusal)
+
+
+def locator_for(
+    path: str, sample: Sample, records: list[ManifestRecord], base: str, prefer_base: bool = False
+) -> Locator:
+    locator = Locator(base, sample.from_windows, naming.is_bag_manifest(os.path.basename(path)))
+    names = [record.name for record in records if record.name and not record.problem]
+    locator.fit_to_disk(names, prefer_base=prefer_base)
+    return locator
 
 
 def _search_for_base(

@@ -1,4 +1,4 @@
-"""One record of a manifest, as its text gives it."""
+"""Defines one record of a manifest, as its text gives it."""
 
 from __future__ import annotations
 
@@ -33,18 +33,18 @@ LOOSE = frozenset({Spelling.SHORT, Spelling.NAME_FIRST, Spelling.SFV})
 class ManifestRecord(Struct, gc=False):
     spelling: Spelling
     name: str
-    """With its escapes undone. Empty for a bare hash."""
+    """The name with its escapes undone. A bare hash has none."""
     hex: str
     span: tuple[int, int]
     """Where in `raw` the hash is spelled."""
     algorithm: str = UNKNOWN
-    """As the record's own tag or column says."""
+    """The algorithm that the record's own tag or column names."""
     size: int | None = None
     size_span: tuple[int, int] | None = None
     several: bool = False
     """It holds other hashes beside the strongest one, which is `hex`."""
     others: tuple[Digest, ...] = ()
-    """Those of them whose algorithms the manifest names."""
+    """The other hashes, where the manifest names their algorithms."""
     exact: bool = False
     """The writer escaped the name, so a backslash in it is a backslash."""
     problem: str = ""
@@ -59,7 +59,7 @@ class ManifestRecord(Struct, gc=False):
 
     @property
     def unmarked_name(self) -> str:
-        """The name, should its first letter be the mode that `shasum -U` or `-0` writes there."""
+        """The name less its first letter, if that may be the mode mark of `shasum -U` or `-0`."""
         marked = self.raw.startswith((" U", " ^"), self.span[1])
         return self.name[1:] if marked and self.spelling is Spelling.GNU else ""
 

@@ -1,4 +1,4 @@
-"""The steps that drop or rewrite a record, or the reason why there are none."""
+"""Plans the steps that drop or rewrite a record, or says why there are none."""
 
 from __future__ import annotations
 
@@ -12,30 +12,32 @@ from inspector.model.entry import Entry
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, DropRecord, PutRecord, QuarantineFile, Step
 from inspector.stores.manifest import editing, naming
+from inspector.stores.manifest.editing import file_meant
 from inspector.stores.manifest.lines import Lines, decoded
 from inspector.stores.manifest.record import ManifestRecord
-from inspector.stores.manifest.sample import BLOCK, opened, sample_file
+from inspector.stores.manifest.sample import BLOCK, open_file, sample_file
 from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.system.files import stamp_at
 
 
 class Repairs:
-    """For one manifest as it is now. It is read once, however many entries are planned."""
+    """Plans for one manifest as it is now. It reads the file once, for any number of entries."""
 
     def __init__(self, kind: str, path: str, base: str) -> None:
         self.path, self.stamp = path, stamp_at(path)
         try:
-            with opened(path) as file:
+            with open_file(path) as file:
                 self._sample = sample = sample_file(file)[0]
         except StoreError as error:
             raise RepairError(error.message, hint=error.hint) from None
         self._authority = naming.authority_of(path, sample)
         self._is_sidecar = bool(naming.sidecar_target(path, sample, base))
         self._hashes: defaultdict[str, set[str]] = defaultdict(set)
-        """Of the names that are listed more than once."""
-        self._torn, self._ended = False, True
+        """The hashes of each name that is listed more than once."""
+        self._torn = False
+        self._ended = True
         if not self._authority:
-            self._survey()
+            self._find_repeats()
         layout = {
             editing.LOOSE: sample.scanner.loose,
             editing.ENDS_ITS_LAST_LINE: self._ended,
@@ -82,22 +84,26 @@ class Repairs:
         return record
 
     def _rivals(self, record: ManifestRecord) -> set[str]:
-        others = self._hashes.get(editing.file_meant(record), ())
+        """The other hashes of the same length that the manifest gives for the same file."""
+        others = self._hashes.get(file_meant(record), ())
         return {each for each in others if len(each) == len(record.hex) and each != record.hex}
 
-    def _survey(self) -> None:
+    def _find_repeats(self) -> None:
+        """It takes two passes, so that only the repeated names are held in memory."""
         seen = SeenPaths()
-        repeated = {name for name, digits in self._scan() if not seen.add(name, digits)}
-        for name, digits in self._scan() if repeated else ():
-            if name in repeated:
-                self._hashes[name].add(digits)
+        repeated = {name for name in map(file_meant, self._scan()) if not seen.add(name, "")}
+        if repeated:
+            for record in self._scan():
+                if (name := file_meant(record)) in repeated:
+                    self._hashes[name].add(record.hex)
 
-    def _scan(self) -> Iterator[tuple[str, str]]:
+    def _scan(self) -> Iterator[ManifestRecord]:
         scanner = self._sample.new_scanner()
-        with opened(self.path) as file:
+        with open_file(self.path) as file:
             texts = decoded(iter(lambda: file.read(BLOCK), b""), self._sample.encoding)
-            lines, number = Lines(texts, self._sample.separator), 0
-            for number, line in enumerate(chain.from_iterable(lines), 1):
-                yield from ((editing.file_meant(r), r.hex) for r in scanner.feed(line, number))
-        yield from ((editing.file_meant(r), r.hex) for r in scanner.finish(lines.tail, number + 1))
-        self._torn, self._ended = bool(scanner.flaw or self._sample.refusal), not lines.tail
+            lines = Lines(texts, self._sample.separator)
+            for line in chain.from_iterable(lines):
+                yield from scanner.feed(line)
+        yield from scanner.finish(lines.tail)
+        self._torn = bool(scanner.flaw or self._sample.refusal)
+        self._ended = not lines.tail

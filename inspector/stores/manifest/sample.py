@@ -1,4 +1,4 @@
-"""What a little of a manifest shows about all of it."""
+"""Reads the start of a manifest, to learn its encoding, its line ends and its spelling."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from inspector.stores.manifest.scanner import SIGNED_START, Scanner
 from inspector.system.files import open_regular
 
 BLOCK = 1 << 19
-"""Holds a line of the greatest length, even in UTF-32."""
+"""How many bytes are read at once. They hold a line of the greatest length, even in UTF-32."""
 _HEAD_RECORDS, _HEAD_PROSE = 100, 500
 _SPREAD_PLACES, _SPREAD_BYTES = 16, 2048
 _PROSE_LINES = 10
@@ -30,7 +30,7 @@ _HASH_COLUMN = r"(?i)hash|sum\b|digest|sha-?\d|md5|blake|crc|etag|integrity"
 
 
 @contextmanager
-def opened(path: str) -> Iterator[BinaryIO]:
+def open_file(path: str) -> Iterator[BinaryIO]:
     """The file at `path`. Failing to open or read it is a `StoreError`."""
     try:
         with open(open_regular(path)[0], "rb") as file:
@@ -46,11 +46,11 @@ class Sample:
     text: str
     """The beginning of the manifest."""
     scanner: Scanner
-    """As it stood after the sample."""
+    """The scanner as it stood after the sample."""
     records: list[ManifestRecord]
     signed: bool
     whole: bool
-    """`records` are all that there are."""
+    """Whether `records` are all that there are."""
 
     def new_scanner(self) -> Scanner:
         return Scanner(loose=self.scanner.loose, signed=self.signed)
@@ -83,7 +83,7 @@ class Sample:
             return Flaw("is empty.", Cause.EMPTY)
         if not self.text.strip("\0"):
             return Flaw("holds only zero bytes.", Cause.ZERO_FILLED)
-        if self.text.find(self.separator, 0, LONGEST_LINE + 2) < 0 < len(self.text) - LONGEST_LINE:
+        if len(self.text) > LONGEST_LINE and self.separator not in self.text[: LONGEST_LINE + 2]:
             return Flaw(f"begins with a line longer than the limit of {LONGEST_LINE:,} characters.")
         if re.fullmatch(r"\\?[0-9a-fA-F]+\s*", self.text) or (
             self.scanner.flaw and self.scanner.flaw.cause is Cause.TRUNCATED
@@ -105,9 +105,9 @@ class Sample:
         )
 
 
-def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None) -> Sample:
+def sample_of(head: bytes, *, whole: bool, codec: str = "utf-8") -> Sample:
     """`head` is the first bytes of a manifest, and with `whole` all of them."""
-    encoding = encoding or sniff_encoding(head)
+    encoding = sniff_encoding(head, codec)
     texts = decoded([head], encoding)
     text = next(texts)
     separator = separator_in(text)
@@ -115,41 +115,42 @@ def sample_of(head: bytes, *, whole: bool, encoding: TextEncoding | None = None)
     signed = SIGNED_START in text and bool(re.search(rf"(?m)^{SIGNED_START}\s*$", text))
     *lines, tail = text.split(separator)
 
-    def trial(*, loose: bool) -> Sample:
+    def read(*, loose: bool) -> Sample:
         scanner = Scanner(loose=loose, signed=signed)
         records: list[ManifestRecord] = []
-        for number, line in enumerate(lines, 1):
-            records += scanner.feed(line.rstrip("\r") if separator == "\n" else line, number)
+        for line in lines:
+            records += scanner.feed(line.rstrip("\r") if separator == "\n" else line)
             if len(records) >= _HEAD_RECORDS or scanner.passed_over > _HEAD_PROSE:
                 return Sample(encoding, separator, text, scanner, records, signed, whole=False)
-        records += scanner.finish(tail, len(lines) + 1) if whole else []
+        records += scanner.finish(tail) if whole else []
         return Sample(encoding, separator, text, scanner, records, signed, whole)
 
-    strict = trial(loose=False)
+    strict = read(loose=False)
     if strict.records and not strict.scanner.passed_over:
         return strict
-    loose = trial(loose=True)
+    loose = read(loose=True)
     gained = sum(record.spelling in LOOSE for record in loose.records)
     prose = loose.scanner.passed_over - _PROSE_LINES
-    mostly = gained > max(len(strict.records), prose) and gained >= loose.scanner.unread
-    return loose if mostly else strict
+    is_mostly_loose = gained > max(len(strict.records), prose) and gained >= loose.scanner.unread
+    return loose if is_mostly_loose else strict
 
 
-def sample_file(file: BinaryIO, encoding: TextEncoding | None = None) -> tuple[Sample, bytes]:
+def sample_file(file: BinaryIO, codec: str = "utf-8") -> tuple[Sample, bytes]:
     """The sample of an open manifest, and the bytes that were read for it."""
     head = file.read(_SMALL)  # asking for a whole block is slow, and most sidecars are tiny
     head += file.read(BLOCK - _SMALL) if len(head) == _SMALL else b""
-    return sample_of(head, whole=len(head) < BLOCK, encoding=encoding), head
+    return sample_of(head, whole=len(head) < BLOCK, codec=codec), head
 
 
 def spread_records(file: BinaryIO, sample: Sample) -> list[ManifestRecord]:
     """Records from all over the file, since its first ones may all lie in one lost folder."""
-    size = os.fstat(file.fileno()).st_size
+    if sample.whole:
+        return []
+    last_start = max(os.fstat(file.fileno()).st_size - _SPREAD_BYTES, 0)
     records: list[ManifestRecord] = []
-    for place in range(1, 0 if sample.whole else _SPREAD_PLACES + 1):
-        file.seek(max(size - _SPREAD_BYTES, 0) * place // _SPREAD_PLACES // 4 * 4)
+    for place in range(1, _SPREAD_PLACES + 1):
+        file.seek(last_start * place // _SPREAD_PLACES // 4 * 4)  # UTF-32 has 4-byte units
         text = next(decoded([file.read(_SPREAD_BYTES + 4)], sample.encoding))
-        scanner = Scanner(loose=sample.scanner.loose)
-        scanner.columns = sample.scanner.columns
+        scanner = Scanner(loose=sample.scanner.loose, columns=sample.scanner.columns)
         records += scanner.scan(line.rstrip("\r") for line in text.split(sample.separator)[1:-1])
     return records

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from enum import Enum, auto
 
 from inspector.model.digest import UNKNOWN, algorithm_named
 from inspector.model.entry import Flaw
@@ -15,76 +14,82 @@ from inspector.stores.manifest.lines import LONGEST_LINE
 from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 SIGNED_START = "-----BEGIN PGP SIGNED MESSAGE-----"
+_SIGNATURE_START = "-----BEGIN PGP SIGNATURE-----"
+_ARMOUR = (SIGNED_START, "", _SIGNATURE_START, "-----END PGP SIGNATURE-----")
+"""The lines that divide a clearsigned message, in order. The blank one ends its headers."""
 _HEADING = r"(?i)\W*(?:checksums-)?([a-z][\w/-]{1,12}?)[ -]?(?:(?:check)?sums?|hash(?:es)?)?\W*"
-_RHASH_COMMENT = r";( +[0-9]{1,19})  (\d\d:\d\d)\.(\d\d) (\d{4}-\d\d-\d\d) (.+)"
-_FURNITURE = (
+_RHASH_COMMENT = (
+    r";(?P<size> +[0-9]{1,19})  (?P<minute>\d\d:\d\d)\.(?P<second>\d\d)"
+    r" (?P<day>\d{4}-\d\d-\d\d) (?P<name>.+)"
+)
+_DECORATION = (
     r"(?i)[-=_*~`,;\"\s\x1a]*|```\w+|CertUtil: .*"
     r"|\"?Algorithm[\",;\s]+Hash(?:[\",;\s]+Path)?[\",;\s]*"
 )
+_GPG_CONTINUATION = r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*"
 _LONGEST_BLOCK = 64
 
 
-class _Armour(Enum):
-    NONE = auto()
-    BEFORE = auto()
-    HEADERS = auto()
-    SIGNED = auto()
-    SIGNATURE = auto()
-    AFTER = auto()
-
-
 class Scanner:
-    def __init__(self, *, loose: bool, signed: bool = False) -> None:
+    """Is fed the lines of one manifest in order, and gives back their records."""
+
+    def __init__(self, *, loose: bool, signed: bool = False, columns: tuple[str, ...] = ()) -> None:
         self.loose = loose
-        self.columns: tuple[str, ...] = ()
-        """Those of a hashdeep file."""
+        self.columns = columns
+        """The columns that a hashdeep header names."""
         self.invoked_from = ""
+        """The folder in which hashdeep was run."""
+        self.line_number = 0
         self.last: ManifestRecord | None = None
-        self.at_rest = False
+        self.between_records = False
         """The last line was a whole record, so the caller may read more like it by itself."""
-        self.title, self._titles = "", 0
+        self.title = ""
         """The last line of prose above the first record."""
         self.unread = 0
+        """How many lines should have been records and could not be read."""
+        self._title_lines = 0
         self._first_unread, self._cause, self._overlong = 0, Cause.ALTERED, False
-        self._armour = _Armour.BEFORE if signed else _Armour.NONE
+        self._signed = signed
+        self._awaited_armour = list(_ARMOUR) if signed else []
         self._heading = UNKNOWN
         self._block: list[str] = []
+        """The lines so far of a record that takes several."""
         self._block_start, self._continuation = 0, ""
-        self._comments: dict[str, tuple[int, str]] = {}
+        self._rhash_comments: dict[str, tuple[int, re.Match[str]]] = {}
 
     def scan(self, lines: Iterable[str], tail: str = "") -> Iterator[ManifestRecord]:
         """The records of a whole text."""
-        number = 0
-        for number, line in enumerate(lines, 1):
-            yield from self.feed(line, number)
-        yield from self.finish(tail, number + 1)
+        for line in lines:
+            yield from self.feed(line)
+        yield from self.finish(tail)
 
-    def feed(self, line: str, number: int) -> list[ManifestRecord]:
+    def feed(self, line: str) -> list[ManifestRecord]:
         """The records that this line completes."""
-        self.at_rest = False
+        self.line_number += 1
+        self.between_records = False
         if len(line) > LONGEST_LINE:
             done = self._flush()
             self._overlong = self._overlong or not self.unread
-            self._note_unread(line, number)
+            self._note_unread(line, self.line_number)
             return done
-        if self._armour is not _Armour.NONE:
-            if not self._is_signed(line):
+        if self._signed:
+            if not self._is_in_signed_part(line):
                 return self._flush()
             line = line.removeprefix("- ")
         if 0 < len(self._block) < _LONGEST_BLOCK and re.fullmatch(self._continuation, line):
             self._block.append(line)
             return []
-        return self._flush() + self._start(line, number)
+        return self._flush() + self._start(line, self.line_number)
 
-    def finish(self, tail: str, number: int) -> list[ManifestRecord]:
+    def finish(self, tail: str) -> list[ManifestRecord]:
         """The last records. `tail` is the text after the last line end."""
-        before, previous = self.unread, self.last
-        records = (self.feed(tail.rstrip("\r"), number) if tail else []) + self._flush()
+        unread_before, previous, number = self.unread, self.last, self.line_number + 1
+        records = (self.feed(tail.rstrip("\r")) if tail else []) + self._flush()
         if tail and records and previous and _is_shortened(records[-1], previous):
             self.reject(records.pop())
-        if self._armour not in (_Armour.NONE, _Armour.AFTER) and not self.unread:
+        if self._awaited_armour and not self.unread:
             self._note_unread("", number)
-        if not before and self._cause is Cause.ALTERED:
+        if not unread_before and self._cause is Cause.ALTERED:
             self._cause = Cause.TRUNCATED
         return records
 
@@ -96,7 +101,8 @@ class Scanner:
 
     @property
     def passed_over(self) -> int:
-        return self.unread + self._titles
+        """How many lines were prose or damage."""
+        return self.unread + self._title_lines
 
     @property
     def flaw(self) -> Flaw | None:
@@ -117,17 +123,11 @@ class Scanner:
             reason = f"{count(self.unread, 'line')} of the manifest cannot be read, from {line}"
         return Flaw(f"{reason}, so files that it should list may go unchecked.", self._cause)
 
-    def _is_signed(self, line: str) -> bool:
-        armour, line = self._armour, line.rstrip()
-        if armour is _Armour.BEFORE and line == SIGNED_START:
-            self._armour = _Armour.HEADERS
-        elif armour is _Armour.HEADERS and not line:
-            self._armour = _Armour.SIGNED
-        elif armour is _Armour.SIGNED and line == "-----BEGIN PGP SIGNATURE-----":
-            self._armour = _Armour.SIGNATURE
-        elif armour is _Armour.SIGNATURE and line == "-----END PGP SIGNATURE-----":
-            self._armour = _Armour.AFTER
-        return armour is self._armour is _Armour.SIGNED
+    def _is_in_signed_part(self, line: str) -> bool:
+        if self._awaited_armour[:1] == [line.rstrip()]:
+            del self._awaited_armour[0]
+            return False
+        return self._awaited_armour[:1] == [_SIGNATURE_START]
 
     def _start(self, line: str, number: int) -> list[ManifestRecord]:
         bare = line.strip().lstrip("\ufeff")
@@ -138,17 +138,17 @@ class Scanner:
             record = spellings.read_record(line, loose=False) if "," in line else None
             if record and record.spelling is Spelling.RECORD:
                 return self._accept(record, line, (number,))
-            self._comment(bare, line, number)
+            self._read_comment(bare, line, number)
             return []
         if self.columns:
             return self._accept(spellings.read_hashdeep_row(line, self.columns), line, (number,))
         record = spellings.read_record(line, loose=self.loose)
-        if not record or record.spelling is Spelling.GPG or record.spelling is Spelling.SFV:
+        if not record or record.spelling in (Spelling.GPG, Spelling.SFV):
             self._continuation = _continuation_of(line, record)
             if self._continuation:
                 self._block, self._block_start = [line], number
                 return []
-        self.at_rest = bool(record and record.name and not self._comments)
+        self.between_records = bool(record and record.name and not self._rhash_comments)
         return self._accept(record, line, (number,))
 
     def _flush(self) -> list[ManifestRecord]:
@@ -164,15 +164,15 @@ class Scanner:
     ) -> list[ManifestRecord]:
         # Among named records, a bare hash is one that lost its name.
         if not record or (not record.name and self.last and self.last.name):
-            self._other(text, numbers[0])
+            self._pass_over(text, numbers[0])
             return []
         record.raw, record.lines, record.heading = text, numbers, self._heading
-        if record.name in self._comments:
-            _join_comment(record, *self._comments.pop(record.name))
+        if record.name in self._rhash_comments:
+            _join_comment(record, *self._rhash_comments.pop(record.name))
         self.last = record
         return [record]
 
-    def _comment(self, bare: str, line: str, number: int) -> None:
+    def _read_comment(self, bare: str, line: str, number: int) -> None:
         if "\0" in line:
             self._note_unread(line, number)
         elif bare.startswith("%%%%") and bare.endswith(",filename"):
@@ -180,18 +180,20 @@ class Scanner:
         elif bare.startswith("## Invoked from: "):
             self.invoked_from = bare.partition(": ")[2]
         elif bare[0] == ";" and (found := re.fullmatch(_RHASH_COMMENT, line)):
-            self._comments[found[5].strip()] = (number, line)
+            self._rhash_comments[found["name"].strip()] = (number, found)
         else:
             self._take_heading(bare)
 
     def _take_heading(self, text: str) -> bool:
+        """Whether the text names an algorithm. If so, it holds for the records below."""
         found = re.fullmatch(_HEADING, text) if len(text) < 100 else None
         algorithm = algorithm_named(found[1]) if found else None
         self._heading = algorithm or self._heading
         return algorithm is not None
 
-    def _other(self, text: str, number: int) -> None:
-        if re.fullmatch(_FURNITURE, text) or (text[-1] == ":" and self._take_heading(text)):
+    def _pass_over(self, text: str, number: int) -> None:
+        """Text that is no record is a decoration, a heading, a title, or damage."""
+        if re.fullmatch(_DECORATION, text) or (text[-1] == ":" and self._take_heading(text)):
             return
         if text.endswith(",,") and (not self.last or self.last.spelling is Spelling.RECORD):
             return  # RECORD has no hash for itself, nor for compiled files
@@ -201,8 +203,9 @@ class Scanner:
             return
         elif not self.last:
             self._take_heading(text)
-            self.title, self._titles = text, self._titles + 1
-        elif self._armour is _Armour.NONE:  # a signature shows that prose is meant to be there
+            self.title = text
+            self._title_lines += 1
+        elif not self._signed:  # a signature shows that prose is meant to be there
             self._note_unread(text, number)
 
     def _note_unread(self, text: str, number: int) -> None:
@@ -215,7 +218,7 @@ class Scanner:
 def _continuation_of(line: str, record: ManifestRecord | None) -> str:
     """The pattern of the further lines of the block that `line` opens; empty if it opens none."""
     if re.fullmatch(spellings.GPG_START, line):
-        return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*"
+        return _GPG_CONTINUATION
     if record:
         return ""
     if re.fullmatch(spellings.CERTUTIL_START, line.rstrip()):
@@ -223,20 +226,19 @@ def _continuation_of(line: str, record: ManifestRecord | None) -> str:
     if re.fullmatch(spellings.LIST_START, line):
         return r"(?:Hash +:|Path +:| {12}).*"
     # After a long name, gpg begins the hash on a line of its own.
-    return r" *[0-9A-F]{2,8}(?:  ?[0-9A-F]{2,8})*" if line.endswith(":") else ""
+    return _GPG_CONTINUATION if line.endswith(":") else ""
 
 
 def _is_shortened(record: ManifestRecord, previous: ManifestRecord) -> bool:
-    """A hash cut at 32 or 40 digits would pass for one of another algorithm."""
+    """Whether its hash was cut, at a length where it passes for one of another algorithm."""
     ends_in_hash = record.span[1] == len(record.raw)
     return ends_in_hash and not record.algorithm and len(record.hex) < len(previous.hex)
 
 
-def _join_comment(record: ManifestRecord, number: int, comment: str) -> None:
+def _join_comment(record: ManifestRecord, number: int, comment: re.Match[str]) -> None:
     """RHash keeps a file's size and mtime in a comment, which is thus part of its record."""
-    if found := re.fullmatch(_RHASH_COMMENT, comment):
-        shift = len(comment) + 1
-        record.raw, record.lines = f"{comment}\n{record.raw}", (number, *record.lines)
-        record.span = (record.span[0] + shift, record.span[1] + shift)
-        record.size, record.size_span = int(found[1]), found.span(1)
-        record.mtime = f"{found[4]}T{found[2]}:{found[3]}"
+    shift = len(comment.string) + 1
+    record.raw, record.lines = f"{comment.string}\n{record.raw}", (number, *record.lines)
+    record.span = (record.span[0] + shift, record.span[1] + shift)
+    record.size, record.size_span = int(comment["size"]), comment.span("size")
+    record.mtime = f"{comment['day']}T{comment['minute']}:{comment['second']}"

@@ -33,6 +33,7 @@ class SeenPaths:
         return True
 
     def add_all(self, paths: Sequence[str], hashes: Sequence[str]) -> list[bool]:
+        """What `add` says of each path."""
         if len(self._whole) + len(paths) < _KEPT_WHOLE:
             batch = dict(zip(paths, map(hash, hashes), strict=True))
             if len(batch) == len(paths) and self._whole.keys().isdisjoint(paths):

@@ -11,7 +11,7 @@ from inspector.stores.manifest.naming import SIGNATURE_SUFFIXES
 from inspector.system.files import open_regular
 
 _NAME = re.compile(r"(\w[\w .+,=@~-]*[\w+~-]|\w)\.(md5|sha1|sha256|sha512)(?:sum)?", re.ASCII)
-_LINE = re.compile(rb"(([0-9a-fA-F]{32,128})(?: [ *]([ -~]+))?)\r?\n?")
+_LINE = re.compile(r"(([0-9a-fA-F]{32,128})(?: [ *]([ -~]+))?)\r?\n?")
 _LONGEST = 1024
 
 
@@ -30,17 +30,20 @@ def plain_sidecar(root: str, part: str, siblings: frozenset[str], traits: int) -
     except OSError:
         return None
     target, algorithm = named.groups()
-    line = _LINE.fullmatch(content)
-    if not line or len(line[2]) != 2 * SIZES[algorithm] or line[3] not in (None, target.encode()):
+    line = _LINE.fullmatch(content.decode("ascii", "replace"))
+    if not line:
+        return None
+    raw, digits, listed_name = line.groups()
+    if len(digits) != 2 * SIZES[algorithm] or listed_name not in (None, target):
         return None
     key = folder + slash + target
     return Entry(
         f"{part}:{target}",
         key,
-        Digest(algorithm, line[2].decode().lower()),
+        Digest(algorithm, digits.lower()),
         f"{root}/{key}",
         traits | Trait.DOWNLOAD,
-        line[1].decode(),
+        raw,
         part=part,
         listed_at=status.st_mtime,
     )

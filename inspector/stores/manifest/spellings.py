@@ -12,6 +12,7 @@ from inspector.model.digest import SIZES, UNKNOWN, algorithm_named, parse_digest
 from inspector.stores.manifest.record import ManifestRecord, Spelling
 
 _HEX_LENGTHS = frozenset(size * 2 for size in SIZES.values())
+# Where files were joined into one, a byte order mark may begin any line.
 _GNU = re.compile(
     r"(?s)\ufeff?[ \t]*(\\?)([0-9a-fA-F]{8,128})(?: [ *]| ?\t+\*?| |\xa0[ \xa0*]?)(.+)"
 )
@@ -50,7 +51,8 @@ def read_hashdeep_row(text: str, columns: Sequence[str]) -> ManifestRecord | Non
     record.several = len(set(columns[:-1]) - {"size"}) > 1
     start, digests = 0, []
     for column, cell in zip(columns[:-1], cells, strict=False):
-        span, start = (start, start + len(cell)), start + len(cell) + 1
+        span = (start, start + len(cell))
+        start += len(cell) + 1
         if column == "size":
             if not re.fullmatch(r"[0-9]{1,19}", cell):
                 return None
@@ -63,7 +65,7 @@ def read_hashdeep_row(text: str, columns: Sequence[str]) -> ManifestRecord | Non
                 record.hex, record.span, record.algorithm = digest.hex, span, algorithm
     record.others = tuple(digest for digest in digests if digest.algorithm != record.algorithm)
     if not record.hex:
-        record.problem = _unknown(", ".join(name for name in columns[:-1] if name != "size"))
+        record.problem = _cannot_compute(", ".join(name for name in columns[:-1] if name != "size"))
     return record
 
 
@@ -80,7 +82,7 @@ def _unescaped(name: str) -> str:
     return re.sub(r"\\[\\nr]", lambda found: _ESCAPES[found[0]], name)
 
 
-def _unknown(tag: str) -> str:
+def _cannot_compute(tag: str) -> str:
     return f"Its hash is {tag}, which cache-inspector cannot compute."
 
 
@@ -133,7 +135,7 @@ def _tagged(text: str) -> ManifestRecord | None:
     name = _unescaped(name) if escaped else name
     record = ManifestRecord(Spelling.TAGGED, name, "", found.span(4), exact=bool(escaped))
     if not (algorithm := algorithm_named(tag)):
-        record.problem = _unknown(tag)
+        record.problem = _cannot_compute(tag)
         return record if len(word) >= 16 and tag[0].isupper() else None
     if not (digest := parse_digest(word.replace(":", ""), algorithm)):
         return None
@@ -152,18 +154,18 @@ def _bare(text: str) -> ManifestRecord | None:
     if not digest or not (digest.algorithm or found[2].lower() == digest.hex or "=" in found[2]):
         return None
     return ManifestRecord(
-        Spelling.BARE, "", digest.hex, _body(found, 2, digest.hex), digest.algorithm
+        Spelling.BARE, "", digest.hex, _span_of_digits(found, 2, digest.hex), digest.algorithm
     )
 
 
-def _body(found: re.Match[str], group: int, digits: str) -> tuple[int, int]:
+def _span_of_digits(found: re.Match[str], group: int, digits: str) -> tuple[int, int]:
     """The span of a hash without the tag before it, whose letters could pass for hex."""
     start, end = found.span(group)
     return (end - len(digits), end) if found[group].lower().endswith(digits) else (start, end)
 
 
 def _name_first(text: str) -> ManifestRecord | None:
-    """SFV, Pooch's registries, and RHash with several hashes."""
+    """Reads SFV, Pooch's registries, and RHash's lines with several hashes."""
     rest = text.rstrip()
     if len(parts := rest.rsplit(None, 1)) == 2 and re.match(r"[a-z0-9]+://", parts[1]):
         rest = parts[0]
@@ -178,7 +180,7 @@ def _name_first(text: str) -> ManifestRecord | None:
             break
         several = record is not None
         if not record or len(digest.hex) >= len(record.hex):
-            first, last = _body(found, 0, digest.hex)
+            first, last = _span_of_digits(found, 0, digest.hex)
             spelling = Spelling.SFV if len(digest.hex) == 8 else Spelling.NAME_FIRST
             record = ManifestRecord(spelling, "", digest.hex, (start + first, start + last))
             record.algorithm = digest.algorithm
@@ -240,7 +242,7 @@ def _certutil(text: str) -> ManifestRecord | None:
         return None
     record = ManifestRecord(Spelling.CERTUTIL, found[2], "", found.span(3))
     if not (algorithm := algorithm_named(found[1])):
-        record.problem = _unknown(found[1])
+        record.problem = _cannot_compute(found[1])
         return record
     record.algorithm = algorithm
     return _with_spaced_hash(record, found[3])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Family, Flaw, Trait
@@ -17,9 +17,9 @@ from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, choose_fami
 from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.folders import ManifestSearch, remains_of
-from inspector.stores.manifest.opening import Opened, open_manifest
-from inspector.stores.manifest.reader import NoRecordsError, Reading
-from inspector.stores.manifest.sample import opened, sample_file
+from inspector.stores.manifest.opening import Manifest, NoRecordsError, open_manifest
+from inspector.stores.manifest.reader import ManifestReader
+from inspector.stores.manifest.sample import open_file, sample_file
 from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
@@ -37,7 +37,8 @@ class ManifestStore(Store):
 
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
-        self._only: Opened | None = None
+        self._only: Manifest | None = None
+        """The manifest, if the store is one file and not a folder."""
         self._walked: set[str] = set()
         self._repairs: Repairs | None = None
         if os.path.isdir(path):
@@ -51,16 +52,16 @@ class ManifestStore(Store):
     @classmethod
     def recognises(cls, path: str) -> bool:
         if os.path.isdir(path):
-            return any(True for _ in ManifestSearch(path, _NAMES_SEARCHED))
+            return any(ManifestSearch(path, _NAMES_SEARCHED))
         name = os.path.basename(path)
         if name.lower().endswith(_INDEX_SUFFIXES):
             return False
         try:
-            with opened(path) as file:
+            with open_file(path) as file:
                 if file.read(16) == b"SQLite format 3\0":
                     return False
                 file.seek(0)
-                sample = sample_file(file)[0]
+                sample, _ = sample_file(file)
         except StoreError:
             return False
         if sample.records:
@@ -99,7 +100,7 @@ class ManifestStore(Store):
         return part if naming.maybe_a_manifest(os.path.basename(path)) else None
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        return {} if entry.traits & Trait.TEMPORARY else {"Listed in": self._listing(entry)}
+        return {} if entry.traits & Trait.TEMPORARY else {"Listed in": self._manifest_of(entry)}
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
         if entry.traits & Trait.TEMPORARY:
@@ -120,10 +121,10 @@ class ManifestStore(Store):
         return edit_text(book, content, edits)
 
     def _open_folder(self) -> StoreInfo:
-        walk = ManifestSearch(self.path, _NAMES_SEARCHED)
+        search = ManifestSearch(self.path, _NAMES_SEARCHED)
         refusals: list[StoreError] = []
-        found = list(islice(self._open_members(walk, refusals), _MANIFESTS_SAMPLED))
-        if not found and not walk.finished:
+        found = list(islice(self._open_members(search, refusals), _MANIFESTS_SAMPLED))
+        if not found and not search.finished:
             found = list(islice(self._open_members(ManifestSearch(self.path), refusals), 1))
         if not found and refusals:
             raise refusals[0]
@@ -132,41 +133,43 @@ class ManifestStore(Store):
                 f"{self.path} holds no manifest or sidecar file: no hashes were found in it.",
                 hint="Give the path of the cache's index or checksum file.",
             )
-        self._walked = walk.folders
-        if walk.finished and len(found) == 1 and not refusals:
+        self._walked = search.folders
+        if search.finished and len(found) == 1 and not refusals:
             only = found[0]
             notes = [f"Reading {os.path.relpath(only.path, self.path)}.", *only.notes]
             return self._info(found, only.path, only.sample.label, notes)
-        sidecars = sum(bool(each.target) for each in found)
-        kinds = ["manifests"] * (sidecars < len(found)) + ["sidecar files"] * (sidecars > 0)
+        kinds = sorted({"sidecar files" if each.target else "manifests" for each in found})
         where = f"its own place under {self._root}" if self.options.root else "its own folder"
-        unless = ", or where its format says" * any(naming.own_base(each.path) for each in found)
-        note = f"The names in each checksum file start from {where}{unless}."
+        if any(naming.own_base(each.path) for each in found):
+            where += ", or where its format says"
+        note = f"The names in each checksum file start from {where}."
         return self._info(found, None, " and ".join(kinds), [note])
 
-    def _open_members(self, walk: ManifestSearch, refusals: list[StoreError]) -> Iterator[Opened]:
-        for path in walk:
+    def _open_members(
+        self, search: ManifestSearch, refusals: list[StoreError]
+    ) -> Iterator[Manifest]:
+        for path in search:
             try:
-                base, given = self._base_of(path), bool(self.options.root)
-                member = open_manifest(path, base, prefer_root=given)
+                yield open_manifest(path, self._base_of(path), prefer_base=bool(self.options.root))
             except StoreError as error:
                 if naming.surely_a_manifest(os.path.basename(path)):
                     refusals.append(error)
-            else:
-                yield member
 
     def _info(
-        self, found: list[Opened], index: str | None, label: str, notes: Sequence[str]
+        self, found: list[Manifest], index: str | None, label: str, notes: Sequence[str]
     ) -> StoreInfo:
         self._require_algorithm_to_fit(found)
         paths = [path for each in found for path in each.sampled_paths]
         family, why = choose_family(self._root, paths, self.options)
+        folders = [self._root]
         # A sidecar is moved to quarantine whole, so its own folder belongs to the store too.
-        home = self.path if not self._only else os.path.dirname(self.path)
-        folders = [self._root] if self._only and not self._only.target else [self._root, home]
+        if not self._only:
+            folders.append(self.path)
+        elif self._only.target:
+            folders.append(os.path.dirname(self.path))
         return StoreInfo(family, tuple(dict.fromkeys(folders)), index, label, notes=(*notes, why))
 
-    def _require_algorithm_to_fit(self, found: list[Opened]) -> None:
+    def _require_algorithm_to_fit(self, found: list[Manifest]) -> None:
         asked = self.options.algorithm
         records = [record for each in found for record in each.sample.records]
         lengths = {len(record.hex) for record in records if not record.algorithm} - {0}
@@ -177,82 +180,88 @@ class ManifestStore(Store):
                 hint="Leave out --algorithm, and it is found by trial.",
             )
 
-    def _reading(self, path: str, base: str) -> Reading:
+    def _reader(self, path: str, base: str, **settings: Any) -> ManifestReader:
         has_files = self.info.family is Family.CONTENT
-        return Reading(
+        return ManifestReader(
             path,
             base,
             Trait.ONLY_COPY if has_files else 0,
             algorithm=self.options.algorithm,
             zone=self.options.zone,
             has_files=has_files,
+            **settings,
         )
 
-    def _listed_and_remains(self, only: Opened) -> Iterator[Iterator[Entry]]:
-        reading = self._reading(self.path, self._root)
-        reading.locator = only.locator
-        yield reading.entries()
-        if reading.has_files:
-            yield remains_of(self._root, reading.folders, reading.listed)
+    def _listed_and_remains(self, only: Manifest) -> Iterator[Iterator[Entry]]:
+        reader = self._reader(self.path, self._root, locator=only.locator)
+        yield reader.entries()
+        if reader.has_files:
+            yield remains_of(self._root, reader.folders, reader.listed)
 
     def _entries_of_folder(self) -> Iterator[Entry]:
-        walk, listed, folders, any_found = ManifestSearch(self.path), SeenPaths(), set(), False
-        # Whatever the user says, and the single manifest of a folder, take the long way.
-        said = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
-        hurry, start = self.info.family is Family.CONTENT and not said, len(self.path) + 1
-        for path in walk:
-            plain = hurry and plain_sidecar(self.path, path[start:], walk.siblings, Trait.ONLY_COPY)
+        search = ManifestSearch(self.path)
+        listed, folders, any_found = SeenPaths(), set(), False
+        # The shortcut for sidecars knows nothing of options, nor of a folder's only manifest.
+        special = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
+        may_hurry = self.info.family is Family.CONTENT and not special
+        for path in search:
+            part = path[len(self.path) + 1 :]
+            plain = may_hurry and plain_sidecar(self.path, part, search.siblings, Trait.ONLY_COPY)
             for entry in [plain] if plain else self._entries_of_member(path):
                 any_found = True
                 if entry.path:
                     listed.add(entry.path, "")
                     folders.add(entry.path.rpartition("/")[0])
                 yield entry
-        self._walked = walk.folders
+        self._walked = search.folders
         if not any_found:
             raise StoreError(
                 f"{self.path} no longer holds any manifest or sidecar file.",
                 hint="Check that its disk is mounted.",
             )
-        for folder, error in walk.unreadable.items():
+        for folder, error in search.unreadable.items():
             key, reason = f"{folder}/", error.strerror or "it cannot be read"
             flaw = Flaw(f"The folder cannot be searched for checksum files: {reason}.")
             yield Entry(f"index:{key}", key, flaw=flaw)
         yield from remains_of(self._root, folders, listed)
 
     def _entries_of_member(self, path: str) -> Iterator[Entry]:
-        reading = self._reading(path, self._base_of(path))
-        reading.part = os.path.relpath(path, self.path)
-        reading.id_prefix, reading.key_root = f"{reading.part}:", self._root
-        reading.dated, reading.prefer_base = path != self.info.index, bool(self.options.root)
+        reader = self._reader(
+            path,
+            self._base_of(path),
+            part=os.path.relpath(path, self.path),
+            key_root=self._root,
+            dated=path != self.info.index,
+            prefer_base=bool(self.options.root),
+        )
         certain = naming.surely_a_manifest(os.path.basename(path))
         try:
-            yield from reading.entries()
+            yield from reader.entries()
         except NoRecordsError as error:
             if error.refusal.cause is Cause.EMPTY and naming.own_base(path) and certain:
                 return  # dpkg writes an empty md5sums for a package that has no files
             if certain or (error.refusal.cause and naming.is_named_for_sums(path)):
                 reason = f"The checksum file {error.refusal.reason}"
-                yield reading.flawed(Flaw(reason, error.refusal.cause))
+                yield reader.flawed(Flaw(reason, error.refusal.cause))
         except StoreError as error:
             if os.path.lexists(path) and not os.path.isdir(path):
-                yield reading.flawed(Flaw(error.message))
+                yield reader.flawed(Flaw(error.message))
 
     def _base_of(self, manifest: str) -> str:
-        """For a member of a folder: its own folder, or the same place under `--root`."""
+        """Where a member's names start from: its own folder, or the same place under `--root`."""
         base = naming.own_base(manifest) or os.path.dirname(manifest)
         if not self.options.root:
             return base
         inner = os.path.relpath(base, self.path) if is_inside(base, self.path) else "."
         return os.path.normpath(os.path.join(self.options.root, inner))
 
-    def _listing(self, entry: Entry) -> str:
+    def _manifest_of(self, entry: Entry) -> str:
         return self.path if self._only else os.path.join(self.path, entry.part)
 
     def _repairs_for(self, entry: Entry) -> Repairs:
         from inspector.stores.manifest.repairs import Repairs
 
-        path = self._listing(entry)
+        path = self._manifest_of(entry)
         known = self._repairs
         if not known or (known.path, known.stamp) != (path, stamp_at(path)):
             base = self._root if self._only else self._base_of(path)

@@ -83,7 +83,7 @@ def _is_rewritten(path: str) -> bool:
 
 
 def _why_unread(record: str, error: StoreError) -> Flaw:
-    from inspector.stores.manifest.reader import NoRecordsError
+    from inspector.stores.manifest.opening import NoRecordsError
 
     if not os.path.lexists(record):
         return Flaw("The package has no RECORD, so its files cannot be checked.")
