@@ -1,4 +1,4 @@
-"""TOML as people save it, and within limits that Python's own reader lacks."""
+"""Parses TOML as people save it, and within limits that Python's own reader lacks."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading the keys and sources of records as paths."""
+"""Reads the keys and sources of records as paths."""
 
 from __future__ import annotations
 
@@ -50,8 +50,7 @@ def path_in_url(url: str) -> str:
 def local_path(text: str) -> str | None:
     """The normalised path on this machine that an absolute path or a file: URL names."""
     if scheme_of(text) == "file":
-        found = _URL.match(text)
-        if found and found[1].lower() not in ("", "localhost"):
+        if host_of(text).lower() not in ("", "localhost"):
             return None
         text = path_in_url(text)
     if not text.startswith("/") or not is_nameable(text):
@@ -86,7 +85,7 @@ def names_below(base: list[str], key: str) -> list[str] | None:
     path = path_in_url(key) if is_url else key.replace("\\", "/")
     names = segments(path) if is_nameable(path) else None
     if names and (is_url or key.startswith("/") or is_windows_path(key)):
-        return _after(base, names[is_windows_path(key) :])
+        return _after(base, names[1:] if is_windows_path(key) else names)
     return names
 
 

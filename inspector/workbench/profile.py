@@ -1,4 +1,4 @@
-"""A saved TOML profile: how to read a store, so that it need not be said each time."""
+"""Loads and saves a profile: a TOML file that says how to read a store."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from inspector.model.encoding import decode_text
 from inspector.model.entry import Family
 from inspector.model.errors import NewerFormatError, StoredDataError, UsageError
 from inspector.model.file_names import in_code_page
+from inspector.model.toml_text import DEEPEST, parse_toml
 from inspector.system.state import make_private_folder, state_folder
 from inspector.workbench.settings import Settings
 
@@ -23,7 +25,7 @@ def saved_profile(path: str) -> str:
 
 
 def with_profile(settings: Settings) -> Settings:
-    """Options outrank the profile."""
+    """The settings, with whatever they leave open filled in from the profile."""
     path = settings.profile or saved_profile(settings.path)
     if not settings.profile and not os.path.exists(path):
         return settings
@@ -72,9 +74,6 @@ def save_profile(settings: Settings) -> str:
 
 
 def _read(path: str) -> dict[str, Any]:
-    from inspector.model.encoding import decode_text
-    from inspector.model.toml_text import DEEPEST, parse_toml
-
     try:
         with open(path, "rb") as file:
             raw = file.read(_LARGEST + 1)

@@ -1,4 +1,4 @@
-"""Shared by stores that list files by name (index, manifest): where those files lie."""
+"""Tells where the files lie that an index or a manifest lists by name."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def choose_family(
 
 
 def _may_exist(path: str) -> bool:
-    """A folder is no cached file: a lock file names the places where archives were unpacked."""
+    """Whether a file may lie there. A lock file names folders, which are no cached files."""
     try:
         return not stat.S_ISDIR(os.lstat(path).st_mode)
     except PermissionError:

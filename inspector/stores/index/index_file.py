@@ -28,7 +28,7 @@ from inspector.stores.index.entries import (
 )
 from inspector.stores.index.known_tools import KnownTool, seal_on
 from inspector.stores.index.readers import csv_rows, json_document, log_events, sqlite_table
-from inspector.stores.index.readers.json_shape import trail_label
+from inspector.stores.index.readers.json_layout import trail_label
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.schema.values import is_url

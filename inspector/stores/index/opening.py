@@ -23,8 +23,8 @@ from inspector.stores.index.schema.layout import CSV
 from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
 from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.sqlite_survey import survey_database
-from inspector.stores.index.survey import survey_text
 from inspector.stores.index.text import Damage
+from inspector.stores.index.text_survey import survey_text
 from inspector.system.files import database_stamp, head_of
 from inspector.system.sqlite import MAGIC
 

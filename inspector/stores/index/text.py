@@ -1,4 +1,4 @@
-"""Opening a text index, the limits on it, and the ways in which it can be broken."""
+"""Opens a text index, holds it to its limits, and notes how it is broken."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from inspector.model.verdict import Cause
 from inspector.system.files import open_regular
 
 LONGEST_RECORD = 16 << 20
-"""In characters."""
+"""The limit in characters."""
 
 
 def too_long() -> StoreError:
@@ -49,7 +49,7 @@ class Damage:
 
     def note_line(self, number: int, line: str) -> None:
         if "\0" in line:
-            rest = ", so no later record was read" * (len(line) > LONGEST_RECORD)
+            rest = ", so no later record was read" if len(line) > LONGEST_RECORD else ""
             self.note(Cause.ZERO_FILLED, f"is filled with zeros at line {number:,}{rest}")
         elif line.endswith(("\n", "\r")):
             self.note(Cause.TRUNCATED, f"has a torn record at line {number:,}")
@@ -59,7 +59,8 @@ class Damage:
     def flaw(self) -> Flaw | None:
         if self.cause is None:
             return None
-        more = f", and is broken in {count(self.places - 1, 'other place')}" * (self.places > 1)
+        others = self.places - 1
+        more = f", and is broken in {count(others, 'other place')}" if others else ""
         return Flaw(f"The index {self.clause}{more}.", self.cause)
 
 

@@ -14,7 +14,7 @@ from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, UnprovenError
 from inspector.stores.index.metadata_names import SUFFIXES
 from inspector.stores.index.proofs import first_with_its_hash
-from inspector.stores.index.readers import json_shape
+from inspector.stores.index.readers import json_layout
 from inspector.stores.index.record_hashes import hash_reader
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import (
@@ -76,7 +76,7 @@ def learn_conventions(top: str, options: StoreOptions) -> Conventions | None:
         return None
     sample: list[Any] = [[pair.stem + pair.endings[0], pair.fields] for pair in pairs]
     named = replace(options, fields={**options.fields, "key": "(key)", "path": "(key)"})
-    declared = json_shape.declared_algorithm(pairs[0].fields, ())
+    declared = json_layout.declared_algorithm(pairs[0].fields, ())
     try:
         survey = surveyed(top, LAYOUT, "a JSON file beside each file", sample, named, declared)
     except NotThisKindError:

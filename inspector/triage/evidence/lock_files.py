@@ -1,4 +1,4 @@
-"""The hashes that package-lock.json, npm-shrinkwrap.json and uv.lock pin, for `--expected`."""
+"""Reads the hashes that package-lock.json, npm-shrinkwrap.json and uv.lock pin."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Pin(NamedTuple):
 
 
 def read_lock_file(path: str) -> list[Pin] | None:
-    """None if it is no lock file. Raises `StoreError` if it is one that cannot be read."""
+    """Its pins; None if it is no lock file. Raises `StoreError` if it is a broken one."""
     try:
         head = read_small(path, 4096)
     except OSError:
@@ -123,18 +123,15 @@ class Pins:
     def __init__(self, pins: Iterable[Pin]) -> None:
         self._known: dict[tuple[str, str], list[Digest]] = {}
         for pin in pins:
-            self._add(pin)
-
-    def _add(self, pin: Pin) -> None:
-        names = list(_names_of(pin.address)) if pin.address else []
-        if pin.release:
-            name, _, version = pin.release.rpartition("@")
-            packed = f"{name.removeprefix('@').replace('/', '-')}-{version}.tgz"  # by `npm pack`
-            names += [("release", pin.release), ("file", packed.lower())]
-        if pin.address:
-            names.append(("file", _file_name(pin.address)))
-        for key in names:
-            self._known.setdefault(key, []).append(pin.digest)
+            names = (
+                [*_names_of(pin.address), ("file", _file_name(pin.address))] if pin.address else []
+            )
+            if pin.release:
+                name, _, version = pin.release.rpartition("@")
+                packed = f"{name.removeprefix('@').replace('/', '-')}-{version}.tgz"  # by npm pack
+                names += [("release", pin.release), ("file", packed.lower())]
+            for key in names:
+                self._known.setdefault(key, []).append(pin.digest)
 
     def of(self, entry: Entry) -> Sequence[Digest]:
         """Every hash that is pinned under the surest of its names."""

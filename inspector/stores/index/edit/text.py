@@ -13,7 +13,7 @@ from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome
 from inspector.stores.index.readers import csv_rows, json_document, json_lines
 from inspector.stores.index.readers.json_comments import blanked, without_comma
-from inspector.stores.index.readers.json_document import BrokenJsonError, RecordsGoneError, Scanner
+from inspector.stores.index.readers.json_document import BrokenJsonError, Cursor, RecordsGoneError
 from inspector.stores.index.readers.log_events import is_mere_use
 from inspector.stores.index.schema.layout import (
     CSV,
@@ -26,8 +26,7 @@ from inspector.stores.index.schema.layout import (
 )
 from inspector.stores.index.text import Damage, lines_in
 
-_LINE_END = re.compile(r"\r\n|\r|\n|")
-_FIRST_LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def parse_record(raw: str, layout: Layout) -> Any:
@@ -58,7 +57,7 @@ def with_values(raw: str, layout: Layout, values: Iterable[tuple[Route, Any]]) -
 
 @dataclass(slots=True)
 class _Slot:
-    """The place of one record in the text, and what is to stand there. None is nothing."""
+    """The place of one record in the text, and the text that is to stand there, if any."""
 
     start: int
     end: int
@@ -91,6 +90,8 @@ def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes,
 
 
 class _Editor:
+    """Decides the outcome of each edit. A subclass finds the records, and writes the result."""
+
     def __init__(self, text: str, layout: Layout) -> None:
         self.text, self.layout = text, layout
         self.slots: dict[str, list[_Slot]] = {}
@@ -122,6 +123,7 @@ class _Editor:
         return bool(parse_record(one, self.layout) == parse_record(other, self.layout))
 
     def _in_style_of(self, now: str, new: str) -> str:
+        """The values of `new`, in the spacing and quoting that the record has now."""
         current, wanted = parse_record(now, self.layout), parse_record(new, self.layout)
         routes = {route for route, _ in leaves(current)}
         changes = [pair for pair in leaves(wanted) if value_at(current, pair[0]) != pair[1]]
@@ -137,45 +139,45 @@ class _Editor:
 class _DocumentEditor(_Editor):
     def read(self, wanted: set[str]) -> None:
         try:
-            self._scan(Scanner(self.text), wanted)
+            self._scan(Cursor(self.text), wanted)
         except BrokenJsonError as error:
-            if not error.may_be_by_hand:
+            if not error.may_be_hand_edited:
                 raise
             self.slots.clear()
-            self._scan(Scanner(blanked(self.text)), wanted)
+            self._scan(Cursor(blanked(self.text)), wanted)
 
-    def _scan(self, scanner: Scanner, wanted: set[str]) -> None:
+    def _scan(self, cursor: Cursor, wanted: set[str]) -> None:
         identify = identifier(self.layout)
-        scanner.descend(self.layout.trail)
-        self.opened = scanner.at + 1
-        self.every: list[_Slot] = []
-        for record, raw in scanner.records(self.layout.keyed):
-            start, end = scanner.at - len(raw), scanner.at
-            self.every.append(_Slot(start, end, self.text[start:end]))
+        cursor.descend(self.layout.trail)
+        self.opened = cursor.at + 1
+        self.records: list[_Slot] = []
+        for record, raw in cursor.records(self.layout.keyed):
+            start, end = cursor.at - len(raw), cursor.at
+            self.records.append(_Slot(start, end, self.text[start:end]))
             if (identity := identify(record)) in wanted:
-                self.slots.setdefault(identity, []).append(self.every[-1])
-        self.closed = scanner.at - 1
-        scanner.finish()
+                self.slots.setdefault(identity, []).append(self.records[-1])
+        self.closed = cursor.at - 1
+        cursor.finish()
 
     def result(self) -> str:
-        text, every = self.text, self.every
-        lead = text[self.opened : every[0].start] if every else ""
-        close = text[every[-1].end if every else self.opened : self.closed]
+        text, records = self.text, self.records
+        lead = text[self.opened : records[0].start] if records else ""
+        close = text[records[-1].end if records else self.opened : self.closed]
         pieces, any_kept = [lead], False
-        for place, slot in enumerate(every):
-            gap = text[every[place - 1].end : slot.start] if place else ""
+        for place, slot in enumerate(records):
+            gap = text[records[place - 1].end : slot.start] if place else ""
             if slot.text is None or not any_kept:
                 gap = without_comma(gap) if "/" in gap else ""  # comments stay
             pieces += (gap, slot.text or "")
             any_kept = any_kept or slot.text is not None
-        gap = text[every[-2].end : every[-1].start] if len(every) > 1 else f",{lead}"
+        gap = text[records[-2].end : records[-1].start] if len(records) > 1 else f",{lead}"
         if "/" in gap:
             gap = "," + re.sub(r"(?s).*?([\r\n]{0,2}[ \t]*)\Z", r"\1", gap[-80:], count=1)
         for addition in self._additions():
             pieces += (gap if any_kept else "", addition)
             any_kept = True
         inside = "".join(pieces) + (close if any_kept else without_comma(close))
-        inside = "" if every and inside.isspace() else inside
+        inside = "" if records and inside.isspace() else inside
         return text[: self.opened] + inside + text[self.closed :]
 
 
@@ -216,7 +218,7 @@ class _LinesEditor(_Editor):
         kept = "".join(pieces) + text[at:]
         if not (additions := self._additions()):
             return kept
-        found = _FIRST_LINE_END.search(text)
+        found = _LINE_END.search(text)
         line_end = found[0] if found else "\n"
         if kept and not kept.endswith(("\n", "\r")):
             return kept + "".join(line_end + addition for addition in additions)

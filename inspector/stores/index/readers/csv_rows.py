@@ -23,9 +23,6 @@ _ROWS_TRIED = 60
 _PADDING = " \xa0\ufeff"
 _FOOTER = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?\b[^./]*|sum|count|\(?[\d,]+ \w+\)?)\s*")
 
-Row = tuple[list[str], str, int]
-"""The cells, the text without its line end, and where that starts."""
-
 
 @lru_cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
@@ -34,7 +31,7 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
 
 
 def _cells_in(text: str, delimiter: str) -> list[re.Match[str]] | None:
-    """None if a quote is still open at the end."""
+    """A match for each cell; None if a quote is still open at the end."""
     match, cells, at = _cell_pattern(delimiter).match, [], 0
     while at <= len(text):
         cell = match(text, at)
@@ -108,11 +105,12 @@ def _rows(
             for _ in range(extra):
                 ahead.popleft()
         yield cells, line, start, number
-        start, number = start + len(line), number + extra
+        start += len(line)
+        number += extra
 
 
 def _holds_digest(cells: list[str]) -> bool:
-    return any(_is_digest(cell) for cell in cells)
+    return any(map(_is_digest, cells))
 
 
 def _is_digest(cell: str) -> bool:
@@ -125,10 +123,12 @@ def _is_digest(cell: str) -> bool:
 
 
 def _is_header(cells: list[str], hash_name: str | None) -> bool:
-    return not _holds_digest(cells) and any(
+    if _holds_digest(cells):
+        return False
+    if hash_name is not None and not hash_name.isdigit():
+        return field_names.squash(hash_name) in map(field_names.squash, cells)
+    return any(
         field_names.hash_qualifier((cell,)) is not None and not field_names.looks_like_file(cell)
-        if hash_name is None or hash_name.isdigit()
-        else field_names.squash(cell) == field_names.squash(hash_name)
         for cell in cells
     )
 
@@ -148,6 +148,7 @@ def sniff(head: str, hash_name: str | None = None) -> Layout | None:
 def _layout_with(
     delimiter: str, head: str, hash_name: str | None
 ) -> tuple[tuple[int, int], Layout] | None:
+    """How well this delimiter fits (rows of one width, then named columns), and the layout."""
     parsed = islice(_rows(lines_in(head), delimiter, False, 0), SAMPLE_SIZE)
     rows = [cells for cells, *_ in parsed if cells and sum(map(bool, cells)) > 1]
     first = next((place for place, cells in enumerate(rows) if _holds_digest(cells)), len(rows))
@@ -182,7 +183,8 @@ def read_records(
     layout: Layout,
     damage: Damage,
     has_hash: Callable[[list[str]], object] = _holds_digest,
-) -> Iterator[Row]:
+) -> Iterator[tuple[list[str], str, int]]:
+    """Each record's cells, its text without the line end, and where that starts."""
     width, header = layout.width, list(layout.columns)
     begun = False
     shortest = 0  # the fewest digits of a digest that ends one of the first rows
@@ -204,7 +206,7 @@ def read_records(
             shortest = min(shortest or digits, digits)
         ordinary = len(cells) == width and cells[0] and cells[-1] and len(text) < len(line)
         if not ordinary or text[0] == "#" or "" in cells:
-            if _is_remark(cells, width) and not has_hash(cells) and not _is_cut(cells, line, width):
+            if _is_note(cells) and not has_hash(cells) and not _is_cut(cells, line, width):
                 continue
             if _is_torn(cells, line, width, shortest, has_hash):
                 damage.note_line(number, line)
@@ -218,8 +220,8 @@ def _is_unhashed_record(cells: list[str], width: int) -> bool:
     )
 
 
-def _is_remark(cells: list[str], width: int) -> bool:
-    """A blank row, a comment, a total or a note that a person or a spreadsheet added."""
+def _is_note(cells: list[str]) -> bool:
+    """Whether a person or a spreadsheet added the row: a blank, a comment, a total or a note."""
     filled = [cell for cell in cells if cell.strip(" \t\xa0\x1a")]
     if not filled or filled[0].startswith(("#", "```")) or _FOOTER.fullmatch(filled[0]):
         return True

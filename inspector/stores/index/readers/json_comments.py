@@ -1,4 +1,4 @@
-"""Comments and trailing commas, as hand edits leave them in JSON.
+"""Hides the comments and trailing commas that hand edits leave in JSON.
 
 They are turned into spaces, so that every position and line number stays what it was.
 """
@@ -12,7 +12,7 @@ from inspector.stores.index.text import LONGEST_RECORD
 
 NOTE = "It has comments or a trailing comma. They are passed over, but its owner may refuse them."
 
-# Left to the cache of `re`: most indexes never need them.
+# These patterns are compiled on first use, since most indexes never need them.
 _COMMENT = r"//[^\r\n]*+(?=[\r\n])|/\*(?s:.*?)\*/"
 _GAP = rf"(?:[ \t\r\n]++|{_COMMENT})*+"
 # `}//` is left to be refused: it may be the rest of a URL in an older, longer index.
@@ -21,13 +21,14 @@ _EXTRA = rf"{_COMMENT}|,(?={_GAP}[]}}])"
 
 
 def blanked(text: str) -> str:
+    """The text with spaces in place of its comments and trailing commas."""
     if "," not in text and "/" not in text:
         return text
     return "".join(_blank_start(text + "\n"))[:-1]
 
 
 def blanking(read: Callable[[int], str]) -> Callable[[int], str]:
-    """`read`, for the blanked text."""
+    """Wrap a file's `read`, so that it gives the blanked text."""
     held = ""
 
     def read_blanked(size: int) -> str:
@@ -43,7 +44,7 @@ def blanking(read: Callable[[int], str]) -> Callable[[int], str]:
 
 
 def without_comma(gap: str) -> str:
-    """Of the text between two records."""
+    """The text between two records, with its comments but not its comma."""
     return re.sub(rf"({_COMMENT})|,", r"\1", gap)
 
 

@@ -26,7 +26,7 @@ class BrokenJsonError(ValueError):
     def __init__(self, cause: Cause, clause: str, found: str = "") -> None:
         super().__init__(clause)
         self.cause, self.clause = cause, clause
-        self.may_be_by_hand = found in ("/", ",", "]", "}")
+        self.may_be_hand_edited = found in ("/", ",", "]", "}")
         """Whether a comment or a trailing comma would stop the reading at that character."""
 
 
@@ -34,7 +34,7 @@ class RecordsGoneError(LookupError):
     """The document is whole, but its records are not where they were."""
 
 
-class Scanner:
+class Cursor:
     """A position in JSON text. With `read` the text is a window that moves over a file."""
 
     def __init__(self, text: str = "", read: Callable[[int], str] | None = None) -> None:
@@ -51,7 +51,7 @@ class Scanner:
 
     def value(self) -> Any:
         self.peek()
-        return self._whole(_decode)[0]
+        return self._decode_next(_decode)[0]
 
     def members(self) -> Iterator[str | int]:
         """Step through a map or list. At each name or position the caller must pass the value."""
@@ -62,7 +62,7 @@ class Scanner:
         place = 0
         while True:
             self.peek()
-            yield self._whole(_decode_name)[0] if closer == "}" else place
+            yield self._decode_next(_decode_name)[0] if closer == "}" else place
             place += 1
             if self._take("," + closer) == closer:
                 return
@@ -106,7 +106,7 @@ class Scanner:
             return
         decode = _decode_member if keyed else _decode
         while True:
-            yield self._whole(decode)
+            yield self._decode_next(decode)
             comma = _COMMA.match(self.text, self.at)
             if comma and comma.end() < len(self.text):
                 self.at = comma.end()
@@ -133,7 +133,8 @@ class Scanner:
         self.at += 1
         return found
 
-    def _whole(self, decode: Callable[[str, int], tuple[Any, int]]) -> tuple[Any, str]:
+    def _decode_next(self, decode: Callable[[str, int], tuple[Any, int]]) -> tuple[Any, str]:
+        """The next value and its text, reading on where the window ends inside it."""
         while True:
             start = self.at
             try:
@@ -152,6 +153,7 @@ class Scanner:
                     return value, self.text[start:end]
 
     def _extend(self, keep_from: int) -> bool:
+        """Move the window on, and say whether the file had more text."""
         kept = len(self.text) - keep_from
         size = max(_CHUNK, min(kept, LONGEST_RECORD - kept))
         more = self._read(size) if self._read else ""
@@ -198,18 +200,19 @@ def _decode_member(text: str, at: int) -> tuple[list[Any], int]:
 def read_records(
     file: TextIO, trail: Route, keyed: bool, damage: Damage
 ) -> Iterator[tuple[Any, str, None]]:
+    """Each record and its text. At a hand edit, the file is read again with such edits blanked."""
     start, given = file.tell(), 0
-    for by_hand in (False, True):
+    for hand_edited in (False, True):
         file.seek(start)
-        scanner = Scanner(read=blanking(file.read) if by_hand else file.read)
+        cursor = Cursor(read=blanking(file.read) if hand_edited else file.read)
         try:
-            scanner.descend(trail)
-            for record, raw in islice(scanner.records(keyed), given, None):
+            cursor.descend(trail)
+            for record, raw in islice(cursor.records(keyed), given, None):
                 given += 1
                 yield record, raw, None
-            scanner.finish()
+            cursor.finish()
         except BrokenJsonError as error:
-            if error.may_be_by_hand and not by_hand:
+            if error.may_be_hand_edited and not hand_edited:
                 continue
             damage.note(error.cause, error.clause)
         return
@@ -218,34 +221,34 @@ def read_records(
 def salvage(text: str) -> tuple[Any, BrokenJsonError | None, bool]:
     """As much of the document as can be read, what stopped that, and whether it is hand-edited."""
     document, broken = _salvage(text)
-    if broken and broken.may_be_by_hand and (plain := blanked(text)) != text:
+    if broken and broken.may_be_hand_edited and (plain := blanked(text)) != text:
         return *_salvage(plain), True
     return document, broken, False
 
 
 def _salvage(text: str) -> tuple[Any, BrokenJsonError | None]:
-    scanner = Scanner(text)
+    cursor = Cursor(text)
     holder: dict[str | int, Any] = {}
     try:
-        _salvage_into(holder, 0, scanner, depth=0)
-        scanner.finish()
+        _salvage_into(holder, 0, cursor, depth=0)
+        cursor.finish()
     except BrokenJsonError as error:
         return holder.get(0), error
     return holder[0], None
 
 
-def _salvage_into(parent: Any, name: str | int, scanner: Scanner, depth: int) -> None:
-    opener, start = scanner.peek(), scanner.at
+def _salvage_into(parent: Any, name: str | int, cursor: Cursor, depth: int) -> None:
+    opener, start = cursor.peek(), cursor.at
     try:
-        _put(parent, name, scanner.value())
+        _put(parent, name, cursor.value())
     except BrokenJsonError:
         if opener not in ("{", "[") or depth > 16:
             raise
-        scanner.at = start
+        cursor.at = start
         part: Any = {} if opener == "{" else []
         _put(parent, name, part)
-        for member in scanner.members():
-            _salvage_into(part, member, scanner, depth + 1)
+        for member in cursor.members():
+            _salvage_into(part, member, cursor, depth + 1)
 
 
 def _put(parent: Any, name: str | int, value: Any) -> None:
@@ -257,16 +260,16 @@ def _put(parent: Any, name: str | int, value: Any) -> None:
 
 def with_value(text: str, route: Route, value: Any) -> str:
     """The JSON `text` with the value at `route` replaced, and every other character kept."""
-    scanner = Scanner(blanked(text))
+    cursor = Cursor(blanked(text))
     start = end = 0
     for step in route:
-        scanner.at = start
-        for name in scanner.members():  # to the end, since of two equal names the last counts
-            scanner.peek()
-            before = scanner.at
-            scanner.value()
+        cursor.at = start
+        for name in cursor.members():  # to the end, since of two equal names the last counts
+            cursor.peek()
+            before = cursor.at
+            cursor.value()
             if name == step:
-                start, end = before, scanner.at
+                start, end = before, cursor.at
     literal = json.dumps(value)
     if "\\/" in text[start:end]:
         literal = literal.replace("/", "\\/")

@@ -14,7 +14,7 @@ from inspector.stores.index.text import Damage, too_deep
 _decode = msgspec.json.Decoder().decode
 _decode_leniently = json.JSONDecoder().raw_decode
 _LONGEST_SALVAGE = 1 << 16
-REMARKS = ("#", "//", "```")
+COMMENT_STARTS = ("#", "//", "```")
 
 
 def parse_line(line: str) -> Any:
@@ -24,7 +24,7 @@ def parse_line(line: str) -> Any:
             value = _decode(line)
         except (ValueError, msgspec.MsgspecError):
             # Python writes NaN and lone surrogates, which only its own reader takes.
-            text = line.lstrip("\ufeff")
+            text = line.lstrip("\ufeff")  # where files were joined, a mark may begin any line
             value = json.loads(blanked(text) if text.lstrip()[:1] in ("{", "[") else text)
     except RecursionError:
         raise too_deep() from None
@@ -34,7 +34,7 @@ def parse_line(line: str) -> Any:
 
 
 def as_member(value: Any) -> Any:
-    """The pair on a line such as {"a.tar": ...}."""
+    """The name and the value on a line such as {"a.tar": ...}; else an empty list."""
     return list(*value.items()) if isinstance(value, dict) and len(value) == 1 else []
 
 
@@ -47,7 +47,7 @@ def read_records(
         start, end = end, end + len(line)
         value = parse_line(line)
         if value is None:
-            if not line.strip(" \t\r\n\x1a") or line.lstrip().startswith(REMARKS):
+            if not line.strip(" \t\r\n\x1a") or line.lstrip().startswith(COMMENT_STARTS):
                 continue
             damage.note_line(number, line)
             value, cut = _appended_to_torn(line)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from enum import Enum, auto
+from itertools import count, islice
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, algorithm_named
@@ -18,22 +18,22 @@ from inspector.stores.index.schema.fields import (
     fields_of,
     likeliest_hashes,
 )
-from inspector.stores.index.schema.layout import JSON, Layout, Route, is_buffer, value_at
+from inspector.stores.index.schema.layout import JSON, MAP_KEY, Layout, Route, is_buffer, value_at
 from inspector.stores.index.schema.values import read_digest
 
-DEEPEST_WRAPPER = 12
+_DEEPEST_WRAPPER = 12
+_NODES_TRIED = 2000
 _CHILDREN_TRIED = 60
 _RECORDS_TRIED = 50
 _NAMED_TEXT = re.compile(r'"([\w -]{1,40})"\s*:\s*"([\w /-]{1,20})"')
 
 
-@dataclass(frozen=True)
-class Holder:
-    """A map or list, and how well its members pass for records."""
+class _Fit(Enum):
+    """How well the members of a map or list pass for records."""
 
-    trail: Route
-    hits: int = 0
-    certain: bool = False
+    NONE = auto()
+    POSSIBLE = auto()
+    CERTAIN = auto()
 
 
 def trail_label(trail: Route) -> str:
@@ -49,24 +49,20 @@ def sample_of(node: Any, trail: Route, size: int = SAMPLE_SIZE) -> tuple[Layout,
     return Layout(JSON, trail), node[:size]
 
 
-def holders_in(node: Any, hash_name: str | None, trail: Route = ()) -> list[Route]:
+def holders_in(document: Any, hash_name: str | None) -> list[Route]:
     """The ways to the maps and lists whose members have hashes."""
-    return [holder.trail for holder in _search(node, hash_name, trail, [2000])]
+    visits = count(1)
 
+    def search(node: Any, trail: Route) -> list[Route]:
+        if next(visits) > _NODES_TRIED or not node or len(trail) > _DEEPEST_WRAPPER:
+            return []
+        fit = _fit_as_holder(node, hash_name, trail)
+        if fit is _Fit.CERTAIN:
+            return [trail]
+        inner = [way for step, child in _children(node) for way in search(child, (*trail, step))]
+        return [trail] if fit is _Fit.POSSIBLE and not inner else inner
 
-def _search(node: Any, hash_name: str | None, trail: Route, budget: list[int]) -> list[Holder]:
-    budget[0] -= 1
-    if not node or budget[0] < 0 or len(trail) > DEEPEST_WRAPPER:
-        return []
-    own = _as_holder(node, hash_name, trail)
-    if own and own.certain:
-        return [own]
-    inner = [
-        holder
-        for step, child in _children(node)
-        for holder in _search(child, hash_name, (*trail, step), budget)
-    ]
-    return inner or ([own] if own else [])
+    return search(document, ())
 
 
 def _children(node: Any) -> Iterator[tuple[str | int, Any]]:
@@ -77,10 +73,10 @@ def _children(node: Any) -> Iterator[tuple[str | int, Any]]:
     return islice(inner, _CHILDREN_TRIED)
 
 
-def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
+def _fit_as_holder(node: Any, hash_name: str | None, trail: Route) -> _Fit:
     layout, sample = sample_of(node, trail, _RECORDS_TRIED)
     if layout.keyed and not _is_keyed_by_objects(sample):
-        return None
+        return _Fit.NONE
     fields = fields_of(sample, layout)
     hashes = fields_called(hash_name, fields) if hash_name else likeliest_hashes(fields)
     if not hashes and len(node) > len(sample):
@@ -88,35 +84,36 @@ def _as_holder(node: Any, hash_name: str | None, trail: Route) -> Holder | None:
         fields = fields_of(sample, layout)
         hashes = likeliest_hashes(fields)
     if not hashes:
-        return None
+        return _Fit.NONE
     best = max(hashes, key=lambda each: len(each.values))
-    hits = len(best.values)
     if not layout.keyed:
         # Hashes with nothing to name their objects are the chunks of one, not records.
         named = any(each not in hashes and each.mostly(_is_name) for each in fields)
         is_outermost = not trail or (len(trail) == 1 and field_names.is_main_list(str(trail[0])))
         if not named and not is_outermost:
-            return None
-        return Holder(trail, hits, named and not _passes_through_list(best.route))
+            return _Fit.NONE
+        return _Fit.CERTAIN if named and not _passes_through_list(best.route) else _Fit.POSSIBLE
     values = {key: value_at([key, value], best.route) for key, value in sample}
     keys = [key for key, value in values.items() if read_digest(value)] or [
         key for key, value in values.items() if value is not None
     ]
     if keys and all(map(field_names.is_field_name, keys)):
-        return None
+        return _Fit.NONE
     if trail and len(best.route) > 2 and field_names.is_neutral(tuple(keys)):
-        return None  # the inside of one record: {"value": {"sha256": ...}}
+        return _Fit.NONE  # the inside of one record: {"value": {"sha256": ...}}
     well_named = best.sureness is None or best.sureness <= QUALIFIED or len(best.route) == 2
-    certain = any(map(field_names.looks_like_file, keys)) or (
-        hits > 1 and well_named and not _passes_through_list(best.route[1:])
-    )
-    if best.sureness is not None and best.sureness > UNNAMED and not certain and hits < 2:
-        return Holder(trail, hits) if best.route == (0,) else None
-    return Holder(trail, hits, certain)
+    if any(map(field_names.looks_like_file, keys)):
+        return _Fit.CERTAIN
+    if len(best.values) > 1:
+        is_certain = well_named and not _passes_through_list(best.route[1:])
+        return _Fit.CERTAIN if is_certain else _Fit.POSSIBLE
+    # One value under a doubtful name is too little, unless it is the map's own key.
+    is_doubtful = best.sureness is not None and best.sureness > UNNAMED
+    return _Fit.NONE if is_doubtful and best.route != MAP_KEY else _Fit.POSSIBLE
 
 
 def _is_keyed_by_objects(pairs: list[Any]) -> bool:
-    """False for a single record, such as {"path": ..., "sha256": ...}."""
+    """Whether the map's keys name objects, unlike those of {"path": ..., "sha256": ...}."""
     flat = [name for name, value in pairs if not isinstance(value, dict | list)]
     has_hash = any(field_names.hash_qualifier((name,)) == "" for name in flat)
     hashed = sum(1 for _, value in pairs if read_digest(value))
@@ -131,15 +128,15 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, str) and not algorithm_named(value[:20])
 
 
-def containers_in(node: Any, trail: Route = ()) -> Iterator[Route]:
+def containers_in(document: Any) -> Iterator[Route]:
     """The maps and lists that `--field records=` may name, outermost first."""
-    level = [(trail, node)]
+    level: list[tuple[Route, Any]] = [((), document)]
     while level:
         yield from (found for found, _ in level)
         level = [
             ((*way, step), child)
             for way, parent in level[:_CHILDREN_TRIED]
-            if isinstance(parent, dict) and len(way) < DEEPEST_WRAPPER
+            if isinstance(parent, dict) and len(way) < _DEEPEST_WRAPPER
             for step, child in _children(parent)
         ]
 
@@ -153,23 +150,23 @@ def empty_holder(document: Any) -> Route | None:
         # Records with no hashes beside an empty list do not make an empty index.
         others = (trail for trail in lists if trail != empty[: len(trail)])
         return None if any(value_at(document, trail) for trail in others) else empty
-    only_remarks = isinstance(document, dict) and all(map(field_names.is_about_the_index, document))
-    return () if not document or (only_remarks and max(map(len, trails)) < 2) else None
+    only_headers = isinstance(document, dict) and all(map(field_names.is_about_the_index, document))
+    return () if not document or (only_headers and max(map(len, trails)) < 2) else None
 
 
 def declared_algorithm(document: Any, trail: Route) -> str:
     """The algorithm that the wrapper names, the innermost first."""
+    is_header = field_names.is_about_the_index
     for depth in reversed(range(len(trail) + 1)):
         wrapper = value_at(document, trail[:depth])
         if not isinstance(wrapper, dict):
             continue
         members = list(islice(wrapper.items(), _CHILDREN_TRIED))
         for name, value in members[:]:
-            if isinstance(value, dict) and (
-                field_names.is_about_the_index(name) or depth < len(trail)
-            ):
-                beside = (name,) != trail[depth : depth + 1]
-                members += islice(value.items(), _CHILDREN_TRIED if beside else 0)
+            # A map beside the way to the records may hold settings, such as "meta" does.
+            is_beside = name != trail[depth] if depth < len(trail) else is_header(name)
+            if is_beside and isinstance(value, dict):
+                members += islice(value.items(), _CHILDREN_TRIED)
         for name, value in members:
             if found := _algorithm_of(name, value):
                 return found
@@ -186,9 +183,7 @@ def algorithm_after_records(tail: str) -> str:
 def _algorithm_of(name: str, value: Any) -> str:
     if not isinstance(value, str) or len(value) > 20:
         return UNKNOWN
-    if (
-        field_names.names_an_algorithm_field(name)
-        or field_names.hash_qualifier((name,)) is not None
-    ):
+    is_hash_field = field_names.hash_qualifier((name,)) is not None
+    if is_hash_field or field_names.names_an_algorithm_field(name):
         return algorithm_named(value) or UNKNOWN
     return UNKNOWN
