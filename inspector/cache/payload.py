@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import BinaryIO, cast
 
-from inspector.content.hashing import CHUNK
+from inspector.content.hashing import CHUNK, read_chunks
 from inspector.model.errors import UsageError
 
 _Buffer = bytes | bytearray | memoryview
@@ -31,5 +30,5 @@ class Payload:
         if isinstance(data, io.IOBase):
             if self._start is not None:
                 data.seek(self._start)
-            return iter(partial(cast(BinaryIO, data).read, CHUNK), b"")
+            return read_chunks(cast(BinaryIO, data))
         return iter(data)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from inspector.content.hashing import CHUNK, OWN_ALGORITHM, new_hasher
+from inspector.content.hashing import OWN_ALGORITHM, feed, hash_chunks, read_chunks
 from inspector.origins.base import OriginError
 from inspector.triage.catalog.rows import Row
 from inspector.triage.evidence.cached_copy import open_cached
@@ -68,14 +68,9 @@ def _read_cached(row: Row) -> float:
     started = time.perf_counter()
     if row.entry.path:
         with open_cached(row.entry) as held:
-            while held.stream.read(CHUNK):
-                pass
+            feed(read_chunks(held.stream), ())
     return time.perf_counter() - started
 
 
 def _hash(row: Row, chunks: Iterator[bytes]) -> int:
-    hasher, size = new_hasher(row.fresh.algorithm if row.fresh else OWN_ALGORITHM), 0
-    for chunk in chunks:
-        hasher.update(chunk)
-        size += len(chunk)
-    return size
+    return hash_chunks(chunks, [row.fresh.algorithm if row.fresh else OWN_ALGORITHM]).size

@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 
-from inspector.content.hashing import OWN_ALGORITHM, Hasher, digest_of, new_hasher
+from inspector.content.hashing import OWN_ALGORITHM, Hasher, digest_of, feed, new_hasher
 from inspector.repair.journal.lines import Fingerprint, Move
 from inspector.system.durable import SyncBatch, write_all
 from inspector.system.ownership import Ownership
@@ -42,8 +42,7 @@ def fingerprint(item: PathAt, without: Collection[str] = ()) -> Fingerprint:
         return f"special:{stat.S_IFMT(status.st_mode):o}"
     try:
         with item.reading() as descriptor:
-            for chunk in chunks_of(descriptor):
-                hasher.update(chunk)
+            feed(chunks_of(descriptor), [hasher.update])
     except OSError as error:
         if error.errno not in (errno.EIO, errno.EACCES, errno.EBADMSG):
             raise

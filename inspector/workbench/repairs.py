@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from inspector.content.hashing import CHUNK
+from inspector.content.hashing import read_chunks
 from inspector.model.errors import RepairError, UsageError
 from inspector.model.plan import Action, Plan
 from inspector.model.run import Outcome, Run
@@ -175,7 +175,7 @@ def _cell_transfer(address: str) -> Iterator[Transfer]:
     def chunks() -> Iterator[bytes]:
         try:
             with open_cell(*cell_at(address)) as (stream, _):
-                yield from iter(lambda: stream.read(CHUNK), b"")
+                yield from read_chunks(stream)
         except OSError as error:
             raise OriginError(f"The spare copy cannot be read: {error.strerror}.") from None
 

@@ -68,7 +68,7 @@ class Rescued:
     outcome: Outcome
     path: str | None = None
     command: str = ""
-    """Would put it back at the origin. Empty if no command is known for that kind of origin."""
+    """This would put it back at the origin. It is empty if none is known for such an origin."""
     detail: str = ""
 
 
@@ -76,13 +76,13 @@ class Rescued:
 class Rescue:
     objects: list[Rescued] = field(default_factory=list)
     undecided: int = 0
-    """Good cached objects that differ from the origin's, and were not asked for."""
+    """So many good cached objects differ from the origin's, and were not asked for."""
     uncompared: int = 0
-    """Entries of which it is not known what the origin holds."""
+    """For so many entries it is not known what the origin holds."""
     why_uncompared: str = ""
 
     def count(self, *outcomes: Outcome) -> int:
-        return sum(one.outcome in outcomes for one in self.objects)
+        return len([one for one in self.objects if one.outcome in outcomes])
 
 
 class Rescuer:
@@ -93,7 +93,8 @@ class Rescuer:
         setup, info = bench.checker.setup, bench.info
         self._origin, self._origin_folder = setup.job.origin, setup.origin_folder
         self._forbidden = {os.path.realpath(folder): "the store" for folder in info.folders}
-        self._forbidden |= {setup.origin_folder: "the origin"} if setup.origin_folder else {}
+        if setup.origin_folder:
+            self._forbidden[setup.origin_folder] = "the origin"
         if info.family is not Family.CONTENT:
             raise UsageError(
                 "This cache holds only hashes, so it has no object to rescue.",
@@ -106,7 +107,7 @@ class Rescuer:
             )
         if not to or (os.path.lexists(self._to) and not os.path.isdir(self._to)):
             raise UsageError(f"--to {to} is not a folder.", hint="Name a new or an empty folder.")
-        if what := self._trespass(self._real):
+        if what := self._forbidden_around(self._real):
             raise UsageError(
                 f"--to {to} lies inside {what}, to which rescue never writes.",
                 hint="Name a folder elsewhere.",
@@ -144,8 +145,8 @@ class Rescuer:
                 raise RepairError("The cache has no good copy of it either.")
             names = self._names_at_origin(row.entry, address)
             real = os.path.join(self._real, *names)
-            if what := self._trespass(real) or (real == address and "the origin"):
-                raise RepairError(f"Its place under --to lies inside {what}.")
+            if (what := self._forbidden_around(real)) or real == address:
+                raise RepairError(f"Its place under --to lies inside {what or 'the origin'}.")
             outcome = _save(row.entry, good.digests[0], self._real, names, syncs)
         except RepairError as error:
             return Rescued(row, fate, Outcome.NOT_SAVED, detail=error.message)
@@ -175,7 +176,7 @@ class Rescuer:
             raise RepairError("Its name at the origin cannot be the name of a file under --to.")
         return names
 
-    def _trespass(self, real: str) -> str | None:
+    def _forbidden_around(self, real: str) -> str | None:
         return next((what for at, what in self._forbidden.items() if is_within(real, at)), None)
 
 
@@ -187,9 +188,9 @@ def _fate_of(row: Row) -> Fate | None:
     if evidence.origin_obstacle and evidence.origin_obstacle.kind is FailureKind.ABSENT:
         return Fate.LOST
     good = _good_copy(row) if row.unwindowed in UNDECIDED else None
-    return (
-        Fate.CHANGED if good and evidence.origin and not good.same_bytes(evidence.origin) else None
-    )
+    if good and evidence.origin and not good.same_bytes(evidence.origin):
+        return Fate.CHANGED
+    return None
 
 
 def _good_copy(row: Row) -> Reading | None:
@@ -250,7 +251,7 @@ def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: Sync
 
 
 def _made_folder(root: str, names: list[str], syncs: SyncBatch) -> int:
-    """Follows no link below `root`, which is private if it is new."""
+    """Make and open a folder below `root`, following no link. A new `root` is private."""
     os.makedirs(root, 0o700, exist_ok=True)
     descriptor = open_folder(root)
     for name in names:

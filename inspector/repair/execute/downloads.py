@@ -37,7 +37,8 @@ class Download(NamedTuple):
 class Downloader:
     def __init__(self, run: ActiveRun, fetch: Fetch) -> None:
         self._run, self._fetch = run, fetch
-        self._silent: Counter[str] = Counter()
+        self._unanswered: Counter[str] = Counter()
+        """For each host, how many downloads in a row got no answer."""
         self._for_path: dict[str, Download] = {}
 
     def get(self, name: str, step: PutFile | PutBlob) -> Download:
@@ -54,18 +55,17 @@ class Downloader:
 
     def _borrowed(self, name: str, real: str, step: PutFile) -> Download | None:
         """An earlier download for this path, still waiting or already in place, if it fits."""
+        move = self._run.journal_state.last_move.get(real)
         if earlier := self._for_path.get(real):
             waiting = earlier.file
-        elif (
-            (move := self._run.journal_state.last_move.get(real)) and move.after and not move.undoes
-        ):
+        elif move and move.after and not move.undoes:
             waiting = self._run.quarantine.incoming(name)  # put in place before a kill
         else:
             return None
         with suppress(OSError, RepairError), pinned(real) as place:
             file = waiting if waiting.status() else place
-            with file.reading() as held:
-                return Download(waiting, _prove(chunks_of(held), step), borrowed=True)
+            with file.reading() as descriptor:
+                return Download(waiting, _prove(chunks_of(descriptor), step), borrowed=True)
         return None
 
     def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:
@@ -73,15 +73,16 @@ class Downloader:
         with suppress(OSError, RepairError), file.reading() as earlier:  # from before a kill
             return Download(file, _prove(chunks_of(earlier), step))
         host = "/".join(step.source.split("/")[:3])
-        if self._silent[host] >= _TRIES_PER_HOST:
+        if self._unanswered[host] >= _TRIES_PER_HOST:
             raise OriginUnreachableError("Not tried, since its origin has stopped answering.")
         try:
             fingerprint = with_retries(lambda: self._attempt(file, step))
         except BaseException as error:
-            self._silent[host] += isinstance(error, OriginUnreachableError)
+            if isinstance(error, OriginUnreachableError):
+                self._unanswered[host] += 1
             file_trees.remove(file)
             raise
-        self._silent[host] = 0
+        self._unanswered[host] = 0
         return Download(file, fingerprint)
 
     def _attempt(self, file: PathAt, step: PutFile | PutBlob) -> str:
@@ -98,7 +99,7 @@ class Downloader:
                 yield from transfer.chunks
 
         def may_wait() -> bool:
-            self._heed_stop()
+            self._stop_if_asked()
             return not os.path.isabs(source)  # all origins but a folder have their own time-out
 
         try:
@@ -109,13 +110,14 @@ class Downloader:
                 hint=WAIT_LONGER,
             ) from None
 
-    def _heed_stop(self) -> None:
+    def _stop_if_asked(self) -> None:
         if self._run.should_stop():
             raise StoppedError
 
     def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
+        """Writes a chunk only after its reader has taken it, so never one that is refused."""
         for chunk in chunks:
-            self._heed_stop()
+            self._stop_if_asked()
             yield chunk
             write_all(descriptor, chunk)
             self._run.observer.fetched(len(chunk))

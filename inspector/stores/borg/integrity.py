@@ -67,20 +67,17 @@ def recorded_entry(key: str, path: str, record: str, traits: int, part: str) -> 
 
 def is_intact(entry: Entry) -> bool:
     """For choosing what to trust or keep. Verdicts are not made here."""
-    from inspector.content.hashing import CHUNK, new_hasher
+    from inspector.content.hashing import has_digest, read_chunks
     from inspector.system.files import open_regular
 
     if entry.path is None or entry.recorded is None:
         return False
     try:
         descriptor, status = open_regular(entry.path)
-        hasher = new_hasher(entry.recorded.algorithm, status.st_size, entry.recipe)
         with open(descriptor, "rb") as file:
-            while chunk := file.read(CHUNK):
-                hasher.update(chunk)
+            return has_digest(read_chunks(file), entry.recorded, status.st_size, entry.recipe)
     except OSError:
         return False
-    return hasher.hexdigest() == entry.recorded.hex
 
 
 def _size_by_header(path: str, recipe: Recipe, header_digest: str) -> int | None:

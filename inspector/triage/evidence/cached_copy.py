@@ -19,7 +19,6 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import FailureKind, Obstacle, Reading
 from inspector.model.format_check import FormatCheck
 from inspector.system.files import ChangedError, open_regular, stamp_of
-from inspector.triage.evidence.sqlite_cell import open_cell
 from inspector.triage.job import Heartbeat
 
 if TYPE_CHECKING:
@@ -39,6 +38,8 @@ def open_cached(entry: Entry) -> Iterator[OpenCopy]:
     """Raises `OSError`. On leaving it raises `ChangedError` if the bytes were written meanwhile."""
     assert entry.path is not None
     if entry.cell:
+        from inspector.triage.evidence.sqlite_cell import open_cell  # slow to import
+
         with open_cell(entry.path, entry.cell) as (stream, size):
             yield OpenCopy(stream, size)
         return

@@ -26,7 +26,7 @@ from inspector.triage.evidence.spool import Spool
 _HOLED = FormatCheck("it has zeros where the cached copy has data", Cause.ZERO_FILLED)
 
 
-class Download(NamedTuple):
+class OriginRead(NamedTuple):
     reading: Reading
     info: ObjectInfo
     framed: bool = True
@@ -43,7 +43,7 @@ def download(
     accept_stated: bool = False,
     explain_record: bool = False,
     known_size: int | None = None,
-) -> Download:
+) -> OriginRead:
     """Make one attempt to read the object. Raises `OriginError`.
 
     `compare` reads the cached copy alongside. `seek_doubts` examines the object as one that a
@@ -59,7 +59,7 @@ def download(
         _refuse_same_file(target, info)
         expected = target.evidence.expected_of(entry)
         if accept_stated and (stated := stated_reading(target, info, expected)):
-            return Download(stated, info)
+            return OriginRead(stated, info)
         stated_algorithms = [info.checksum.algorithm] if info.checksum else []
         algorithms = list(dict.fromkeys([*target.algorithms, *stated_algorithms]))
         size = _size_for_hashing(target, algorithms, info)
@@ -90,7 +90,7 @@ def download(
         # A first read that differs from the record is followed by a second, which seeks them.
         if seek_doubts and (known_size is not None or reading.has(recorded)):
             reading = _with_doubt(target, reading, comparison, spool)
-    return Download(reading, info, transfer.framed, head.data, comparison)
+    return OriginRead(reading, info, transfer.framed, head.data, comparison)
 
 
 def _refuse_same_file(target: OriginObject, info: ObjectInfo) -> None:

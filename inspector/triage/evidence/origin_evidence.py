@@ -25,7 +25,7 @@ from inspector.origins.folder import FolderOrigin, Match
 from inspector.origins.retry import with_retries
 from inspector.triage.evidence.cached_copy import format_name, open_cached, read_cached
 from inspector.triage.evidence.origin_checksums import stated_reading
-from inspector.triage.evidence.origin_download import Download, download
+from inspector.triage.evidence.origin_download import OriginRead, download
 from inspector.triage.evidence.origin_object import OriginObject, find_object
 from inspector.triage.job import Heartbeat, Job
 
@@ -73,7 +73,7 @@ def _obstacle_of(error: OriginError, address: str) -> Obstacle:
     return Obstacle(FailureKind.FAILED, str(error), address)
 
 
-def _read_until_sure(target: OriginObject) -> tuple[Download, Digest | None]:
+def _read_until_sure(target: OriginObject) -> tuple[OriginRead, Digest | None]:
     """The download to go by, and the hash that the origin states. Raises `OriginError`.
 
     An object that disagrees with the cache is read a second time, to be sure and to see how.
@@ -119,7 +119,7 @@ def _read_until_sure(target: OriginObject) -> tuple[Download, Digest | None]:
     return second, stated
 
 
-def _read_first(target: OriginObject) -> Download:
+def _read_first(target: OriginObject) -> OriginRead:
     entry, evidence, deep = target.entry, target.evidence, target.job.deep
     cached, recorded = evidence.cached, evidence.record_of(entry)
     copy_differs = cached is not None and not cached.has(recorded)
@@ -135,7 +135,7 @@ def _read_first(target: OriginObject) -> Download:
     )
 
 
-def _read_again(target: OriginObject, first: Download, *, agrees: bool) -> Download:
+def _read_again(target: OriginObject, first: OriginRead, *, agrees: bool) -> OriginRead:
     """Raises `OriginError` unless the origin gives the same bytes as before."""
     second = with_retries(
         lambda: download(
@@ -157,7 +157,7 @@ def _validator(info: ObjectInfo) -> object:
     return info.version or info.etag or (info.inode and (info.mtime, info.size))
 
 
-def _is_stray_page(target: OriginObject, read: Download) -> bool:
+def _is_stray_page(target: OriginObject, read: OriginRead) -> bool:
     """Whether a server answers with HTML, though nothing suggests that the object is HTML."""
     entry = target.entry
     if entry.traits & Trait.VERBATIM or read.reading.prefix_bytes or not target.origin.remote:
@@ -170,7 +170,7 @@ def _is_stray_page(target: OriginObject, read: Download) -> bool:
         return not _HTML.match(copy.stream.read(HEAD))
 
 
-def _may_be_another_object(target: OriginObject, read: Download) -> bool:
+def _may_be_another_object(target: OriginObject, read: OriginRead) -> bool:
     """Whether a file that differs from the record may only share its name with the object."""
     entry, origin, cached = target.entry, target.origin, target.evidence.cached
     if not isinstance(origin, FolderOrigin) or read.reading.same_bytes(cached):

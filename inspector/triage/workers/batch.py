@@ -13,7 +13,6 @@ from inspector.triage.catalog.codec import unpack_entry
 from inspector.triage.catalog.result import Result, result_of
 from inspector.triage.evidence.cached_copy import read_cached
 from inspector.triage.evidence.gather import examine
-from inspector.triage.evidence.sqlite_cell import sharing_connections
 from inspector.triage.job import AbandonedError, Heartbeat, Job
 from inspector.triage.workers.fast_path import check_plainly
 
@@ -65,6 +64,8 @@ def _open_database(items: Sequence[Item], stack: ExitStack, heartbeat: Heartbeat
     started = time.monotonic()
     for entry in (unpack_entry(blob) for _, blob in (items[0], items[-1])):
         if entry.cell:
+            from inspector.triage.evidence.sqlite_cell import sharing_connections  # slow to import
+
             stack.enter_context(sharing_connections())
             with suppress(OSError):  # examining the entry will say what is wrong
                 read_cached(entry, (), heartbeat)
