@@ -11,8 +11,7 @@ from inspector.model.window import Window
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports.headline import Headline, large_download
 from inspector.workbench.reports.summary import Summary
-from inspector.workbench.timeline import Timeline
-from inspector.workbench.views import CancelledError
+from inspector.workbench.views import CancelledError, Timeline
 
 _RELAPSES_SOUGHT = 2000
 _SHORTEST_SPAN = 60.0

@@ -1,4 +1,4 @@
-"""An audit of a checked store: all that its entries, its index and its writers show."""
+"""Audits a checked store: what its entries, index and writers show of how it is written."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SHOWN = 5
 
 
 def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Finding]:
-    """What has done harm comes first."""
+    """List the findings. Those that have done harm come first."""
     causes = bench.checker.setup.past_results.causes_seen()
     found = list(
         read_entries(
@@ -36,7 +36,7 @@ def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Find
 
 
 def _observed(bench: Workbench, writes: Sequence[Write]) -> list[Write]:
-    """The premature writes. Where no file grew, the check that followed knows the true size."""
+    """List the premature writes. Where no file grew, the later check knows the true size."""
     rows = {row.entry.id: row for row in bench.rows(bench.numbers_of(w.entry.id for w in writes))}
     for write in writes:
         row = rows.get(write.entry.id)
@@ -82,10 +82,12 @@ def title_of(finding: Finding) -> str:
 
 
 def audit_lines(bench: Workbench) -> list[tuple[str, list[str]]]:
-    """Titles with their lines, for a screen."""
+    """Give titles with their lines, for a screen."""
     sections = [(title_of(finding), lines_of(finding)) for finding in audit(bench)]
     sections = sections or [(". No finding", ["Nothing shows the store to be written unsafely."])]
-    return sections + [("Not seen", spots) for spots in [blind_spots(bench)] if spots]
+    if unseen := blind_spots(bench):
+        sections.append(("Not seen", unseen))
+    return sections
 
 
 def finding_record(finding: Finding) -> json_output.Record:

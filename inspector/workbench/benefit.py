@@ -1,4 +1,4 @@
-"""Whether a cache is worth keeping, from what can be measured."""
+"""Says whether a cache is worth keeping, from what can be measured."""
 
 from __future__ import annotations
 
@@ -31,12 +31,8 @@ class Benefit:
 
     @property
     def hit_rate(self) -> float | None:
-        usage = self.usage
-        return (
-            usage.hits / (usage.hits + usage.misses)
-            if usage and usage.hits + usage.misses
-            else None
-        )
+        lookups = self.usage.hits + self.usage.misses if self.usage else 0
+        return self.usage.hits / lookups if self.usage and lookups else None
 
     @property
     def worth_keeping(self) -> bool | None:
@@ -108,11 +104,13 @@ def weigh(bench: Workbench, sample: int) -> Benefit:
     started = time.perf_counter()
     total = sum(1 for _ in bench.store.entries())
     lookup = (time.perf_counter() - started) / max(total, 1)
-    setup = bench.checker.setup
-    bench.load() if setup.remote else bench.check()
+    if bench.is_remote:
+        bench.load()
+    else:
+        bench.check()
     numbers = bench.select(Query())
     chosen = random.sample(numbers, min(sample, len(numbers)))
-    if setup.remote:
+    if bench.is_remote:
         bench.recheck(chosen)
     rows = [
         row
@@ -122,12 +120,12 @@ def weigh(bench: Workbench, sample: int) -> Benefit:
     summary = bench.summary()
     unknown = summary.counts[Verdict.UNCHECKED] + summary.unverifiable
     return Benefit(
-        measure(rows, setup.job, lookup),
+        measure(rows, bench.checker.setup.job, lookup),
         bench.store.usage(),
         summary.total - unknown,
         sum(summary.counts[verdict] for verdict in {*SHOWN_WRONG, Verdict.MISMATCH, Verdict.STALE}),
         summary.unconfirmed + summary.unverifiable,
-        setup.job.has_origin,
+        bench.has_origin,
     )
 
 

@@ -6,11 +6,11 @@ import os
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from inspector.stores.common.walk import walk
 from inspector.stores.registry import standard_caches
-
-SECONDS_TO_MEASURE = 1.0
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class Found:
     kind: str
     path: str
     size: int | None
-    """Bytes, with hard links counted once. None if it could not be measured in time."""
+    """Hard links count once. It is None if the cache could not be measured in time."""
     last_write: float | None
-    """The newest mtime of its files. None if it has none, or could not be measured in time."""
+    """This is the newest mtime of its files, if it has any and could be measured in time."""
 
 
-def discover(seconds_each: float = SECONDS_TO_MEASURE) -> Iterator[Found]:
-    """Each cache once, as soon as it has been measured for at most `seconds_each`."""
+def discover(seconds_each: float = 1.0) -> Iterator[Found]:
+    """Yield each cache once, as soon as it has been measured for at most `seconds_each`."""
     for kind, path in standard_caches():
         yield Found(kind, path, *_measure(path, time.monotonic() + seconds_each))
 
@@ -32,35 +32,26 @@ def discover(seconds_each: float = SECONDS_TO_MEASURE) -> Iterator[Found]:
 def _measure(path: str, deadline: float) -> tuple[int | None, float | None]:
     size, newest, linked = 0, None, set()
     try:
-        for facts in _facts_under(path):
+        for status in _statuses_under(path):
             if time.monotonic() >= deadline:
                 return None, None
-            if not stat.S_ISREG(facts.st_mode) or (facts.st_dev, facts.st_ino) in linked:
+            if not stat.S_ISREG(status.st_mode) or (status.st_dev, status.st_ino) in linked:
                 continue
-            if facts.st_nlink > 1:
-                linked.add((facts.st_dev, facts.st_ino))
-            size, newest = size + facts.st_size, max(newest or 0.0, facts.st_mtime)
+            if status.st_nlink > 1:
+                linked.add((status.st_dev, status.st_ino))
+            size, newest = size + status.st_size, max(newest or 0.0, status.st_mtime)
     except OSError:
         return None, None  # the size of a part would pass for that of the whole
     return size, newest
 
 
-def _facts_under(top: str) -> Iterator[os.stat_result]:
+def _statuses_under(top: str) -> Iterator[os.stat_result]:
     if not os.path.isdir(top):
         yield from (os.stat(path) for path in (top, f"{top}-wal") if os.path.exists(path))
         return
-    waiting = [top]
-    while waiting:
-        try:
-            listing = os.scandir(waiting.pop())
-        except (FileNotFoundError, NotADirectoryError):
-            continue  # its owner is at work
-        with listing:
-            for item in listing:
-                try:
-                    facts = item.stat(follow_symlinks=False)
-                except FileNotFoundError:
-                    continue
-                if stat.S_ISDIR(facts.st_mode):
-                    waiting.append(item.path)
-                yield facts
+    for listing in walk(top):
+        if listing.error:
+            raise listing.error
+        for name in listing.names:
+            with suppress(FileNotFoundError):  # the cache's owner is at work
+                yield os.lstat(os.path.join(listing.path, name))

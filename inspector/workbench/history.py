@@ -1,4 +1,4 @@
-"""A store's past repairs. None of this needs the store to open."""
+"""Reads, undoes and purges a store's past repairs. None of this needs the store to open."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class History:
         return self.target
 
     def runs(self) -> list[Run]:
-        """Oldest first."""
+        """List the repairs, oldest first."""
         state = self.target.state
         files = (journal_path, purge_mark)
         stamps = [stamp_at(file(state, run_id)) for run_id in run_ids(state) for file in files]
@@ -62,7 +62,7 @@ class History:
         return self._runs
 
     def undoable(self) -> Run | None:
-        """The run that `undo` would take."""
+        """Give the run that `undo` would take."""
         for run in reversed(self.runs()):
             changed = run.count(Outcome.DONE) and run.state is not RunState.PURGED
             if changed or run.state is RunState.INTERRUPTED:
@@ -70,7 +70,7 @@ class History:
         return None
 
     def of_entries(self) -> Mapping[str, list[tuple[Run, ActionResult]]]:
-        """Each repaired entry's repairs, by its id."""
+        """Give each repaired entry's repairs, by its id."""
         history = self.runs()
         if (found := self._by_entry) is None:
             found = {}
@@ -81,7 +81,7 @@ class History:
         return found
 
     def repaired_at(self, entry_id: str) -> float | None:
-        """When its last repair that still stands ended."""
+        """Say when the entry's last repair that still stands ended."""
         for run, result in reversed(self.of_entries().get(entry_id, ())):
             if result.outcome is Outcome.DONE:
                 return run.ended_at
@@ -98,17 +98,15 @@ class History:
                 yield f"The purge of repair {run.id} is unfinished. purge --yes finishes it."
 
     def listed_at(self, index: str) -> float | None:
-        """When its owner last wrote the index: our own rewriting makes no record newer."""
+        """Say when its owner last wrote the index. Our own rewriting makes no record newer."""
         stamp = stamp_at(index)
         for run in reversed(self.runs()):
             if run.index_stamp == stamp and run.listed_before is not None:
                 return run.listed_before
         times = []
         for path in (index, f"{os.path.realpath(index)}-wal"):
-            try:
+            with suppress(OSError):
                 times.append(os.stat(path).st_mtime)
-            except OSError:
-                continue
         return max(times, default=None)
 
     def undo(self, run_id: int | None = None, observer: Observer | None = None) -> Run:
@@ -118,7 +116,7 @@ class History:
         return undo(self.target, run_id, observer or Observer())
 
     def purgeable(self, run_id: int | None = None) -> list[Run]:
-        """The runs that `purge` would take."""
+        """List the runs that `purge` would take."""
         from inspector.repair.purge import runs_to_purge
 
         return runs_to_purge(self.target, run_id)
@@ -134,7 +132,7 @@ class History:
         return self.settings.lasting_command("undo", str(run.id), "--yes")
 
     def note_name(self) -> None:
-        """Before a repair: the name that was typed must find it even if the store is then gone."""
+        """Let the path that was typed find the coming repair, even if that removes the store."""
         if (folder := state_folder(self.settings.path)) != self.target.state:
             with suppress(OSError):  # the repair itself will say what is wrong with the folder
                 write_document(os.path.join(folder, _ALIAS), _FORMAT, {"store": self.target.store})

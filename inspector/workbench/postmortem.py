@@ -1,4 +1,4 @@
-"""An incident report in Markdown, ready for a postmortem."""
+"""Writes an incident report in Markdown, ready for a postmortem."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def incident_report(bench: Workbench) -> str:
     return "\n\n".join(block for section in sections for block in section) + "\n"
 
 
-def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [headers, ["---"] * len(headers)]
     lines += [["" if cell is None else markdown_text(str(cell)) for cell in row] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -50,7 +50,7 @@ def _opening(bench: Workbench, summary: Summary) -> Iterator[str]:
         "to check again": settings.command("check"),
     }
     yield "\n".join(f"- {label}: {markdown_text(value)}" for label, value in facts.items())
-    yield markdown_table(["verdict", "entries"], ((v, f"{n:,}") for v, n in summary.counts.items()))
+    yield _table(["verdict", "entries"], ((v, f"{n:,}") for v, n in summary.counts.items()))
     if remarks := [*bench.warnings(), *bench.notes()]:
         yield "\n".join(f"- {markdown_text(remark)}" for remark in remarks)
 
@@ -61,7 +61,7 @@ def _windows(bench: Workbench, summary: Summary) -> Iterator[str]:
         (f"W{w.id}", window_span(w, bench.settings.zone), f"{summary.in_windows[w.id]:,}", w.reason)
         for w in bench.windows()
     ]
-    yield markdown_table(["window", "when", "entries", "why"], rows) if rows else "None."
+    yield _table(["window", "when", "entries", "why"], rows) if rows else "None."
 
 
 def _evidence(bench: Workbench) -> Iterator[str]:
@@ -76,7 +76,7 @@ def _evidence(bench: Workbench) -> Iterator[str]:
         if numbers:
             yield f"### {title}"
             rows = ((r.verdict, r.key, r.finding.detail) for r in bench.rows(numbers[:_LISTED]))
-            yield markdown_table(["verdict", "key", "proof"], rows)
+            yield _table(["verdict", "key", "proof"], rows)
         if len(numbers) > _LISTED:
             yield f"{len(numbers) - _LISTED:,} more are left out: `check --format csv` lists all."
 
@@ -86,7 +86,7 @@ def _proof(bench: Workbench, row: Row) -> Iterator[str]:
     cause = f" ({row.finding.cause})" if row.finding.cause else ""
     yield f"### {markdown_text(row.key)}: {row.verdict}{cause}"
     yield markdown_text(row.finding.detail) + (f" {RELAPSE}" if known.relapsed else "")
-    yield markdown_table(
+    yield _table(
         ["hash", "value", "", "from"],
         ((h.label, h.digest, "differs" if h.differs else "", h.note) for h in known.hashes),
     )
@@ -108,6 +108,6 @@ def _repairs(bench: Workbench) -> Iterator[str]:
             f"{byte_size(run.quarantine_bytes)} in quarantine."
         )
         rows = ((r.key, r.verdict, r.remedy, r.outcome, r.detail) for r in run.results[:_LISTED])
-        yield markdown_table(["key", "was", "remedy", "outcome", "why"], rows)
+        yield _table(["key", "was", "remedy", "outcome", "why"], rows)
         if len(run.results) > _LISTED:
             yield f"{len(run.results) - _LISTED:,} more: `history --format json` lists all."

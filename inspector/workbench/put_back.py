@@ -1,4 +1,4 @@
-"""The shell command that would put a rescued file back at its origin. It is shown, never run."""
+"""Writes the shell command that puts a rescued file back at its origin. It is never run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from inspector.workbench.settings import shell_words
 
 
 def put_back_command(saved: str, address: str, *, replaces: bool) -> str:
-    """Empty if no command is known for such an address. `saved` is absolute."""
+    """It is empty if no command is known for such an address. `saved` is absolute."""
     if address.startswith("/"):
         steps = [] if replaces else [["mkdir", "-p", os.path.dirname(address)]]
         steps.append(["cp", "-f", saved, address])  # -f: restic's files are read-only

@@ -1,4 +1,4 @@
-"""The round-trip diagnosis of one store: its check, its writers and the probes, put together."""
+"""Diagnoses failed round trips from a store's check, its writers and the probes."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Diagnosis:
 
 
 def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -> Diagnosis:
-    """Checks the store first, unless that is done. Raises `InspectorError`."""
+    """Check the store first, unless that is done. Raises `InspectorError`."""
     subject, engine = subject_for(bench.store.kind), None
     if method.engine is not None and subject.HAS_ENGINE:
         engine = identify(method.engine, engine_hash, bench.history.target.state)

@@ -1,10 +1,11 @@
-"""What a person said about a store, and the command line that says it again."""
+"""Holds the options for opening a store, and writes them as a command line."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -12,7 +13,7 @@ from datetime import tzinfo
 from inspector.model.entry import Family
 from inspector.model.text import MASK, mask_urls
 from inspector.model.window import DEFAULT_MARGIN
-from inspector.system.state import STATE_VARIABLE
+from inspector.system.state import STATE_VARIABLE, state_root
 
 PROGRAM = "cache-inspector"
 
@@ -20,7 +21,7 @@ PROGRAM = "cache-inspector"
 @dataclass(frozen=True)
 class Settings:
     path: str
-    """As it was typed. So are the other paths."""
+    """This path and the others are as they were typed."""
     kind: str | None = None
     root: str | None = None
     algorithm: str | None = None
@@ -43,7 +44,7 @@ class Settings:
     quarantine: str | None = None
 
     def command(self, verb: str, *more: str) -> str:
-        """The command line that runs `verb` on this store as it is opened now, secrets masked."""
+        """Give the command line that runs `verb` with these settings. Secrets are masked."""
         words = [verb, _as_argument(self.path)] if verb else [_as_argument(self.path)]
         for option, value in (
             ("--kind", self.kind),
@@ -69,15 +70,12 @@ class Settings:
         return f"{line}  # with the origin's secret in place of {MASK}" if hidden else line
 
     def lasting_command(self, verb: str, *more: str) -> str:
-        """A command on our own data that works from any folder, and from the shell before sudo."""
+        """Give a command on our own data that works from any folder, and outside sudo too."""
         words = [PROGRAM, verb, os.path.abspath(self.path), *more]
         state = os.environ.get(STATE_VARIABLE)
         prefix = f"{STATE_VARIABLE}={_quoted(os.path.abspath(state))} " if state else ""
         if os.environ.get("SUDO_USER") and os.geteuid() == 0:
-            import shutil
-            import sys
-
-            from inspector.system.state import state_root
+            import shutil  # it loads the compression libraries, which slows every start
 
             # sudo resets PATH, and may or may not reset HOME.
             words[0] = os.path.abspath(shutil.which(sys.argv[0]) or PROGRAM)
@@ -97,9 +95,9 @@ def _quoted(word: str) -> str:
     """Control characters and stray bytes are spelled out, in a form that bash and zsh read back."""
     if word.isprintable():
         return shlex.quote(word)
-    raw = word.encode(
-        "utf-8", "surrogateescape" if not re.search("[\ud800-\udc7f]", word) else "replace"
-    )
+    # A surrogate in this range stands for no byte, so it cannot be escaped.
+    errors = "replace" if re.search("[\ud800-\udc7f]", word) else "surrogateescape"
+    raw = word.encode("utf-8", errors)
     spelled = (
         chr(byte) if 32 <= byte < 127 and byte not in b"\\'" else f"\\x{byte:02x}" for byte in raw
     )

@@ -7,7 +7,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from watchdog import events
@@ -15,6 +14,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from inspector.stores.common.listed_files import is_inside
+from inspector.stores.common.walk import walk
 from inspector.system.mounts import may_change_unnoticed
 
 _MOST_FOLDERS = 50_000
@@ -154,12 +154,12 @@ def _inode(path: str) -> int | None:
 
 
 def _is_huge(root: str) -> bool:
+    """Whether it has too many folders to watch, or to count in a few seconds."""
     if root == "/":
         return True
-    deadline, waiting = time.monotonic() + 3, [root]
-    for _ in range(_MOST_FOLDERS):
-        with suppress(OSError), os.scandir(waiting.pop()) as items:
-            waiting += [item.path for item in items if item.is_dir(follow_symlinks=False)]
-        if not waiting or time.monotonic() > deadline:
-            break
-    return bool(waiting)
+    deadline, found = time.monotonic() + 3, 1
+    for listed, listing in enumerate(walk(root), 1):
+        found += len(listing.folders)
+        if found > _MOST_FOLDERS or (found > listed and time.monotonic() > deadline):
+            return True
+    return False

@@ -1,1 +1,1 @@
-"""Interruption windows: where they come from, and how they are kept."""
+"""Finds interruption windows in logs, and saves them."""

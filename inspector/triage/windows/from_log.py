@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import re
+import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import tzinfo
@@ -17,7 +20,7 @@ from inspector.model.window import Span
 from inspector.system.files import open_regular
 
 _SEARCHED = 1 << 16
-"""How much of a line is searched, in characters."""
+"""Only so many characters of a line are searched."""
 _LONGEST_LINE = 16 << 20
 _LEAST_UNPACKED, _UNPACKED_RATIO = 64 << 20, 250
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -88,9 +91,7 @@ def _key(match: re.Match[str]) -> str:
 
 
 def _lines(path: str) -> Iterator[tuple[str, float]]:
-    import gzip
-    import zlib
-
+    """Yield each line with the time when the log was last saved."""
     try:
         descriptor, status = open_regular(path)
         # Rotating a log by copy and truncate leaves a hole of any size before the next line.
@@ -110,12 +111,15 @@ def _lines(path: str) -> Iterator[tuple[str, float]]:
 
 
 def _beginnings(path: str, text: IO[str]) -> Iterator[str]:
+    """Yield the start of each line, after any zeros that a hole in the file has left."""
     length, begun = 0, False
     for piece in iter(lambda: text.readline(_SEARCHED), ""):
         if not begun and (start := piece.lstrip("\0")):
             begun = True
             yield start.rstrip("\n")
-        length, begun = (0, False) if piece.endswith("\n") else (length + len(piece), begun)
+        length += len(piece)
+        if piece.endswith("\n"):
+            length, begun = 0, False
         if length > _LONGEST_LINE:
             raise UsageError(
                 f"{path} has a line of more than {_LONGEST_LINE >> 20} MiB, the limit.",
@@ -137,9 +141,7 @@ def _require_no_bomb(path: str, read: Callable[[int], bytes], size: int) -> None
 def _moment(line: str, saved_at: float, zone: tzinfo | None) -> float | None:
     try:
         if found := _ISO.search(line):
-            text = (
-                found[0].replace(",", ".").replace("/", "-").replace(" +", "+").replace(" -", "-")
-            )
+            text = re.sub(" (?=[+-])", "", found[0].replace(",", ".").replace("/", "-"))
             return parse_when(text, now=saved_at, zone=zone)
         if (found := _SYSLOG.match(line)) and found[1] in _MONTHS:
             return _syslog_moment(found, saved_at, zone)
@@ -152,8 +154,6 @@ def _moment(line: str, saved_at: float, zone: tzinfo | None) -> float | None:
 
 def _syslog_moment(found: re.Match[str], saved_at: float, zone: tzinfo | None) -> float:
     """Syslog names no year: it is the last in which the line precedes the saving of the log."""
-    import time
-
     rest = f"{_MONTHS.index(found[1]) + 1:02}-{int(found[2]):02}T{found[3]}"
     year = time.gmtime(saved_at).tm_year
     moment = parse_when(f"{year}-{rest}", now=saved_at, zone=zone)

@@ -29,7 +29,7 @@ from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
 from inspector.tui.widgets.range_picker import Range, RangePicker
 from inspector.workbench.reports.provenance import window_span
-from inspector.workbench.timeline import Timeline
+from inspector.workbench.views import Timeline
 
 if TYPE_CHECKING:
     from inspector.tui.screens.main import MainScreen

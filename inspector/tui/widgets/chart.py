@@ -10,7 +10,7 @@ from textual.content import Content
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Window
 from inspector.tui.text import role_of
-from inspector.workbench.timeline import Timeline
+from inspector.workbench.views import Timeline
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _SHOWN = FAULTS | {Verdict.SUSPECT, Verdict.UNVERIFIABLE}

@@ -13,7 +13,7 @@ from inspector.model.typed_times import local_time
 from inspector.model.window import Window
 from inspector.tui.text import KEY, MUTED, say
 from inspector.tui.widgets import chart
-from inspector.workbench.timeline import Timeline
+from inspector.workbench.views import Timeline
 
 Range = tuple[float, float]
 _CLOSEST = 10.0

@@ -11,7 +11,7 @@ from inspector.model.typed_times import zone_label
 from inspector.model.window import Window
 from inspector.tui.text import MUTED, clock, say
 from inspector.tui.widgets import chart
-from inspector.workbench.timeline import Timeline
+from inspector.workbench.views import Timeline
 
 _SHORT, _LONG = 7, 12
 

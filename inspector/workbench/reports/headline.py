@@ -1,4 +1,4 @@
-"""The answer in plain words: what happened, and what to do."""
+"""Says in plain words what a check found, and what to do next."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from inspector.workbench.reports.summary import Summary
 
 
 class Next(StrEnum):
-    """What to do. Each front end says how."""
+    """This names what to do next. Each front end says how."""
 
     NOTHING = "nothing"
     WAIT = "wait"
@@ -31,7 +31,7 @@ class Next(StrEnum):
 @dataclass(frozen=True)
 class Headline:
     sentences: tuple[str, ...]
-    """The most important first. They hold no text from the store, except a reason's."""
+    """The most important comes first. They hold no text from the store, except a reason's."""
     next: Next
     rescue_first: bool = False
     """The cache holds last good copies, which must be saved before whatever comes next."""
@@ -57,7 +57,7 @@ class Situation:
     subject: str = "cache"
     repairable: bool = True
     uncompared: int = 0
-    """Entries that are `ok`, though the origin that was named was not asked about them."""
+    """So many entries are `ok`, though the origin that was named was not asked about them."""
 
 
 _LARGE = 10 << 20
@@ -76,7 +76,7 @@ _WHAT = {
 
 
 def large_download(size: int) -> str:
-    """A sentence to show before so many bytes are downloaded; empty if they are few."""
+    """Give a sentence to show before so many bytes are downloaded, unless they are few."""
     if size < _LARGE:
         return ""
     return f"This check downloads up to {byte_size(size)} ({size:,} bytes)."
@@ -109,7 +109,7 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
             f"Most objects are absent ({most}): is the disk mounted, and the path right?",
             Next.DECIDE,
         )
-    wrong = summary.causes.total() + missing * situation.holds_bytes
+    wrong = summary.causes.total() + (missing if situation.holds_bytes else 0)
     repair = Next.REPAIR if wrong > summary.unproven else Next.DECIDE
     if summary.causes:
         yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", repair
@@ -124,21 +124,21 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
         what = f"For {count(both, 'entry')} the origin is corrupt, and the cache has no good copy"
         yield f"{what}: restore from elsewhere.", Next.DECIDE
     if foreign:
-        what = _said(foreign, "entry was", "entries were")
+        what = count(foreign, "entry was", "entries were")
         yield f"{what} recorded from another origin: fix the configuration.", Next.DECIDE
     if missing and not unmounted:
         if situation.holds_bytes:
-            yield f"{_said(missing, 'listed file is', 'listed files are')} missing.", repair
+            yield f"{count(missing, 'listed file is', 'listed files are')} missing.", repair
         else:
-            yield f"{_said(missing, 'object is', 'objects are')} gone from the origin.", Next.DECIDE
+            yield f"{count(missing, 'object is', 'objects are')} gone from the origin.", Next.DECIDE
     if summary.unproven:
-        what = _said(summary.unproven, "entry is", "entries are")
+        what = count(summary.unproven, "entry is", "entries are")
         yield f"{what} left to you, since the origin may be wrong too.", Next.DECIDE
     if stale := counts[Verdict.STALE]:
-        what = _said(stale, "object changed after it was", "objects changed after they were")
+        what = count(stale, "object changed after it was", "objects changed after they were")
         yield f"{what} recorded: you decide whether that was meant.", Next.DECIDE
     if mismatched := counts[Verdict.MISMATCH]:
-        what = _said(
+        what = count(
             mismatched, "object differs from its record", "objects differ from their records"
         )
         yield f"{what}, and nothing shows which is right.", Next.DECIDE
@@ -147,9 +147,9 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
 def _what_happened(situation: Situation) -> str:
     summary = situation.summary
     causes = summary.causes.most_common()
-    parts = [_said(number, *_WHAT[cause]) for cause, number in causes[:3]]
+    parts = [count(number, *_WHAT[cause]) for cause, number in causes[:3]]
     if rest := sum(number for _, number in causes[3:]):
-        parts.append(_said(rest, "other is wrong", "others are wrong"))
+        parts.append(count(rest, "other is wrong", "others are wrong"))
     text = " and ".join(parts) if len(parts) < 3 else ", ".join(parts)
     windows = [window for window in situation.windows if summary.wrong_in_windows[window.id]]
     wrong = summary.wrong_in_windows.total()
@@ -161,7 +161,7 @@ def _what_happened(situation: Situation) -> str:
         f" {_span(windows[0], situation)}" if len(windows) == 1 else f" in {len(windows)} windows"
     )
     if more := sum(summary.in_windows[window.id] for window in windows) - wrong:
-        text += f", and {_said(more, 'more entry was', 'more entries were')} written then"
+        text += f", and {count(more, 'more entry was', 'more entries were')} written then"
     return text
 
 
@@ -178,8 +178,10 @@ def _span(window: Window, situation: Situation) -> str:
 
 def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, Next]]:
     summary, counts = situation.summary, situation.summary.counts
-    confirm = Next.CONFIRM if situation.has_sources else Next.NAME_ORIGIN
-    confirm = Next.DECIDE if situation.has_origin else confirm
+    if situation.has_origin:
+        confirm = Next.DECIDE
+    else:
+        confirm = Next.CONFIRM if situation.has_sources else Next.NAME_ORIGIN
     suspect, unverifiable = counts[Verdict.SUSPECT], counts[Verdict.UNVERIFIABLE]
     if not (situation.holds_bytes or situation.has_origin) and summary.unverifiable:
         yield "This cache holds only hashes, so checking them needs an origin.", confirm
@@ -196,28 +198,23 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
         elif counts[Verdict.OK] or not unverifiable:
             yield "No fault found.", Next.NOTHING
     if suspect and not summary.wrong_in_windows.total():
-        what = _said(suspect, "entry was", "entries were")
+        what = count(suspect, "entry was", "entries were")
         yield f"{what} written around an interruption, and may not be whole.", confirm
     if unverifiable:
         why = f" {situation.why_unverifiable}".rstrip()
         yield f"{count(unverifiable, 'entry')} could not be checked.{why}", Next.DECIDE
     if (expired := counts[Verdict.EXPIRED]) and situation.when_expired:
-        what = _said(expired, "entry is", "entries are")
+        what = count(expired, "entry is", "entries are")
         yield f"{what} not at the origin, {situation.when_expired}.", Next.RESCUE
     if after_faults:
         return
     if situation.uncompared:
-        what = _said(situation.uncompared, "entry has", "entries have")
+        what = count(situation.uncompared, "entry has", "entries have")
         yield f"{what} no fixed twin at the origin to compare with.", Next.NOTHING
     if busy := counts[Verdict.IN_FLIGHT]:
-        yield f"{_said(busy, 'entry is', 'entries are')} being written.", Next.NOTHING
+        yield f"{count(busy, 'entry is', 'entries are')} being written.", Next.NOTHING
     if remains := counts[Verdict.PARTIAL]:
-        what = _said(remains, "transfer", "transfers")
-        yield f"{what} never finished and left a temporary file.", Next.REPAIR
+        yield f"{count(remains, 'transfer')} never finished and left a temporary file.", Next.REPAIR
     if alone := summary.unconfirmed:
-        what = _said(alone, "agrees only with itself", "agree only with themselves")
+        what = count(alone, "agrees only with itself", "agree only with themselves")
         yield f"{what}.", Next.NOTHING if situation.has_origin else confirm
-
-
-def _said(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"

@@ -1,7 +1,8 @@
-"""Entries, windows and plans as the JSON that scripts rely on. Fields are added, never renamed."""
+"""Turns entries, windows, plans and runs into JSON. Fields may be added, but never renamed."""
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 
 from inspector.model.digest import Digest
@@ -32,8 +33,6 @@ def entry_id(identity: str) -> str:
     """Masking could make two ids equal, so a masked one gets a mark of its own."""
     shown = mask_urls(identity)
     if shown != identity:
-        import hashlib
-
         shown += "#" + hashlib.sha256(as_utf8(identity).encode()).hexdigest()[:12]
     return as_utf8(shown)
 

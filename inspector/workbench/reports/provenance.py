@@ -1,4 +1,4 @@
-"""All that is known of one entry, in words for people. Secrets are masked."""
+"""Puts all that is known of one entry in words for people. Secrets are masked."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ RELAPSE = "It was repaired and has gone bad again: the writer is still broken."
 @dataclass(frozen=True)
 class HashLine:
     label: str
-    """recorded, fresh, origin or expected."""
+    """It is "recorded", "fresh", "origin" or "expected"."""
     digest: Digest | None
     differs: bool
     note: str
-    """Where the hash comes from, or why there is none."""
+    """This says where the hash comes from, or why there is none."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Provenance:
     raw: str
     window: Window | None
     siblings: tuple[Row, ...]
-    """The first few of the other entries in its window."""
+    """These are the first few of the other entries in its window."""
     sibling_count: int
     history: tuple[tuple[float, str], ...]
-    """Checks that changed its verdict, and repairs, oldest first."""
+    """It lists repairs, and the checks that changed the verdict, oldest first."""
     relapsed: bool
 
 
@@ -72,11 +72,9 @@ def hash_lines(row: Row) -> Iterator[HashLine]:
         return HashLine(label, reading.digests[0], differs, how + where)
 
     wrong = recorded not in (None, right) and not any(one.has(recorded) for one in agreeing)
-    size = row.entry.size
-    claim = (
-        "no hash is recorded" if not recorded else "" if size is None else f"for {byte_size(size)}"
-    )
-    yield HashLine("recorded", recorded, wrong and row.verdict in FAULTS, claim)
+    claim = "" if row.entry.size is None else f"for {byte_size(row.entry.size)}"
+    note = claim if recorded else "no hash is recorded"
+    yield HashLine("recorded", recorded, wrong and row.verdict in FAULTS, note)
     if row.entry.path:
         yield line("fresh", cached, evidence.cached_obstacle, "not hashed")
     label = "origin" if row.entry.path else "fresh"
@@ -94,8 +92,8 @@ def facts_of(
     facts = {
         "path": entry.path,
         "source": entry.source,
-        "size": None if row.size is None else _exact_size(row.size),
-        "recorded size": _exact_size(entry.size) if entry.size not in (None, row.size) else None,
+        "size": _exact_size(row.size),
+        "recorded size": _exact_size(entry.size) if entry.size != row.size else None,
         "written": "unknown" if written is None else f"{moment(written, zone)}, by {says}",
         "writer": entry.writer,
         "etag": entry.etag,
@@ -108,9 +106,11 @@ def facts_of(
     return ((label, mask_urls(value)) for label, value in facts.items() if isinstance(value, str))
 
 
-def _exact_size(size: int | None) -> str:
-    exact = count(size or 0, "byte")
-    return exact if (size or 0) < 1024 else f"{byte_size(size or 0)} ({exact})"
+def _exact_size(size: int | None) -> str | None:
+    if size is None:
+        return None
+    exact = count(size, "byte")
+    return exact if size < 1024 else f"{byte_size(size)} ({exact})"
 
 
 def history_of(
