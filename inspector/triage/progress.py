@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct, field
 
 
 class Phase(StrEnum):
@@ -47,8 +49,7 @@ class Progress:
         return self.seconds * (1 - self.fraction) / self.fraction
 
 
-@dataclass
-class Pass:
+class Pass(Struct):
     """This is the state of one pass over a store's entries."""
 
     phase: Phase

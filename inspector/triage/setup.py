@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from inspector.stores.base import Store
 from inspector.triage.catalog.writer import Catalog
@@ -14,8 +15,7 @@ from inspector.triage.windows.saved import SavedWindows
 from inspector.triage.workers.pools import Workers
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Struct, frozen=True):
     loader: Loader
     catalog: Catalog
     past_results: PastResults

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from inspector.model.verdict import Cause, Verdict
 from inspector.triage.catalog.codec import Column, from_column
@@ -23,7 +24,7 @@ _ABSURD_TIME = 1e11
 _PAGE = 50_000
 
 
-class LastCheck(NamedTuple):
+class LastCheck(Struct, frozen=True):
     id: str
     at: float
     verdict: Verdict

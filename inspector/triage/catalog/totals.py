@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from inspector.model.query import Query
 from inspector.model.verdict import Cause, Verdict
 from inspector.triage.catalog.columns import LAST_FAULT, OK, QUIET, UNCHECKED, VERDICTS, Flag
@@ -11,8 +13,7 @@ from inspector.triage.catalog.conditions import condition_of
 from inspector.triage.catalog.database import Database
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     """A group counts the entries that are alike in all that a summary tells apart."""
 
     entries: int
