@@ -1,4 +1,4 @@
-"""What the cache hands out."""
+"""Hands a cached object to the caller, and checks its bytes once more as they are read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from inspector.system.durable import sync, sync_folder
 class Cached:
     record: Record
     path: Path | None
-    """The read-only file, whose hash was checked a moment ago. None if only checksums are kept."""
+    """The read-only file, whose hash was just checked. It is None if only checksums are kept."""
     hit: bool
 
     @property
@@ -49,7 +49,7 @@ class Cached:
                 file.flush()
                 sync(file.fileno())
                 os.replace(staged, real)
-                with suppress(PermissionError):  # a folder may be writable and not readable
+                with suppress(PermissionError):  # A folder may be writable and not readable.
                     sync_folder(os.path.dirname(real))
         finally:
             with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Brings a URL's object from its origin."""
+"""Downloads an object from its origin into the cache."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Download:
         return with_retries(lambda: self._origin.stat(self._url))
 
     def into(self, intake: Intake) -> Record:
-        """One attempt. The pin comes from the answer that brought the bytes, not an earlier one."""
+        """Try once. The pin comes from the answer that brought the bytes, not an earlier one."""
         asked_at = time.time()
         with intake:
             with self._origin.open(self._url) as transfer:

@@ -1,4 +1,4 @@
-"""Why something was not stored."""
+"""Defines the errors that say why an object was not stored."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class MismatchError(TransferError):
     def __init__(self, object_id: str, what: str, expected: object, found: object) -> None:
         self.object_id = object_id
         self.what = what
-        """`size`, `hash`, `read-back` or `record`."""
+        """This is `size`, `hash`, `read-back` or `record`."""
         self.expected, self.found = str(expected), str(found)
         problem, hint = _MISMATCHES[what]
         super().__init__(f"{object_id} {problem}: expected {expected}, found {found}.", hint=hint)

@@ -1,12 +1,12 @@
-"""A writer's connection to the index."""
+"""Connects a writer to the index, and makes the cache if it is not there yet."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from operator import methodcaller
 
 from inspector.cache import layout, schema
@@ -14,8 +14,9 @@ from inspector.cache.errors import MismatchError
 from inspector.cache.records import Record
 from inspector.model.errors import StoreError, UsageError
 from inspector.system.durable import sync_new_folder
+from inspector.system.sqlite.retry import retry
 
-_PATIENCE = 60.0
+_BUSY_SECONDS = 60.0
 _NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}
 
 
@@ -33,7 +34,7 @@ def opened(root: str, checksums_only: bool | None) -> Iterator[Index]:
     except OSError as error:
         raise schema.unusable(root, error) from None
     try:
-        with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as database:
+        with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as database:
             database.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
             database.execute("PRAGMA fullfsync = ON")
             yield Index(root, database, checksums_only)
@@ -52,7 +53,11 @@ def _claim_folder(root: str) -> None:
             f"{root} holds other files, and is not a verified cache. Nothing was changed.",
             hint="Name a new or empty folder.",
         )
-    sync_new_folder(root)  # SQLite syncs the names inside it
+    sync_new_folder(root)  # SQLite syncs the names inside it.
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
 
 
 class Index:
@@ -72,7 +77,9 @@ class Index:
         return schema.traits_of(self.database, layout.index_path(self.root))
 
     def _create(self, checksums_only: bool) -> schema.Traits:
-        self._switch_to_wal()
+        # SQLite does not wait for this one lock by itself.
+        switch_to_wal = partial(self.database.execute, "PRAGMA journal_mode = WAL")
+        retry(switch_to_wal, _is_busy, _BUSY_SECONDS, pause=0.005)
         with self.writing() as database:
             if traits := self._traits():
                 return traits
@@ -87,22 +94,9 @@ class Index:
             )
         return traits
 
-    def _switch_to_wal(self) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                self.database.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                # For this one lock SQLite does not wait by itself.
-                busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
-                if not busy or time.monotonic() > deadline:
-                    raise
-            time.sleep(0.005)
-
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        """One transaction. Its lock also guards the names under `objects`."""
+        """Run one transaction. Its lock also guards the names under `objects`."""
         self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         self.database.execute("BEGIN IMMEDIATE")
         with self.database:
@@ -126,14 +120,14 @@ class Index:
             raise MismatchError(record.object_id, "record", record, found)
 
     def remove_if_unused(self, blake3: str) -> None:
-        """Only while `writing`."""
+        """Call this only inside `writing`, so that no writer can take up the file meanwhile."""
         used = self.database.execute("SELECT 1 FROM entries WHERE blake3 = ?", (blake3,)).fetchone()
         if not used and blake3.isalnum():
             with suppress(OSError):
                 os.unlink(layout.object_path(self.root, blake3))
 
     def count(self, **amounts: float) -> None:
-        """A full disk is no reason to refuse a hit."""
+        """Add to the counters if that can be done: a full disk is no reason to refuse a hit."""
         changes = ", ".join(f"{name} = {name} + :{name}" for name in amounts)
         with suppress(sqlite3.OperationalError), self.writing(durable=False) as database:
             database.execute(f"UPDATE cache SET {changes}", amounts)

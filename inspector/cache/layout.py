@@ -1,4 +1,4 @@
-"""Where things lie in a cache's folder. docs/reference/verified-cache-format.md is the contract."""
+"""Names the files in a cache's folder. docs/reference/verified-cache-format.md is the contract."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The transfer log: a row before the first byte, and its outcome after the last."""
+"""Keeps the transfer log: a row before the first byte, and its outcome after the last."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from inspector.system.processes import own_mark
 OPEN = "outcome IS NULL"
 INTERRUPTED = "outcome IN ('cut', 'killed')"
 _KEPT = 10_000
-"""So many of the last transfers are kept. Interruptions are kept for good."""
+"""This many of the last transfers are kept. Interruptions are kept for good."""
 
 
 def start(index: Index, object_id: str, at: float) -> int:
@@ -40,7 +40,7 @@ def announce(index: Index, number: int, blake3: str) -> None:
 
 
 def end(index: Index, number: int, outcome: str, received: int | None, at: float) -> None:
-    """Only while `writing`."""
+    """Call this only inside `Index.writing`."""
     index.database.execute(
         "UPDATE transfers SET outcome = ?, received = ?, ended_at = ? WHERE id = ?",
         (outcome, received, at, number),
@@ -48,7 +48,7 @@ def end(index: Index, number: int, outcome: str, received: int | None, at: float
 
 
 def killed(root: str, unfinished: Iterable[LoggedTransfer]) -> dict[int, LoggedTransfer]:
-    """Those whose process is gone, ended at their last byte.
+    """The transfers whose process is gone, each ended at the time of its last byte.
 
     Read the log again before believing it: a process may have finished and left since.
     """

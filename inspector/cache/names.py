@@ -1,4 +1,4 @@
-"""What an entry is kept under: an object id without secrets, and a pin for its state."""
+"""Makes the key of an entry: an object id without secrets, and a pin for the object's state."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ from inspector.model.text import MASK
 from inspector.origins.base import ObjectInfo
 
 UNPINNED = "bytes:"
-"""Starts the pin of an entry that no validator stands for, and that is therefore never a hit."""
+"""This starts the pin of an entry that has no validator, and is therefore never a hit."""
 REVALIDATED = "pin GLOB 'etag:*' OR pin GLOB 'modified:*'"
 
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)(?:([^/?#]*)@)?([^?#]*)(.*)", re.DOTALL)
+_URL = re.compile(
+    r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?:(?P<user>[^/?#]*)@)?(?P<place>[^?#]*)(?P<query>.*)",
+    re.DOTALL,
+)
 _SETTLED = 2.0
 _SETTLED_BY_OUR_CLOCK = 60.0
 
@@ -23,17 +26,18 @@ _SETTLED_BY_OUR_CLOCK = 60.0
 def object_id_of(name: str, salt: str) -> str:
     """`name`, with the user and the query of a URL turned into a tag, and its password dropped."""
     url = _URL.fullmatch(require_text(name, "object id"))
-    if not url or not (url[2] or url[4]):
+    if not url or not (url["user"] or url["query"]):
         return name
-    private = f"{(url[2] or '').partition(':')[0]}@{url[4]}"
-    return f"{url[1]}{url[3]}#{hmac.digest(salt.encode(), private.encode(), 'sha256')[:16].hex()}"
+    user, _, _ = (url["user"] or "").partition(":")
+    tag = hmac.digest(salt.encode(), f"{user}@{url['query']}".encode(), "sha256")
+    return f"{url['scheme']}{url['place']}#{tag[:16].hex()}"
 
 
 def public_source(source: str) -> str:
     url = _URL.fullmatch(require_text(source, "source"))
     if not url:
         return source
-    return url[1] + url[3] + (f"?{MASK}" if url[4].startswith("?") else "")
+    return url["scheme"] + url["place"] + (f"?{MASK}" if url["query"].startswith("?") else "")
 
 
 def require_text(text: str, what: str) -> str:
@@ -73,9 +77,9 @@ def given_pin(expected: Digest | None, version: str | None) -> str:
 
 
 def validator_pin(info: ObjectInfo, size: int | None, asked_at: float) -> str | None:
-    """The pin for what the origin says of its object; None if other bytes could get the same."""
-    etag, second = info.etag or "", None if info.mtime is None else int(info.mtime)
-    settled = _is_settled(info, asked_at)
+    """The pin for what the origin says of its object, or None if other bytes could share it."""
+    etag, settled = info.etag or "", _is_settled(info, asked_at)
+    second = None if info.mtime is None else int(info.mtime)
     if etag and not etag.startswith("W/"):
         # nginx and others make the ETag from the size and the second of the last change.
         from_clock = second is not None and (f"{second:x}" in etag.lower() or str(second) in etag)

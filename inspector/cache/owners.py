@@ -1,4 +1,4 @@
-"""Whether the process that began a transfer still runs. In doubt, it does."""
+"""Tells whether the process that began a transfer has died. In doubt, it counts as alive."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ def host_name() -> str:
 
 
 def is_dead(transfer: LoggedTransfer, last_sign: float) -> bool:
-    here, there = (own_mark() or "").split("/"), (transfer.process or "").split("/")
+    own, theirs = (own_mark() or "").split("/"), (transfer.process or "").split("/")
     same_host = transfer.host == host_name()
-    if len(here) == len(there) == 3:
-        if here[:2] == there[:2]:
-            return has_ended(transfer.pid, there[2])
-        if same_host and here[0] != there[0]:
-            return True
-    elif same_host and here == there:
-        return not is_alive(transfer.pid)
+    match own, theirs:
+        case [boot, namespace, _], [their_boot, their_namespace, their_start]:
+            if (boot, namespace) == (their_boot, their_namespace):
+                return has_ended(transfer.pid, their_start)
+            if same_host and boot != their_boot:
+                return True
+        case _ if same_host and own == theirs:  # Neither process could read /proc.
+            return not is_alive(transfer.pid)
     return time.time() - last_sign > SILENT_SECONDS

@@ -1,4 +1,4 @@
-"""The forms in which a caller may hand over an object."""
+"""Reads an object in any of the forms in which a caller may hand it over."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ def _transfers(root: str, condition: str) -> list[LoggedTransfer]:
 
 @contextmanager
 def _looking(root: str, *, private: bool = False) -> Iterator[sqlite3.Connection | None]:
-    """None if the cache's maker has not got as far as its tables."""
+    """The connection is None if the cache is being made and has no tables yet."""
     path = layout.index_path(root)
     try:
         with read_only(path, private=private) as database:

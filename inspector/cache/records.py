@@ -1,4 +1,4 @@
-"""The rows of the index."""
+"""Defines the rows of the index."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class LoggedTransfer(NamedTuple):
     started_at: float
     ended_at: float | None
     outcome: str | None
-    """None while it runs; then `stored`, `failed`, `rejected`, `cut` or `killed`."""
+    """This is None while it runs, then `stored`, `failed`, `rejected`, `cut` or `killed`."""
     received: int | None
     blake3: str | None
     host: str
@@ -69,7 +69,7 @@ class LoggedTransfer(NamedTuple):
 
 
 class Stats(NamedTuple):
-    """Counted over the life of a cache, by all who use it."""
+    """The counters of a cache, which all its users add to over its life."""
 
     entries: int = 0
     hits: int = 0

@@ -1,4 +1,4 @@
-"""The tables of the index, and how any connection reads them."""
+"""Defines the tables of the index, and reads them through any connection."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Traits(NamedTuple):
 
 
 def traits_of(database: sqlite3.Connection, path: str) -> Traits | None:
-    """None if the index has no tables yet."""
+    """Return None if the index has no tables yet."""
     application, version, tables = database.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -60,7 +60,8 @@ def traits_of(database: sqlite3.Connection, path: str) -> Traits | None:
             f"{path} is not the index of a verified cache. Nothing was changed.",
             hint="Name a new or empty folder.",
         )
-    return Traits(row[0] == "checksums", str(row[1]))
+    holds, salt = row
+    return Traits(holds == "checksums", str(salt))
 
 
 def transfers(database: sqlite3.Connection, condition: str) -> list[LoggedTransfer]:
@@ -77,10 +78,7 @@ def stats(database: sqlite3.Connection) -> Stats:
 
 
 def unusable(path: str, error: Exception) -> StoreError:
-    passing = isinstance(error, OSError | sqlite3.OperationalError)
-    return StoreError(
-        f"Cannot use {path}: {getattr(error, 'strerror', None) or error}.",
-        hint="Check its permissions and free space, then try again."
-        if passing
-        else "The index is damaged. Move the cache's folder away, and it will be made anew.",
-    )
+    hint = "The index is damaged. Move the cache's folder away, and it will be made anew."
+    if isinstance(error, OSError | sqlite3.OperationalError):
+        hint = "Check its permissions and free space, then try again."
+    return StoreError(f"Cannot use {path}: {getattr(error, 'strerror', None) or error}.", hint=hint)

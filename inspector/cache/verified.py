@@ -1,4 +1,4 @@
-"""The cache that agents embed."""
+"""Defines `VerifiedCache`, the download cache that agents embed."""
 
 from __future__ import annotations
 
@@ -98,8 +98,10 @@ class VerifiedCache:
         """
         expected, payload = names.expected_digest(expect), Payload(data)
         pin = names.given_pin(expected, version)
-        proof: Proof = "expected-hash" if expected else "none" if size is None else "size"
-        if proof == "none" and not payload.in_memory:
+        proof: Proof = "none"
+        if expected or size is not None:
+            proof = "expected-hash" if expected else "size"
+        elif not payload.in_memory:
             raise UsageError(
                 "A stream that was cut off ends like a whole one.", hint="Give expect= or size=."
             )
@@ -134,7 +136,7 @@ class VerifiedCache:
 
     def _answer(self, index: Index, record: Record | None, began: float) -> Cached | None:
         if record is None or not self._is_sound(record):
-            index.count(misses=1, damaged=record is not None)
+            index.count(misses=1, damaged=1 if record else 0)
             return None
         saved = record.seconds - (time.monotonic() - began)
         index.count(hits=1, bytes_saved=record.size, seconds_saved=saved)
@@ -149,6 +151,7 @@ class VerifiedCache:
             return False
 
     def _stored(self, attempt: Callable[[], Record], *, repeatable: bool = True) -> Cached:
+        """Bytes that do not match get a second attempt, if they can be had again."""
         if repeatable:
             with suppress(MismatchError):
                 return self._cached(attempt(), hit=False)
