@@ -1,10 +1,11 @@
-"""The verified cache of `inspector.cache`, whichever language wrote it."""
+"""Checks a verified cache of `inspector.cache`, whichever language wrote it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from inspector.model.digest import Digest, parse_digest
@@ -62,8 +63,7 @@ class VerifiedStore(Store):
     def entries(self) -> Iterator[Entry]:
         from inspector.cache import reading
 
-        for record, superseded in reading.records(self.path):
-            yield self._entry(record, superseded)
+        yield from starmap(self._entry, reading.records(self.path))
         yield from self._temporary_files()
 
     def part_touched_by(self, path: str) -> str | None:
@@ -135,7 +135,7 @@ class VerifiedStore(Store):
         recorded = own if self._holds_bytes else given or own
         traits = Trait.ADDRESSED | Trait.DOWNLOAD | Trait.SELF_HEALING
         if given and self._holds_bytes:
-            traits |= Trait.GIVEN  # the record was taken from bytes that had the given hash
+            traits |= Trait.GIVEN  # The record was taken from bytes that had the given hash.
         if not given:
             traits |= Trait.AS_RECEIVED
         if record.expected_size is not None:
@@ -149,13 +149,13 @@ class VerifiedStore(Store):
             layout.object_path(self.path, record.blake3) if self._holds_bytes else None,
             traits,
             raw,
-            record.size,
-            _number(record.finished_at),
-            _text(record.source),
-            f"{record.writer} on {record.host}, pid {record.pid}",
-            _number(record.modified_at),
-            _text(record.etag),
-            _text(record.version),
+            size=record.size,
+            written_at=_number(record.finished_at),
+            source=_text(record.source),
+            writer=f"{record.writer} on {record.host}, pid {record.pid}",
+            object_mtime=_number(record.modified_at),
+            etag=_text(record.etag),
+            version=_text(record.version),
             name=key.partition("#")[0] if "://" in key else None,
             locator=locator,
             expected=None if record.proof == "none" else given or own,
@@ -169,7 +169,8 @@ class VerifiedStore(Store):
         for number in numbers:
             path = layout.part_path(self.path, number)
             name = os.path.relpath(path, self.path)
-            traits = Trait.TEMPORARY | Trait.FOUND_BY_FILE | Trait.LOCKED * (number in running)
+            locked = Trait.LOCKED if number in running else 0
+            traits = Trait.TEMPORARY | Trait.FOUND_BY_FILE | locked
             yield Entry(name, name, path=path, traits=traits, part=_TRANSFERS)
 
 
@@ -179,7 +180,7 @@ def _root_of(path: str) -> str:
 
 
 def _can_be_asked_for(record: Record) -> bool:
-    """Not if its query was not kept, or if a new version could not be told from damage."""
+    """The origin cannot be asked without the URL's query, or for an object that has no pin."""
     from inspector.cache.names import UNPINNED
 
     address = _text(record.source) or str(record.object_id)
@@ -202,4 +203,5 @@ def _bytes(value: object) -> str | None:
 def _moment(value: object) -> str | None:
     if (seconds := _number(value)) is None:
         return None
-    return datetime.fromtimestamp(seconds, UTC).isoformat(" ", "milliseconds")[:-6] + " UTC"
+    text = datetime.fromtimestamp(seconds, UTC).isoformat(" ", "milliseconds")
+    return text.replace("+00:00", " UTC")

@@ -10,11 +10,12 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import SQLITE, Book, DropRecord, Step
 from inspector.stores.base import Store, StoreInfo, StoreOptions
 from inspector.system.files import head_of
+from inspector.system.sqlite import MAGIC
+from inspector.system.sqlite.rows import decode_row
 
 FILE_NAME = "ccr.db"
 ISOLATION = 'export CAVEMAN_CCR_DB="$(mktemp -d)/ccr.db"'
 
-_SQLITE_MAGIC = b"SQLite format 3\0"
 _HEAD = 1 << 17
 _SCHEMA_WORDS = ((b"recoveries", b"handle", b"original"), (b"typed_objects", b"content_hash"))
 _SHOWN_ELSEWHERE = ("handle", "object_id", "content_hash", "created_at", "session_id")
@@ -48,7 +49,7 @@ class CavemanStore(Store):
         database = _database_at(path)
         if os.path.basename(database) == FILE_NAME:
             return os.path.isfile(database)  # Its header may be destroyed.
-        if head_of(database, len(_SQLITE_MAGIC)) != _SQLITE_MAGIC:
+        if head_of(database, len(MAGIC)) != MAGIC:
             return False
         # Until the first checkpoint, the schema is only in the WAL.
         heads = head_of(database, _HEAD) + head_of(os.path.realpath(database) + "-wal", _HEAD)
@@ -63,17 +64,12 @@ class CavemanStore(Store):
 
     def entries(self) -> Iterator[Entry]:
         from inspector.stores.caveman.entries import read_entries
-
-        entries = read_entries(self.path)
-        if self.options.origin is None:
-            return entries
         from inspector.stores.caveman.originals import matched
 
-        return matched(entries, self.path, self.options.origin)
+        entries, origin = read_entries(self.path), self.options.origin
+        return entries if origin is None else matched(entries, self.path, origin)
 
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        from inspector.system.sqlite.rows import decode_row
-
         if not entry.cell:
             return {}
         facts = {
@@ -93,6 +89,5 @@ class CavemanStore(Store):
 def _database_at(path: str) -> str:
     if os.path.isdir(path):
         return os.path.join(path, FILE_NAME)
-    return (
-        path.rpartition("-")[0] if path.endswith((f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")) else path
-    )
+    is_companion = path.endswith((f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"))
+    return path.rpartition("-")[0] if is_companion else path

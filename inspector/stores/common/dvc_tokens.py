@@ -1,4 +1,4 @@
-"""The hashes by which DVC tells whether something has changed, for each store that reads them."""
+"""Computes the hashes by which DVC tells whether a file or a value has changed."""
 
 from __future__ import annotations
 

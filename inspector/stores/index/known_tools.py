@@ -1,4 +1,4 @@
-"""Databases of tools that keep integrity data of their own, which a repair would break."""
+"""Recognises the indexes that must not be repaired, since that would break their own checks."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.dvc_tokens import validator_of
+from inspector.stores.common.walk import GONE
 from inspector.stores.index.schema.layout import leaves
 
 _SEAL_SUFFIXES = (".sha512", ".sha256", ".sha1", ".md5", ".b3", ".sig", ".asc", ".hmac")
@@ -30,10 +31,10 @@ class KnownTool:
     zone: tzinfo | None = None
     traits: int = Trait.OBSERVED | Trait.SELF_HEALING
     adjust: Callable[[Entry, Any], Entry] | None = None
-    is_its_file: Callable[[str], bool] = lambda path: True
+    path_ending: str = ""
 
     def claim(self, entry: Entry, record: Any) -> Entry:
-        # Where its files are not at hand, only an origin can speak for them.
+        # The traits describe a file. Without one, the entry can only be compared with an origin.
         entry = msgspec.structs.replace(entry, traits=self.traits if entry.path else 0)
         return self.adjust(entry, record) if self.adjust else entry
 
@@ -53,7 +54,7 @@ def _with_dvc_validator(entry: Entry, record: Any) -> Entry:
         return msgspec.structs.replace(entry, recorded=None, flaw=Flaw(reason))
     try:
         current = validator_of(os.stat(entry.key))
-    except (FileNotFoundError, NotADirectoryError):
+    except GONE:
         current = None
     except (OSError, ValueError):
         return entry
@@ -77,7 +78,7 @@ _TOOLS = (
         "This is DVC's state database, whose rows carry validators of DVC's own making.",
         algorithm="md5",
         adjust=_with_dvc_validator,
-        is_its_file=lambda path: path.endswith("/hashes/local/cache.db"),
+        path_ending="/hashes/local/cache.db",
     ),
     KnownTool(
         "Remotevolume",
@@ -97,7 +98,7 @@ def tool_of(path: str, tables: Mapping[str, tuple[str, ...]]) -> KnownTool | Non
             hint="Check it with: nix-store --verify --check-contents",
         )
     for tool in _TOOLS:
-        if tool.columns <= set(tables.get(tool.table, ())) and tool.is_its_file(path):
+        if tool.columns <= set(tables.get(tool.table, ())) and path.endswith(tool.path_ending):
             return tool
     return None
 

@@ -20,7 +20,7 @@ def suffix_of(name: str, suffixes: Sequence[str] = SUFFIXES) -> str:
 
 
 class Siblings:
-    """The files of one folder. Without `names` it is listed only if that cannot be avoided."""
+    """The files of one folder. If no `names` are given, it is listed only when it must be."""
 
     def __init__(self, folder: str, names: Sequence[str] | None = None) -> None:
         self._folder = folder

@@ -38,7 +38,7 @@ class Description:
 
 
 def read_description(path: str) -> Description:
-    """Raises `OSError`."""
+    """Raises `OSError`. Whatever else is wrong with the file becomes its `flaw`."""
     descriptor, status = open_regular(path)
     with open(descriptor, "rb") as file:
         content = file.read(_LARGEST + 1)

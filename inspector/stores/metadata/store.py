@@ -39,6 +39,7 @@ class MetadataStore(Store):
         super().__init__(path, options)
         require_known_roles(options)
         self._files: DescribedFiles | None = None
+        """This is None for a store that is empty."""
         conventions = learn_conventions(path, options) if os.path.isdir(path) else None
         conventions = conventions or (known if options.family else None)
         self._conventions = conventions or known
@@ -113,6 +114,7 @@ class MetadataStore(Store):
 
 
 def _is_bare(folder: str) -> bool:
+    """Whether it is a folder in which no file has a metadata file."""
     return os.path.isdir(folder) and not any(any(pairs_in(each)) for each in first_listings(folder))
 
 

@@ -1,4 +1,4 @@
-"""Where an agent keeps files that its records do not name: `objects/ab/cdef…`, `abcdef….bin`."""
+"""Finds the file of each record in a layout such as `objects/ab/cdef…` or `abcdef….bin`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -24,22 +23,22 @@ _ABOUT_A_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lo
 @dataclass(frozen=True)
 class BlobLayout:
     folder: str
-    shards: tuple[int, ...]
+    shards: tuple[int, ...] = ()
     """How many digits name the folder at each level."""
-    skipped: int
+    skipped: int = 0
     """How many digits the file's own name leaves out at the start."""
-    digits: int
-    prefix: str
-    suffix: str
-    """The usual one. Each file may have its own."""
+    digits: int = 0
+    prefix: str = ""
+    suffix: str = ""
+    """The usual suffix. Each file may have its own."""
     named_by: str = RECORDED
     algorithm: str = ""
-    """What turns the key or URL into the name; empty if it is the name already."""
+    """The hash that turns the key or URL into the name. It is empty if that is the name already."""
     takes_suffix_of_key: bool = False
     double_suffixes: bool = False
-    """Such a suffix is `.tar.gz`, and not only `.gz`."""
+    """Whether a suffix taken from the key is `.tar.gz`, and not only `.gz`."""
     described: bool = True
-    """Files have descriptions under the same hash, so a lone `.json` is no cached file."""
+    """Whether files have metadata under the same hash, so that a lone `.json` is no cached file."""
 
     @property
     def is_addressed(self) -> bool:
@@ -51,10 +50,13 @@ class BlobLayout:
         name = self._name_of(entry)
         if not name or len(name) < self.digits or not name.isalnum():
             return None
+        return f"{self._folder_of(name)}/{self.prefix}{name[self.skipped : self.digits]}"
+
+    def _folder_of(self, name: str) -> str:
         path, start = self.folder, 0
         for width in self.shards:
             path, start = f"{path}/{name[start : start + width]}", start + width
-        return f"{path}/{self.prefix}{name[self.skipped : self.digits]}"
+        return path
 
     def _name_of(self, entry: Entry) -> str | None:
         if self.named_by == RECORDED:
@@ -66,16 +68,14 @@ class BlobLayout:
 
     @property
     def label(self) -> str:
-        """For people."""
+        """The layout in words, with a made-up hash as an example."""
         if self.named_by == LAST_NAME:
             return f"in {self.folder}, named by the {LAST_NAME}"
         sample = "abcdef0123456789"
-        starts = [sum(self.shards[:level]) for level in range(len(self.shards) + 1)]
-        folders = "".join(f"{sample[a:b]}/" for a, b in pairwise(starts))
-        name = f"{self.prefix}{sample[self.skipped : starts[-1] + 4]}...{self.suffix}"
+        name = f"{self.prefix}{sample[self.skipped : sum(self.shards) + 4]}...{self.suffix}"
         by = "the key" if self.named_by == ID else f"the {self.named_by}"
         by = f"the {self.algorithm} of {by}" if self.algorithm else by
-        return f"{self.folder}/{folders}{name}, named by {by}"
+        return f"{self._folder_of(sample)}/{name}, named by {by}"
 
 
 def is_about_a_file(name: str) -> bool:
@@ -138,9 +138,10 @@ class Finder:
         return ending[0] if self._layout.double_suffixes else ending[0][ending[0].rfind(".") :]
 
     def _unusual_in(self, folder: str) -> dict[str, list[str]]:
+        """By stem, the suffixes of the files that do not have the usual one."""
         if folder not in self._listed:
             found = self._listed[folder] = defaultdict(list)
-            for name in list_folder(folder, "").files:
+            for name in list_folder(folder).files:
                 stem, dot, rest = name.partition(".")
                 if dot + rest != self._layout.suffix and not name.endswith(TEMPORARY_SUFFIXES):
                     found[stem].append(dot + rest)

@@ -6,10 +6,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from itertools import islice
 
-from inspector.content.sample_proof import ENOUGH_TO_DOUBT
 from inspector.model.entry import Entry
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
@@ -26,8 +24,6 @@ from inspector.stores.index.blob_layout.layout import (
     Finder,
     is_about_a_file,
 )
-from inspector.stores.index.proofs import first_with_its_hash
-from inspector.system.files import head_of
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
 _SHARD = re.compile(r"[0-9a-f]{1,4}")
@@ -35,32 +31,25 @@ _FILE = re.compile(r"((?:[a-z0-9]{2,8}[-_:])?)([0-9a-f]{6,128})((?:\.[\w-]{1,12}
 _NAMINGS = [(RECORDED, ""), (KEY, ""), (ID, "")] + [
     (text, algorithm) for text in (KEY, SOURCE, ID) for algorithm in ("sha256", "md5", "sha1")
 ]
-_PACKED = (
-    b"\x1f\x8b", b"x\x01", b"x\x9c", b"x\xda", b"(\xb5/\xfd", b"\xfd7zXZ", b"BZh", b'\x04"M\x18',
-    b"\x80\x03", b"\x80\x04", b"\x80\x05",
-)  # fmt: skip
-_PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
-_NAMES, _FOLDERS, _EXAMPLES, _SHAPES, _DEEPEST_SHARD = 500, 30, 12, 8, 3
+# These bound the search, which runs at every opening.
+_NAMES, _FOLDERS, _EXAMPLES, _LAYOUTS, _DEEPEST_SHARD = 500, 30, 12, 8, 3
 
 
 def find_layout(root: str, sample: Sequence[Entry], options: StoreOptions) -> BlobLayout | None:
     """The layout that has the files of the most sampled entries, if any has some."""
-    best = (False, 0)
-    chosen = None
+    scores = {}
     for folder in _places_for_copies(root, options):
-        for shape in list(dict.fromkeys(_shapes_in(folder)))[:_SHAPES]:
+        for guess in list(dict.fromkeys(_layouts_in(folder)))[:_LAYOUTS]:
             for named_by, algorithm in _NAMINGS:
-                layout = replace(shape, named_by=named_by, algorithm=algorithm)
+                layout = replace(guess, named_by=named_by, algorithm=algorithm)
                 stems = filter(None, map(layout.stem_of, sample))
                 found = sum(os.path.lexists(stem + layout.suffix) for stem in stems)
-                # A description may lie beside each file, under the same hash.
-                score = (not is_about_a_file(layout.suffix), found)
-                if found and score > best:
-                    best, chosen = score, layout
                 if found:
+                    # Metadata may lie beside each file, under the same hash.
+                    scores[layout] = (not is_about_a_file(layout.suffix), found)
                     break
-    if chosen:
-        return _with_suffixes(chosen, sample)
+    if scores:
+        return _with_suffixes(max(scores, key=scores.__getitem__), sample)
     return None if _is_in_origin(root, options) else _by_last_names(root, sample)
 
 
@@ -68,7 +57,7 @@ def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> 
     """A folder near `root` that has files under most of the records' names."""
     few = sample[:_EXAMPLES]
     for folder in _places_for_copies(root, options):
-        by_url = Finder(BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)).find
+        by_url = Finder(BlobLayout(folder, named_by=LAST_NAME)).find
         paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
         found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
         if folder != root and found * 2 > len(few):
@@ -76,32 +65,10 @@ def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> 
     return None
 
 
-class Proof(Enum):
-    """What a trial of a layout's files shows."""
-
-    AS_HASHED = auto()
-    PACKED = auto()
-    """They look compressed or wrapped, so that all would be taken for damaged."""
-    UNLIKE = auto()
-    """Several lack their hash, and nothing shows why: all may be encrypted, or all damaged."""
-
-
-def try_files(layout: BlobLayout, sample: Sequence[Entry]) -> Proof:
-    files = _files_of(layout, sample)
-    proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
-    if not proof and any(
-        (is_about_a_file(path) and not is_about_a_file(entry.key))
-        or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(entry.key))
-        for path, entry in files
-    ):
-        return Proof.PACKED
-    return Proof.AS_HASHED if proof or failures < ENOUGH_TO_DOUBT else Proof.UNLIKE
-
-
 def _by_last_names(folder: str, sample: Sequence[Entry]) -> BlobLayout | None:
-    """As `wget` saves them. Where two URLs end alike, the name cannot tell whose file it is."""
-    layout = BlobLayout(folder, (), 0, 0, "", "", LAST_NAME)
-    files = {entry.key: path for path, entry in _files_of(layout, sample)}
+    """Files named as `wget` saves them. Where two URLs end alike, that cannot tell them apart."""
+    layout = BlobLayout(folder, named_by=LAST_NAME)
+    files = {entry.key: path for path, entry in files_found(layout, sample)}
     # A few may match by chance, as a URL that ends in `index.json` does.
     are_most = len(files) * 2 > len({entry.key for entry in sample})
     return layout if are_most and len(set(files.values())) == len(files) else None
@@ -113,23 +80,22 @@ def _places_for_copies(root: str, options: StoreOptions) -> Iterator[str]:
 
 
 def _is_in_origin(folder: str, options: StoreOptions) -> bool:
-    """Files there are the true objects, and no copies."""
+    """The files in the origin are the true objects, and no copies."""
     origin = options.origin and os.path.realpath(local_path(options.origin) or options.origin)
     return bool(origin and is_inside(os.path.realpath(folder), origin))
 
 
-def _files_of(layout: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+def files_found(layout: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
     finder = Finder(layout)
     found = ((*finder.find(entry), entry) for entry in sample)
     return [(path, entry) for path, is_there, entry in found if path and is_there]
 
 
 def _with_suffixes(layout: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
-    files = [
-        (path, layout.stem_of(entry) or "", entry) for path, entry in _files_of(layout, sample)
-    ]
-    pairs = [(path.removeprefix(stem), entry.key.partition("?")[0]) for path, stem, entry in files]
-    beside = (f"{stem}.json" for path, stem, _ in files if path != f"{stem}.json")
+    files = files_found(layout, sample)
+    stems = {path: layout.stem_of(entry) or "" for path, entry in files}
+    pairs = [(path.removeprefix(stems[path]), entry.key.partition("?")[0]) for path, entry in files]
+    beside = (f"{stem}.json" for path, stem in stems.items() if path != f"{stem}.json")
     return replace(
         layout,
         takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
@@ -165,7 +131,7 @@ def _folders_near(root: str, *, beside: bool) -> Iterator[str]:
     yield from islice(deeper, _FOLDERS)
 
 
-def _shapes_in(folder: str) -> Iterator[BlobLayout]:
+def _layouts_in(folder: str) -> Iterator[BlobLayout]:
     for shards, (prefix, name, suffix) in islice(_examples(folder, ()), _EXAMPLES * 4):
         widths, start = tuple(map(len, shards)), "".join(shards)
         if name.startswith(start):

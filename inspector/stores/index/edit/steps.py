@@ -1,8 +1,9 @@
-"""The steps that drop or rewrite a record."""
+"""Makes the repair steps that drop or rewrite a record."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
+from functools import partial
 from typing import Any
 
 from inspector.model.digest import Digest
@@ -22,8 +23,10 @@ from inspector.stores.index.schema.values import (
 )
 from inspector.stores.index.survey import Survey
 from inspector.stores.index.text import Damage
-from inspector.system.files import stamp_at
+from inspector.system.files import database_stamp
 from inspector.system.sqlite.rows import decode_row, encode_row
+
+_RowsByKey = dict[str | None, list[DropRecord]]
 
 
 class StepWriter:
@@ -33,13 +36,14 @@ class StepWriter:
         notes = self.layout.table if self.in_database else self.layout.to_text()
         self.book = Book("index", index, self.layout.format, notes)
         self.identify = identifier(self.layout)
-        self._replaced: tuple[object, dict[str | None, list[DropRecord]]] = (None, {})
+        self._older: _RowsByKey = {}
+        self._stamp: str | None = None
 
     def drop(self, entry: Entry) -> list[DropRecord]:
         record = self._record_of(entry)
         locator = self._locator(entry, record)
-        older = self._replaced_rows().get(self.identify(record), []) if self.in_database else []
-        # Oldest first: if the steps are cut short, the newest row still counts.
+        older = self._older_rows().get(self.identify(record), []) if self.in_database else []
+        # The oldest go first: if the steps are cut short, the newest row still counts.
         return [
             *(step for step in older if step.locator != locator),
             DropRecord(self.book, locator, entry.raw),
@@ -84,28 +88,27 @@ class StepWriter:
                 row[column] = json_document.with_value(str(cell), route[1:], value)
         return encode_row(row)
 
-    def _replaced_rows(self) -> dict[str | None, list[DropRecord]]:
+    def _older_rows(self) -> _RowsByKey:
         """By key, the rows that a later row overrides, in a table that is kept as a log."""
         layout = self.layout
         key_columns = [layout.columns[int(route[0])] for route in layout.identity[:1]]
         if layout.rows_share_keys or key_columns == list(layout.primary_key):
             return {}
-        stamps = stamp_at(self.book.path), stamp_at(f"{self.book.path}-wal")
-        if self._replaced[0] != stamps:
-            counts: dict[str | None, int] = defaultdict(int)
-            for record, _, _ in sqlite_table.read_rows(self.book.path, layout, Damage()):
-                counts[self.identify(record)] += 1
-            found: dict[str | None, list[DropRecord]] = defaultdict(list)
-            if max(counts.values(), default=0) > 1:
-                for record, raw, locator in sqlite_table.read_rows(
-                    self.book.path, layout, Damage()
-                ):
-                    identity = self.identify(record)
-                    counts[identity] -= 1
-                    if identity and counts[identity] > 0:
-                        found[identity].append(DropRecord(self.book, locator, raw))
-            self._replaced = stamps, dict(found)
-        return self._replaced[1]
+        if (stamp := database_stamp(self.book.path)) != self._stamp:
+            self._older, self._stamp = self._find_older_rows(), stamp
+        return self._older
+
+    def _find_older_rows(self) -> _RowsByKey:
+        read = partial(sqlite_table.read_rows, self.book.path, self.layout)
+        left = Counter(self.identify(record) for record, _, _ in read(Damage()))
+        older: _RowsByKey = {}
+        if len(left) < left.total():
+            for record, raw, locator in read(Damage()):
+                key = self.identify(record)
+                left[key] -= 1
+                if key and left[key] > 0:
+                    older.setdefault(key, []).append(DropRecord(self.book, locator, raw))
+        return older
 
 
 def values_to_record(
@@ -115,7 +118,7 @@ def values_to_record(
     route = _hash_route(survey, entry, record)
     values = {route: spell_digest(value_at(record, route), digest)}
     if size_route := survey.roles.routes.get("size"):
-        old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field
+        old = values.get(size_route, value_at(record, size_route))  # HASH:SIZE is one field.
         if read_size(old) not in (None, size):
             values[size_route] = spell_size(old, size)
     return list(values.items())

@@ -1,4 +1,4 @@
-"""Lines of a log that are no records: a key was deleted, or merely used."""
+"""Reads a JSON Lines log, in which a line may only say that a key was deleted or used."""
 
 from __future__ import annotations
 
@@ -43,12 +43,12 @@ def _is_tombstone(record: Any) -> bool:
     )
 
 
-def _may_have_any(path: str) -> bool:
+def _may_have_tombstones(path: str) -> bool:
     with open_text(path) as (file, _):
         overlap = ""
         while chunk := file.read(_CHUNK):
             chunk, overlap = overlap + chunk, chunk[-16:]
-            # The reading of lines knows when to give up on zeros, which may go on for gigabytes.
+            # Zeros may go on for gigabytes, so leave them to the line reader, which gives up.
             if chunk[-1] == "\0" or any(stem in chunk for stem in _STEMS):
                 return True
     return False
@@ -60,16 +60,15 @@ def all_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any
 
 
 def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
+    """The records that no later line deletes."""
     identify = identifier(layout)
     deleted_at: dict[str | None, int] = {}
-    any_deleted = _may_have_any(path)
     with open_text(path) as (file, encoding):
-        if any_deleted:
+        if _may_have_tombstones(path):
             found = json_lines.read_records(lines_from(file.readline), layout.keyed, Damage())
             deleted_at = {identify(each): start for each, _, start in found if _is_tombstone(each)}
             file.seek(len(encoding.bom))
         records = json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
-        if not deleted_at:
-            yield from records
-        else:
-            yield from (each for each in records if each[2] > deleted_at.get(identify(each[0]), -1))
+        for record, raw, start in records:
+            if not deleted_at or start > deleted_at.get(identify(record), -1):
+                yield record, raw, start

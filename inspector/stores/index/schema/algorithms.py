@@ -15,7 +15,7 @@ _TAKEN_FOR = "The hashes are taken for the first {} digits of {}."
 def default_algorithm(
     path: str, hashes: Field, layout: Layout, asked: str, declared: str
 ) -> tuple[str, list[str]]:
-    """The algorithm, and notes on it. `declared` is the one that the wrapper names."""
+    """The algorithm, and notes on it. `declared` is the one that the index names for all hashes."""
     named = field_names.algorithm_in(hashes.names)
     if asked:
         if _fits(hashes, asked):
@@ -26,7 +26,7 @@ def default_algorithm(
         raise does_not_fit(path, len(hashes.digests[0].hex), asked)
     around = field_names.algorithm_in((*map(str, layout.trail), *hashes.names))
     if (named or declared or around) == "blake2b" and 0 < hashes.digits < SIZES["blake2b"] * 2:
-        return UNKNOWN, []  # made short with digest_size, or cut short: the two differ
+        return UNKNOWN, []  # BLAKE2b with a smaller digest_size is not the same as one cut short.
     for algorithm in (named, declared, around):
         if algorithm and _fits(hashes, algorithm):
             return algorithm, []

@@ -1,4 +1,4 @@
-"""What the name of a field says about its role, in any naming style."""
+"""Tells from the name of a field, in any naming style, which role it may have."""
 
 from __future__ import annotations
 
@@ -7,13 +7,8 @@ from functools import lru_cache
 
 from inspector.model.digest import SIZES, UNKNOWN, algorithm_named
 
-_ALGORITHMS = "|".join(
-    sorted(
-        [name.replace("-", "") for name in SIZES] + ["xxhash32", "xxhash64", "xxhash128"],
-        key=len,
-        reverse=True,
-    )
-)
+_ALGORITHM_NAMES = [name.replace("-", "") for name in SIZES] + ["xxhash32", "xxhash64", "xxhash128"]
+_ALGORITHMS = "|".join(sorted(_ALGORITHM_NAMES, key=len, reverse=True))
 _ALGORITHM = re.compile(_ALGORITHMS)
 _HASH_WORD = re.compile(
     rf"{_ALGORITHMS}|xxhash|hash(?:es)?|digests?|(?:check|chk|ck|c)sums?|integrity|fingerprint"
@@ -37,7 +32,7 @@ _SIDE_LINK = (
     r"|callback|funding|bugs|repo|schema)"
 )
 
-# For each role, its names from the surest to the weakest.
+# These are the names of each role, from the surest to the weakest.
 _ROLE_NAMES = {
     "path": (
         rf"{_OF}(?:rel|relative|abs|absolute|full)?(?:file)?path(?:name)?|(?:local|cached?)file",
@@ -78,9 +73,6 @@ _ROLE_NAMES = {
         r"pid|process",
     ),
 }
-_ROLE_PATTERNS = {
-    role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLE_NAMES.items()
-}
 _MAIN_LIST = re.compile(
     r".*(?:files|entries|items|records|objects|cache|sums|hashes|digests|artifacts|downloads"
     r"|assets|blobs|index|manifest)|data|rows|results|store|map"
@@ -105,8 +97,8 @@ def rank(role: str, name: str) -> int | None:
     """How surely `name` has the role: 0 is surest, and None is not at all."""
     if len(name) > 80:
         return None
-    for place, pattern in enumerate(_ROLE_PATTERNS[role]):
-        if pattern.fullmatch(squash(name)):
+    for place, pattern in enumerate(_ROLE_NAMES[role]):
+        if re.fullmatch(pattern, squash(name)):
             return place
     return None
 
@@ -115,7 +107,7 @@ def rank(role: str, name: str) -> int | None:
 def hash_qualifier(names: tuple[str, ...]) -> str | None:
     """What a hash field is said to be the hash of: "" for plain `sha256`, "gzip" for `gzipHash`.
 
-    None if the names do not speak of a hash.
+    It is None if the names do not speak of a hash.
     """
     squashed = [squash(name) for name in names]
     if not any(_HASH_WORD.search(name) for name in squashed):
@@ -174,6 +166,7 @@ def is_main_list(name: str) -> bool:
 
 
 def is_side_list(name: str) -> bool:
+    """Whether a list or table so named is kept beside the index, as a history is."""
     return bool(_SIDE_LIST.fullmatch(squash(name)))
 
 

@@ -1,4 +1,4 @@
-"""The fields that a sample of records has, and which of them hold hashes."""
+"""Lists the fields that a sample of records has, and tells which of them hold hashes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,12 @@ from inspector.stores.index.schema.layout import (
     leaves,
     names_along,
 )
-from inspector.stores.index.schema.values import hex_digits, read_digest, read_shortened
+from inspector.stores.index.schema.values import (
+    DIGITS_OF_MD5,
+    hex_digits,
+    read_digest,
+    read_shortened,
+)
 
 SAMPLE_SIZE = 200
 _MOST_FIELDS = 1000
@@ -37,14 +42,18 @@ class Field:
     label: str
     names: tuple[str, ...]
     values: list[Any] = field(default_factory=list)
-    """Those of the sample that are not blank."""
+    """The sampled values that are not blank."""
+
+    @property
+    def name(self) -> str:
+        return self.names[-1] if self.names else ""
 
     def mostly(self, test: Callable[[Any], object]) -> bool:
         tried = self.values[:: len(self.values) // _VALUES_TRIED + 1]
         return sum(1 for value in tried if test(value)) * 2 > len(tried)
 
     def rank(self, role: str) -> int | None:
-        return field_names.rank(role, self.names[-1]) if self.names else None
+        return field_names.rank(role, self.name) if self.names else None
 
     @property
     def unnamed(self) -> bool:
@@ -56,10 +65,9 @@ class Field:
 
     @cached_property
     def digits(self) -> int:
-        """The number of hex digits that most of its values have; 0 if there is none."""
-        filled = [value for value in self.values if not is_unfilled(value)]
-        digits, times = (Counter(map(hex_digits, filled)).most_common(1) or [(0, 0)])[0]
-        return digits if times * 2 > len(filled) else 0
+        """The number of hex digits that most of its values have, or 0 if they do not agree."""
+        counts = Counter(hex_digits(value) for value in self.values if not is_unfilled(value))
+        return next((digits for digits, times in counts.items() if times * 2 > counts.total()), 0)
 
     @cached_property
     def digests(self) -> list[Digest]:
@@ -79,15 +87,17 @@ class Field:
 
     @cached_property
     def sureness(self) -> int | None:
-        """One of `PLAIN` to `UNFILLED`; None if the field is not the hash of the bytes."""
+        """One of `PLAIN` to `UNFILLED`, or None if the field is not the hash of the bytes."""
         qualifier = self.qualifier
-        if self.names and field_names.looks_like_file(self.names[-1]) and qualifier != "":
+        if field_names.looks_like_file(self.name) and qualifier != "":
             return None
         if qualifier is not None:
             if field_names.is_of_something_else(qualifier):
                 return None
             if self.digests and self.mostly(_has_no_spaces):
-                return SHORTENED if not self._whole_digests else QUALIFIED if qualifier else PLAIN
+                if not self._whole_digests:
+                    return SHORTENED
+                return QUALIFIED if qualifier else PLAIN
             return UNFILLED if not qualifier and all(map(is_unfilled, self.values)) else None
         if not self.mostly(self._is_unmistakable):
             is_bare = self.label == "(value)" and not self._whole_digests
@@ -96,27 +106,28 @@ class Field:
             return KEY_ONLY
         if self.unnamed:
             return UNNAMED
-        name = self.names[-1]
         has_other_role = any(self.rank(role) is not None for role in ("key", "handle", "version"))
         if (
             has_other_role
-            or field_names.is_field_name(name)
-            or field_names.is_of_something_else(name.lower())
+            or field_names.is_field_name(self.name)
+            or field_names.is_of_something_else(self.name.lower())
         ):
             return None
         return ODDLY_NAMED
 
     def _is_unmistakable(self, value: Any) -> bool:
-        """Many words and numbers would pass for a short digest, so with no name ask for more."""
+        """Many words and numbers pass for a short digest, so an unnamed field must show more."""
         digest = read_digest(value) if isinstance(value, str | bytes) else None
         if digest is None:
             return False
+        is_long = len(digest.hex) >= DIGITS_OF_MD5
         if digest.algorithm or isinstance(value, bytes):
-            return len(digest.hex) >= 32 or bool(digest.algorithm)
+            return is_long or bool(digest.algorithm)
         if digest.hex in value.lower():
-            return len(digest.hex) >= 32 or (self.unnamed and not digest.hex.isdigit())
+            return is_long or (self.unnamed and not digest.hex.isdigit())
+        # Base64 changes case far more often than words do.
         changes_of_case = len(re.findall("[a-z][A-Z0-9]|[A-Z0-9][a-z]", value))
-        return len(digest.hex) >= 32 and (value.endswith("=") or changes_of_case * 5 > len(value))
+        return is_long and (value.endswith("=") or changes_of_case * 5 > len(value))
 
 
 def _has_no_spaces(value: Any) -> bool:
@@ -153,12 +164,12 @@ def likeliest_hashes(fields: Sequence[Field]) -> list[Field]:
 
 
 def fields_called(name: str, fields: Sequence[Field]) -> list[Field]:
-    """By the label as shown, else by any spelling of it, else by its last part."""
+    """The fields with this label, else with another spelling of it, else with this last part."""
     wanted = field_names.squash(name)
     return (
         [each for each in fields if each.label == name]
         or [each for each in fields if wanted and field_names.squash(each.label) == wanted]
-        or [each for each in fields if each.names and field_names.squash(each.names[-1]) == wanted]
+        or [each for each in fields if each.names and field_names.squash(each.name) == wanted]
     )
 
 

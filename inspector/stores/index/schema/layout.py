@@ -1,4 +1,4 @@
-"""Where the records of an index lie, and how their fields are reached.
+"""Says where the records of an index lie, and how their fields are reached.
 
 Whatever the format, a record is a tree of lists and dicts. A CSV or SQLite row is a list, and a
 member of a map is the pair `[name, value]`.
@@ -31,7 +31,7 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     trail: Route = ()
     """The way to the records: through a JSON wrapper, or the name of a table."""
     keyed: bool = False
-    """The records are members of a map."""
+    """Whether the records are members of a map."""
     columns: tuple[str, ...] = ()
     """The header of a CSV file, or the columns of a table."""
     primary_key: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
     delimiter: str = ""
     width: int = 0
     padded: bool = False
-    """CSV cells have spaces around them."""
+    """Whether CSV cells have spaces around them."""
     identity: tuple[Route, ...] = ()
     """A record is told from the others by the first of these fields that it has."""
 
@@ -75,7 +75,7 @@ def value_at(record: Any, route: Route) -> Any:
 
 
 def getter(route: Route | None) -> Getter:
-    """`value_at` for one route, made quick for the usual lengths."""
+    """A quicker `value_at` for one route, to be called on every record."""
     if route is None:
         return lambda record: None
     if len(route) == 1:
@@ -141,7 +141,7 @@ def leaves(record: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
 
 
 def names_along(route: Route, layout: Layout) -> tuple[str, ...]:
-    """The names that the owner gave to a field and to what holds it; none for a bare position."""
+    """The names that the owner gave to a field and to what holds it. A position has none."""
     names = tuple(step for step in route if isinstance(step, str))
     if route and isinstance(route[0], int) and route[0] < len(layout.columns):
         return (layout.columns[route[0]], *names)

@@ -24,7 +24,13 @@ from inspector.stores.index.schema.fields import (
     listing,
 )
 from inspector.stores.index.schema.layout import MAP_KEY, Layout, Route, as_text
-from inspector.stores.index.schema.values import is_url, read_digest, read_size, unpack
+from inspector.stores.index.schema.values import (
+    DIGITS_OF_MD5,
+    is_url,
+    read_digest,
+    read_size,
+    unpack,
+)
 from inspector.stores.index.schema.zones import notes_on, zone_of
 
 ROLES = (
@@ -32,7 +38,9 @@ ROLES = (
     "writer", "records",
 )  # fmt: skip
 
-_PLAUSIBLE_TIMES = (946_684_800, 4_102_444_800)  # 2000 to 2100
+_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
+_KEY_OF_FILE_NAMES, _OTHER_KEY, _FILE_NAMES, _UNNAMED_TEXT, _KEY_OF_DIGESTS = 0.5, 2.5, 4, 5, 6
+"""How surely a field is the path when its name does not say so. Lower is surer."""
 _PATHS_TRIED = 20
 
 
@@ -42,17 +50,17 @@ class Roles:
     labels: Mapping[str, str] = field(default_factory=dict)
     identity: tuple[Route, ...] = ()
     algorithm: str = UNKNOWN
-    """For a digest whose value and record name none."""
+    """The algorithm of a digest whose value and record name none."""
     key_names_object: bool = False
-    """The key, and not the path of the cached copy, is the object's name at an origin."""
+    """Whether the key, and not the path of the cached copy, is the object's name at an origin."""
     day_first: bool | None = None
     notes: tuple[str, ...] = ()
     zones: Mapping[str, tzinfo | None] = field(default_factory=dict)
-    """By role, for times that name no zone."""
+    """By role, the zone of the times that name none."""
     digits: int = 0
     """How long most hashes are. One of that length may be shortened; any other is malformed."""
     hash_is_a_guess: bool = False
-    """Only its values, and not its name, say that the field is a hash."""
+    """Whether only its values, and not its name, say that the field is a hash."""
 
 
 def no_hash_in(path: str, detail: str = "") -> NotThisKindError:
@@ -80,7 +88,7 @@ def require_known_roles(options: StoreOptions) -> None:
 def choose_roles(
     path: str, layout: Layout, sample: Sequence[Any], options: StoreOptions, declared: str = UNKNOWN
 ) -> Roles:
-    """`declared` is the algorithm that the wrapper names for all records."""
+    """`declared` is the algorithm that the index names for all its records."""
     fields = fields_of(sample, layout)
     return _Chooser(path, layout, fields, options).roles(declared) if fields else Roles()
 
@@ -98,38 +106,40 @@ class _Chooser:
         for role, name in self.options.fields.items():
             if role != "records":
                 self.chosen[role] = self._called(role, name)
-        self._settle("hash", self._hash)
-        self._settle("algorithm", self._algorithm)
-        self._settle("mtime", lambda: self._named("mtime", self._is_time))
-        self._settle("time", lambda: self._named("time", self._is_time) or self._unnamed_time())
-        self._settle("size", self._size)
-        self._settle("etag", lambda: self._named("etag", as_text))
-        self._settle("version", lambda: self._named("version", as_text))
-        self._settle("writer", lambda: self._named("writer", as_text))
-        self._settle("source", self._source)
-        self._settle("key", self._key)
-        self._settle("path", self._path)
+        # The order matters: a field that has taken one role is no longer free for the next.
+        choosers = {
+            "hash": self._hash,
+            "algorithm": self._algorithm,
+            "mtime": lambda: self._named("mtime", _is_time),
+            "time": lambda: self._named("time", _is_time) or self._unnamed_time(),
+            "size": self._size,
+            "etag": lambda: self._named("etag"),
+            "version": lambda: self._named("version"),
+            "writer": lambda: self._named("writer"),
+            "source": self._source,
+            "key": self._key,
+            "path": self._path,
+        }
+        for role, choose in choosers.items():
+            if role not in self.chosen and (found := choose()):
+                self.chosen[role] = found
         identity = self._identity()
         zones, hashes = self._zones(), self.chosen["hash"]
         asked = self.options.algorithm
         algorithm, notes = default_algorithm(self.path, hashes, self.layout, asked, declared)
         chosen = {role: self.chosen[role] for role in ROLES if role in self.chosen}
         return Roles(
-            {role: each.route for role, each in chosen.items()},
-            {role: each.label for role, each in chosen.items()},
-            identity,
-            algorithm,
-            "key" in chosen and self._holds_file_names(chosen["key"]),
-            self.day_first,
-            (*self.notes, *notes),
-            zones,
-            hashes.digits,
-            hashes.sureness == ODDLY_NAMED and "hash" not in self.options.fields,
+            routes={role: each.route for role, each in chosen.items()},
+            labels={role: each.label for role, each in chosen.items()},
+            identity=identity,
+            algorithm=algorithm,
+            key_names_object=_holds_file_names(chosen["key"]),
+            day_first=self.day_first,
+            notes=(*self.notes, *notes),
+            zones=zones,
+            digits=hashes.digits,
+            hash_is_a_guess=hashes.sureness == ODDLY_NAMED and "hash" not in self.options.fields,
         )
-
-    def _settle(self, role: str, choose: Callable[[], Field | None]) -> None:
-        if role not in self.chosen and (found := choose()):
-            self.chosen[role] = found
 
     def _called(self, role: str, name: str) -> Field:
         found = fields_called(name, self.fields)
@@ -145,24 +155,23 @@ class _Chooser:
         taken = {each.route for each in self.chosen.values()}
         return [each for each in self.fields if each.route not in taken]
 
-    def _named(self, role: str, fits: Callable[[Any], object]) -> Field | None:
+    def _named(self, role: str, fits: Callable[[Any], object] = as_text) -> Field | None:
         # In a key/value table the owner's own JSON outranks the library's columns around it.
         holder = self.chosen["hash"].route[:1]
-        ranked = [
-            ((not each.values, rank, each.route[:1] != holder, len(each.names), place), each)
+        ranked = {
+            (not each.values, rank, each.route[:1] != holder, len(each.names), place): each
             for place, each in enumerate(self._free())
             if (rank := each.rank(role)) is not None
             and (not each.values or any(map(fits, each.values)))
             and not _is_in_inner_list(each.route)
-        ]
-        return min(ranked, key=lambda row: row[0])[1] if ranked else None
+        }
+        return ranked[min(ranked)] if ranked else None
 
     def _hash(self) -> Field:
         found = likeliest_hashes(self._free())
         if not found:
-            raise no_hash_in(
-                self.path, f" among {listing([each.label for each in self.fields], 8)}"
-            )
+            labels = listing([each.label for each in self.fields], most=8)
+            raise no_hash_in(self.path, f" among {labels}")
         best = max(found, key=_strength)
         rivals = [each for each in found if each is not best and _contradicts(each, best)]
         if rivals:
@@ -178,27 +187,19 @@ class _Chooser:
             for each in self._free()
             if each.route[:-1] == holder[: len(each.route) - 1]
             and any(map(_names_algorithm, each.values))
-            and (each.mostly(_names_algorithm) or _is_algorithm_field(each))
+            and (each.mostly(_names_algorithm) or field_names.names_an_algorithm_field(each.name))
             and each.label != "(key)"
         ]
         return max(found, key=lambda each: len(each.route), default=None)
 
-    def _is_time(self, value: Any) -> bool:
-        return parse_time(value, day_first=True) is not None
-
-    def _is_recent_time(self, value: Any) -> bool:
-        moment = parse_time(value, day_first=True) or 0
-        is_small_number = (read_size(value) or 1 << 40) < _PLAUSIBLE_TIMES[0]
-        return _PLAUSIBLE_TIMES[0] < moment < _PLAUSIBLE_TIMES[1] and not is_small_number
-
-    def _positions(self) -> list[Field]:
+    def _unnamed_fields(self) -> list[Field]:
         return [each for each in self._free() if each.unnamed and not self._is_map_key(each)]
 
     def _unnamed_time(self) -> Field | None:
         found = [
             each
-            for each in self._positions()
-            if each.values and all(map(self._is_recent_time, each.values))
+            for each in self._unnamed_fields()
+            if each.values and all(map(_is_recent_time, each.values))
         ]
         # A size of some gigabytes passes for a time, but only beside a real one.
         found = [each for each in found if not _is_sizes(each)] or found
@@ -211,13 +212,13 @@ class _Chooser:
         if named := self._named("size", _is_size):
             return named
         hashes = self.chosen["hash"]
-        numbers = [int(packed[1]) for packed in map(unpack, hashes.values) if packed]
-        if numbers and not all(map(self._is_recent_time, numbers)):
+        numbers = [int(size) for _, size in filter(None, map(unpack, hashes.values))]
+        if numbers and not all(map(_is_recent_time, numbers)):
             return hashes
         found = [
             each
-            for each in self._positions()
-            if _is_sizes(each) and not _counts_rows(each) and not each.mostly(self._is_recent_time)
+            for each in self._unnamed_fields()
+            if _is_sizes(each) and not _counts_rows(each) and not each.mostly(_is_recent_time)
         ]
         return found[0] if len(found) == 1 else None
 
@@ -240,75 +241,64 @@ class _Chooser:
     def _key(self) -> Field | None:
         if self.layout.keyed:
             return next(filter(self._is_map_key, self.fields), None)
-        return self._named("key", as_text)
-
-    def _holds_file_names(self, each: Field) -> bool:
-        return each.mostly(
-            lambda value: isinstance(value, str) and field_names.looks_like_file(value)
-        ) and not each.mostly(is_url)
+        return self._named("key")
 
     def _path_rank(self, each: Field) -> float | None:
+        """How surely the field is the path, where 0 is surest. Its name alone gives 0 to 3."""
         if each.mostly(is_url) or _is_in_inner_list(each.route):
             return None
         if each is self.chosen.get("key"):
             if each is self.chosen["hash"] or each.mostly(_is_long_digest):
-                return 6
-            return 0.5 if self._holds_file_names(each) else 2.5
+                return _KEY_OF_DIGESTS
+            return _KEY_OF_FILE_NAMES if _holds_file_names(each) else _OTHER_KEY
         if (rank := each.rank("path")) is not None:
             return rank if not each.values or each.mostly(_is_name) else None
-        if self._holds_file_names(each) and not each.mostly(self._is_time):
-            is_media_type = each.names and field_names.squash(each.names[-1]).endswith(
-                ("type", "mime")
-            )
-            return None if is_media_type else 4
-        return 5 if each.unnamed and each.mostly(_is_name) else None
+        if _holds_file_names(each) and not each.mostly(_is_time):
+            is_media_type = field_names.squash(each.name).endswith(("type", "mime"))
+            return None if is_media_type else _FILE_NAMES
+        return _UNNAMED_TEXT if each.unnamed and each.mostly(_is_name) else None
 
     def _path(self) -> Field | None:
-        root = self.options.root or os.path.dirname(self.path)
-        candidates = self._free() + [self.chosen[role] for role in ("key",) if role in self.chosen]
-        ranked = []
-        for each in candidates:
-            rank = self._path_rank(each)
-            if rank is not None:
-                absent = not _names_files_under(root, each)
-                # Beside a URL, a label or a handle is a path only if its files are there.
-                if not (absent and rank > 2 and self._is_only_a_label(each)):
-                    ranked.append(((absent, not each.values, rank, len(each.names)), each))
-        if not ranked:
+        root, key = self.options.root or os.path.dirname(self.path), self.chosen.get("key")
+        scored = []
+        for each in filter(None, [*self._free(), key]):
+            if (rank := self._path_rank(each)) is None:
+                continue
+            absent = not _names_files_under(root, each)
+            # Beside a URL, a label or a handle is a path only if its files are there.
+            is_label = "source" in self.chosen and each is not key and not _holds_file_names(each)
+            if not (absent and rank >= _OTHER_KEY and is_label):
+                scored.append(((absent, not each.values, rank, len(each.names)), each))
+        if not scored:
             return None
-        best = min(score for score, _ in ranked)
-        found = [each for score, each in ranked if score == best]
-        rivals = [each for each in found[1:] if each.values != found[0].values]
-        if rivals and not (found[0].unnamed and best[2] == 5):
-            raise ambiguous(self.path, "path", [each.label for each in (found[0], *rivals)])
-        return found[0]
-
-    def _is_only_a_label(self, each: Field) -> bool:
-        source = self.chosen.get("source")
-        is_key = each is self.chosen.get("key")
-        return bool(source) and not is_key and not self._holds_file_names(each)
+        best = min(score for score, _ in scored)
+        first, *others = (each for score, each in scored if score == best)
+        rivals = [each.label for each in others if each.values != first.values]
+        if rivals and self._path_rank(first) != _UNNAMED_TEXT:
+            raise ambiguous(self.path, "path", [first.label, *rivals])
+        return first
 
     def _identity(self) -> tuple[Route, ...]:
-        if not any(role in self.chosen for role in ("key", "path", "source")):
-            self._settle("key", lambda: self._named("handle", as_text) or self._distinct_text())
+        """The fields that tell the records apart. This also fills the roles `key` and `path`."""
         found = [self.chosen[role] for role in ("key", "path", "source") if role in self.chosen]
+        if not found and (handle := self._named("handle") or self._distinct_text()):
+            found = [handle]
         if not found:
             raise StoreError(
                 f"The records of {self.path} have hashes, but no field that names their objects.",
                 hint="Name it with --field key=NAME, from: "
                 f"{listing([each.label for each in self.fields])}.",
             )
-        if "key" not in self.chosen:
-            self.chosen["key"] = found[0]
-        if "path" not in self.chosen and not self.chosen["key"].mostly(is_url):
-            self.chosen["path"] = self.chosen["key"]
+        key = self.chosen.setdefault("key", found[0])
+        if not key.mostly(is_url):
+            self.chosen.setdefault("path", key)
         return tuple(dict.fromkeys(each.route for each in found))
 
     def _distinct_text(self) -> Field | None:
         found = [each for each in self._free() if each.mostly(_is_name) and each.sureness is None]
         found = found or [each for each in self._free() if each.unnamed and each.values]
         if not any(each.values for each in self.fields):
-            found = self._free()  # an empty index is surveyed again once it has records
+            found = self._free()  # An empty index is surveyed again once it has records.
         return max(found, key=lambda each: len(set(each.values)), default=None)
 
     def _zones(self) -> dict[str, tzinfo | None]:
@@ -333,7 +323,7 @@ def _contradicts(one: Field, other: Field) -> bool:
     if len(algorithms) == 2 and UNKNOWN not in algorithms:
         return False
     if len(one.digests) != len(other.digests) and one.qualifier == "" and one.names != other.names:
-        return False  # an old name and a new one for the same field
+        return False  # They are an old name and a new one for the same field.
     pairs = zip(one.digests, other.digests, strict=False)
     return any(
         a.hex != b.hex and (len(a.hex) == len(b.hex) or one.qualifier is None) for a, b in pairs
@@ -344,14 +334,27 @@ def _names_algorithm(value: Any) -> bool:
     return isinstance(value, str) and len(value) < 20 and bool(algorithm_named(value))
 
 
-def _is_algorithm_field(each: Field) -> bool:
-    return bool(each.names) and field_names.names_an_algorithm_field(each.names[-1])
+def _holds_file_names(each: Field) -> bool:
+    def is_file_name(value: Any) -> bool:
+        return isinstance(value, str) and field_names.looks_like_file(value)
+
+    return each.mostly(is_file_name) and not each.mostly(is_url)
+
+
+def _is_time(value: Any) -> bool:
+    return parse_time(value, day_first=True) is not None
+
+
+def _is_recent_time(value: Any) -> bool:
+    moment = parse_time(value, day_first=True) or 0
+    is_small_number = 0 < (read_size(value) or 0) < _YEAR_2000
+    return _YEAR_2000 < moment < _YEAR_2100 and not is_small_number
 
 
 def _is_in_inner_list(route: Route) -> bool:
     """Whether the field belongs to an item of a list in the record, as a chunk's size does."""
-    kinds = "".join("n" if isinstance(step, str) else "i" for step in route)
-    return "nin" in kinds
+    kinds = [type(step) for step in route]
+    return any(kinds[at : at + 3] == [str, int, str] for at in range(len(kinds)))
 
 
 def _is_size(value: Any) -> bool:
@@ -363,8 +366,8 @@ def _is_sizes(each: Field) -> bool:
 
 
 def _counts_rows(each: Field) -> bool:
-    sizes = [read_size(value) for value in each.values]
-    return sizes[0] in (0, 1) and sizes == list(range(sizes[0] or 0, (sizes[0] or 0) + len(sizes)))
+    numbers = [read_size(value) for value in each.values]
+    return any(numbers == list(range(start, start + len(numbers))) for start in (0, 1))
 
 
 def _is_name(value: Any) -> bool:
@@ -373,7 +376,7 @@ def _is_name(value: Any) -> bool:
 
 def _is_long_digest(value: Any) -> bool:
     digest = read_digest(value)
-    return bool(digest and len(digest.hex) >= 32)
+    return bool(digest and len(digest.hex) >= DIGITS_OF_MD5)
 
 
 def _names_files_under(root: str, each: Field) -> bool:

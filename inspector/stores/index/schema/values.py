@@ -1,4 +1,4 @@
-"""Hashes and sizes as records hold them."""
+"""Reads and writes hashes and sizes in all the spellings that records use."""
 
 from __future__ import annotations
 
@@ -41,10 +41,10 @@ def read_digest(value: Any, algorithm: str = UNKNOWN) -> Digest | None:
             return parse_digest(bytes(value["data"]), algorithm)
         except (TypeError, ValueError):
             return None
-    size = SIZES.get(algorithm, 0)
+    bits = SIZES.get(algorithm, 0) * 8
     # zlib.crc32 and xxhash's intdigest give numbers, which JavaScript and SQLite hold signed.
-    if kind is int and 0 < size <= 8 and -(1 << size * 8 - 1) <= value < 1 << size * 8:
-        return Digest(algorithm, f"{value % (1 << size * 8):0{size * 2}x}")
+    if kind is int and 0 < bits <= 64 and -(2 ** (bits - 1)) <= value < 2**bits:
+        return Digest(algorithm, f"{value % 2**bits:0{bits // 4}x}")
     return None
 
 
@@ -60,13 +60,13 @@ def _read_unusual(value: str | bytes, algorithm: str) -> Digest | None:
 
 
 def hex_digits(value: Any) -> int:
-    """The length of `abcd1234` or of the hex in `sha256:abcd1234`; 0 for any other value."""
+    """The length of `abcd1234` or of the hex in `sha256:abcd1234`, or 0 for any other value."""
     found = _TAGGED_HEX.fullmatch(value) if type(value) is str else None
     return len(found[2]) if found and (not found[1] or algorithm_named(found[1])) else 0
 
 
 def read_shortened(value: Any, algorithm: str, digits: int) -> Digest | None:
-    """The first `digits` digits of a hash. Only a whole index can show that such are meant."""
+    """Read a hash that was cut to `digits` digits, the length of most hashes in its index."""
     if not digits or hex_digits(value) != digits:
         return None
     whole = algorithm_named(value[: -digits - 1]) if len(value) > digits else algorithm
@@ -81,7 +81,7 @@ def unpack(value: Any) -> tuple[str, str] | None:
 
 
 def spell_digest(old: Any, new: Digest) -> Any:
-    """`new`, of the type and in the spelling of `old`."""
+    """The digest `new`, in the type and the spelling of `old`."""
     if packed := unpack(old):
         return f"{respell(packed[0], new)!s}:{packed[1]}"
     if (digits := hex_digits(old)) == len(new.hex):
@@ -116,9 +116,11 @@ def read_size(value: Any) -> int | None:
 def _from_exponent(text: str) -> int | None:
     """1.234E+03 is exact, but a spreadsheet's 1.23457E+11 has lost its last digits."""
     found = re.fullmatch(r"([1-9])[.,]([0-9]{1,17})[eE]\+?([0-9]{1,2})", text)
-    if not found or len(found[2]) < int(found[3]) or found[2][int(found[3]) :].strip("0"):
+    if not found:
         return None
-    return int(found[1] + found[2][: int(found[3])])
+    whole, fraction, exponent = found[1], found[2], int(found[3])
+    is_exact = len(fraction) >= exponent and not fraction[exponent:].strip("0")
+    return int(whole + fraction[:exponent]) if is_exact else None
 
 
 def spell_size(old: Any, new: int) -> Any:

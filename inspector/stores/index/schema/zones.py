@@ -14,7 +14,7 @@ _AS_SQLITE_WRITES = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d{3})?")
 
 
 def zone_of(times: Field, layout: Layout, asked: tzinfo | None) -> tzinfo | None:
-    """None is the local zone."""
+    """The zone in which to read the field. None stands for the local zone."""
     if asked or len(times.route) > 1 or not times.names:
         return asked
     default = dict(layout.defaults).get(times.names[0], "")
