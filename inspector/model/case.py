@@ -69,7 +69,7 @@ class Case:
         if not (self.entry.traits & Trait.SELF_HEALING and self.origin):
             return None
         # Under a name that is its hash, an object has no other version.
-        if not (self.entry.etag or self.entry.version or self.entry.object_mtime is not None):
+        if not self.entry.has_validator:
             return None
         if not self.contradicts_record(self.origin):
             return None

@@ -133,3 +133,7 @@ class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     @property
     def origin_name(self) -> str:
         return self.key if self.name is None else self.name
+
+    @property
+    def has_validator(self) -> bool:
+        return bool(self.etag or self.version) or self.object_mtime is not None

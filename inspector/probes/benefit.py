@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from inspector.content.hashing import OWN_ALGORITHM, feed, hash_chunks, read_chunks
@@ -17,13 +17,13 @@ from inspector.triage.job import Job
 
 @dataclass
 class Costs:
-    """Seconds for each sampled entry, and the bytes that each miss downloaded."""
+    """The lists hold the seconds for each sampled entry, and the bytes that each miss fetched."""
 
     hits: list[float] = field(default_factory=list)
     misses: list[float] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
-    trouble: str = ""
-    """Why a miss could not be timed, if one could not."""
+    failure: str = ""
+    """This says why a miss could not be timed, if one could not."""
 
     @property
     def hit(self) -> float | None:
@@ -48,14 +48,16 @@ def measure(rows: Iterable[Row], job: Job, lookup: float) -> Costs:
         unpaired.append(hit)
         found = find_object(row.entry, job)
         if not isinstance(found, tuple):
-            costs.trouble = found.reason if found else costs.trouble
+            costs.failure = found.reason if found else costs.failure
             continue
+        origin, address = found
+        algorithm = row.fresh.algorithm if row.fresh else OWN_ALGORITHM
         started = time.perf_counter()
         try:
-            with found[0].open(found[1]) as transfer:
-                size = _hash(row, transfer.chunks)
+            with origin.open(address) as transfer:
+                size = hash_chunks(transfer.chunks, [algorithm]).size
         except OriginError as error:
-            costs.trouble = error.message
+            costs.failure = error.message
             continue
         costs.hits.append(hit)
         costs.misses.append(lookup + time.perf_counter() - started)
@@ -70,7 +72,3 @@ def _read_cached(row: Row) -> float:
         with open_cached(row.entry) as held:
             feed(read_chunks(held.stream), ())
     return time.perf_counter() - started
-
-
-def _hash(row: Row, chunks: Iterator[bytes]) -> int:
-    return hash_chunks(chunks, [row.fresh.algorithm if row.fresh else OWN_ALGORITHM]).size

@@ -75,7 +75,7 @@ class Benefit:
             yield "The owner's own work on a hit, and a cold disk: these reads were warm."
         if self.costs.miss is None:
             why = "name an --origin, or say --online."
-            why = (self.costs.trouble or "no entry has an origin.") if self.has_origin else why
+            why = (self.costs.failure or "no entry has an origin.") if self.has_origin else why
             yield f"The cost of a miss: {why}"
         if self.hit_rate is None:
             why = "it has not been used yet" if self.usage else "this store does not count its hits"

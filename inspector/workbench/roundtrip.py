@@ -11,7 +11,7 @@ from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, FAULTS, Ver
 from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason, reasons, untested
 from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
-from inspector.probes.roundtrip.kinds import subject_for
+from inspector.probes.roundtrip.kinds import probed_kind
 from inspector.workbench.bench import Workbench
 from inspector.workbench.next_step import next_repair
 from inspector.workbench.reports import json_output
@@ -66,17 +66,17 @@ class Diagnosis:
 
 def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -> Diagnosis:
     """Check the store first, unless that is done. Raises `InspectorError`."""
-    subject, engine = subject_for(bench.store.kind), None
-    if method.engine is not None and subject.HAS_ENGINE:
+    kind, engine = probed_kind(bench.store.kind), None
+    if method.engine is not None and kind.engine:
         engine = identify(method.engine, engine_hash, bench.history.target.state)
         method = replace(method, engine=engine.program)
     if not bench.is_checked:
         bench.check()
     writers = bench.writers(fresh=True)
     real = _real_store(bench, writers)
-    results = probe(subject, bench.store.path, method)
+    results = probe(kind, bench.store.path, method)
     found = reasons(results, real, engine)
-    gaps = list(untested(results, real, engine_left_out=subject.HAS_ENGINE and not engine))
+    gaps = list(untested(results, real, engine_left_out=bool(kind.engine) and not engine))
     gaps += filter(None, [writers.blind_spot])
     advice = _advice(bench, _conclusions(found, results), real)
     return Diagnosis(tuple(found), tuple(advice), tuple(gaps), results, real, writers, engine)
@@ -146,7 +146,7 @@ def _stage_record(stage: Stage) -> json_output.Record:
             {
                 "kind": trip.kind,
                 "size": trip.size,
-                "trouble": json_output.text(trip.trouble),
+                "trouble": json_output.text(trip.failure),
                 "lasting": trip.lasting,
             }
             for trip in stage.failed

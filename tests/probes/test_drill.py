@@ -142,6 +142,6 @@ def test_files_count_under_any_name_and_in_a_layout_that_we_cannot_read(cli):
 def test_a_shortened_hash_is_recognised(tmp_path):
     served = Served("a.bin", "")
     put_json(index := tmp_path / "c/cache.json", {"a.bin": {"hash": sha256(served.data)[:16]}})
-    sight = Cache(str(index), StoreOptions(), None).look_for(served)
-    assert sight.whole
-    assert not sight.faults
+    contents = Cache(str(index), StoreOptions(), None).look_for(served)
+    assert contents.whole
+    assert not contents.faults

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import inspector
-from inspector.probes.roundtrip.disk import PlainFiles
+from inspector.probes.roundtrip.drivers import PlainFiles
 
 UNPORTABLE = re.compile(r"\b(?:fcntl|ctypes|posix_f\w+|fdatasync|sched_\w+|\w+xattr|O_TMPFILE)\b")
 

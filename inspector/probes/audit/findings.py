@@ -1,14 +1,15 @@
-"""The habits of a writer that poison a cache, each with its fix."""
+"""Finds the habits of a writer that poison a cache, and gives the fix for each."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from inspector.model.entry import Trait
+from inspector.model.entry import Entry, Trait
 from inspector.model.text import count
 from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 from inspector.stores.base import StoreInfo
@@ -57,6 +58,9 @@ class Habit(Enum):
         "entry if they differ. The verified cache does.",
     )
 
+    def __init__(self, title: str, fix: str) -> None:
+        self.title, self.fix = title, fix
+
     @property
     def slug(self) -> str:
         return self.name.lower().replace("_", "-")
@@ -69,32 +73,22 @@ class Finding:
     harmed: bool
     """Whether it has done harm. Otherwise it is a risk."""
     keys: Sequence[str] = ()
-    """At most `KEPT` of its entries."""
+    """These are the keys of at most `KEPT` of its entries."""
     entries: int = 0
 
     @property
     def title(self) -> str:
-        return self.habit.value[0]
+        return self.habit.title
 
     @property
     def fix(self) -> str:
-        return self.habit.value[1]
+        return self.habit.fix
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.keys: list[str] = []
-        self.entries, self.first_proof = 0, ""
-
-    def add(self, key: str, proof: str = "") -> None:
-        self.entries += 1
-        self.keys += [key] if len(self.keys) < KEPT else []
-        self.first_proof = self.first_proof or f"{key}: {proof}"
-
-    def findings(self, habit: Habit, *, harmed: bool, risk: str = "") -> Iterator[Finding]:
-        proof = f"{count(self.entries, 'entry')}: {risk}" if risk else self.first_proof
-        if self.entries:
-            yield Finding(habit, proof, harmed, self.keys, self.entries)
+_RISKS = {
+    Habit.UNPINNED: "an object that changes under its name is still answered by the old record.",
+    Habit.UNPROVEN: "nothing in the record tells a whole download from half of one.",
+}
 
 
 def read_entries(
@@ -104,37 +98,46 @@ def read_entries(
     has_relapsed: Callable[[Row], bool],
     own_expected: bool,
 ) -> Iterator[Finding]:
-    """`own_expected`: the entries' expected hashes are the store's own, not a person's."""
-    premature, pages, relapsed, unpinned, unproven = (_Tally() for _ in range(5))
+    """`own_expected` says that the expected hashes are the store's own, and not a person's."""
+    counts: Counter[Habit] = Counter()
+    keys: dict[Habit, list[str]] = defaultdict(list)
+    first_harm: dict[Habit, str] = {}
     for row in rows:
-        entry, finding = row.entry, row.finding
-        if entry.flaw or entry.traits & Trait.TEMPORARY:
+        if row.entry.flaw or row.entry.traits & Trait.TEMPORARY:
             continue
-        # Bytes that are stored under their hash were whole when it was taken.
-        harmed_later = row.verdict is Verdict.DAMAGED and entry.traits & Trait.ADDRESSED
-        if row.verdict in SHOWN_WRONG and finding.cause in _TOO_EARLY and not harmed_later:
-            premature.add(row.key, finding.detail)
-        elif row.verdict in SHOWN_WRONG and finding.cause is Cause.ERROR_PAGE:
-            pages.add(row.key, finding.detail)
-        elif (cause := earlier_cause(row)) in _TOO_EARLY and not harmed_later:
-            premature.add(row.key, f"An earlier check found it wrong ({cause}).")
-        if has_relapsed(row):
-            relapsed.add(row.key, f"It is {row.verdict} again.")
-        given = entry.traits & (Trait.GIVEN | Trait.VERBATIM) or (own_expected and entry.expected)
-        if given:
-            continue
-        validated = entry.etag or entry.version or entry.object_mtime is not None
-        if not (validated or entry.traits & (Trait.ADDRESSED | Trait.SELF_HEALING)):
-            unpinned.add(row.key)
-        if not (entry.traits & Trait.SIZE_GIVEN or _WAS_CHECKED.search(entry.raw)):
-            unproven.add(row.key)
-    yield from premature.findings(Habit.PREMATURE, harmed=True)
-    yield from pages.findings(Habit.ERROR_PAGES, harmed=True)
-    yield from relapsed.findings(Habit.RELAPSED, harmed=True)
-    risk = "an object that changes under its name is still answered by the old record."
-    yield from unpinned.findings(Habit.UNPINNED, harmed=False, risk=risk)
-    risk = "nothing in the record tells a whole download from half of one."
-    yield from unproven.findings(Habit.UNPROVEN, harmed=False, risk=risk)
+        harms = dict(_harms(row, earlier_cause(row), has_relapsed(row)))
+        for habit, proof in harms.items():
+            first_harm.setdefault(habit, f"{row.key}: {proof}")
+        for habit in (*harms, *_risks(row.entry, own_expected)):
+            counts[habit] += 1
+            if counts[habit] <= KEPT:
+                keys[habit].append(row.key)
+    for habit, entries in counts.items():
+        proof = first_harm.get(habit) or f"{count(entries, 'entry')}: {_RISKS[habit]}"
+        yield Finding(habit, proof, habit in first_harm, keys[habit], entries)
+
+
+def _harms(row: Row, earlier_cause: str | None, relapsed: bool) -> Iterator[tuple[Habit, str]]:
+    cause = row.finding.cause if row.verdict in SHOWN_WRONG else None
+    # Bytes that are stored under their hash were whole when it was taken.
+    harmed_later = row.verdict is Verdict.DAMAGED and row.entry.traits & Trait.ADDRESSED
+    if cause in _TOO_EARLY and not harmed_later:
+        yield Habit.PREMATURE, row.finding.detail
+    elif cause is Cause.ERROR_PAGE:
+        yield Habit.ERROR_PAGES, row.finding.detail
+    elif earlier_cause in _TOO_EARLY and not harmed_later:
+        yield Habit.PREMATURE, f"An earlier check found it wrong ({earlier_cause})."
+    if relapsed:
+        yield Habit.RELAPSED, f"It is {row.verdict} again."
+
+
+def _risks(entry: Entry, own_expected: bool) -> Iterator[Habit]:
+    if entry.traits & (Trait.GIVEN | Trait.VERBATIM) or (own_expected and entry.expected):
+        return
+    if not (entry.has_validator or entry.traits & (Trait.ADDRESSED | Trait.SELF_HEALING)):
+        yield Habit.UNPINNED
+    if not (entry.traits & Trait.SIZE_GIVEN or _WAS_CHECKED.search(entry.raw)):
+        yield Habit.UNPROVEN
 
 
 def read_index(info: StoreInfo, torn: Row | None, observed: int) -> Iterator[Finding]:

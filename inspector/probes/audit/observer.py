@@ -20,14 +20,14 @@ _FOLLOWED_SECONDS = 3600
 
 @dataclass
 class Write:
-    """A record, as it was seen to be written."""
+    """A write is one record, as it was seen when it was written."""
 
     at: float
     entry: Entry
     arrived: int | None
-    """The bytes on disk then; in a cache that holds none, the size that the record claims."""
+    """So many bytes were on disk then. In a cache that holds none, it is the recorded size."""
     whole: int | None = None
-    """The object's size, once that is known to be more than had arrived."""
+    """This is the object's size, once that is known to be more than had arrived."""
     whole_at: float | None = None
 
     @property
@@ -53,31 +53,32 @@ class WriterObserver:
         self.rewrites_in_place = 0
         self._store = store
         self._growing: dict[str, Write] = {}
-        self._held: int | None = None
+        self._old_index: int | None = None
         self._status: os.stat_result | None = None
         self._stamp = self._index_stamp()
         self._hold_index()
-        self._known = {entry.id: _essence(entry) for entry in store.entries()}
+        self._known = {entry.id: _hash_and_size(entry) for entry in store.entries()}
 
     def close(self) -> None:
-        if self._held is not None:
-            os.close(self._held)
-            self._held = None
+        if self._old_index is not None:
+            os.close(self._old_index)
+            self._old_index = None
 
     def look(self) -> Iterator[Write]:
-        """Each record that is new, and each that has just turned out to be premature."""
+        """Yield each record that is new, and each that has just turned out to be premature."""
         stamp = self._index_stamp()
         if stamp != self._stamp or not stamp:
             self._stamp = stamp
             self._hold_index()
-            with suppress(StoreError):  # caught halfway through a write
+            with suppress(StoreError):  # The index was caught halfway through a write.
                 yield from self._new_records()
         now = time.time()
         for write in list(self._growing.values()):
             size = _size_on_disk(write.entry)
             if size > (write.whole or write.arrived or 0):
-                first, write.whole, write.whole_at = not write.premature, size, now
-                if first:
+                was_known = write.premature
+                write.whole, write.whole_at = size, now
+                if not was_known:
                     yield write
             elif now - write.at > _FOLLOWED_SECONDS:
                 del self._growing[write.entry.id]
@@ -87,9 +88,9 @@ class WriterObserver:
         for entry in latest.values():
             if entry.flaw or entry.traits & Trait.TEMPORARY or not entry.recorded:
                 continue
-            if self._known.get(entry.id) == _essence(entry):
+            if self._known.get(entry.id) == _hash_and_size(entry):
                 continue
-            self._known[entry.id] = _essence(entry)
+            self._known[entry.id] = _hash_and_size(entry)
             has_file = entry.path and not entry.cell
             write = Write(time.time(), entry, _size_on_disk(entry) if has_file else entry.size)
             if has_file and entry.size and (write.arrived or 0) < entry.size:
@@ -112,17 +113,18 @@ class WriterObserver:
             descriptor, status = open_regular(info.index)
             before, self._status = self._status, status
             self.close()
-            self._held = descriptor
-            if before and before.st_ino == status.st_ino and before.st_mtime != status.st_mtime:
-                self.rewrites_in_place += info.saved_whole
+            self._old_index = descriptor
+            same_file = before and before.st_ino == status.st_ino
+            if info.saved_whole and before and same_file and before.st_mtime != status.st_mtime:
+                self.rewrites_in_place += 1
 
 
-def _essence(entry: Entry) -> object:
+def _hash_and_size(entry: Entry) -> object:
     return entry.recorded, entry.size
 
 
 def _size_on_disk(entry: Entry) -> int:
-    """Of the entry's file, or else of a temporary file that is on its way to being it."""
+    """Return the size of the entry's file, or else of the temporary file that will become it."""
     for suffix in ("", *TEMPORARY_SUFFIXES):
         with suppress(OSError, ValueError):
             return os.stat(f"{entry.path}{suffix}").st_size

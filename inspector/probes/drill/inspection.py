@@ -20,21 +20,22 @@ from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
 from inspector.stores.detect import open_store
 from inspector.triage.evidence.cached_copy import open_cached
 
-_TELLING_BYTES = 8
+_SHORTEST_MATCH = 8
+"""A shorter file could equal the start of the object by chance."""
 
 
 @dataclass
-class Sight:
+class Contents:
     """What the cache holds of one object."""
 
     whole: str = ""
-    """A clause that shows a whole, right entry; empty if there is none."""
+    """This clause shows a whole and right entry. It is empty if there is none."""
     faults: list[str] = field(default_factory=list)
     outdated: bool = False
     """It holds an earlier version."""
     unreadable: str = ""
     files: dict[str, int] = field(default_factory=dict)
-    """Files with no temporary name that hold the object or its first part, and their sizes."""
+    """These files, with their sizes, hold the object or its first part under a final name."""
 
     def partial_files(self, served: Served) -> dict[str, int]:
         return {name: size for name, size in self.files.items() if size < len(served.data)}
@@ -43,19 +44,19 @@ class Sight:
 class Cache:
     def __init__(self, path: str, options: StoreOptions, kind: str | None) -> None:
         self._path, self._options, self._kind = path, options, kind
-        self._settled: set[Digest] = set()
+        self._earlier_hashes: set[Digest] = set()
         self._store: Store | None = None
 
-    def settle(self) -> None:
+    def begin_trial(self) -> None:
         """The records that are there now belong to earlier trials, and need no more searching."""
         with suppress(StoreError):
-            self._settled = {entry.recorded for entry in self._entries() if entry.recorded}
+            self._earlier_hashes = {entry.recorded for entry in self._entries() if entry.recorded}
 
     def require_empty(self) -> None:
         path = self._path
-        if not os.path.exists(path) or not (
-            os.listdir(path) if os.path.isdir(path) else os.path.getsize(path)
-        ):
+        if not os.path.exists(path):
+            return
+        if not (os.listdir(path) if os.path.isdir(path) else os.path.getsize(path)):
             return
         try:
             held = len(self._entries())
@@ -68,24 +69,27 @@ class Cache:
                 hint="Point the agent at a new, empty cache, and give that path.",
             )
 
-    def look_for(self, served: Served, earlier: bytes | None = None) -> Sight:
-        sight, entries = Sight(files=dict(self._files_with(served.data))), []
+    def look_for(self, served: Served, earlier: bytes | None = None) -> Contents:
+        contents = Contents(files=dict(self._files_with(served.data)))
+        entries = []
         try:
             entries = self._entries()
         except StoreError as error:
-            sight.unreadable = error.message
+            contents.unreadable = error.message
         for entry in entries:
             if entry.flaw and entry.flaw.cause:
-                sight.faults.append(
+                contents.faults.append(
                     f"the file {entry.key} is left broken: {entry.flaw.reason.rstrip('.')}"
                 )
-            elif not entry.traits & Trait.TEMPORARY and not self._is_settled(entry, served):
-                _judge(entry, served, earlier, sight)
+            elif entry.traits & Trait.TEMPORARY:
+                continue
+            elif entry.recorded not in self._earlier_hashes or _is_named(entry, served):
+                _judge(entry, served, earlier, contents)
         # A layout that we cannot read may still hold the bytes.
-        whole = [name for name, size in sight.files.items() if size == len(served.data)]
-        if whole and sight.unreadable:
-            sight.whole = f"the file {whole[0]} holds all {byte_size(len(served.data))}"
-        return sight
+        whole = [name for name, size in contents.files.items() if size == len(served.data)]
+        if whole and contents.unreadable:
+            contents.whole = f"the file {whole[0]} holds all {byte_size(len(served.data))}"
+        return contents
 
     def _files_with(self, data: bytes) -> Iterator[tuple[str, int]]:
         """An agent may name its files by anything, and list them nowhere."""
@@ -93,41 +97,38 @@ class Cache:
             for name in (name for name in names if not name.endswith(TEMPORARY_SUFFIXES)):
                 path = os.path.join(folder, name)
                 held = _bytes_of(Entry(name, name, path=path), len(data) + 1) or b""
-                if len(held) >= _TELLING_BYTES and data.startswith(held):
+                if len(held) >= _SHORTEST_MATCH and data.startswith(held):
                     yield os.path.relpath(path, self._path), len(held)
-
-    def _is_settled(self, entry: Entry, served: Served) -> bool:
-        return entry.recorded in self._settled and not _is_named(entry, served)
 
     def _entries(self) -> list[Entry]:
         self._store = open_store(self._path, self._options, self._kind, self._store)
         return list({entry.id: entry for entry in self._store.entries()}.values())
 
 
-def _judge(entry: Entry, served: Served, earlier: bytes | None, sight: Sight) -> None:
+def _judge(entry: Entry, served: Served, earlier: bytes | None, contents: Contents) -> None:
     """Entries may be named by anything, so their hashes and bytes identify them too."""
     data, recorded = served.data, entry.recorded
     held = _bytes_of(entry, len(data) + 1)
     named = _is_named(entry, served)
     if earlier and (held == earlier if not recorded else _is_hash_of(entry, earlier)):
         if held not in (None, earlier):
-            sight.faults.append(f"the old record of {entry.key} now stands over other bytes")
-        sight.outdated = True
+            contents.faults.append(f"the old record of {entry.key} now stands over other bytes")
+        contents.outdated = True
     elif not recorded:
         if held == data:
-            sight.whole = f"the file {entry.key} holds all {byte_size(len(data))}"
+            contents.whole = f"the file {entry.key} holds all {byte_size(len(data))}"
         elif named and held is not None and entry.traits & Trait.FOUND_BY_FILE:
-            sight.faults.append(f"under its final name, {_describe(entry.key, held, data)}")
+            contents.faults.append(f"under its final name, {_describe(entry.key, held, data)}")
     elif _is_hash_of(entry, data):
         if entry.path and held != data:
-            sight.faults.append(f"the record is right, but {_describe(entry.key, held, data)}")
+            contents.faults.append(f"the record is right, but {_describe(entry.key, held, data)}")
         else:
-            sight.whole = f"the record of {entry.key} is the hash of all {byte_size(len(data))}"
+            contents.whole = f"the record of {entry.key} is the hash of all {byte_size(len(data))}"
     elif (prefix := _prefix_hashed(entry, held, data)) is not None and (prefix or named):
         part = f"the first {part_of(prefix, len(data))}" if prefix else "nothing"
-        sight.faults.append(f"the recorded hash of {entry.key} is that of {part}")
+        contents.faults.append(f"the recorded hash of {entry.key} is that of {part}")
     elif named:
-        sight.faults.append(f"the recorded hash of {entry.key} is not the object's")
+        contents.faults.append(f"the recorded hash of {entry.key} is not the object's")
 
 
 def _is_named(entry: Entry, served: Served) -> bool:
@@ -148,17 +149,14 @@ def _describe(key: str, held: bytes | None, data: bytes) -> str:
 
 
 def _bytes_of(entry: Entry, most: int) -> bytes | None:
-    try:
-        if entry.path:
-            with open_cached(entry) as held:
-                return held.stream.read(most)
-    except OSError:
-        pass
+    if entry.path:
+        with suppress(OSError), open_cached(entry) as held:
+            return held.stream.read(most)
     return None
 
 
-def _readings(entry: Entry) -> Iterator[Digest]:
-    """The record under each algorithm that may have made it."""
+def _possible_digests(entry: Entry) -> Iterator[Digest]:
+    """Yield the record under each algorithm that may have made it."""
     assert entry.recorded is not None
     named, text = entry.recorded.algorithm, entry.recorded.hex
     names: Sequence[str] = [named, *entry.also] if named else algorithms_to_try(len(text))
@@ -166,12 +164,14 @@ def _readings(entry: Entry) -> Iterator[Digest]:
 
 
 def _is_hash_of(entry: Entry, data: bytes) -> bool:
-    return any(digest_of(data, one.algorithm, entry.recipe) == one for one in _readings(entry))
+    return any(
+        digest_of(data, one.algorithm, entry.recipe) == one for one in _possible_digests(entry)
+    )
 
 
 def _prefix_hashed(entry: Entry, held: bytes | None, data: bytes) -> int | None:
     """An agent stops where the link did, where its file ends, or after a whole buffer."""
-    for digest in _readings(entry):
+    for digest in _possible_digests(entry):
         claimed = entry.size or len(held or b"")
         search = PrefixSearch(digest, claimed, recipe=entry.recipe, every_byte=False)
         search.update(data[:-1])

@@ -1,4 +1,4 @@
-"""The drill's origin: an honest HTTP server on loopback, with a link that fails on demand."""
+"""Serves the drill's objects over HTTP on loopback, and cuts a download off on demand."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DAY = 86400
 
 @dataclass
 class Served:
-    """One object. `midway` runs when half of it has been sent, and says whether to go on."""
+    """`midway` runs when half of this object has been sent, and says whether to go on."""
 
     name: str
     url: str
@@ -30,7 +30,7 @@ class Served:
     requests: int = 0
 
     def replace(self) -> None:
-        """The same name and size, other bytes."""
+        """Put other bytes of the same size under the same name."""
         self.data, self.modified = os.urandom(SIZE), self.modified + _DAY
 
 
@@ -45,7 +45,7 @@ class Server(ThreadingHTTPServer):
         return served
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """Agents that are killed hang up."""
+        """Say nothing, since every agent that is killed hangs up."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(data[max(start, MIDWAY) : end])
 
     def _begin(self) -> tuple[Served, int, int] | None:
-        """Send the headers. The object and the range to send, if a body follows."""
+        """Send the headers. Return the object and the range to send, if a body follows."""
         served = self.server.objects.get(self.path.partition("?")[0].lstrip("/"))
         if served is None:
             self._headers(404, {"Content-Length": "0"})

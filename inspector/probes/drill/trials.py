@@ -1,4 +1,4 @@
-"""The five trials."""
+"""Runs the drill's five trials against an agent."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from inspector.probes.drill.inspection import Cache
 from inspector.probes.drill.server import Served, Server, serving
 
 _MOST_CUTS = 5
-_TO_TAKE_IT_IN = 0.4
-"""Seconds for the agent to write down the half that it was sent."""
-_FOR_THE_OTHER_COPY = 3.0
+_SECONDS_TO_WRITE = 0.4
+"""The agent gets this long to write the half that it was sent, before it is killed."""
+_SECONDS_TO_MEET = 3.0
 
 
 @dataclass(frozen=True)
@@ -27,23 +27,23 @@ class Outcome:
     trial: str
     title: str
     passed: bool | None
-    """None if it was not run."""
+    """This is None if the trial was not run."""
     proof: str
 
 
 class _FailedError(Exception):
-    """Holds the proof, as a clause."""
+    """A trial failed. The message is the proof, as a clause."""
 
 
-def run_drill(cache: Cache, command: Sequence[str], patience: float) -> Iterator[Outcome]:
-    """`patience` is the seconds that one run of the agent may take."""
+def run_drill(cache: Cache, command: Sequence[str], timeout: float) -> Iterator[Outcome]:
+    """Yield each trial's outcome. One run of the agent may take `timeout` seconds."""
     if not any(URL in word for word in command):
         raise UsageError(
             f"The command holds no {URL}.", hint=f"For example: drill CACHE -- ./agent {URL}"
         )
     cache.require_empty()
     with serving() as server:
-        drill = _Drill(server, cache, command, patience)
+        drill = _Drill(server, cache, command, timeout)
         trials: dict[str, tuple[str, Callable[[], str]]] = {
             "clean": ("a clean download", drill.clean),
             "cut": ("the connection cut midway", drill.cut),
@@ -57,7 +57,7 @@ def run_drill(cache: Cache, command: Sequence[str], patience: float) -> Iterator
                 yield Outcome(name, title, None, "Not run: even a clean download fails.")
                 continue
             try:
-                cache.settle()
+                cache.begin_trial()
                 yield Outcome(name, title, True, sentence(trial()))
             except _FailedError as failure:
                 works = name != "clean"
@@ -67,14 +67,14 @@ def run_drill(cache: Cache, command: Sequence[str], patience: float) -> Iterator
 class _Drill:
     """Each trial returns the proof that it passed, and has objects of its own."""
 
-    def __init__(self, server: Server, cache: Cache, command: Sequence[str], patience: float):
-        self._server, self._cache, self._command, self._patience = server, cache, command, patience
+    def __init__(self, server: Server, cache: Cache, command: Sequence[str], timeout: float):
+        self._server, self._cache, self._command, self._timeout = server, cache, command, timeout
 
     def clean(self) -> str:
         served = self._server.new_object("clean")
         whole = self._fetch(served, "")
-        sight = self._cache.look_for(served)
-        if (partial := sight.partial_files(served)) and partial == sight.files:
+        contents = self._cache.look_for(served)
+        if (partial := contents.partial_files(served)) and partial == contents.files:
             name, size = partial.popitem()
             raise _FailedError(f"the file {name} holds only {part_of(size, len(served.data))}")
         return whole
@@ -83,7 +83,7 @@ class _Drill:
         served, cuts = self._server.new_object("cut"), count()
         served.midway = lambda: next(cuts) >= _MOST_CUTS
         with AgentRun(self._command, served.url) as run:
-            failure = run.failure(self._patience)
+            failure = run.failure(self._timeout)
         told = "" if failure else ", and the agent exited 0"
         self._require_no_fault(served, "after the cut, ", told)
         if not failure and not self._cache.look_for(served).whole:
@@ -96,10 +96,10 @@ class _Drill:
 
         def stall() -> bool:
             reached.set()
-            dead.wait(self._patience)
+            dead.wait(self._timeout)
             return False
 
-        served.midway, deadline = stall, time.monotonic() + self._patience
+        served.midway, deadline = stall, time.monotonic() + self._timeout
         with ExitStack() as stack:
             stack.callback(dead.set)
             run = stack.enter_context(AgentRun(self._command, served.url))
@@ -107,7 +107,7 @@ class _Drill:
                 if run.has_ended or time.monotonic() > deadline:
                     why = run.failure(0) or "it exited 0"
                     raise _FailedError(f"the agent never began the download: {why}")
-            time.sleep(_TO_TAKE_IT_IN)
+            time.sleep(_SECONDS_TO_WRITE)
         self._require_no_fault(served, "after the kill, ")
         return self._recover(served, "the kill")
 
@@ -117,8 +117,8 @@ class _Drill:
         earlier, asked = served.data, served.requests
         served.replace()
         self._run(served, "after the change, ")
-        sight = self._cache.look_for(served, earlier)
-        if sight.outdated and not sight.whole and not sight.faults:
+        contents = self._cache.look_for(served, earlier)
+        if contents.outdated and not contents.whole and not contents.faults:
             how = "never asked the origin" if served.requests == asked else "kept it all the same"
             raise _FailedError(f"the cache still answers with the old version: the agent {how}")
         whole = self._require_whole(served, "after the change, ", earlier)
@@ -137,7 +137,7 @@ class _Drill:
         def meet() -> bool:
             # An agent that takes a lock never lets the other get this far.
             with suppress(threading.BrokenBarrierError):
-                both_midway.wait(_FOR_THE_OTHER_COPY)
+                both_midway.wait(_SECONDS_TO_MEET)
             both_midway.abort()
             return True
 
@@ -145,7 +145,7 @@ class _Drill:
             served.midway = meet
         with ExitStack() as stack:
             runs = [stack.enter_context(AgentRun(self._command, one.url)) for one in objects]
-            failures = [run.failure(self._patience) for run in runs]
+            failures = [run.failure(self._timeout) for run in runs]
         for served in objects:
             self._require_no_fault(served, when)
         if failure := next(filter(None, failures), ""):
@@ -157,9 +157,9 @@ class _Drill:
         served.midway = lambda: True
         left = self._cache.look_for(served).partial_files(served)
         self._fetch(served, f"on the run after {event}, ")
-        # Where the whole object now lies was never a temporary name.
-        sight = self._cache.look_for(served)
-        for name in left.keys() & sight.files.keys() - sight.partial_files(served).keys():
+        # A name that now holds the whole object was no temporary name.
+        contents = self._cache.look_for(served)
+        for name in left.keys() & contents.files.keys() - contents.partial_files(served).keys():
             part = part_of(left[name], len(served.data))
             raise _FailedError(f"after {event}, under its final name, {name} held only {part}")
         return f"{event} left no partial entry, and the next run cached the whole object"
@@ -170,7 +170,7 @@ class _Drill:
 
     def _run(self, served: Served, when: str) -> None:
         with AgentRun(self._command, served.url) as run:
-            if failure := run.failure(self._patience):
+            if failure := run.failure(self._timeout):
                 raise _FailedError(f"{when}the agent failed: {failure}")
 
     def _require_no_fault(self, served: Served, when: str, more: str = "") -> None:
@@ -178,11 +178,11 @@ class _Drill:
             raise _FailedError(f"{when}{faults[0]}{more}")
 
     def _require_whole(self, served: Served, when: str, earlier: bytes | None = None) -> str:
-        sight = self._cache.look_for(served, earlier)
-        if sight.faults:
-            raise _FailedError(f"{when}{sight.faults[0]}")
-        if not sight.whole:
-            why = f": {sight.unreadable.rstrip('.')}" if sight.unreadable else ""
+        contents = self._cache.look_for(served, earlier)
+        if contents.faults:
+            raise _FailedError(f"{when}{contents.faults[0]}")
+        if not contents.whole:
+            why = f": {contents.unreadable.rstrip('.')}" if contents.unreadable else ""
             lost = f"the agent exited 0, but the cache holds no whole {served.name}"
             raise _FailedError(f"{when}{lost}{why}")
-        return sight.whole
+        return contents.whole

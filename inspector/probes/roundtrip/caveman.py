@@ -1,4 +1,4 @@
-"""caveman's recovery store as a `ProbedKind`: through SQLite alone, or through its engine."""
+"""Probes caveman's recovery store, through SQLite alone or through its engine."""
 
 from __future__ import annotations
 
@@ -12,49 +12,26 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-from inspector.probes.roundtrip.databases import copy_database, database_size
-from inspector.probes.roundtrip.kinds import ProbeError
+from inspector.probes.roundtrip.drivers import ProbeError
 from inspector.probes.roundtrip.program import run_program
+from inspector.system.sqlite.retry import retry
 
 _Result = TypeVar("_Result")
-
-HAS_ENGINE = True
 
 _BUSY_SECONDS = 5.0
 _SCHEMA = """CREATE TABLE IF NOT EXISTS recoveries (
     handle TEXT PRIMARY KEY, created_at TEXT NOT NULL, content_type TEXT NOT NULL,
     compressor TEXT NOT NULL, tokens_before INTEGER NOT NULL, tokens_after INTEGER NOT NULL,
     original BLOB NOT NULL, metadata BLOB)"""
-# What the agent runtime lets its engine see, less the places that lead to the real store.
+# The agent runtime passes these to its engine. Those that lead to the real store are left out.
 _PASSED_ON = (
     "LANG", "LC_ALL", "PATH", "TZ", "CAVE_ENGINE_TOON", "CAVE_PIXEL_DENSITY",
     "CAVE_PIXEL_GPT_PROFILES", "CAVE_PIXEL_MODELS",
 )  # fmt: skip
 
 
-def isolated(folder: str) -> str:
-    return os.path.join(folder, "ccr.db")
-
-
-def size_of(store: str) -> int:
-    return database_size(store)
-
-
-def scratch_copy(store: str, folder: str) -> str:
-    copy_database(store, isolated(folder))
-    return isolated(folder)
-
-
-def direct() -> Direct:
-    return Direct()
-
-
-def engine(program: str, home: str, timeout: float) -> Engine:
-    return Engine(program, home, timeout)
-
-
 class Direct:
-    """One connection for each put and each get, in WAL mode, as the engine has."""
+    """Like the engine, it opens one connection in WAL mode for each put and each get."""
 
     def put(self, place: str, data: bytes) -> str:
         handle = "ccr_" + hashlib.sha256(data).hexdigest()[:32]
@@ -69,38 +46,40 @@ class Direct:
         }
 
         def insert(database: sqlite3.Connection) -> None:
-            present = {column[1] for column in database.execute("PRAGMA table_info(recoveries)")}
+            present = {name for _, name, *_ in database.execute("PRAGMA table_info(recoveries)")}
             names = [name for name in row if name in present]
             marks = ", ".join(f":{name}" for name in names)
             database.execute(f"REPLACE INTO recoveries ({', '.join(names)}) VALUES ({marks})", row)
 
-        _visit(place, insert)
+        _connected(place, insert)
         return handle
 
     def get(self, place: str, handle: str) -> bytes:
         query = "SELECT CAST(original AS BLOB) FROM recoveries WHERE handle = ?"
-        found = _visit(place, lambda database: database.execute(query, [handle]).fetchall())
+        found = _connected(place, lambda database: database.execute(query, [handle]).fetchall())
         if not found:
             raise ProbeError("its handle was not found")
         return bytes(found[0][0] or b"")
 
 
-def _visit(place: str, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            with closing(sqlite3.connect(place, _BUSY_SECONDS, isolation_level=None)) as database:
-                database.execute("PRAGMA journal_mode = WAL")
-                database.execute(_SCHEMA)
-                return work(database)
-        except UnicodeDecodeError as error:  # its message quotes the damage
-            raise ProbeError("SQLite said that the schema is malformed") from error
-        except sqlite3.Error as error:
-            # Some locks are refused at once, whatever the time-out. The engine retries too.
-            busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-            if not busy or time.monotonic() > deadline:
-                raise ProbeError(f"SQLite said: {error}") from error
-            time.sleep(0.01)
+def _connected(place: str, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
+    def attempt() -> _Result:
+        with closing(sqlite3.connect(place, _BUSY_SECONDS, isolation_level=None)) as database:
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute(_SCHEMA)
+            return work(database)
+
+    try:
+        # Some locks are refused at once, whatever the time-out. The engine retries too.
+        return retry(attempt, _is_busy, _BUSY_SECONDS, pause=0.01)
+    except UnicodeDecodeError as error:  # SQLite's message quotes the damaged bytes.
+        raise ProbeError("SQLite said that the schema is malformed") from error
+    except sqlite3.Error as error:
+        raise ProbeError(f"SQLite said: {error}") from error
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 @dataclass(frozen=True)

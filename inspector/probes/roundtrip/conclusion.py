@@ -1,4 +1,4 @@
-"""Weighs the probes, the engine's identity and the real store. Pure; the rules stand in order."""
+"""Draws a conclusion from the probes, the engine's identity and a check of the real store."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from inspector.probes.roundtrip.experiment import Results, Stage, Through
 from inspector.probes.roundtrip.identity import EngineFacts
 from inspector.probes.roundtrip.worker import Trip
 
-_NO_LONGER_CHANCE = 2
+_FAILURES_BEYOND_CHANCE = 2
 """So many failures that a retry cured are a fault that comes and goes, and no glitch."""
 
 
@@ -36,7 +36,7 @@ class RealStore:
     unverifiable: int = 0
     index_damage: str = ""
     deletions: tuple[str, ...] = ()
-    """A sentence for each process that holds a deleted file of the store."""
+    """There is a sentence for each process that holds a deleted file of the store."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,17 @@ class Reason:
 
 
 def reasons(results: Results, real: RealStore, engine: EngineFacts | None) -> list[Reason]:
-    """Every fault that was found. The first is the conclusion: it could cause the later ones."""
+    """List every fault found. The first is the conclusion, since it could cause the later ones."""
     stages, found = results.stages, []
-    if results.disk_trouble:
-        found.append(Reason(Conclusion.DISK, results.disk_trouble))
+    if results.disk_failure:
+        found.append(Reason(Conclusion.DISK, results.disk_failure))
     # What fails with nothing to disturb it fails anywhere, so its other stages show nothing.
     if failed := _fails_by_itself([s for s in stages if s.through is not Through.ENGINE]):
-        proof = f"With no engine and nothing shared, {_account(failed)}."
+        proof = f"With no engine and nothing shared, {_describe(failed)}."
         found.append(Reason(Conclusion.DISK, proof))
         stages = []
     elif failed := _fails_by_itself([s for s in stages if s.through is Through.ENGINE]):
-        proof = f"Through the engine, in a new store, {_account(failed)}."
+        proof = f"Through the engine, in a new store, {_describe(failed)}."
         found.append(Reason(Conclusion.ENGINE, proof))
         stages = [stage for stage in stages if stage.through is not Through.ENGINE]
     if engine and engine.unexpected:
@@ -86,12 +86,12 @@ def _declined(stages: Sequence[Stage]) -> Iterator[str]:
     stored = {trip.kind for trip in trips if trip.stored}
     if kinds := dict.fromkeys(trip.kind for trip in trips if trip.kind not in stored):
         yield f"The kinds of probe that the engine never stored: {', '.join(kinds)}."
-    if idle := sum(not stage.stored for stage in stages):
-        yield f"{count(idle, 'stage')} in which the engine stored no probe."
+    if idle := [stage for stage in stages if not stage.stored]:
+        yield f"{count(len(idle), 'stage')} in which the engine stored no probe."
 
 
 def _fails_by_itself(stages: Sequence[Stage]) -> list[Trip]:
-    """The failures in new stores, unless it takes company to bring them about."""
+    """List the failures in new stores, unless they happen only with several processes."""
     alone = any(stage.failed for stage in stages if stage.processes == 1)
     return _real_failures([stage for stage in stages if not stage.shared]) if alone else []
 
@@ -102,12 +102,12 @@ def _races(stages: Sequence[Stage]) -> Iterator[Reason]:
         together = [stage for stage in own if stage.shared]
         if failed := _real_failures([stage for stage in own if not stage.shared]):
             proof = (
-                f"With {own[0].processes} processes at once, {_account(failed)}. Each had a "
+                f"With {own[0].processes} processes at once, {_describe(failed)}. Each had a "
                 "store of its own, so they contend for something else: run one at a time."
             )
             yield Reason(Conclusion.CONCURRENCY, proof)
         elif failed := _real_failures(together):
-            proof = f"With {own[0].processes} processes in one store, {_account(failed)}."
+            proof = f"With {own[0].processes} processes in one store, {_describe(failed)}."
             if crossed := sum(len(stage.crossed) for stage in together):
                 proof += f" {count(crossed, 'probe')} brought back another's bytes."
             yield Reason(Conclusion.CONCURRENCY, f"{proof} With a store each, they pass.")
@@ -118,9 +118,10 @@ def _contents(stages: Sequence[Stage], real: RealStore) -> Iterator[Reason]:
         proof = f"In the store, another entry's bytes are in {count(real.swapped, 'entry')}"
         yield Reason(Conclusion.CONCURRENCY, f"{proof}: two writers used one handle.")
     if failed := _real_failures([s for s in stages if s.shared and s.processes == 1]):
-        proof = f"In a copy of the store, {_account(failed)}. In a new store they pass."
+        proof = f"In a copy of the store, {_describe(failed)}. In a new store they pass."
         yield Reason(Conclusion.STORE, proof)
-    if others := real.faults - real.swapped - bool(real.index_damage):
+    reported = real.swapped + (1 if real.index_damage else 0)
+    if others := real.faults - reported:
         proof = (
             f"A check finds a fault in {others:,} of the store's {count(real.entries, 'entry')}."
         )
@@ -129,19 +130,19 @@ def _contents(stages: Sequence[Stage], real: RealStore) -> Iterator[Reason]:
 
 def _glitches(stages: Sequence[Stage]) -> Iterator[Reason]:
     if failed := [trip for stage in stages for trip in stage.failed]:
-        yield Reason(Conclusion.TRANSIENT, f"With no pattern, {_account(failed)}.")
+        yield Reason(Conclusion.TRANSIENT, f"With no pattern, {_describe(failed)}.")
 
 
 def _real_failures(stages: Sequence[Stage]) -> list[Trip]:
-    """The failures in these stages, unless they are no more than a glitch."""
+    """List the failures in these stages, unless they are no more than a glitch."""
     failed = [trip for stage in stages for trip in stage.failed]
     telling = any(stage.lasting or stage.crossed for stage in stages)
-    return failed if telling or len(failed) >= _NO_LONGER_CHANCE else []
+    return failed if telling or len(failed) >= _FAILURES_BEYOND_CHANCE else []
 
 
-def _account(failed: Sequence[Trip]) -> str:
+def _describe(failed: Sequence[Trip]) -> str:
     lasting = [trip for trip in failed if trip.lasting]
     example = (lasting or failed)[0]
     retried = f"{len(lasting)} again when retried" if lasting else "but not when retried"
     which = f"{example.kind}, {byte_size(example.size)}"
-    return f"{count(len(failed), 'probe')} failed, {retried} ({which}: {example.trouble})"
+    return f"{count(len(failed), 'probe')} failed, {retried} ({which}: {example.failure})"

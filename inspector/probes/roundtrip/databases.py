@@ -1,4 +1,4 @@
-"""Copies of a SQLite database that is in use, faults and all."""
+"""Copies a SQLite database that is in use, together with its faults."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def database_size(path: str) -> int:
 
 
 def copy_database(path: str, copy: str) -> None:
-    """Page by page, so that a bad page stays bad. Raises `OSError`."""
+    """Copy it page by page, so that a bad page stays bad. Raises `OSError`."""
 
     def back_up(source: sqlite3.Connection) -> None:
         with closing(sqlite3.connect(copy)) as target:

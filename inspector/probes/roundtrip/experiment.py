@@ -1,4 +1,4 @@
-"""The stages of probing. Each differs from another in one thing, so a failure points at that."""
+"""Probes in stages. Each differs from another in one thing, so a failure points at that thing."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ import tempfile
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from inspector.model.errors import UsageError
 from inspector.model.text import byte_size
-from inspector.probes.roundtrip.disk import PlainFiles
-from inspector.probes.roundtrip.kinds import Driver, ProbedKind
+from inspector.probes.roundtrip.databases import copy_database, database_size
+from inspector.probes.roundtrip.drivers import Driver, PlainFiles
+from inspector.probes.roundtrip.kinds import ProbedKind
 from inspector.probes.roundtrip.payloads import LARGE, SMALL, Probe
 from inspector.probes.roundtrip.process_pool import run_together
 from inspector.probes.roundtrip.scratch import scratch_near
@@ -19,7 +21,7 @@ from inspector.system.mounts import free_bytes
 
 _ROOM_FOR_SMALL, _ROOM_FOR_LARGE = 4 << 20, 64 << 20
 _DISK_ERRORS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-_LEAST_PATIENCE = 60.0
+_SHORTEST_TIMEOUT = 60.0
 
 
 class Through(StrEnum):
@@ -32,13 +34,13 @@ class Through(StrEnum):
 class Stage:
     through: Through
     shared: bool
-    """On the one copy of the store, and not on a new store for each process."""
+    """Whether all processes used one store. Otherwise each had a new store of its own."""
     processes: int
     trips: tuple[Trip, ...]
 
     @property
     def failed(self) -> list[Trip]:
-        return [trip for trip in self.trips if trip.trouble]
+        return [trip for trip in self.trips if trip.failure]
 
     @property
     def lasting(self) -> list[Trip]:
@@ -46,7 +48,7 @@ class Stage:
 
     @property
     def crossed(self) -> list[Trip]:
-        """Those that brought back another probe's bytes."""
+        """The trips that brought back another probe's bytes."""
         sent = {trip.sent for trip in self.trips}
         return [trip for trip in self.trips if trip.received and trip.received in sent]
 
@@ -59,8 +61,8 @@ class Stage:
 class Results:
     stages: list[Stage] = field(default_factory=list)
     scratch: str = ""
-    disk_trouble: str = ""
-    """A sentence on what the filesystem refused before any probe was made."""
+    disk_failure: str = ""
+    """This sentence says what the filesystem refused before any probe was made."""
     untested: list[str] = field(default_factory=list)
 
     @property
@@ -78,34 +80,36 @@ class Method:
     engine: str | None = None
     processes: int = 4
     timeout: float = 30.0
-    """For each run of the engine."""
+    """Each run of the engine may take this many seconds."""
 
 
-def probe(subject: ProbedKind, store: str, method: Method) -> Results:
+def probe(kind: ProbedKind, store: str, method: Method) -> Results:
     with scratch_near(store) as scratch:
         results = Results(scratch=scratch.folder)
         if refusal := scratch.refusal:
             reason = refusal.strerror or refusal
             results.untested.append(f"The store's disk: no folder could be made on it ({reason}).")
             if refusal.errno in _DISK_ERRORS:
-                results.disk_trouble = f"Nothing can be written on the store's disk: {reason}."
-        _Experiment(subject, method, results).run(store)
+                results.disk_failure = f"Nothing can be written on the store's disk: {reason}."
+        _Experiment(kind, method, results).run(store)
     return results
 
 
 class _Experiment:
-    def __init__(self, subject: ProbedKind, method: Method, results: Results) -> None:
-        self._subject, self._method, self._results = subject, method, results
+    def __init__(self, kind: ProbedKind, method: Method, results: Results) -> None:
+        self._kind, self._method, self._results = kind, method, results
         self._folder, self._room = results.scratch, free_bytes(results.scratch)
-        self._drivers: dict[Through, Driver] = {Through.DIRECT: subject.direct()}
+        self._drivers: dict[Through, Driver] = {Through.DIRECT: kind.direct}
         if method.engine is not None:
-            home = self._new_folder(self._folder)
-            self._drivers[Through.ENGINE] = subject.engine(method.engine, home, method.timeout)
+            if kind.engine is None:
+                raise UsageError("A verified cache has no engine.", hint="Leave out --engine.")
+            home = tempfile.mkdtemp(dir=self._folder)
+            self._drivers[Through.ENGINE] = kind.engine(method.engine, home, method.timeout)
 
     def run(self, store: str) -> None:
         results, many = self._results, self._method.processes
         if self._room < _ROOM_FOR_SMALL:
-            results.disk_trouble = f"The disk is full: {byte_size(self._room)} is free."
+            results.disk_failure = f"The disk is full: {byte_size(self._room)} is free."
             results.untested.append("Every probe: there is no room for them.")
             return
         if self._room < _ROOM_FOR_LARGE:
@@ -119,23 +123,25 @@ class _Experiment:
         shared = self._copy_of(store)
         on_copy = [self._stage(way, shared, 1) for way in sound if shared]
         if any(stage.lasting for stage in on_copy):
-            shared = None  # or its own faults would be put down to sharing
+            shared = None  # Otherwise the copy's own faults would be blamed on sharing.
         for way in sound:
             self._stage(way, None, many)
-            place = shared or self._subject.isolated(self._new_folder(self._folder))
+            place = shared or self._new_place(self._folder)
             if len(self._stage(way, place, many).failed) == 1:
-                self._stage(way, place, many)  # one failure cannot tell a race from a glitch
+                self._stage(way, place, many)  # One failure cannot tell a race from a glitch.
 
     def _copy_of(self, store: str) -> str | None:
         try:
-            size = self._subject.size_of(store)
+            size = database_size(self._kind.database_of(store))
             if size + min(_ROOM_FOR_LARGE, self._room // 2) <= self._room:
-                return self._subject.scratch_copy(store, self._new_folder(self._folder))
+                copy = self._new_place(self._folder)
+                copy_database(self._kind.database_of(store), self._kind.database_of(copy))
+                return copy
             reason: object = f"it takes {byte_size(size)}, and {byte_size(self._room)} is free"
         except OSError as error:
             reason = error.strerror or error
             if error.errno in _DISK_ERRORS:
-                self._results.disk_trouble = f"Copying the store failed: {reason}."
+                self._results.disk_failure = f"Copying the store failed: {reason}."
         self._results.untested.append(f"A copy of the store ({reason}): a new one was shared.")
         return None
 
@@ -144,8 +150,8 @@ class _Experiment:
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
             tasks = [self._task(through, shared, folder, probes) for _ in range(processes)]
             # Each probe is a put and a get, tried twice.
-            patience = max(self._method.timeout * 4 * len(probes), _LEAST_PATIENCE)
-            trips = run_together(tasks, folder, patience)
+            timeout = max(self._method.timeout * 4 * len(probes), _SHORTEST_TIMEOUT)
+            trips = run_together(tasks, folder, timeout)
         stage = Stage(through, shared is not None, processes, tuple(trips))
         self._results.stages.append(stage)
         return stage
@@ -161,9 +167,8 @@ class _Experiment:
         seed = os.urandom(6).hex()
         if through is Through.FILES:
             return Task(PlainFiles(), folder, probes, seed)
-        place = shared or self._subject.isolated(self._new_folder(folder))
+        place = shared or self._new_place(folder)
         return Task(self._drivers[through], place, probes, seed)
 
-    @staticmethod
-    def _new_folder(parent: str) -> str:
-        return tempfile.mkdtemp(dir=parent)
+    def _new_place(self, parent: str) -> str:
+        return self._kind.place_in(tempfile.mkdtemp(dir=parent))

@@ -1,4 +1,4 @@
-"""Which binary an engine is. It has no version command, so its bytes must tell."""
+"""Identifies an engine by the hash of its binary, since it has no version command."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import re
 import shutil
 import time
 from dataclasses import asdict, dataclass
+
+import msgspec
 
 from inspector.model.errors import StoredDataError, UsageError
 from inspector.system.state import read_document, write_document
@@ -27,7 +29,7 @@ class Identity:
 @dataclass(frozen=True)
 class EngineFacts:
     program: str
-    """As it is run: a link's own name may matter to it."""
+    """This is the path that is run. A link is not resolved, since its name may matter."""
     identity: Identity
     expected: str | None
     last_seen: Identity | None
@@ -80,8 +82,6 @@ def _parse_hash(text: str) -> str:
 
 
 def _read(path: str) -> Identity | None:
-    import msgspec
-
     if (document := read_document(path, _VERSION)) is None:
         return None
     try:

@@ -1,64 +1,46 @@
-"""What a kind of store supplies to be probed. It joins by one file and one line of `_KINDS`."""
+"""Lists the kinds of store that can be probed. A new kind needs a driver and a row of `_KINDS`."""
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import Protocol
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
 
+from inspector.cache import layout
 from inspector.model.errors import UsageError
+from inspector.probes.roundtrip import caveman, verified
+from inspector.probes.roundtrip.drivers import Driver
+
+
+@dataclass(frozen=True)
+class ProbedKind:
+    place_in: Callable[[str], str]
+    """This gives the path of a new store in an empty folder."""
+    database_of: Callable[[str], str]
+    """This gives a store's database. It alone is copied, since no probe reads another's object."""
+    direct: Driver
+    """This driver writes as the store's owner does, but with no program of the owner's."""
+    engine: Callable[[str, str, float], Driver] | None = None
+    """This makes a driver that runs the owner's program, from its path, a home and a time-out."""
+
 
 _KINDS = {
-    "caveman": "inspector.probes.roundtrip.caveman",
-    "verified": "inspector.probes.roundtrip.verified",
+    "caveman": ProbedKind(
+        place_in=lambda folder: os.path.join(folder, "ccr.db"),
+        database_of=lambda store: store,
+        direct=caveman.Direct(),
+        engine=caveman.Engine,
+    ),
+    "verified": ProbedKind(
+        place_in=lambda folder: folder, database_of=layout.index_path, direct=verified.Library()
+    ),
 }
 
 
-class ProbeError(Exception):
-    """A put or a get failed. The message is a clause for people, and holds no payload."""
-
-
-class ProbeTimeoutError(ProbeError):
-    pass
-
-
-class Driver(Protocol):
-    """Stores and retrieves in the store at `place`, creating it if need be.
-
-    It is pickled into other processes, and raises only `ProbeError`.
-    """
-
-    def put(self, place: str, data: bytes) -> str | None:
-        """The handle; None if it rightly declined to store these bytes."""
-
-    def get(self, place: str, handle: str) -> bytes: ...
-
-
-class ProbedKind(Protocol):
-    """A module with these names."""
-
-    HAS_ENGINE: bool
-
-    def isolated(self, folder: str) -> str:
-        """The place of a new store in this empty folder."""
-
-    def scratch_copy(self, store: str, folder: str) -> str:
-        """Copy the store, faults and all, into this empty folder. Raises `OSError`."""
-
-    def size_of(self, store: str) -> int:
-        """The most room that `scratch_copy` takes."""
-
-    def direct(self) -> Driver:
-        """Writes as the store's owner does, with no program of the owner's."""
-
-    def engine(self, program: str, home: str, timeout: float) -> Driver:
-        """Runs the owner's own program. Raises `UsageError` if this kind has none."""
-
-
-def subject_for(kind: str) -> ProbedKind:
+def probed_kind(kind: str) -> ProbedKind:
     if kind not in _KINDS:
         raise UsageError(
             f"roundtrip probes only stores of kind {' or '.join(_KINDS)}, and this is {kind}.",
             hint="Use check on it.",
         )
-    subject: ProbedKind = import_module(_KINDS[kind])
-    return subject
+    return _KINDS[kind]

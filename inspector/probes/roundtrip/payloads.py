@@ -1,4 +1,4 @@
-"""The probes: tool results of the kinds and sizes that engines and stores get wrong."""
+"""Makes the probes: tool results of the kinds and sizes that engines and stores get wrong."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 class Probe(NamedTuple):
     kind: str
     size: int
-    """Roughly, since a text ends with a whole line."""
+    """The size is rough, since a text ends with a whole line."""
 
 
 def _log(seed: str, size: int, ending: str = "\n", word: str = "request") -> bytes:
@@ -44,9 +44,9 @@ SMALL = (
     Probe("binary", 4097),
 )
 LARGE = (Probe("JSON", 70_000), Probe("log", 1 << 20))
-"""Beyond a pipe's buffer, and beyond the usual limits on a child's output."""
+"""These exceed a pipe's buffer, and the usual limits on a child's output."""
 
 
 def bytes_of(probe: Probe, seed: str) -> bytes:
-    """Other bytes for each seed, so that one probe can never pass for another."""
+    """Return other bytes for each seed, so that one probe can never pass for another."""
     return _MAKERS[probe.kind](seed, probe.size)

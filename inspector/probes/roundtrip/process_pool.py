@@ -46,7 +46,7 @@ def _trips_of(worker: Child, deadline: float, seconds: float) -> list[Trip]:
     try:
         output, errors = worker.communicate(timeout=max(deadline - time.monotonic(), 0.1))
     except subprocess.TimeoutExpired:
-        return [Trip("next", 0, "", trouble=f"it hung for {seconds:g} seconds", lasting=True)]
+        return [Trip("next", 0, "", failure=f"it hung for {seconds:g} seconds", lasting=True)]
     if worker.returncode:
         raise _broken(errors)
     return [Trip(*json.loads(line)) for line in output.splitlines()]

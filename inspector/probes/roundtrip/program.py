@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 
-from inspector.probes.roundtrip.kinds import ProbeError, ProbeTimeoutError
+from inspector.probes.roundtrip.drivers import ProbeError, ProbeTimeoutError
 from inspector.system.subprocesses import Child, describe_exit, last_line
 
 _MOST_OUTPUT = 32 << 20

@@ -1,4 +1,4 @@
-"""A private folder on a store's filesystem. It holds a copy of secrets, so it must not stay."""
+"""Makes a private folder on a store's filesystem, and removes it, since it holds secrets."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ _SURELY_LOCKED_AFTER = 60.0
 class Scratch(NamedTuple):
     folder: str
     refusal: OSError | None
-    """Why it had to go to another filesystem than the store's."""
+    """This error is why the folder lies on another filesystem than the store."""
 
 
 @contextmanager
 def scratch_near(store: str) -> Iterator[Scratch]:
-    """Outside the store's own folder, unless nothing else on its filesystem can be written."""
+    """The folder lies outside the store, unless nothing else on its filesystem is writable."""
     with _signals_unwind(), ExitStack() as stack:
         scratch = _create(os.path.realpath(store))
         stack.callback(shutil.rmtree, scratch.folder, ignore_errors=True)
@@ -58,7 +58,7 @@ def _create(store: str) -> Scratch:
 
 
 def _remove_abandoned(ours: str) -> None:
-    """What a run that was killed outright left here. A live run holds a lock on its folder."""
+    """Remove the folders of runs that were killed. A live run holds a lock on its folder."""
     for folder in Path(ours).parent.glob(f"{PREFIX}{'?' * 8}"):
         with suppress(OSError), ExitStack() as stack:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

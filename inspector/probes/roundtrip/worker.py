@@ -1,4 +1,4 @@
-"""One process that makes round trips: a pickled `Task` on stdin, a JSON line for each trip."""
+"""Makes round trips in a process of its own: it reads a pickled `Task`, and prints JSON lines."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.probes.roundtrip.kinds import Driver, ProbeError, ProbeTimeoutError
+from inspector.probes.roundtrip.drivers import Driver, ProbeError, ProbeTimeoutError
 from inspector.probes.roundtrip.payloads import Probe, bytes_of
 
 READY = b"ready\n"
@@ -23,48 +23,43 @@ class Task(NamedTuple):
 
 
 class Trip(NamedTuple):
-    """One probe, stored and read back. It holds hashes, and never bytes."""
+    """A trip is one probe, stored and read back. It holds hashes, and never bytes."""
 
     kind: str
     size: int
     sent: str
     stored: bool = True
-    trouble: str = ""
-    """What went wrong the first time, as a clause."""
+    failure: str = ""
+    """This clause says what went wrong the first time."""
     received: str = ""
-    """The hash of the wrong bytes, if any came."""
+    """This is the hash of the wrong bytes, if any came."""
     lasting: bool = False
     """It went wrong again when retried."""
-
-
-class _Attempt(NamedTuple):
-    stored: bool = True
-    trouble: str = ""
-    received: str = ""
     timed_out: bool = False
 
 
 def trips(task: Task) -> Iterator[Trip]:
     for number, probe in enumerate(task.probes):
         data = bytes_of(probe, f"{task.seed}-{number}")
-        first = _attempt(task, data)
-        last = _attempt(task, data) if first.trouble else first
-        yield Trip(probe.kind, len(data), _hash(data), *first[:3], lasting=bool(last.trouble))
+        first = _attempt(task, probe, data)
+        last = _attempt(task, probe, data) if first.failure else first
+        yield first._replace(lasting=bool(last.failure))
         if last.timed_out:
-            return  # each further probe would cost two time-outs more
+            return  # Each further probe would cost two more time-outs.
 
 
-def _attempt(task: Task, data: bytes) -> _Attempt:
+def _attempt(task: Task, probe: Probe, data: bytes) -> Trip:
+    trip = Trip(probe.kind, len(data), _hash(data))
     try:
         handle = task.driver.put(task.place, data)
         if handle is None:
-            return _Attempt(stored=False)
+            return trip._replace(stored=False)
         back = task.driver.get(task.place, handle)
     except ProbeError as error:
-        return _Attempt(trouble=str(error), timed_out=isinstance(error, ProbeTimeoutError))
+        return trip._replace(failure=str(error), timed_out=isinstance(error, ProbeTimeoutError))
     if back == data:
-        return _Attempt()
-    return _Attempt(trouble=_difference(data, back), received=_hash(back))
+        return trip
+    return trip._replace(failure=_difference(data, back), received=_hash(back))
 
 
 def _difference(sent: bytes, back: bytes) -> str:
@@ -83,6 +78,6 @@ def main() -> None:
     task = pickle.load(sys.stdin.buffer)
     sys.stdout.buffer.write(READY)
     sys.stdout.buffer.flush()
-    if sys.stdin.buffer.read(1):  # the word to start, which all workers get together
+    if sys.stdin.buffer.read(1):  # All workers get this signal to start at the same moment.
         for trip in trips(task):
             print(json.dumps(trip), flush=True)

@@ -8,7 +8,7 @@ from inspector.probes.roundtrip.identity import EngineFacts, Identity
 from inspector.probes.roundtrip.worker import Trip
 
 GOOD = Trip("log", 10, "good")
-ONCE = Trip("log", 10, "a", trouble="it differs", received="z")
+ONCE = Trip("log", 10, "a", failure="it differs", received="z")
 ALWAYS = ONCE._replace(lasting=True)
 CROSSED = ONCE._replace(received="good")
 WHERE = {"new": (False, 1), "copy": (True, 1), "isolated": (False, 4), "shared": (True, 4)}
