@@ -1,4 +1,4 @@
-"""An entry beside its evidence, and the questions that the rules ask of the two."""
+"""Answers the questions that the judge's rules ask about an entry and its evidence."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ class Case:
 
     @property
     def refutes_expected(self) -> FormatCheck | None:
-        """The format that shows the object whole, though the hash of nothing is expected."""
+        """Return the check that shows the object whole, though the hash of nothing is expected."""
         for reading in (self.cached, self.origin) if self.evidence.expects_nothing else ():
             if reading and reading.is_whole:
                 return reading.shape
         return None
 
     def contradicts_record(self, reading: Reading | None) -> bool:
-        """With no record, the cached bytes stand in for it."""
+        """Whether `reading` lacks the recorded hash. With no record, the cached bytes stand in."""
         if reading is None:
             return False
         if self.recorded is None:
@@ -65,7 +65,7 @@ class Case:
 
     @property
     def superseded(self) -> str | None:
-        """What shows that the origin has a newer version, which the owner will notice by itself."""
+        """Say what shows that the origin has a newer version, if the owner will notice that."""
         if not (self.entry.traits & Trait.SELF_HEALING and self.origin):
             return None
         # Under a name that is its hash, an object has no other version.
@@ -77,10 +77,10 @@ class Case:
 
     @property
     def change(self) -> tuple[Reading, str] | None:
-        """The object that differs from the record and changed after it, and what shows that."""
+        """Return the object that changed after it was recorded, and a clause that shows it."""
         readings = [self.origin, self.cached]
         if self.origin and self.origin.mtime is not None and self.cached_is_origins:
-            readings.pop()  # a late copy of an unchanged object is no change to the object
+            readings.pop()  # A late copy of an unchanged object is no change to the object.
         for reading in readings:
             if not reading or not self.contradicts_record(reading):
                 continue
@@ -94,11 +94,11 @@ class Case:
         return Side.ORIGIN if reading is self.origin else Side.CACHED
 
     @property
-    def broken(self) -> tuple[Cause, str] | None:
-        """What the format of the fresh bytes says against them, unless a witness outranks it."""
-        shape = self.fresh.shape if self.fresh else None
-        if not shape or not shape.cause or self.is_expected:
+    def broken(self) -> FormatCheck | None:
+        """Return the check that shows the fresh bytes broken, unless other evidence outranks it."""
+        check = self.fresh.shape if self.fresh else None
+        if not check or not check.cause or self.is_expected:
             return None
-        if shape.cause is not Cause.ERROR_PAGE and (self.cached_is_origins or not self.cached):
+        if check.cause is not Cause.ERROR_PAGE and (self.cached_is_origins or not self.cached):
             return None
-        return shape.cause, shape.reason
+        return check

@@ -1,4 +1,4 @@
-"""Digests, the names of their algorithms, and the ways in which programs spell them."""
+"""Defines `Digest`, names the algorithms, and reads and writes digests as programs spell them."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import base64
 import binascii
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from inspector.model.errors import UsageError
 
 UNKNOWN = ""
-"""The algorithm of a bare digest, until a trial settles it."""
+"""A bare digest has this algorithm, until hashing a sample shows which it is."""
 
-# Digest sizes in bytes. Within one size the commonest algorithm comes first.
+# These are the digest sizes in bytes. Within one size the commonest algorithm comes first.
 SIZES = {
     "crc32": 4, "crc32c": 4, "adler32": 4, "xxh32": 4,
     "xxh64": 8, "xxh3": 8, "crc64nvme": 8,
@@ -49,8 +50,9 @@ _FEWEST_DIGITS = 8
 
 class Digest(Struct, frozen=True, array_like=True, gc=False):
     algorithm: str
+    """This is one of our names, such as a key of `SIZES`, or it is `UNKNOWN`."""
     hex: str
-    """Lower case."""
+    """The digits are in lower case."""
 
     def __str__(self) -> str:
         return f"{self.algorithm}:{self.hex}" if self.algorithm else self.hex
@@ -61,9 +63,16 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
         return len(self.hex) <= 10 or self.algorithm.startswith("crc")
 
 
+class _Spelled(NamedTuple):
+    digest: Digest
+    word: str
+    body: str
+    """This part of `word` encodes the digest's bytes."""
+
+
 @lru_cache(maxsize=512)
 def algorithm_named(name: str) -> str | None:
-    """Our name for an algorithm however it is written (`SHA2-256`, `sha_256`), if we know it."""
+    """Return our name for an algorithm in any spelling (`SHA2-256`), or None if it is unknown."""
     return _NAMES.get(re.sub(r"[^a-z0-9]", "", name.lower()))
 
 
@@ -75,24 +84,24 @@ def require_algorithm(name: str) -> str:
 
 
 def algorithms_of_size(size: int) -> list[str]:
-    """The algorithms whose digests have `size` bytes, commonest first."""
+    """List the algorithms whose digests have `size` bytes, commonest first."""
     return [name for name, length in SIZES.items() if length == size]
 
 
 def shortened(algorithm: str, digits: int) -> str | None:
-    """Our name for the first `digits` hex digits of a longer hash: `sha256-first16`."""
+    """Name the first `digits` hex digits of a longer hash (`sha256-first16`), if it has more."""
     fits = _FEWEST_DIGITS <= digits < SIZES.get(algorithm, 0) * 2 and not digits % 2
     return f"{algorithm}{_FIRST}{digits}" if fits else None
 
 
 def unshortened(algorithm: str) -> tuple[str, int] | None:
-    """The arguments from which `shortened` made this name, if it did."""
+    """Return the arguments from which `shortened` made this name, if it did."""
     whole, _, digits = algorithm.partition(_FIRST)
     return (whole, int(digits)) if digits.isdecimal() and shortened(whole, int(digits)) else None
 
 
 def algorithms_to_try(digits: int) -> list[str]:
-    """What may have made a bare digest: whole hashes first, then the starts of longer ones."""
+    """List what may have made a bare digest: whole hashes, then the starts of longer ones."""
     starts = (shortened(name, digits) for name in _OFTEN_SHORTENED)
     # BLAKE2b can be made of any size, and is then not the start of the longer one.
     sized = shortened("blake2b", digits) and f"blake2b-{digits * 4}"
@@ -101,7 +110,7 @@ def algorithms_to_try(digits: int) -> list[str]:
 
 
 def parse_digest(value: str | bytes, algorithm: str = UNKNOWN) -> Digest | None:
-    """Read hex, base64, SRI, `algo:hex` or raw bytes; None if `value` is no digest.
+    """Read hex, base64, SRI, `algo:hex` or raw bytes. Return None if `value` is no digest.
 
     A tag in the value outranks `algorithm`. Of several SRI values the longest is taken.
     """
@@ -110,11 +119,11 @@ def parse_digest(value: str | bytes, algorithm: str = UNKNOWN) -> Digest | None:
     if _HEX.fullmatch(value) and not len(value) % 2 and _fits(len(value) // 2, algorithm):
         return Digest(algorithm, value.lower())
     found = _find(value, algorithm)
-    return found[0] if found else None
+    return found.digest if found else None
 
 
 def respell(old: str | bytes, new: Digest) -> str | bytes:
-    """`new`, spelled as `old` was: its tag, quotes, case, alphabet and padding."""
+    """Spell `new` as `old` was spelled, with the same tag, quotes, case, alphabet and padding."""
     raw = bytes.fromhex(new.hex)
     if isinstance(old, bytes):
         return raw
@@ -140,31 +149,31 @@ def _fits(size: int, algorithm: str) -> bool:
     return size == SIZES.get(algorithm) or algorithm.endswith(f"{_FIRST}{size * 2}")
 
 
-def _find(text: str, algorithm: str) -> tuple[Digest, str, str] | None:
-    """The digest, the part of `text` that spells it, and the part that is its encoded bytes."""
-    whole = _read_word(text, algorithm)
-    if whole:
+def _find(text: str, algorithm: str) -> _Spelled | None:
+    """Find the digest in `text`, which may be one word or a list of SRI values."""
+    if whole := _read_word(text, algorithm):
         return whole
     words = [_read_word(word, UNKNOWN) for word in text.split()]
-    tagged = [word for word in words if word and word[0].algorithm]
+    tagged = [word for word in words if word and word.digest.algorithm]
     if not tagged or len(tagged) < len(words):
         return None
-    return max(tagged, key=lambda word: len(word[0].hex))
+    return max(tagged, key=lambda word: len(word.digest.hex))
 
 
-def _read_word(word: str, algorithm: str) -> tuple[Digest, str, str] | None:
+def _read_word(word: str, algorithm: str) -> _Spelled | None:
     bare = word.strip().strip("\"'").partition("?")[0]
     for separator in reversed(list(_SEPARATORS.finditer(bare, 0, _LONGEST_TAG))):
-        tag = algorithm_named(bare[: separator.start()])
+        if not (tag := algorithm_named(bare[: separator.start()])):
+            continue
         # URL-safe base64 may itself begin with a character that also separates.
-        for start in range(separator.start() + 1, separator.end() + 1) if tag else ():
+        for start in range(separator.start() + 1, separator.end() + 1):
             body = bare[start:].rstrip(":")
-            if tag and (raw := _decode(body, tag)):
-                return Digest(tag, raw.hex()), word, body
+            if raw := _decode(body, tag):
+                return _Spelled(Digest(tag, raw.hex()), word, body)
     body = bare.removeprefix("0x")
     for candidate in (bare, body) if not _HEX.fullmatch(body) else (body,):
         if raw := _decode(candidate, algorithm):
-            return Digest(algorithm, raw.hex()), word, candidate
+            return _Spelled(Digest(algorithm, raw.hex()), word, candidate)
     return None
 
 

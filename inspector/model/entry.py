@@ -1,4 +1,4 @@
-"""One record of a store, with every fact that the layers above need about it."""
+"""Defines `Entry`: one record of a store, with every fact that is needed to check it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from inspector.model.verdict import Cause
 
 
 class Trait:
-    """Bits of `Entry.traits`. Plain integers, since they are tested for every entry."""
+    """These are the bits of `Entry.traits`. They are plain integers, which are quick to test."""
 
     ADDRESSED: Final = 1
     """The owner finds or checks the bytes by the recorded hash, so other bytes are damage."""
@@ -23,7 +23,7 @@ class Trait:
     DOWNLOAD: Final = 8
     """The bytes were downloaded, so their format is always checked."""
     TEMPORARY: Final = 16
-    """A temporary file of a transfer."""
+    """The entry is the temporary file of a transfer."""
     RESUMABLE: Final = 32
     """The owner can resume this temporary file."""
     SELF_HEALING: Final = 64
@@ -53,82 +53,87 @@ class Trait:
 
 class Family(StrEnum):
     CONTENT = "content"
-    """Holds the bytes."""
+    """The cache holds the bytes themselves."""
     CHECKSUM = "checksum"
-    """Holds only hashes of objects that live elsewhere."""
+    """The cache holds only hashes of objects that live elsewhere."""
 
 
 class Flaw(Struct, frozen=True, gc=False):
-    """Why the store could not make an ordinary entry of something."""
+    """A flaw says why the store could not make an ordinary entry of something."""
 
     reason: str
-    """A whole sentence."""
+    """The reason is a whole sentence, and is shown as it is."""
     cause: Cause | None = None
     """With a cause the entry is `damaged` (a torn index); without, it is `unverifiable`."""
 
 
 class Cell(Struct, frozen=True, array_like=True, gc=False):
-    """Bytes that lie in one cell of the SQLite database at the entry's `path`."""
+    """The entry's bytes lie in this cell of the SQLite database at the entry's `path`."""
 
     table: str
     column: str
     locator: str
-    """The row's key columns, as `system.rows.encode_row` writes them."""
+    """This holds the row's key columns, as `system.sqlite.rows.encode_row` writes them."""
 
 
 Recipe = tuple[tuple[int, str], ...]
-"""Texts that the owner hashes among the bytes, each before the byte at its offset (-1: after the
-last). `{size}` in a text stands for the number of bytes."""
+"""A recipe lists the texts that the owner hashes among the bytes. Each goes before the byte at its
+offset, or after the last byte if that is -1. `{size}` in a text stands for the number of bytes."""
 
 
 class Entry(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """Text that was not UTF-8 is held as `os.fsdecode` holds it. Times are epoch seconds."""
+    """An entry is one record of a store. Only `id` and `key` are required.
+
+    Text that was not UTF-8 is held as `os.fsdecode` holds it. Times are epoch seconds.
+    """
 
     id: str
-    """Unique in its store, and the same after other records come or go."""
+    """The id is unique in its store, and stays the same when other records come or go."""
     key: str
-    """The name that a person recognises, as the store spells it."""
+    """The key is the name that a person recognises, as the store spells it."""
     recorded: Digest | None = None
+    """This is the hash that the store claims for the bytes."""
     path: str | None = None
-    """The absolute, normalised path of the cached bytes. None in a checksum cache."""
+    """The cached bytes lie at this absolute, normalised path. It is None in a checksum cache."""
     traits: int = 0
+    """This holds the bits of `Trait`, joined with `|`."""
     raw: str = ""
-    """The record as the store holds it."""
+    """This is the record's text, as the store holds it."""
     size: int | None = None
-    """The size that the record claims."""
+    """The record claims that the object has this many bytes."""
     written_at: float | None = None
-    """When the record says that it was written."""
+    """The record says that it was written at this time."""
     source: str | None = None
-    """The URL or absolute path that the record says the object came from."""
+    """The record says that the object came from this URL or absolute path."""
     writer: str | None = None
-    """The agent, host or process that the record names."""
+    """The record names this agent, host or process as its writer."""
     object_mtime: float | None = None
-    """A validator: the object's mtime as the record saw it."""
+    """The object had this mtime when it was recorded. A later one shows that it has changed."""
     etag: str | None = None
-    """A validator: the object's ETag as the record saw it."""
+    """The object had this ETag when it was recorded. Another one shows that it has changed."""
     version: str | None = None
-    """A validator: the object's version id as the record saw it."""
+    """The object had this version id when it was recorded. It outranks the ETag."""
     name: str | None = None
-    """The object's name at an origin, where that is not `key`."""
+    """An origin knows the object by this name. It is None where that is `key`."""
     part: str = ""
-    """The part of the store that lists it: see `Store.part_touched_by`."""
+    """This part of the store lists the entry: see `Store.part_touched_by`."""
     listed_at: float | None = None
-    """The mtime of the file that lists it, in a store that has many such files."""
+    """In a store with many files of records, this is the mtime of the one that lists the entry."""
     locator: str = ""
-    """Whatever the store needs, beside `id`, to find the record again."""
+    """The store may keep here whatever it needs, beside `id`, to find the record again."""
     flaw: Flaw | None = None
     expected: Digest | None = None
-    """A hash that the store has from an authority apart from the cache, beside its record."""
+    """Beside its record, the store has this hash from an authority apart from the cache."""
     format: str = ""
-    """A file name ending that says what the bytes should be (".json"), where `key` does not."""
+    """This file name ending says what the bytes should be (".json"), where `key` does not."""
     cell: Cell | None = None
     recipe: Recipe = ()
     also: tuple[str, ...] = ()
-    """Other algorithms by which the owner may have made the same record."""
+    """The owner may have made the same record by one of these other algorithms."""
     tails: tuple[int, ...] = ()
-    """How many last names of `origin_name` and of `source` tell it from the store's others."""
+    """So many last segments of `origin_name`, and of `source`, tell it from the other entries."""
     other_hashes: tuple[Digest, ...] = ()
-    """Further hashes that the store holds of the same bytes. Each must hold, as `recorded` must."""
+    """The store holds these further hashes of the same bytes. Each must match, like `recorded`."""
 
     @property
     def origin_name(self) -> str:

@@ -1,4 +1,4 @@
-"""Errors that a person can act on."""
+"""Defines the errors that a person can act on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class InspectorError(Exception):
-    """Says what happened and what to do next. Front ends show it without a traceback."""
+    """The message says what happened, and the hint what to do next. No traceback is shown."""
 
     def __init__(self, message: str, *, hint: str = "") -> None:
         super().__init__(message)
@@ -35,6 +35,7 @@ class StoreError(InspectorError):
 
 
 def cannot_read(path: str, error: OSError) -> StoreError:
+    """Return the error to raise when a store's file or folder cannot be read."""
     if isinstance(error, PermissionError):
         return StoreError(f"No permission to read {path}.", hint="Run as its owner, or with sudo.")
     return StoreError(
@@ -55,6 +56,8 @@ class StoredDataError(InspectorError):
 
 
 class NewerFormatError(StoredDataError):
+    """A file of our own was written by a later version of cache-inspector."""
+
     def __init__(self, path: str, found: int, known: int) -> None:
         self.path, self.found, self.known = path, found, known
         super().__init__(

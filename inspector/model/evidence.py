@@ -1,4 +1,4 @@
-"""What was seen of one entry. Judging needs this and the entry, and nothing else."""
+"""Defines what a check saw of one entry. The judge needs only this and the entry."""
 
 from __future__ import annotations
 
@@ -13,27 +13,28 @@ from inspector.model.verdict import Cause
 
 
 class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """One complete read of the cached bytes, or of the object at its origin."""
+    """A reading is one complete read of the cached bytes, or of the object at its origin."""
 
     digests: tuple[Digest, ...]
-    """First in the record's algorithm, then in the expected hash's."""
+    """The first is in the record's algorithm, and the next in that of the expected hash."""
     size: int
     mtime: float | None = None
     stamp: str = ""
     links: int = 1
     address: str = ""
-    """Where an origin holds it. It may hold secrets."""
+    """An origin holds the object at this address, which may contain secrets."""
     shape: FormatCheck | None = None
+    """This is what the format of the bytes says about whether they are whole."""
     prefix_bytes: int | None = None
     """The recorded hash is that of this many of its first bytes."""
     zero_filled: bool = False
-    """Cached bytes: they look zero-filled. An origin's: the record is the hash of as many zeros."""
+    """Cached bytes look zero-filled. For an origin's, the record is the hash of as many zeros."""
     etag: str | None = None
     version: str | None = None
     stated: bool = False
     """The origin stated these hashes, and nothing was downloaded."""
     doubt: FormatCheck | None = None
-    """Why they may not be the true object. It is sought only where a repair might use them."""
+    """This says why the bytes may not be the true object. It is set only if a repair cares."""
 
     @property
     def is_whole(self) -> bool:
@@ -64,11 +65,11 @@ class Side(StrEnum):
 
 
 class Obstacle(Struct, frozen=True, array_like=True, gc=False):
-    """Why a read that was wanted was not made."""
+    """An obstacle says why a read that was wanted was not made."""
 
     kind: FailureKind
     reason: str
-    """A whole sentence."""
+    """The reason is a whole sentence."""
     address: str = ""
 
 
@@ -76,7 +77,7 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     at: float
     cached: Reading | None = None
     recorded: Digest | None = None
-    """The record with its algorithm, where the entry left that open."""
+    """This is the recorded hash with its algorithm, where the entry left that open."""
     thorough: bool = False
     """The format of the cached bytes was checked to the end."""
     origin: Reading | None = None
@@ -84,11 +85,11 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     cached_obstacle: Obstacle | None = None
     origin_obstacle: Obstacle | None = None
     difference: Cause | None = None
-    """How the cached bytes differ from the origin's."""
+    """This says how the cached bytes differ from the origin's."""
     listed_at: float | None = None
-    """When the owner last wrote the file that holds the record."""
+    """The owner last wrote the file that holds the record at this time."""
     twin: str | None = None
-    """The key of another entry, whose record the fresh hash equals."""
+    """The fresh hash equals the record of another entry, which has this key."""
     deep: bool = False
     failed_transfer: bool = False
     """The cached bytes are a cut, holed or doubled form of the origin's."""
@@ -97,7 +98,7 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     unasked: bool = False
     """An origin was named, and has no fixed object to compare with this entry."""
     seen_changed: tuple[Side, ...] = ()
-    """What earlier checks saw change after this very record."""
+    """Earlier checks saw these sides change after this very record was written."""
 
     def record_of(self, entry: Entry) -> Digest | None:
         return self.recorded or entry.recorded
@@ -106,7 +107,7 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
         return self.expected or (self.record_of(entry) if entry.traits & Trait.GIVEN else None)
 
     def authority_of(self, entry: Entry) -> Digest | None:
-        """The expected hash, if it outranks every doubt about the bytes that have it."""
+        """Return the expected hash, if it outranks every doubt about the bytes that have it."""
         expected = self.expected_of(entry)
         is_own = entry.traits & Trait.AS_RECEIVED and expected == self.record_of(entry)
         return None if is_own else expected
@@ -114,7 +115,7 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
     def fresh_of(self, entry: Entry) -> Reading | None:
         return self.cached if entry.path else self.origin
 
-    def kind(self, kind: FailureKind) -> Obstacle | None:
+    def obstacle_of(self, kind: FailureKind) -> Obstacle | None:
         for obstacle in (self.cached_obstacle, self.origin_obstacle):
             if obstacle and obstacle.kind is kind:
                 return obstacle
@@ -122,7 +123,7 @@ class Evidence(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
 
 
 def write_time(entry: Entry, evidence: Evidence | None) -> tuple[float | None, str]:
-    """When the entry was written, and what says so."""
+    """Return when the entry was written, and what says so."""
     if entry.written_at is not None:
         return entry.written_at, "its record"
     if evidence and evidence.cached and evidence.cached.mtime is not None:

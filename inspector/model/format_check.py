@@ -1,4 +1,4 @@
-"""What a file's own format says about whether it is whole."""
+"""Holds what a file's own format says about whether it is whole."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from inspector.model.verdict import Cause
 
 class FormatCheck(Struct, frozen=True, array_like=True, gc=False):
     reason: str
-    """A clause that can follow a colon: "the gzip stream ends early"."""
+    """This is a clause that can follow a colon: "the gzip stream ends early"."""
     cause: Cause | None = None
-    """How the bytes are broken. None means that they are shown to be whole."""
+    """This says how the bytes are broken. None means that they are shown to be whole."""
 
 
-def is_whole(shape: FormatCheck | None) -> bool:
-    return shape is not None and shape.cause is None
+def is_whole(check: FormatCheck | None) -> bool:
+    return check is not None and check.cause is None

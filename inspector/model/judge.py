@@ -9,20 +9,16 @@ from msgspec.structs import replace
 from inspector.model.case import Case
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, FailureKind, Reading
-from inspector.model.proof import (
-    DIFFERS,
-    flaw_in_bytes,
-    prefix_proof,
-    sentence,
-)
+from inspector.model.proof import DIFFERS, flaw_in_bytes, prefix_proof, sentence
 from inspector.model.text import byte_size, part_of
-from inspector.model.trust import doubt_about, is_failed_transfer, objection, witness
+from inspector.model.trust import doubt_about, is_failed_transfer, objection, trusted_origin
 from inspector.model.verdict import FAULTS, Cause, Finding, Verdict
 
 QUIET_SECONDS = 600
 """A temporary file unchanged for this long has been abandoned."""
 
 _CUT_OFF = {Cause.PARTIAL_DOWNLOAD, Cause.EMPTY, Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.SWAPPED}
+_BROKEN_ARCHIVE = {Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.ALTERED}
 _NEVER_REPAIRED = {Verdict.ORIGIN_CORRUPT, Verdict.WRONG_SOURCE}
 _ZEROS_RECORDED = "the recorded hash is that of a copy with zeros in place of the origin's data"
 _UNCHECKED = Finding(Verdict.UNCHECKED, "It has not been checked yet.")
@@ -32,7 +28,7 @@ AGREES_WITH_ITSELF = Finding(
 
 
 def judge(entry: Entry, evidence: Evidence | None) -> Finding:
-    """The verdict as far as this entry alone shows it. `within_window` has the last word."""
+    """Return the verdict as far as this entry alone shows it. `within_window` has the last word."""
     if evidence is None:
         return _UNCHECKED
     case = Case(entry, evidence)
@@ -47,7 +43,7 @@ def judge(entry: Entry, evidence: Evidence | None) -> Finding:
 
 
 def within_window(finding: Finding, window: int | None, *, confirmed: bool) -> Finding:
-    """`confirmed` may come from an earlier check of the same record."""
+    """Make an unconfirmed entry inside a window suspect. An earlier check may have confirmed it."""
     if finding.verdict is Verdict.OK and confirmed and not finding.confirmed:
         detail = "The bytes have the recorded hash, which an earlier check confirmed."
         return Finding(Verdict.OK, detail, confirmed=True)
@@ -74,7 +70,7 @@ def _flaw(case: Case) -> Finding | None:
 
 
 def _in_flight(case: Case) -> Finding | None:
-    obstacle = case.evidence.kind(FailureKind.CHANGING)
+    obstacle = case.evidence.obstacle_of(FailureKind.CHANGING)
     return Finding(Verdict.IN_FLIGHT, obstacle.reason) if obstacle else None
 
 
@@ -90,7 +86,7 @@ def _temporary(case: Case) -> Finding | None:
 
 
 def _wrong_source(case: Case) -> Finding | None:
-    obstacle = case.evidence.kind(FailureKind.FOREIGN)
+    obstacle = case.evidence.obstacle_of(FailureKind.FOREIGN)
     return Finding(Verdict.WRONG_SOURCE, obstacle.reason) if obstacle else None
 
 
@@ -115,18 +111,19 @@ def _missing(case: Case) -> Finding | None:
 
 
 def _expected_is_wrong(case: Case) -> Finding | None:
-    if not (shape := case.refutes_expected):
+    if not (check := case.refutes_expected):
         return None
-    return Finding(Verdict.MISMATCH, f"The expected hash is that of nothing, but {shape.reason}.")
+    return Finding(Verdict.MISMATCH, f"The expected hash is that of nothing, but {check.reason}.")
 
 
 def _hashes_disagree(case: Case) -> Finding | None:
     if not (case.entry.other_hashes and case.recorded and (fresh := case.fresh)):
         return None
     if not fresh.has(case.recorded) and (case.origin_has_record or fresh.is_broken):
-        return None  # more than a hash speaks against the bytes
+        return None  # More than a hash speaks against the bytes.
     hashes = (case.recorded, *case.entry.other_hashes)
-    held, lacked = next(filter(fresh.has, hashes), None), next(filterfalse(fresh.has, hashes), None)
+    held = next(filter(fresh.has, hashes), None)
+    lacked = next(filterfalse(fresh.has, hashes), None)
     if not (held and lacked):
         return None
     detail = f"The store's own hashes disagree: the bytes have its {held.algorithm}, and lack its"
@@ -136,12 +133,12 @@ def _hashes_disagree(case: Case) -> Finding | None:
 def _origin_corrupt(case: Case) -> Finding | None:
     if not (origin := case.origin) or case.superseded:
         return None
-    shape = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
+    check = origin.shape or (case.cached.shape if case.cached and case.cached_is_origins else None)
     judged_by_format = case.evidence.deep or case.cached_is_origins
     if case.contradicts_expected(origin):
         clause = "two complete reads of the origin agree, and differ from the expected hash"
-    elif judged_by_format and not case.expected and shape and shape.cause in _BROKEN_ARCHIVE:
-        clause = f"the origin's own object is broken: {shape.reason}"
+    elif judged_by_format and not case.expected and check and check.cause in _BROKEN_ARCHIVE:
+        clause = f"the origin's own object is broken: {check.reason}"
     else:
         return None
     lost = case.entry.path is not None and case.cached is None
@@ -151,11 +148,8 @@ def _origin_corrupt(case: Case) -> Finding | None:
     return Finding(Verdict.ORIGIN_CORRUPT, sentence(clause), confirmed=cleared)
 
 
-_BROKEN_ARCHIVE = {Cause.TRUNCATED, Cause.ZERO_FILLED, Cause.ALTERED}
-
-
 def _damaged(case: Case) -> Finding | None:
-    cached, origin = case.cached, witness(case)
+    cached, origin = case.cached, trusted_origin(case)
     if not cached or case.cached_has_record or cached.has(case.expected):
         return None
     if case.entry.traits & Trait.OBSERVED and case.expected:
@@ -167,7 +161,7 @@ def _damaged(case: Case) -> Finding | None:
     elif case.recorded and case.entry.traits & Trait.ADDRESSED:
         proof = "The bytes lack the hash by which their owner knows them"
     elif not case.recorded and (broken := case.broken):
-        return _fault(Verdict.DAMAGED, f"its format shows it broken: {broken[1]}", broken[0])
+        return _fault(Verdict.DAMAGED, f"its format shows it broken: {broken.reason}", broken.cause)
     elif not case.recorded and is_failed_transfer(case) and not case.change:
         proof = "It differs from the origin's object"
     else:
@@ -185,7 +179,7 @@ def _stale(case: Case) -> Finding | None:
     cause: Cause | None = None
     prefix = reading.prefix_bytes
     if proof := prefix_proof(reading):
-        cause, detail = proof[0], f"{detail}, and {proof[1]}"
+        cause, detail = proof.cause, f"{detail}, and {proof.reason}"
     elif reading is case.fresh and case.recorded:
         cause, clause = flaw_in_bytes(case.entry, case.evidence, reading)
         detail += f": {clause}"
@@ -207,16 +201,18 @@ def _poisoned(case: Case) -> Finding | None:
     for reading in (case.origin, case.cached):
         if reading and (proof := prefix_proof(reading)) and _shows_a_cut(case, reading):
             ending = ": the download was cut off" if reading.prefix_bytes else ""
-            return _fault(Verdict.POISONED, proof[1] + ending, proof[0], reading.prefix_bytes)
+            return _fault(
+                Verdict.POISONED, proof.reason + ending, proof.cause, reading.prefix_bytes
+            )
     if case.fresh and case.fresh.has(recorded) and (broken := case.broken):
-        what = "an error page" if broken[0] is Cause.ERROR_PAGE else "a broken file"
-        clause = f"the recorded hash is that of {what}: {broken[1]}"
-        return _fault(Verdict.POISONED, clause, broken[0])
+        what = "an error page" if broken.cause is Cause.ERROR_PAGE else "a broken file"
+        clause = f"the recorded hash is that of {what}: {broken.reason}"
+        return _fault(Verdict.POISONED, clause, broken.cause)
     holds_record = case.cached_has_record
     size, claimed = case.cached.size if case.cached else 0, case.entry.size or 0
     if holds_record and case.origin and is_failed_transfer(case):
         return _record_of_failed_transfer(case.evidence.difference, size, case.origin.size)
-    if case.origin and case.origin.zero_filled and (witness(case) or not holds_record):
+    if case.origin and case.origin.zero_filled and (trusted_origin(case) or not holds_record):
         return _fault(Verdict.POISONED, _ZEROS_RECORDED, Cause.ZERO_FILLED)
     if holds_record and size < claimed and not _proof_of_wholeness(case):
         clause = f"by the record's own size, its hash is that of only {part_of(size, claimed)}"
@@ -240,11 +236,11 @@ def _shows_a_cut(case: Case, reading: Reading) -> bool:
     """Whether the record is wrong for being the hash of only the first of these bytes."""
     doubt = doubt_about(case, reading)
     if reading is case.origin and doubt and case.cached_has_record:
-        return False  # a doubtful origin blames no copy
+        return False  # A doubtful origin blames no copy.
     if not reading.prefix_bytes:
         return True
     if doubt and doubt.cause is Cause.OVERLONG:
-        return False  # the record may be of the whole, with junk after it
+        return False  # The record may be of the whole object, with junk after it.
     return not (case.origin and case.origin_has_record and not case.origin.is_broken)
 
 
@@ -265,7 +261,7 @@ def _mismatch(case: Case) -> Finding | None:
     if case.fresh and case.contradicts_record(case.fresh):
         cause, clause = flaw_in_bytes(case.entry, case.evidence, case.fresh)
         what = "file" if case.cached else "object"
-        if case.fresh.shape and case.fresh.shape.cause:
+        if case.fresh.is_broken:
             unsettled = "nothing shows the record to be right"
         because = f" ({clause})" if clause != DIFFERS else ""
         detail = f"The record and the {what} differ{because}, and {unsettled}."

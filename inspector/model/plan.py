@@ -1,4 +1,4 @@
-"""What a repair would do, fixed before anything is done."""
+"""Defines the plan of a repair, which is fixed before anything is done."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ class Remedy(StrEnum):
 
 
 class Guard(Struct, frozen=True):
-    """A file as the check saw it. If it has changed since, the action is skipped."""
+    """A guard holds a file as the check saw it. If it has changed since, the action is skipped."""
 
     path: str
     stamp: str
-    """As `system.files.stamp_at` gives it: empty for a file that was not there."""
+    """The stamp comes from `system.files.stamp_at`. It is empty for a file that was not there."""
 
 
 class Action(Struct, frozen=True):
-    """The repair of one entry: all of its steps are made, in order, or none stays made."""
+    """An action repairs one entry. All of its steps are made, in order, or none stays made."""
 
     entry_id: str
     key: str
@@ -50,30 +50,32 @@ class Action(Struct, frozen=True):
 
 
 class Skip(Struct, frozen=True):
+    """The repair leaves this selected entry as it is."""
+
     entry_id: str
     key: str
     verdict: Verdict
     reason: str
-    """A sentence on why it is left, and on what would include it."""
+    """This sentence says why the entry is left, and what would include it."""
 
 
 class Plan(Struct, frozen=True):
     kind: str
     store: str
-    """The absolute path by which the store was opened."""
+    """The store was opened by this absolute path."""
     created_at: float
     actions: tuple[Action, ...]
     skipped: tuple[Skip, ...] = ()
     warnings: tuple[str, ...] = ()
-    """Sentences to read before applying: hard links, other entries affected, a running owner."""
+    """These sentences warn of hard links, of other entries affected, or of a running owner."""
     commands: tuple[str, ...] = ()
-    """The owner's own commands that bring evicted entries back. They are never run for you."""
+    """These commands of the owner's bring evicted entries back. They are shown, and never run."""
     origin: str | None = None
     online: bool = False
     any_source: bool = False
-    """With `origin` and `online`, how the entries were checked, and so are checked afterwards."""
+    """This, `origin` and `online` are the options of the check, and of the one after the repair."""
     index_bytes: int = 0
-    """What the quarantine keeps of the records as they were: copies of an index, or its rows."""
+    """The quarantine needs this many bytes for the old records: a copy of an index, or its rows."""
 
     @property
     def download_bytes(self) -> int:

@@ -1,21 +1,22 @@
-"""The parts of a verdict's reasoning: what is wrong with some bytes, and who changed last."""
+"""Words the parts of a verdict's proof: what is wrong with some bytes, and what changed last."""
 
 from __future__ import annotations
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry
 from inspector.model.evidence import Evidence, Reading
+from inspector.model.format_check import FormatCheck
 from inspector.model.text import byte_size, part_of
 from inspector.model.verdict import Cause
 
 DIFFERS = "its content differs"
 
-_ROUNDING = 2.0  # whole seconds were rounded, on some filesystems to two
+_ROUNDING = 2.0  # A time in whole seconds was rounded, on some filesystems to two seconds.
 _JITTER = 0.01
 
 
 def flaw_in_bytes(entry: Entry, evidence: Evidence, held: Reading) -> tuple[Cause | None, str]:
-    """How the bytes in `held` fall short of the right ones, with a clause that says so."""
+    """Say how the bytes in `held` fall short of the right ones, as a cause and a clause."""
     origin = evidence.origin if held is evidence.cached else None
     compared = origin is not None and origin.has(evidence.record_of(entry) or _first(origin))
     right_size = origin.size if origin and compared else entry.size
@@ -47,23 +48,24 @@ def _first(reading: Reading) -> Digest | None:
     return reading.digests[0] if reading.digests else None
 
 
-def prefix_proof(reading: Reading) -> tuple[Cause, str] | None:
-    """A clause that shows the record to be the hash of less than the whole, if it is."""
+def prefix_proof(reading: Reading) -> FormatCheck | None:
+    """Show that the record is the hash of less than the whole, if it is."""
     if reading.prefix_bytes is None:
         return None
     if not reading.prefix_bytes:
         whole = byte_size(reading.size)
-        return Cause.EMPTY, f"the recorded hash is that of nothing, and the object has {whole}"
+        clause = f"the recorded hash is that of nothing, and the object has {whole}"
+        return FormatCheck(clause, Cause.EMPTY)
     part = part_of(reading.prefix_bytes, reading.size)
-    return Cause.PARTIAL_DOWNLOAD, f"the recorded hash is that of the first {part}"
+    return FormatCheck(f"the recorded hash is that of the first {part}", Cause.PARTIAL_DOWNLOAD)
 
 
 def change_after_record(
     entry: Entry, evidence: Evidence, reading: Reading, *, exactly: bool = False
 ) -> str | None:
-    """A clause that shows the object in `reading` to have changed after it was recorded.
+    """Return a clause that shows the object in `reading` to have changed after it was recorded.
 
-    `exactly`: the owner takes any other mtime for a change, even an earlier one.
+    With `exactly`, the owner takes any other mtime for a change, even an earlier one.
     """
     for label, then, now in (
         ("version", entry.version, reading.version),
@@ -83,7 +85,7 @@ def change_after_record(
         if reading.mtime > recorded_at + (_JITTER if recorded_at % 1 else _ROUNDING):
             return "its mtime is later than the record's"
         if listed_at is not None and listed_at < recorded_at - _ROUNDING:
-            return None  # an index older than its own records has a false mtime
+            return None  # An index that is older than its own records has a false mtime.
     if listed_at is not None and reading.mtime > listed_at:
         return f"its mtime is later than the {'index' if entry.recorded else 'cached'} file's"
     return None

@@ -1,4 +1,4 @@
-"""Which entries are meant, and in what order."""
+"""Selects and orders entries, and reads the filter that a person types."""
 
 from __future__ import annotations
 
@@ -19,15 +19,15 @@ _Name = TypeVar("_Name", Verdict, Cause)
 _HEX = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{8,128}(?![0-9A-Za-z])")
 _ENCODED = re.compile(r"(?:[a-z0-9]{2,8}[-:=])?[A-Za-z0-9+/_-]{22,}={0,2}")
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]*)?)\s*([kmgtp]?)(i?b?)", re.IGNORECASE)
-_SIZE_BOUND = re.compile(r"size([<>])(=?)(.*)")
+_SIZE_BOUND = re.compile(r"size(?P<sign>[<>])(?P<or_equal>=?)(?P<size>.*)")
 _WHOLE_HASH = 32
 _LARGEST_SIZE = 1 << 62
-"""Beyond any file, and within SQLite's integers."""
+"""No file is larger than this, and SQLite's integers can hold it."""
 
 
 class Order(StrEnum):
     VERDICT = "verdict"
-    """Worst first; among equals, those inside a window."""
+    """The worst verdict comes first, and among equals the entries inside a window."""
     KEY = "key"
     CAUSE = "cause"
     SIZE = "size"
@@ -46,15 +46,15 @@ class Query:
     windows: frozenset[int] = frozenset()
     globs: tuple[str, ...] = ()
     words: tuple[str, ...] = ()
-    """The key holds every one, in any case; or, for a word of hex, a hash begins with it."""
+    """The key must hold every word, in any case. A word of hex may begin a hash instead."""
     hashes: tuple[str, ...] = ()
-    """In hex, the recorded or the fresh hash or its beginning."""
+    """The recorded or the fresh hash must begin with one of these, in hex."""
     smallest: int | None = None
     largest: int | None = None
     untimed: bool = False
-    """Only entries with no write time."""
+    """Whether only entries with no write time are selected."""
     numbers: frozenset[int] | None = None
-    """The rows that a person picked."""
+    """These are the numbers of the rows that a person picked."""
 
     @property
     def selects_time(self) -> bool:
@@ -62,14 +62,14 @@ class Query:
 
 
 def hashes_in(text: str) -> tuple[str, ...]:
-    """Every hash in a line of text, as hex: a pasted error message may hold several."""
+    """Return every hash in `text`, as hex. A pasted error message may hold several."""
     digests = (parse_digest(word) for word in _ENCODED.findall(text))
     found = [word.lower() for word in _HEX.findall(text)]
     return tuple(dict.fromkeys(found + [digest.hex for digest in digests if digest]))
 
 
 def parse_size(text: str) -> int:
-    """ "40k", "1.5 GiB" and "10MB" all count in powers of 1024, as sizes are shown."""
+    """Read "40k", "1.5 GiB" or "10MB". All count in powers of 1024, as sizes are shown."""
     if not (match := _SIZE.fullmatch(text.strip())):
         raise UsageError(f"Cannot read the size {text!r}.", hint="Write it as 500, 40k or 1.5G.")
     size = float(match[1]) * 1024 ** " kmgtp".index(match[2].lower() or " ")
@@ -77,25 +77,25 @@ def parse_size(text: str) -> int:
 
 
 def parse_filter(text: str, *, now: float, zone: tzinfo | None) -> Query:
-    """What a person types after `/`. Raises `UsageError` for a term that cannot be read."""
+    """Read what a person types after `/`. Raise `UsageError` for a term that cannot be read."""
     query, free = Query(), []
     for term in _terms(text):
         name, colon, value = term.partition(":")
         if bound := _SIZE_BOUND.fullmatch(term):
-            size, strict = parse_size(bound[3]), not bound[2]
-            if bound[1] == ">":
-                query = replace(query, smallest=size + strict)
+            size, gap = parse_size(bound["size"]), 0 if bound["or_equal"] else 1
+            if bound["sign"] == ">":
+                query = replace(query, smallest=size + gap)
             else:
-                query = replace(query, largest=size - strict)
+                query = replace(query, largest=size - gap)
         elif colon and name == "verdict":
             named = FAULTS if value in ("fault", "faults") else _named(Verdict, value)
             query = replace(query, verdicts=query.verdicts | named)
         elif colon and name == "cause":
             query = replace(query, causes=query.causes | _named(Cause, value))
         elif colon and name == "since":
-            query = replace(query, since=_moment(value, now, zone))
+            query = replace(query, since=parse_when(value, now=now, zone=zone))
         elif colon and name == "until":
-            query = replace(query, until=_moment(value, now, zone))
+            query = replace(query, until=parse_when(value, now=now, zone=zone))
         elif colon and name == "window":
             query = replace(query, windows=query.windows | {window_id(value)})
         elif term == "written:unknown":
@@ -105,7 +105,7 @@ def parse_filter(text: str, *, now: float, zone: tzinfo | None) -> Query:
     hashes = hashes_in(" ".join(free))
     whole = any(len(found) >= _WHOLE_HASH for found in hashes)
     if whole and (len(free) > 1 or "/" not in free[0] or parse_digest(free[0])):
-        return replace(query, hashes=hashes)  # the rest of a pasted line is not to be matched
+        return replace(query, hashes=hashes)  # The rest of a pasted line is not matched.
     globs = tuple(term for term in free if "*" in term)
     return replace(query, globs=globs, words=tuple(term for term in free if term not in globs))
 
@@ -122,7 +122,7 @@ def _terms(text: str) -> list[str]:
     lexer.whitespace_split, lexer.commenters, lexer.escape, lexer.quotes = True, "", "", '"'
     try:
         return list(lexer)
-    except ValueError:  # a quote that is not closed yet
+    except ValueError:  # A quote is not closed yet.
         return text.replace('"', "").split()
 
 
@@ -133,8 +133,3 @@ def _named(kind: type[_Name], text: str) -> frozenset[_Name]:
         return found
     label = kind.__name__.lower()
     raise UsageError(f"Unknown {label} {text!r}.", hint=f"Use one of: {', '.join(kind)}.")
-
-
-def _moment(text: str, now: float, zone: tzinfo | None) -> float:
-    relative = re.fullmatch(r"[0-9.]+[smhdw]", text)
-    return parse_when(f"{text} ago" if relative else text, now=now, zone=zone)

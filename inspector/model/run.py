@@ -1,4 +1,4 @@
-"""What became of a repair, as its journal tells it."""
+"""Defines what became of a repair, as its journal tells it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from inspector.model.verdict import Verdict
 
 class Outcome(StrEnum):
     PENDING = "pending"
-    """Not reached: the repair was stopped or killed first."""
+    """The repair was stopped or killed before it reached the entry."""
     DONE = "done"
     SKIPPED = "skipped"
     """The entry changed since the plan, so it was left alone."""
@@ -26,20 +26,20 @@ class ActionResult(Struct, frozen=True):
     entry_id: str
     key: str
     verdict: Verdict
-    """The verdict before the repair."""
+    """The entry had this verdict before the repair."""
     remedy: Remedy
     outcome: Outcome
     detail: str = ""
-    """A sentence on why, unless the outcome is `DONE` or `UNDONE`."""
+    """This sentence says why, unless the outcome is `DONE` or `UNDONE`."""
 
 
 class RunState(StrEnum):
     RUNNING = "running"
     INTERRUPTED = "interrupted"
-    """Killed during the repair or its undo: it must be resumed or undone."""
+    """The repair or its undo was killed, so it must be resumed or undone."""
     FINISHED = "finished"
     STOPPED = "stopped"
-    """Cancelled at a safe point."""
+    """It was cancelled at a safe point."""
     UNDONE = "undone"
     PARTLY_UNDONE = "partly-undone"
     NOT_UNDONE = "not-undone"
@@ -50,19 +50,19 @@ class RunState(StrEnum):
 
 class Run(Struct, frozen=True):
     id: int
-    """1, 2, 3 and so on, for each store."""
+    """The runs of each store are numbered from 1."""
     started_at: float
     user: str
     state: RunState
     results: tuple[ActionResult, ...]
     quarantine: str
-    """The folder that holds what it removed."""
+    """This folder holds what it removed."""
     quarantine_bytes: int
     ended_at: float | None = None
     listed_before: float | None = None
-    """The mtime that the index had before this run or its undo last rewrote it, by its owner."""
+    """The owner had last written the index at this time, when this run or its undo rewrote it."""
     index_stamp: str = ""
-    """The stamp of the index as this run or its undo last left it."""
+    """The index had this stamp when this run or its undo last left it."""
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(result.outcome in outcomes for result in self.results)

@@ -1,4 +1,4 @@
-"""The closed set of things that a repair can do to a store."""
+"""Defines the steps that a repair can make in a store. There are no others."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from msgspec import Struct
 from inspector.model.digest import Digest
 
 SQLITE = "sqlite"
-"""The format of a book whose records are rows, changed inside SQLite's own transactions."""
+"""A `Book` of this format has rows for records, which are changed in SQLite's transactions."""
 
 
 class Book(Struct, frozen=True):
-    """A file of records, described well enough to be edited when its store no longer opens."""
+    """This describes a file of records, well enough to edit it when its store no longer opens."""
 
     kind: str
-    """The kind of store whose `edit_text` understands it."""
+    """The `edit_text` of this kind of store understands the file."""
     path: str
     format: str
     layout: str = ""
-    """For `SQLITE`, the table. Otherwise the store's own notes on where the records lie."""
+    """For `SQLITE` this is the table. Otherwise it is the store's note on where the records lie."""
 
 
 class QuarantineFile(Struct, frozen=True, tag="quarantine-file", tag_field="step"):
@@ -47,7 +47,7 @@ class DropRecord(Struct, frozen=True, tag="drop-record", tag_field="step"):
 
 
 class PutRecord(Struct, frozen=True, tag="put-record", tag_field="step"):
-    """Make the record at `locator` `new`, if it still is `old`."""
+    """Replace the record at `locator` with `new`, if it still is `old`."""
 
     book: Book
     locator: str
@@ -73,19 +73,20 @@ Step = FileStep | RecordStep | PutBlob
 
 
 class OwnerLock(Struct, frozen=True):
-    """A lock of the owner's own, which a repair or an undo holds while it makes an action."""
+    """A repair or an undo holds this lock of the owner's while it makes an action."""
 
     path: str
     owner: str
-    """For people: "DVC"."""
+    """Messages call the owner by this name, such as DVC."""
     style: str = "flock"
-    """`flock` on a file, if it exists. `folder`: a folder at `path` that holds one empty file,
-    named by `holder` with `{pid}` filled in; one left by a dead process of ours is no obstacle."""
+    """With `flock`, the file at `path` is locked if it exists. With `folder`, the lock is a folder
+    at `path` that holds one empty file, named by `holder` with `{pid}` filled in. A folder that a
+    dead process of ours left is no obstacle."""
     holder: str = ""
 
 
 class Edit(Struct, frozen=True):
-    """A compare-and-swap on one record, where None is "no record". Reversed, it is its own undo."""
+    """An edit makes one record `new` if it still is `old`. None stands for no record."""
 
     locator: str
     old: str | None
@@ -96,6 +97,7 @@ class Edit(Struct, frozen=True):
         return cls(step.locator, step.old, step.new if isinstance(step, PutRecord) else None)
 
     def reversed(self) -> Edit:
+        """Return the edit that undoes this one."""
         return Edit(self.locator, self.new, self.old)
 
 

@@ -1,4 +1,4 @@
-"""Keeps text from a store as text, and its secrets hidden."""
+"""Prepares text for people: it hides secrets, escapes what is not plain, and words amounts."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def mask_urls(text: str) -> str:
     """Hide the credentials and the query string of every URL in `text`."""
     if ":" not in text:
         return text
-    # Apart from the query, since one URL may hold another, as a proxy's does.
+    # Logins are masked in a pass of their own, since one URL may hold another, as a proxy's does.
     return _URL.sub(_mask_query, _USER_INFO.sub(_mask_user, text) if "@" in text else text)
 
 
@@ -48,19 +48,19 @@ def _mask_query(match: re.Match[str]) -> str:
 
 
 def mask_record(raw: str) -> str:
-    """`mask_urls`, and the values of JSON fields whose names suggest a secret."""
+    """Mask URLs, and also the values of JSON fields whose names suggest a secret."""
     return _SECRET_FIELD.sub(rf'\1"{MASK}"', mask_urls(raw))
 
 
 def as_utf8(text: str) -> str:
-    """`text` with whatever was not UTF-8 written as `\\xNN`, so that it can be encoded."""
+    """Write whatever in `text` was not UTF-8 as `\\xNN`, so that it can be encoded."""
     if text.isascii():
         return text
     return "".join(_spell(char) if "\ud800" <= char <= "\udfff" else char for char in text)
 
 
 def printable(text: str) -> str:
-    """`text` for a terminal: secrets masked; control characters and stray bytes spelled out."""
+    """Mask the secrets in `text`, and spell out its control characters and stray bytes."""
     text = mask_urls(text)
     if text.isprintable():
         return text
@@ -77,7 +77,7 @@ def _spell(char: str) -> str:
 
 
 def csv_cell(text: str) -> str:
-    """A cell that no spreadsheet takes for a formula."""
+    """Return a cell that no spreadsheet takes for a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
@@ -87,24 +87,24 @@ def markdown_text(text: str) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    """ "1 entry", "1,204 entries"."""
+    """Say "1 entry", "1,204 entries"."""
     if number != 1:
         noun = plural or (noun[:-1] + "ies" if noun.endswith(("ry", "py")) else noun + "s")
     return f"{number:,} {noun}"
 
 
 def byte_size(size: float) -> str:
-    """ "40 KiB", "2.1 MiB", "512 bytes"."""
+    """Say "40 KiB", "2.1 MiB", "512 bytes"."""
     if size < 1024:
         return count(int(size), "byte")
-    import humanize  # slow to import, and a healthy check never needs it
+    import humanize  # It is slow to import, and a healthy check never needs it
 
     number, unit = humanize.naturalsize(size, binary=True).split()
     return f"{round(float(number)) if float(number) >= 100 else number.removesuffix('.0')} {unit}"
 
 
 def part_of(part: int, whole: int) -> str:
-    """ "40 KiB of 293 KiB", in exact bytes where rounding would make the two look equal."""
+    """Say "40 KiB of 293 KiB", in exact bytes where rounding would make the two look equal."""
     if byte_size(part) == byte_size(whole):
         return f"{part:,} of {whole:,} bytes"
     return f"{byte_size(part)} of {byte_size(whole)}"

@@ -1,6 +1,6 @@
-"""What a repair may believe. The verdict, the headline and the plan all go by these rules.
+"""Decides what a repair may believe. The verdict, the headline and the plan go by these rules.
 
-The origin is a witness, not the truth: it can be the corrupt side.
+The origin is not taken for the truth, since it can be the corrupt side.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ _TOO_SHORT = FormatCheck("it is shorter than the size that the record states", C
 
 
 def doubt_about(case: Case, reading: Reading | None) -> FormatCheck | None:
-    """Why these bytes may not be the true object, unless an authority vouches for them."""
+    """Say why these bytes may not be the true object, unless an authority vouches for them."""
     if reading is None or reading.has(case.expected):
         return None
     if case.entry.traits & Trait.VERBATIM and reading.has(case.recorded):
@@ -27,30 +27,30 @@ def doubt_about(case: Case, reading: Reading | None) -> FormatCheck | None:
     return reading.doubt
 
 
-def witness(case: Case) -> Reading | None:
-    """The origin's object, if it is fit to blame a cached copy."""
+def trusted_origin(case: Case) -> Reading | None:
+    """Return the origin's object, if it is fit to blame a cached copy."""
     return None if doubt_about(case, case.origin) else case.origin
 
 
 def is_failed_transfer(case: Case) -> bool:
     """Whether the cached copy is shown to be a cut, holed or doubled form of the object."""
-    return case.evidence.failed_transfer and witness(case) is not None
+    return case.evidence.failed_transfer and trusted_origin(case) is not None
 
 
 def replacement(case: Case, verdict: Verdict) -> Reading | None:
-    """The bytes that a repair would install, or whose hash it would record."""
+    """Return the bytes that a repair would install, or whose hash it would record."""
     found = case.origin or case.cached
     if found is None or case.contradicts_expected(found):
         return None
     differs_from_record = case.recorded is not None and not found.has(case.recorded)
     if verdict is Verdict.DAMAGED and differs_from_record and not found.has(case.expected):
-        return None  # the record stands, so other bytes are no cure
+        return None  # The record is right, so other bytes are no cure.
     differs_from_copy = case.entry.path and found is case.origin and not case.cached_is_origins
     return found if differs_from_record or differs_from_copy else None
 
 
 def objection(case: Case, verdict: Verdict) -> str:
-    """A sentence on why the replacement is not proven. Empty if it is, or if there is none."""
+    """Say in a sentence why the replacement is not proven. Say nothing if it is, or is absent."""
     if not (found := replacement(case, verdict)):
         return ""
     if doubt := doubt_about(case, found):

@@ -1,4 +1,4 @@
-"""What can be said of an entry, and what each verdict means for the exit code."""
+"""Defines the verdicts on an entry, their causes, and what each means for the exit code."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 
 class Verdict(StrEnum):
-    """Worst first: this is the order in which entries are shown."""
+    """The worst verdict comes first. Entries are shown in this order."""
 
     POISONED = "poisoned"
     DAMAGED = "damaged"
@@ -27,7 +27,7 @@ class Verdict(StrEnum):
 
     @property
     def mark(self) -> str:
-        """An ASCII sign that lets the verdict be read without colour."""
+        """This ASCII sign lets the verdict be read without colour."""
         if self in SHOWN_WRONG:
             return "X"
         if self in NEEDS_A_PERSON:
@@ -53,6 +53,8 @@ def exit_code(verdict: Verdict, *, temporary: bool = False) -> int:
 
 
 class Cause(StrEnum):
+    """A cause says in what way the bytes or the record went wrong."""
+
     PARTIAL_DOWNLOAD = "partial-download"
     EMPTY = "empty"
     TRUNCATED = "truncated"
@@ -64,14 +66,17 @@ class Cause(StrEnum):
 
 
 class Finding(Struct, frozen=True, gc=False):
+    """A finding is the verdict on one entry, with its proof."""
+
     verdict: Verdict
     detail: str
-    """One plain sentence that shows the proof."""
+    """This plain sentence shows the proof."""
     cause: Cause | None = None
     confirmed: bool = False
     """Something apart from the cache's own hash vouches for the entry."""
     prefix_bytes: int | None = None
+    """The recorded hash is that of only this many first bytes of the object."""
     interrupted: bool = False
     """The write of this entry was cut off, so its time opens a window."""
     objection: str = ""
-    """A sentence on why a repair cannot prove what it would put in place of the entry."""
+    """This sentence says why a repair cannot prove what it would put in place of the entry."""

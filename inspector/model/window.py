@@ -1,4 +1,4 @@
-"""Spans of time around interruptions. Entries written inside one are suspect."""
+"""Defines windows: the spans of time around interruptions, in which writes are suspect."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 DEFAULT_MARGIN = 300.0
+"""A span is widened by this many seconds at each end, to make a window."""
 _REASONS_KEPT = 3
 
 
 class Span(Struct, frozen=True):
-    """Evidence of one interruption, in epoch seconds."""
+    """A span is the evidence of one interruption. Its times are epoch seconds."""
 
     start: float
     end: float
@@ -28,6 +29,7 @@ class Window(Struct, frozen=True):
     end: float
     reasons: tuple[str, ...]
     by_hand: bool = False
+    """Whether a person added it. Otherwise it was found from evidence."""
 
     @property
     def reason(self) -> str:
@@ -41,7 +43,7 @@ class Window(Struct, frozen=True):
 
 
 def merge(windows: Sequence[Window], spans: Iterable[Span], next_id: int) -> list[Window]:
-    """`windows` with `spans` added. Where found ones overlap they merge, under the oldest id.
+    """Add `spans` to `windows`. Found windows that overlap are merged, under the oldest id.
 
     A window that a person made keeps the bounds that they gave it.
     """

@@ -92,7 +92,7 @@ def _file_is_changing(result: Result, busy: Container[str]) -> bool:
         return True
     if result.path is None:
         return False
-    if not result.stamp and not unpack_evidence(result.evidence).kind(FailureKind.ABSENT):
+    if not result.stamp and not unpack_evidence(result.evidence).obstacle_of(FailureKind.ABSENT):
         return False  # its bytes lie in a database, or were never read
     path = from_column(result.path)
     return path in busy or stamp_at(path) != result.stamp

@@ -64,7 +64,7 @@ def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
         | (Flag.SHALLOW if evidence.cached and not evidence.thorough else 0)
         | (Flag.COPY if entry.path else 0)
         | (Flag.CELL if entry.cell else 0)
-        | (Flag.UNREACHED if evidence.kind(FailureKind.UNREACHABLE) else 0)
+        | (Flag.UNREACHED if evidence.obstacle_of(FailureKind.UNREACHABLE) else 0)
     )
     if evidence.origin:
         flags |= Flag.REACHED
