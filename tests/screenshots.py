@@ -83,7 +83,7 @@ async def tour(home, size, wanted):
         shoot(person, "start")
     with running(str(home / "demo")) as settings:
         async with console(replace(settings, zone=UTC), size) as person:
-            await person.until(lambda: person.main.activity.total > 4, "the agent write")
+            await person.until(lambda: person.main.context.activity.total > 4, "the agent write")
             for theme in [*person.app.own_themes, "dark"]:
                 person.app.theme = theme
                 await person.pilot.pause(0.3)

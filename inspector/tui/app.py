@@ -1,4 +1,4 @@
-"""The application: themes, the palette, and which screen comes first."""
+"""The Textual application: it sets the theme, fills the palette and opens the first screen."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ import signal
 import traceback
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.text import Text
 from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.filter import LineFilter, Monochrome, NoColor
 from textual.screen import Screen
 
 from inspector.tui import terminal, themes
+from inspector.tui.commands import available_commands
 from inspector.tui.jobs import FAILURES
 from inspector.tui.screens.main import MainScreen
 from inspector.tui.session import Session
-from inspector.tui.text import plain
+from inspector.tui.text import plain, tell
 from inspector.workbench.bench import Workbench
 from inspector.workbench.preferences import remember_theme, remembered_theme
 
@@ -27,16 +28,17 @@ from inspector.workbench.preferences import remember_theme, remembered_theme
 class Console(App[None]):
     TITLE = "cache-inspector"
     CSS_PATH = "console.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+    BINDINGS = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
         self.leave_with: int | None = None
-        """An exit code. A signal handler may set it, and nothing more."""
+        """The exit code to leave with. A signal handler may safely set it."""
         self.animation_level = "none"
         self._filters_for_terminal: list[LineFilter] = [NoColor()] if self.no_color else []
-        self._filters_for_terminal += [terminal.AsciiOnly()] if terminal.is_ascii() else []
+        if terminal.is_ascii():
+            self._filters_for_terminal.append(terminal.AsciiOnly())
         self.own_themes, self._theme_failures = themes.load_themes()
         for theme in self.own_themes.values():
             self.register_theme(theme)
@@ -63,40 +65,30 @@ class Console(App[None]):
     def on_mount(self) -> None:
         self.set_interval(0.1, self._heed_signals)
         if self.session.bench:
-            self.push_screen(MainScreen(self.session.bench))
+            self._opened(self.session.bench)
         else:
             from inspector.tui.screens.start import StartScreen
 
-            self.push_screen(StartScreen(), self._opened)
+            self.push_screen(StartScreen(self.session), self._opened)
         for failure in self._theme_failures:
-            self.tell(failure, bad=True)
+            tell(self, failure, bad=True)
 
     def _opened(self, bench: Workbench | None) -> None:
         if bench:
-            self.push_screen(MainScreen(bench))
+            self.push_screen(MainScreen(self.session, bench))
 
     def _heed_signals(self) -> None:
-        if not (self.is_headless or os.isatty(2)):  # closed, and not always with a signal
+        # A terminal can close without sending a signal.
+        if not (self.is_headless or os.isatty(2)):
             self.leave_with = self.leave_with or 128 + signal.SIGHUP
         if self.leave_with is not None:
             self.session.jobs.stopping.set()
             self.exit(return_code=self.leave_with)
 
-    def tell(self, message: object, *, bad: bool = False) -> None:
-        """One notification at a time, so that they never bury a small screen."""
-        text = plain(str(message))
-        self.clear_notifications()
-        self.notify(
-            text,
-            severity="error" if bad else "information",
-            timeout=min(3 + len(text) / 20, 12),
-            markup=False,
-        )
-
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, MainScreen):
-            for command in screen.commands():
-                title = command.title + f"  ({command.label})" * bool(command.keys)
+            for command in available_commands(screen.context.can_repair):
+                title = f"{command.title}  ({command.label})" if command.keys else command.title
                 if command.action != "app.command_palette":
                     yield SystemCommand(title, "", partial(screen.perform, command))
         for name in self.own_themes:
@@ -108,12 +100,12 @@ class Console(App[None]):
 
     def choose_theme(self, name: str) -> None:
         if self.no_color:
-            self.tell("NO_COLOR is set, so themes are off.")
+            tell(self, "NO_COLOR is set, so themes are off.")
             return
         self.theme = name
         try:
             remember_theme(name)
         except FAILURES as error:
-            self.tell(f"Theme: {name}. It cannot be remembered: {error}", bad=True)
+            tell(self, f"Theme: {name}. It cannot be remembered: {error}", bad=True)
         else:
-            self.tell(f"Theme: {name}")
+            tell(self, f"Theme: {name}")

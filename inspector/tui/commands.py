@@ -1,4 +1,4 @@
-"""Everything that the main screen can do. Its keys, the help and the palette all come from here."""
+"""Lists what the main screen can do. Its keys, the help and the palette all come from here."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Command:
     keys: str
-    """Separated by spaces. The first is the one that is shown."""
+    """The keys, separated by spaces. The first is the one that is shown."""
     action: str
     title: str
     writes: bool = False
-    """It changes the store, so --read-only takes it away."""
+    """Whether it changes the store, and so is hidden under --read-only."""
 
     @property
     def label(self) -> str:
@@ -68,3 +68,7 @@ GROUPS = {
     ),
 }
 COMMANDS = tuple(command for group in GROUPS.values() for command in group)
+
+
+def available_commands(can_repair: bool) -> list[Command]:
+    return [command for command in COMMANDS if can_repair or not command.writes]

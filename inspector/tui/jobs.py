@@ -1,4 +1,4 @@
-"""Slow work runs in threads, and the screen awaits it."""
+"""Runs slow work in threads, for a screen to await."""
 
 from __future__ import annotations
 
@@ -17,15 +17,16 @@ from inspector.model.errors import InspectorError
 from inspector.workbench.views import CancelledError
 
 _Result = TypeVar("_Result")
-_PATIENCE = 1.0
-_GLANCE, _REST_FACTOR = 0.1, 4
+_NEVER_SEEN = object()
+_WAIT_FOR_READERS = 1.0
+_SHORTEST_REST, _REST_FACTOR = 0.1, 4
 
 FAILURES = (InspectorError, OSError, sqlite3.Error)
 """What a job can raise through no fault of ours. It is shown, and the console goes on."""
 
 
 class Jobs:
-    """Not Textual's thread workers: leaving would wait for each, even for a hung disk."""
+    """Textual's thread workers are not used, since leaving would wait even for a hung disk."""
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -55,13 +56,13 @@ class Jobs:
 
     def finish(self) -> None:
         self.stopping.set()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _WAIT_FOR_READERS
         for thread, writes in self._running.copy().items():
             thread.join(None if writes else max(0, deadline - time.monotonic()))
 
 
 class Follower(Generic[_Result]):
-    """Does `work` again whenever `state` changes, and rests the longer the longer that took."""
+    """Runs `work` again whenever `state` changes. After slow work it rests in proportion."""
 
     def __init__(
         self,
@@ -70,13 +71,13 @@ class Follower(Generic[_Result]):
         work: Callable[[], _Result],
         show: Callable[[_Result], None],
         fail: Callable[[Exception], None],
+        paused: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.paused = False
         self._jobs, self._state, self._work, self._show, self._fail = jobs, state, work, show, fail
-        self._hurried = asyncio.Event()
+        self._paused, self._hurried = paused, asyncio.Event()
 
     def hurry(self) -> None:
-        """Do it now, even while paused: a person has asked."""
+        """Run the work now, even while paused, because a person has asked."""
         self._hurried.set()
 
     async def follow(self) -> None:
@@ -85,22 +86,22 @@ class Follower(Generic[_Result]):
             await self._follow()
 
     async def _follow(self) -> None:
-        seen: object = self
+        seen = _NEVER_SEEN
         while not self._jobs.stopping.is_set():
             started, state = time.monotonic(), self._state()
-            if self._hurried.is_set() or (state != seen and not self.paused):
+            if self._hurried.is_set() or (state != seen and not self._paused()):
                 self._hurried.clear()
                 try:
                     result = await self._jobs.run(self._work)
                 except (CancelledError, sqlite3.Error):
-                    seen = self  # superseded, or the catalog is being made anew
+                    seen = _NEVER_SEEN  # It was superseded, or the catalog is being rebuilt.
                 except (InspectorError, OSError) as error:
                     seen = state
                     self._fail(error)
                 else:
                     seen = state
                     self._show(result)
-            rest = max(_GLANCE, (time.monotonic() - started) * _REST_FACTOR)
+            rest = max(_SHORTEST_REST, (time.monotonic() - started) * _REST_FACTOR)
             with suppress(TimeoutError):
                 async with asyncio.timeout(rest):
                     await self._hurried.wait()

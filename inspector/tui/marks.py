@@ -1,4 +1,4 @@
-"""The entries that a person has marked."""
+"""Keeps the set of entries that a person has marked."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from inspector.workbench.live import Change, Happening
 
 
 class Marks:
-    """A byte for each row number, since a set of a million would take 60 MB."""
+    """It stores a byte for each row number, since a set of a million would take 60 MB."""
 
     def __init__(self) -> None:
         self._flags = bytearray()
-        self._away: set[str] = set()
+        self._removed_keys: set[str] = set()
 
     def __contains__(self, number: int) -> bool:
         return number < len(self._flags) and bool(self._flags[number])
@@ -32,14 +32,14 @@ class Marks:
             flags[number] = marked
 
     def clear(self) -> None:
-        self._flags, self._away = bytearray(), set()
+        self._flags, self._removed_keys = bytearray(), set()
 
     def follow(self, changes: Iterable[Change]) -> None:
         """An entry that leaves the store and comes back gets a new number, and its mark again."""
         for change in changes:
             if change.what is Happening.REMOVED and change.number in self:
                 self.put([change.number], False)
-                self._away.add(change.key)
-            elif change.what is Happening.ADDED and change.key in self._away:
+                self._removed_keys.add(change.key)
+            elif change.what is Happening.ADDED and change.key in self._removed_keys:
                 self.put([change.number], True)
-                self._away.remove(change.key)
+                self._removed_keys.remove(change.key)

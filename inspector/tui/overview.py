@@ -1,4 +1,4 @@
-"""One frozen picture of the store as a whole, taken in a thread."""
+"""Takes a frozen snapshot of the store as a whole, in a thread."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def take_overview(bench: Workbench, slices: int) -> Overview:
     finished, summary = bench.is_checked, bench.summary()
     headline = bench.headline(summary)
     if bench.is_checked != finished:
-        raise CancelledError  # half a check's counts must not get a whole check's headline
+        raise CancelledError  # A partial count must not get a finished check's headline.
     runs, span = bench.history.runs(), whole_span(bench)
     faults = bench.select(Query(verdicts=FAULTS)) if runs and summary.faults else ()
     # An interrupted repair gets its own notice, with keys in place of commands.
@@ -52,7 +52,7 @@ def take_overview(bench: Workbench, slices: int) -> Overview:
 
 
 def whole_span(bench: Workbench) -> tuple[float, float] | None:
-    """From the first write to the last, in whole minutes, so that it seldom shifts."""
+    """The time from the first write to the last, in whole minutes so that it seldom shifts."""
     if not (extent := bench.extent()):
         return None
     start, end = (moment // _SHORTEST_SPAN * _SHORTEST_SPAN for moment in extent)

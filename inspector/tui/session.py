@@ -1,10 +1,12 @@
-"""What one run of the console holds open, and what it says on leaving."""
+"""Holds open what one run of the console needs, and words what it prints on leaving."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Self
 
+from inspector.model.text import printable
 from inspector.tui.jobs import Jobs
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
@@ -17,7 +19,7 @@ class Session:
         self.jobs = Jobs()
         self.bench: Workbench | None = None
         self.undo_commands: dict[int, str] = {}
-        """By run: the repairs made here that still stand."""
+        """The undo command of each repair that was made here and still stands, by its id."""
         self.reports: list[str] = []
         self._is_scratch = False
         self._held = ExitStack()
@@ -33,8 +35,6 @@ class Session:
         return self.bench
 
     def open_demo(self, folder: str | None) -> Workbench:
-        from dataclasses import replace
-
         from inspector.workbench.demo.incident import running
 
         settings = self._held.enter_context(running(folder))
@@ -47,8 +47,6 @@ class Session:
         self._held.close()
 
     def farewell(self) -> list[str]:
-        from inspector.model.text import printable
-
         lines = [f"The report is in {printable(path)}" for path in self.reports]
         if not self._is_scratch:
             lines += [f"To undo repair {run}: {how}" for run, how in self.undo_commands.items()]

@@ -1,4 +1,4 @@
-"""What the terminal can show, and how to draw on one that shows little."""
+"""Finds out whether the terminal shows only ASCII, and draws on one that does."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def is_ascii() -> bool:
 
 
 class AsciiOnly(LineFilter):
-    """Keeps the width of every character that it replaces."""
+    """Replaces each other character by ASCII of the same width."""
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(_as_ascii(text), style, control) for text, style, control in segments]

@@ -1,12 +1,14 @@
-"""The one way by which text reaches the screen: spelled out, masked, and never read as markup."""
+"""Prepares all text for the screen: escaped, with secrets masked, and never read as markup."""
 
 from __future__ import annotations
 
 import os
 import time
 from datetime import tzinfo
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
+from textual.app import App
 from textual.content import Content
 
 from inspector.model.text import printable
@@ -25,7 +27,7 @@ def plain(text: str) -> str:
 
 
 def key_name(key: str) -> str:
-    """Where arrows cannot be drawn, the letters that do the same."""
+    """Where arrows cannot be drawn, name the letters that do the same."""
     return {"↑↓": "j k", "←→": "h l"}.get(key, key) if terminal.is_ascii() else key
 
 
@@ -33,13 +35,26 @@ def say(text: str, style: str = "") -> Content:
     return Content.styled(plain(text), style) if style else Content(plain(text))
 
 
+def tell(app: App[Any], message: str, *, bad: bool = False) -> None:
+    """Show one notification at a time, so that they never bury a small screen."""
+    text = plain(message)
+    timeout = min(3 + len(text) / 20, 12)
+    app.clear_notifications()
+    app.notify(text, severity="error" if bad else "information", timeout=timeout, markup=False)
+
+
+def and_more(total: int, listed: int) -> list[Content]:
+    """The line that ends a list which was cut short, if it was."""
+    return [say(f"and {total - listed:,} more", MUTED)] if total > listed else []
+
+
 def cell(text: str, width: int, style: str = "") -> Content:
-    """Exactly `width` columns of it."""
+    """Cut or pad `text` to exactly `width` columns."""
     return Content.assemble((set_cell_size(cut(plain(text), width), width), style))
 
 
 def cut(text: str, width: int) -> str:
-    """Shortened in the middle, since both ends of a key tell."""
+    """Shorten `text` in the middle, since both ends of a key matter."""
     if cell_len(text) <= width:
         return text
     head = (width - 1) * 2 // 5
@@ -52,20 +67,20 @@ def cut(text: str, width: int) -> str:
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One line with `right` at its end. `left` gives way."""
-    room = max(0, width - right.cell_length - bool(right))
+    """Make one line with `right` at its end, cutting `left` if need be."""
+    room = max(0, width - right.cell_length - 1) if right else width
     left = left.truncate(room, ellipsis=True) if left.cell_length > room else left
     return Content.assemble(left, " " * (width - left.cell_length - right.cell_length), right)
 
 
 def from_home(text: str) -> str:
-    """With `~` for the home folder, where a path in `text` begins with it."""
+    """Write `~` for the home folder wherever a path in `text` begins with it."""
     home = os.path.expanduser("~").rstrip("/")
     return f" {text}".replace(f" {home}/", " ~/")[1:] if home else text
 
 
 def role_of(verdict: Verdict) -> str:
-    """The theme's colour for it."""
+    """The name of the theme's colour for a verdict."""
     return _ROLES[verdict.mark]
 
 

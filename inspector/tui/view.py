@@ -1,4 +1,4 @@
-"""Which entries the table lists, and in what order."""
+"""Says which entries the table lists, and in what order."""
 
 from __future__ import annotations
 

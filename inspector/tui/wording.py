@@ -1,4 +1,4 @@
-"""What each verdict means and what to do about it, for someone who has never seen one."""
+"""Explains each verdict, and which key to press next, to someone who is new to them."""
 
 from __future__ import annotations
 

@@ -85,7 +85,7 @@ class Person:
     async def waits_for_the_check(self):
         def settled():
             screens = [one for one in self.app.screen_stack if isinstance(one, MainScreen)]
-            overview = screens and screens[0].overview
+            overview = screens and screens[0].context.overview
             return overview and overview.finished and not screens[0].table.rests_on_top
 
         await self.until(settled, "the check end")

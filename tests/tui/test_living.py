@@ -100,7 +100,7 @@ async def test_a_burst_of_ten_thousand_writes_hides_no_fault_and_moves_nothing(c
         await person.sees("! mismatch burst/17")
         assert places(person) == before
         await person.presses("l", sees="Live activity")
-        assert any("burst/17 " in line.plain for line in person.main.activity.lines(100))
+        assert any("burst/17 " in line.plain for line in person.main.context.activity.lines(100))
 
 
 @story

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from inspector.tui.commands import COMMANDS
+from inspector.tui.pages.provenance import copy_proof
 from inspector.workbench.audit import audit_lines
 from inspector.workbench.settings import Settings
 from tests.support.console import LARGE, console, story
@@ -181,10 +182,10 @@ async def test_a_hostile_name_is_plain_text_on_every_screen(cache):
             assert all(line.isprintable() for line in person.lines)
             assert {strip.cell_length for strip in person.strips()} == {LARGE[0]}
             assert "hunter2" not in person.text
-        person.app.tell(HOSTILE)
+        person.main.context.tell(HOSTILE)
         await person.until(lambda: person.text.count(SPELLED) == 2, "the notification")
         row = person.main.bench.find(HOSTILE)[0]
-        await person.main.actions.copy_proof(row)
+        await copy_proof(person.main.context, row)
         assert SPELLED in person.app.clipboard
         assert all(line.isprintable() for line in person.app.clipboard.split("\n"))
         assert "hunter2" not in person.app.clipboard

@@ -1,1 +1,1 @@
-"""The text of the pages that only show something."""
+"""The full screens that open from the main one, one to a file."""

@@ -1,19 +1,16 @@
-"""The store as a whole: the full headline, how it was read, and every warning."""
+"""The page on the whole store: the full headline, how it was read, and every warning."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from inspector.tui.screens.page import TextPage
+from inspector.tui.context import Context
+from inspector.tui.pages.page import TextPage
 from inspector.tui.text import FAULT, KEY, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.workbench.reports.headline import Next
-
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
 
 _FAMILIES = {
     "content": "content cache: it holds the bytes",
@@ -21,12 +18,14 @@ _FAMILIES = {
 }
 
 
-def about_page(main: MainScreen) -> TextPage:
-    return TextPage(main, "About this store", lambda: _about(main), state=lambda: main.overview)
+def about_page(context: Context) -> TextPage:
+    return TextPage(
+        context, "About this store", lambda: _about(context), state=lambda: context.overview
+    )
 
 
-def _about(main: MainScreen) -> Iterator[Paragraph]:
-    bench, overview = main.bench, main.overview
+def _about(context: Context) -> Iterator[Paragraph]:
+    bench, overview = context.bench, context.overview
     settings, info = bench.settings, bench.info
     if overview:
         yield say(overview.headline.text, "bold")
@@ -36,7 +35,7 @@ def _about(main: MainScreen) -> Iterator[Paragraph]:
         elif overview.headline.next is Next.RESCUE:
             yield say("To copy the good objects out of the cache, run:")
             yield say(settings.command("rescue", "--to", "DIR"), KEY)
-    if notices := main.notices.notices:
+    if notices := context.notices:
         yield from heading("Warnings")
         yield from ((say("! ", style), say(text, style)) for text, style in notices)
     yield from heading("How it is read")

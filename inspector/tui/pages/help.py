@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from inspector.tui.commands import GROUPS, Command
-from inspector.tui.screens.page import TextPage
+from inspector.tui.commands import GROUPS, Command, available_commands
+from inspector.tui.context import Context
+from inspector.tui.pages.page import TextPage
 from inspector.tui.text import KEY, badge, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.tui.wording import MEANINGS
-
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
 
 _MOVING = {
     "j k": "Down and up; so do the arrows",
@@ -31,9 +28,9 @@ _TERMS = {
 _WIDTH = 18
 
 
-def help_page(main: MainScreen) -> TextPage:
-    available = set(main.commands())
-    return TextPage(main, "Help", lambda: _help(available))
+def help_page(context: Context) -> TextPage:
+    available = set(available_commands(context.can_repair))
+    return TextPage(context, "Help", lambda: _help(available))
 
 
 def _help(available: set[Command]) -> Iterator[Paragraph]:
@@ -43,8 +40,9 @@ def _help(available: set[Command]) -> Iterator[Paragraph]:
     )
     for title, commands in GROUPS.items():
         yield from heading(title)
-        for command in filter(available.__contains__, commands):
-            yield labelled(command.label or "in the palette", command.title, _WIDTH, KEY)
+        for command in commands:
+            if command in available:
+                yield labelled(command.label or "in the palette", command.title, _WIDTH, KEY)
     for title, lines in (("Move", _MOVING), ("After /, in any mix", _TERMS)):
         yield from heading(title)
         yield from (labelled(label, text, _WIDTH, KEY) for label, text in lines.items())

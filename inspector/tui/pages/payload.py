@@ -1,25 +1,23 @@
-"""The beginning of an entry's cached bytes. It is shown only when asked for."""
+"""The page that shows the first of an entry's cached bytes. It opens only when asked for."""
 
 from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from inspector.model.text import byte_size, mask_record
-from inspector.tui.screens.page import TextPage
+from inspector.tui.context import Context
+from inspector.tui.pages.page import TextPage
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.prose import BLANK, Paragraph
 from inspector.workbench.views import Row
 
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
-
 _LIMIT, _PER_LINE = 8192, 16
 
 
-def payload_page(main: MainScreen, row: Row) -> TextPage:
-    return TextPage(main, f"Bytes of {row.key}", lambda: _text(main.bench.payload(row, _LIMIT + 1)))
+def payload_page(context: Context, row: Row) -> TextPage:
+    bench, title = context.bench, f"Bytes of {row.key}"
+    return TextPage(context, title, lambda: _text(bench.payload(row, _LIMIT + 1)))
 
 
 def _text(data: bytes) -> Iterator[Paragraph]:
@@ -36,9 +34,9 @@ def _text(data: bytes) -> Iterator[Paragraph]:
 
 
 def _as_text(data: bytes, whole: bool) -> str | None:
+    if b"\0" in data:
+        return None
     try:
-        return (
-            None if b"\0" in data else codecs.getincrementaldecoder("utf-8")().decode(data, whole)
-        )
+        return codecs.getincrementaldecoder("utf-8")().decode(data, whole)
     except UnicodeDecodeError:
         return None

@@ -1,4 +1,4 @@
-"""All that is known of one entry, as paragraphs."""
+"""Words all that is known of one entry, for its page and for the clipboard."""
 
 from __future__ import annotations
 
@@ -8,12 +8,23 @@ from datetime import tzinfo
 from textual.content import Content
 
 from inspector.model.text import count
+from inspector.tui.context import Context
 from inspector.tui.text import FAULT, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.tui.wording import MEANINGS
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
+from inspector.workbench.views import Row
 
 _RAW_CHARACTERS, _RAW_LINES = 6000, 80
+
+
+async def copy_proof(context: Context, row: Row) -> None:
+    known = await context.jobs.run(lambda: context.bench.provenance(row))
+    lines = (
+        "".join(part.plain for part in one) if isinstance(one, tuple) else one.plain
+        for one in provenance_text(known, context.zone)
+    )
+    context.copy([row.key, *lines], "the proof")
 
 
 def provenance_text(known: Provenance, zone: tzinfo | None) -> Iterator[Paragraph]:
@@ -26,7 +37,7 @@ def provenance_text(known: Provenance, zone: tzinfo | None) -> Iterator[Paragrap
         yield say(RELAPSE, f"bold {FAULT}")
     yield from heading("Hashes")
     for line in known.hashes:
-        flag = say("DIFFERS  " * line.differs, f"bold {FAULT}")
+        flag = say("DIFFERS  " if line.differs else "", f"bold {FAULT}")
         yield labelled(line.label, Content.assemble(flag, say(from_home(line.note), MUTED)), 10, "")
         if line.digest:
             yield say("  "), say(str(line.digest), FAULT if line.differs else "")

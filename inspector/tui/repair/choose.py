@@ -1,18 +1,15 @@
-"""Step 1: what to repair."""
+"""Step 1 of a repair asks what to repair."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.widgets import OptionList
 
+from inspector.tui.dialogs.dialog import Dialog
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
-from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
@@ -22,7 +19,7 @@ from inspector.workbench.plans import Request
 class Choose(Dialog[tuple[Scope, Request]]):
     """Answers with a scope, and a request that holds only the switches."""
 
-    BINDINGS: ClassVar[list[BindingType]] = SWITCH_KEYS
+    BINDINGS = SWITCH_KEYS
 
     def __init__(self, scopes: Sequence[Scope], chosen: Scope, switches: Request) -> None:
         hints = (
@@ -35,10 +32,8 @@ class Choose(Dialog[tuple[Scope, Request]]):
         self._scopes, self._switches = scopes, switches
         self._menu = Menu(*(say(scope.title) for scope in scopes))
         self._first = scopes.index(chosen)
-        self._about, self._ticks = Prose(id="about"), Prose(switch_lines(switches))
-
-    def body(self) -> ComposeResult:
-        yield from (self._menu, self._about, self._ticks)
+        self._about, self._boxes = Prose(id="about"), Prose(switch_lines(switches))
+        self.body = [self._menu, self._about, self._boxes]
 
     def on_mount(self) -> None:
         self._menu.highlighted = self._first
@@ -51,7 +46,7 @@ class Choose(Dialog[tuple[Scope, Request]]):
 
     def action_switch(self, key: str) -> None:
         self._switches = switched(self._switches, key)
-        self._ticks.show(switch_lines(self._switches))
+        self._boxes.show(switch_lines(self._switches))
 
 
 def with_switches(scope: Scope, switches: Request) -> Scope:

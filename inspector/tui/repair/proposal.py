@@ -1,21 +1,21 @@
-"""A plan with all that a person should know before applying it."""
+"""Makes a plan, and words all that a person should know before applying it."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from textual.content import Content
 
-from inspector.model.plan import Plan, Remedy, Skip
+from inspector.model.plan import Plan, Remedy
 from inspector.model.text import byte_size, count
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import in_console_words
-from inspector.tui.text import DOUBT, FAULT, MUTED, badge, from_home, say
+from inspector.tui.text import DOUBT, FAULT, MUTED, and_more, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.workbench.bench import Workbench
-from inspector.workbench.plans import ASKS
+from inspector.workbench.plans import ASKS, skips_by_reason
 from inspector.workbench.repairs import Review, describe_step
 
 _LISTED, _SKIPS_LISTED, _LABEL = 200, 30, 12
@@ -40,22 +40,21 @@ class Proposal:
 
     @property
     def risk(self) -> tuple[str, str]:
-        """The word that must be typed, and why; empty where `y` will do."""
+        """The word that must be typed to confirm, and why. Both are empty if `y` will do."""
         actions, request = self.plan.actions, self.scope.request
-        risks = []
+        risks = {}
         if alone := sum(action.only_copy for action in actions):
-            risks.append(f"It evicts {count(alone, 'only copy')}, which nothing can fetch again.")
-        asked = sum(action.verdict in ASKS for action in actions) if request.accept else 0
-        if asked:
-            risks.append(
+            risks["evict"] = (
+                f"It evicts {count(alone, 'only copy')}, which nothing can fetch again."
+            )
+        if request.accept and (asked := sum(action.verdict in ASKS for action in actions)):
+            risks["accept"] = (
                 f"It accepts {count(asked, 'changed or missing object')} as right. "
                 "Real corruption there will no longer be reported."
             )
-        unproven = sum(action.unproven for action in actions) if request.trust_origin else 0
-        if unproven:
-            risks.append(f"It takes {count(unproven, 'object')} for right without proof.")
-        word = "evict" if alone else "accept" if asked else "trust" if unproven else ""
-        return self.scope.word or word, " ".join(risks)
+        if request.trust_origin and (unproven := sum(action.unproven for action in actions)):
+            risks["trust"] = f"It takes {count(unproven, 'object')} for right without proof."
+        return self.scope.word or next(iter(risks), ""), " ".join(risks.values())
 
     def outline(self) -> Content:
         remedies = Counter(action.remedy for action in self.plan.actions)
@@ -70,9 +69,9 @@ class Proposal:
         if plan.actions:
             left = f" {len(plan.skipped):,} will be left alone." if plan.skipped else ""
             yield Content.assemble(self.outline(), left)
-            sizes = byte_size(plan.download_bytes), byte_size(plan.quarantine_bytes)
+            download, kept = byte_size(plan.download_bytes), byte_size(plan.quarantine_bytes)
             yield say(
-                "{} to download, {} to quarantine. Nothing is changed yet.".format(*sizes), MUTED
+                f"{download} to download, {kept} to quarantine. Nothing is changed yet.", MUTED
             )
         else:
             why = "Nothing here can be repaired as it stands." if plan.skipped else ""
@@ -90,24 +89,20 @@ class Proposal:
         if actions:
             yield from heading("Steps")
         for action in actions[:_LISTED]:
-            alone = say("  ONLY COPY" * action.only_copy, f"bold {FAULT}")
+            alone = say("  ONLY COPY" if action.only_copy else "", f"bold {FAULT}")
             yield badge(action.verdict, 17), Content.assemble(say(action.key), alone)
             for step in action.steps:
                 yield say(" " * 17), say(from_home(describe_step(step)), MUTED)
-        if len(actions) > _LISTED:
-            yield say(f"and {len(actions) - _LISTED:,} more", MUTED)
+        yield from and_more(len(actions), _LISTED)
 
     def _skips(self) -> Iterator[Paragraph]:
-        by_reason: dict[str, list[Skip]] = defaultdict(list)
-        for skip in self.plan.skipped:
-            by_reason[skip.reason].append(skip)
-        if by_reason:
+        if by_reason := skips_by_reason(self.plan):
             yield from heading("Left alone")
-        for reason, skips in sorted(by_reason.items(), key=lambda pair: len(pair[1]))[:_LISTED]:
+        for reason in sorted(by_reason, key=lambda reason: len(by_reason[reason]))[:_LISTED]:
+            skips = by_reason[reason]
             yield say(in_console_words(reason), MUTED)
             yield from ((badge(skip.verdict, 17), say(skip.key)) for skip in skips[:_SKIPS_LISTED])
-            if len(skips) > _SKIPS_LISTED:
-                yield say(f"and {len(skips) - _SKIPS_LISTED:,} more", MUTED)
+            yield from and_more(len(skips), _SKIPS_LISTED)
 
     def _costs(self) -> Iterator[Paragraph]:
         plan, review = self.plan, self.review

@@ -1,65 +1,61 @@
-"""Step 2: the plan, before anything is written."""
+"""Step 2 of a repair shows the plan, before anything is written."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
-from inspector.tui.access import console_of, jobs_of
+from inspector.tui.context import Context
+from inspector.tui.dialogs.confirm import Confirm
+from inspector.tui.dialogs.dialog import Dialog
 from inspector.tui.jobs import FAILURES
 from inspector.tui.repair.proposal import Proposal, propose
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
-from inspector.tui.screens.confirm import Confirm
-from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import FAULT, MUTED, say
 from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
-from inspector.workbench.bench import Workbench
 
 
 class ReviewPlan(Dialog[Proposal]):
     """Answers only with a proposal that has been confirmed."""
 
     DEFAULT_CLASSES = "large"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *SWITCH_KEYS,
         Binding("enter", "confirm"),
         Binding("c", "copy"),
     ]
 
-    def __init__(self, bench: Workbench, scope: Scope) -> None:
+    def __init__(self, context: Context, scope: Scope) -> None:
         super().__init__(f"The plan. {scope.title}", step="step 2 of 3")
-        self._bench, self._scope = bench, scope
+        self.context, self._scope = context, scope
         self._proposal: Proposal | None = None
-        self._reader, self._ticks = Pager(), Prose(id="ticks")
-
-    def body(self) -> ComposeResult:
-        yield from (self._reader, self._ticks)
+        self._pager, self._boxes = Pager(), Prose(id="switches")
+        self.body = [self._pager, self._boxes]
 
     def on_mount(self) -> None:
         self._plan()
 
     def _plan(self) -> None:
         self._proposal = None
-        self._reader.show([say("Planning. Nothing is changed yet.", MUTED)])
-        self._ticks.show(switch_lines(self._scope.request, brief=True))
+        self._pager.show([say("Planning. Nothing is changed yet.", MUTED)])
+        self._boxes.show(switch_lines(self._scope.request, brief=True))
         self.keys.show(("esc", "back"))
         self.run_worker(self._planned(self._scope), exclusive=True)
 
     async def _planned(self, scope: Scope) -> None:
         try:
-            self._proposal = proposal = await jobs_of(self).run(lambda: propose(self._bench, scope))
+            proposal = await self.context.jobs.run(lambda: propose(self.context.bench, scope))
         except FAILURES as error:
-            self._reader.show([say(str(error), FAULT)])
+            self._pager.show([say(str(error), FAULT)])
             return
-        self._reader.show(proposal.text())
-        hints = [("enter", "go on")] * proposal.can_apply + [("↑↓", "scroll")]
-        hints += [("c", "copy as a command")] * bool(proposal.command)
-        self.keys.show(*hints, ("esc", "back"))
+        self._proposal = proposal
+        self._pager.show(proposal.text())
+        go_on = [("enter", "go on")] if proposal.can_apply else []
+        copy = [("c", "copy as a command")] if proposal.command else []
+        self.keys.show(*go_on, ("↑↓", "scroll"), *copy, ("esc", "back"))
 
     def action_switch(self, key: str) -> None:
         self._scope = replace(self._scope, request=switched(self._scope.request, key))
@@ -68,7 +64,7 @@ class ReviewPlan(Dialog[Proposal]):
     def action_copy(self) -> None:
         if self._proposal and self._proposal.command:
             self.app.copy_to_clipboard(self._proposal.command)
-            console_of(self).tell("Sent the command to the terminal's clipboard.")
+            self.context.tell("Sent the command to the terminal's clipboard.")
 
     def action_confirm(self) -> None:
         if not (self.is_active and (proposal := self._proposal) and proposal.can_apply):

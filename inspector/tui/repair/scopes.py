@@ -1,4 +1,4 @@
-"""What a repair can be aimed at."""
+"""The scopes of a repair, such as one entry or one window, and the forms that fill them in."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from inspector.model.query import Query
 from inspector.model.text import count
 from inspector.model.typed_times import local_time, parse_when, zone_label
 from inspector.model.window import Window
-from inspector.tui.screens.form import Form, Question
+from inspector.tui.dialogs.form import Form, Question
 from inspector.tui.text import clock
 from inspector.workbench.plans import Request
 from inspector.workbench.views import Row
@@ -29,7 +29,7 @@ class Scope:
     about: str
     request: Request = field(default_factory=Request)
     word: str = ""
-    """What must be typed to apply it, whatever the plan holds."""
+    """The word that must be typed to apply it, whatever the plan holds."""
 
 
 EVERY_FAULT = Scope(

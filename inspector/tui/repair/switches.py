@@ -1,4 +1,4 @@
-"""The ways to widen or change a repair. All start off."""
+"""The switches that widen or change a repair. All start off."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
     lines = [
         Content.assemble(
             (f"{key} ", KEY),
-            (f"[{'x' if on else ' '}] {name}".ljust(0 if brief else 20), f"bold {DOUBT}" * on),
+            (
+                f"[{'x' if on else ' '}] {name}".ljust(0 if brief else 20),
+                f"bold {DOUBT}" if on else "",
+            ),
             ("" if brief else about, MUTED),
         )
         for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)

@@ -4,48 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 from inspector.model.errors import UsageError
 from inspector.model.query import Query
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.text import byte_size, count
-from inspector.tui.access import console_of, jobs_of, why_no_repair
+from inspector.model.verdict import FAULTS
+from inspector.tui.compare import compare
+from inspector.tui.context import Context
+from inspector.tui.dialogs.choice import Choice
+from inspector.tui.dialogs.confirm import Confirm
+from inspector.tui.dialogs.message import Message
 from inspector.tui.repair import scopes
 from inspector.tui.repair.choose import Choose, with_switches
-from inspector.tui.repair.result import UNFINISHED, Result, Then
+from inspector.tui.repair.result import UNFINISHED, Result
 from inspector.tui.repair.review import ReviewPlan
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.working import Working
-from inspector.tui.screens.choice import Choice
-from inspector.tui.screens.confirm import Confirm
-from inspector.tui.screens.message import Message
 from inspector.tui.text import FAULT, MUTED, clock, say
 from inspector.workbench.plans import Request
 from inspector.workbench.repairs import Aftermath
 from inspector.workbench.runs import Observer
 from inspector.workbench.views import Row
 
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
-
 _WINDOWS_OFFERED = 2
 
 
 class Wizard:
-    """Each public method must run in a worker, and may raise `InspectorError`."""
+    """Each public method must run under `Context.attempt`, and may raise `InspectorError`."""
 
-    def __init__(self, main: MainScreen) -> None:
-        self._main, self._bench, self._zone = main, main.bench, main.bench.settings.zone
-        self._app, self._jobs = console_of(main), jobs_of(main)
-        self._ask = self._app.push_screen_wait
+    def __init__(self, context: Context) -> None:
+        self._context, self._bench, self._zone = context, context.bench, context.zone
+        self._jobs, self._ask, self._tell = context.jobs, context.ask, context.tell
 
     async def repair(self, *, entry: Row | None = None, scope: Scope | None = None) -> None:
         """It starts on `scope`, or else on `entry`, the marked entries or every fault."""
         self._require_writable()
         if not scope and await self._jobs.run(self._bench.repair_needs_sources):
-            await self._main.actions.compare_faults()
-        offered = self._scopes(entry or self._main.table.current)
+            faults = await self._jobs.run(lambda: self._bench.select(Query(verdicts=FAULTS)))
+            why = "A repair needs the right bytes, which only the source has. "
+            await compare(self._context, faults, why)
+        offered = self._scopes(entry or self._context.current_row())
         chosen = scope or (scopes.of_entry(entry) if entry else offered[0])
         offered = offered if chosen in offered else [chosen, *offered]
         switches = Request()
@@ -67,7 +67,7 @@ class Wizard:
     async def undo(self, run: Run | None = None) -> None:
         self._require_writable()
         if not (chosen := run or await self._jobs.run(self._bench.history.undoable)):
-            self._app.tell("There is no repair to undo.")
+            self._tell("There is no repair to undo.")
             return
         entries = count(chosen.count(Outcome.DONE), "entry")
         made = f"{clock(chosen.started_at, self._zone)} by {chosen.user}"
@@ -76,9 +76,7 @@ class Wizard:
             say(f"The repair was made at {made}. Whatever was written since is left as it is."),
         ]
         if await self._ask(Confirm(f"Undo repair {chosen.id}?", text, "undo")):
-            await self._work(
-                "Undoing", lambda seen: self._bench.repairs.undo(chosen.id, seen), True
-            )
+            await self._work("Undoing", partial(self._bench.repairs.undo, chosen.id), undoing=True)
 
     async def resume(self) -> None:
         self._require_writable()
@@ -86,11 +84,11 @@ class Wizard:
         unfinished = [run for run in runs if run.state is RunState.INTERRUPTED]
         unfinished += [run for run in runs[-1:] if run.state is RunState.STOPPED]
         if not unfinished:
-            self._app.tell("No repair is unfinished.")
+            self._tell("No repair is unfinished.")
             return
         text = [say("This goes on from where it stopped. An entry that has changed is skipped.")]
         if await self._ask(Confirm(f"Resume repair {unfinished[0].id}?", text, "resume")):
-            await self._work("Resuming", self._bench.repairs.resume, False)
+            await self._work("Resuming", self._bench.repairs.resume)
 
     async def offer_recovery(self, run: Run) -> None:
         done = f"{run.count(Outcome.DONE):,} of {count(len(run.results), 'entry')}"
@@ -109,19 +107,20 @@ class Wizard:
         text = [say(f"This deletes {held} for good. The repair can no longer be undone.", FAULT)]
         if await self._ask(Confirm(f"Purge repair {run.id}?", text, "purge", word="purge")):
             freed = await self._jobs.run(lambda: self._purged(run), writes=True)
-            self._app.tell(f"Freed {byte_size(freed)}.")
+            self._tell(f"Freed {byte_size(freed)}.")
 
     def _purged(self, run: Run) -> int:
         freed = self._bench.history.purge(run.id)
-        self._app.session.undo_commands.pop(run.id, None)  # even if the console has closed
+        self._context.session.undo_commands.pop(run.id, None)  # The console may have closed by now.
         return freed
 
     def _require_writable(self) -> None:
-        if reason := why_no_repair(self._bench):
+        if reason := self._context.why_no_repair:
             raise UsageError(reason)
 
     def _scopes(self, row: Row | None) -> list[Scope]:
-        marks, wanted = self._main.marks, self._main.view.typed.windows or {row and row.window}
+        marks = self._context.marks
+        wanted = self._context.view.typed.windows or {row and row.window}
         windows = sorted(self._bench.windows(), key=lambda w: (w.id not in wanted, -w.start))
         return [
             *([scopes.of_marked(marks)] if len(marks) else []),
@@ -142,49 +141,48 @@ class Wizard:
         return scope
 
     async def _carry_out(self, scope: Scope) -> bool:
-        """False if the person went back."""
-        if not (proposal := await self._ask(ReviewPlan(self._bench, scope))):
+        """Review, confirm and apply. Returns False if the person went back."""
+        if not (proposal := await self._ask(ReviewPlan(self._context, scope))):
             return False
-        plan, request = proposal.plan, proposal.scope.request
-        await self._work(
-            "Repairing", lambda seen: self._bench.repairs.apply(plan, seen), False, request
-        )
+        apply = partial(self._bench.repairs.apply, proposal.plan)
+        await self._work("Repairing", apply, request=proposal.scope.request)
         return True
 
     async def _work(
         self,
         title: str,
         work: Callable[[Observer], Aftermath],
-        undoing: bool,
+        *,
+        undoing: bool = False,
         request: Request | None = None,
     ) -> None:
-        commands = self._app.session.undo_commands
+        commands = self._context.session.undo_commands
 
         def noted(observer: Observer) -> Aftermath:
-            # In the thread, so that the command is printed even if the console has closed.
+            # This runs in the thread, so that the command is printed even if the console closes.
             aftermath = work(observer)
             commands.pop(aftermath.run.id, None)
             if aftermath.undo_command:
                 commands[aftermath.run.id] = aftermath.undo_command
             return aftermath
 
-        ending = await self._ask(Working(title, noted))
-        self._main.start_afresh()
+        ending = await self._ask(Working(self._jobs, title, noted))
+        self._context.after_repair()
         if not isinstance(ending, Aftermath):
             await self._ask(Message(f"{title} failed", [say(str(ending), FAULT)]))
             return
         undone = undoing or ending.run.undo_ended
         then = await self._ask(Result(ending, undone=undone))
-        if then is Then.UNDO:
+        if then == "undo":
             await self.undo(ending.run)
-        elif then is Then.RETRY:
+        elif then == "retry":
             await self._retry(ending.run, request or Request())
 
     async def _retry(self, run: Run, request: Request) -> None:
         ids = [result.entry_id for result in run.results if result.outcome in UNFINISHED]
-        self._app.tell(f"Checking {count(len(ids), 'entry')} again.")
+        self._tell(f"Checking {count(len(ids), 'entry')} again.")
         numbers = await self._jobs.run(lambda: self._checked_again(ids))
-        self._app.clear_notifications()
+        self._context.clear_messages()
         again = replace(request, query=Query(numbers=numbers))
         await self._carry_out(Scope(f"What repair {run.id} left", "", again))
 

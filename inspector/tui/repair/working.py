@@ -1,4 +1,4 @@
-"""A repair or an undo under way, entry by entry."""
+"""Shows a repair or an undo under way, entry by entry."""
 
 from __future__ import annotations
 
@@ -6,68 +6,58 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from textual.app import ComposeResult
 from textual.content import Content
 
 from inspector.model.run import ActionResult
 from inspector.model.text import byte_size
-from inspector.tui.access import jobs_of
-from inspector.tui.jobs import FAILURES
+from inspector.tui.dialogs.dialog import Dialog
+from inspector.tui.jobs import FAILURES, Jobs
 from inspector.tui.repair.result import result_line
-from inspector.tui.screens.dialog import Dialog
 from inspector.tui.text import DOUBT, MUTED, bar, cell, say
 from inspector.tui.widgets.prose import BLANK, Prose
 from inspector.workbench.repairs import Aftermath
-from inspector.workbench.runs import Observer
+from inspector.workbench.runs import Observer, Tracker
 
 _RECENT = 6
 
 
-class _Tracker(Observer):
+class _Tracker(Tracker):
     def __init__(self, leaving: threading.Event) -> None:
-        self.key, self.done, self.total, self.bytes = "", 0, 0, 0
+        super().__init__()
         self.recent: deque[ActionResult] = deque(maxlen=_RECENT)
-        self.cancelled, self._leaving = False, leaving
-
-    def started(self, key: str, done: int, total: int) -> None:
-        self.key, self.done, self.total = key, done, total
-
-    def fetched(self, size: int) -> None:
-        self.bytes += size
+        self._leaving = leaving
 
     def finished(self, result: ActionResult) -> None:
         self.recent.append(result)
         self.done = min(self.done + 1, self.total)
 
     def should_stop(self) -> bool:
-        return self.cancelled or self._leaving.is_set()
+        return self.stopping or self._leaving.is_set()
 
 
 class Working(Dialog[Aftermath | Exception]):
-    def __init__(self, title: str, work: Callable[[Observer], Aftermath]) -> None:
+    def __init__(self, jobs: Jobs, title: str, work: Callable[[Observer], Aftermath]) -> None:
         super().__init__(title, ("esc", "stop at the next safe point"))
-        self._work, self._tracker = work, _Tracker(jobs_of(self).stopping)
+        self._jobs, self._work, self._tracker = jobs, work, _Tracker(jobs.stopping)
         self._text = Prose(id="progress")
-
-    def body(self) -> ComposeResult:
-        yield self._text
+        self.body = [self._text]
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self._glance)
+        self.set_interval(0.1, self._redraw)
         self.run_worker(self._run())
 
     async def _run(self) -> None:
         try:
-            self.answer(await jobs_of(self).run(lambda: self._work(self._tracker), writes=True))
+            self.answer(await self._jobs.run(lambda: self._work(self._tracker), writes=True))
         except FAILURES as error:
             self.answer(error)
 
-    def _glance(self) -> None:
+    def _redraw(self) -> None:
         tracker, width = self._tracker, self._text.size.width
         fetched = f", {byte_size(tracker.bytes)} fetched" if tracker.bytes else ""
         counts = f" {tracker.done:,} of {tracker.total:,}{fetched}"
         gauge = bar(tracker.done / max(tracker.total, 1), max(width - len(counts), 4))
-        if tracker.cancelled:
+        if tracker.stopping:
             doing = say("Stopping at the next safe point.", DOUBT)
         elif tracker.done < tracker.total:
             doing = cell(f"Now: {tracker.key}", width)
@@ -77,4 +67,4 @@ class Working(Dialog[Aftermath | Exception]):
         self._text.show([Content.assemble(gauge, counts), doing, BLANK, *recent])
 
     def action_leave(self) -> None:
-        self._tracker.cancelled = True
+        self._tracker.stopping = True

@@ -1,1 +1,1 @@
-"""One screen a file."""
+"""The start screen and the main screen."""

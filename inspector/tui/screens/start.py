@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
+from functools import partial
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
@@ -17,8 +17,8 @@ from textual.widgets import Input, Label, OptionList
 
 from inspector.model.text import byte_size
 from inspector.model.typed_times import age
-from inspector.tui.access import console_of, jobs_of
 from inspector.tui.jobs import FAILURES
+from inspector.tui.session import Session
 from inspector.tui.text import FAULT, MUTED, cell, from_home, say
 from inspector.tui.widgets.filter_bar import Field
 from inspector.tui.widgets.key_bar import KeyBar
@@ -35,14 +35,15 @@ _DEMO = Content.assemble(
 
 class StartScreen(Screen[Workbench]):
     AUTO_FOCUS = "Menu"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("q", "app.quit"),
         Binding("/", "app.focus('path')"),
         Binding("escape", "app.focus('stores')"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self._session = session
         self._menu, self._note = Menu(_DEMO, id="stores"), Prose(id="note")
         self._paths: list[str] = []
         self._opening = False
@@ -50,7 +51,7 @@ class StartScreen(Screen[Workbench]):
     def compose(self) -> ComposeResult:
         with Vertical(id="page") as box:
             box.border_title = "cache-inspector"
-            if console_of(self).session.defaults.read_only:
+            if self._session.defaults.read_only:
                 box.border_subtitle = "READ-ONLY"
             yield Prose(
                 [
@@ -73,7 +74,7 @@ class StartScreen(Screen[Workbench]):
         self._note.show(looking)
         caches, ending = discover(), say("No cache was found in the usual places.", MUTED)
         try:
-            while found := await jobs_of(self).run(lambda: next(caches, None)):
+            while found := await self._session.jobs.run(lambda: next(caches, None)):
                 self._paths.append(found.path)
                 self._menu.add(_line(found, min(self.app.size.width, _WIDEST) - 10))
                 ending = BLANK
@@ -91,17 +92,16 @@ class StartScreen(Screen[Workbench]):
         if event.option_index:
             self._open_path(self._paths[event.option_index - 1])
         else:
-            session = console_of(self).session
-            self.run_worker(self._open("Staging the incident.", lambda: session.open_demo(None)))
+            stage = partial(self._session.open_demo, None)
+            self.run_worker(self._open("Staging the incident.", stage))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if typed := event.value.strip():
             self._open_path(os.path.expanduser(typed))
 
     def _open_path(self, path: str) -> None:
-        session = console_of(self).session
-        settings = replace(session.defaults, path=path)
-        self.run_worker(self._open(f"Opening {path}", lambda: session.open(settings)))
+        settings = replace(self._session.defaults, path=path)
+        self.run_worker(self._open(f"Opening {path}", lambda: self._session.open(settings)))
 
     async def _open(self, doing: str, work: Callable[[], Workbench]) -> None:
         if self._opening:
@@ -109,7 +109,7 @@ class StartScreen(Screen[Workbench]):
         self._opening = True
         self._note.show([say(doing, MUTED)])
         try:
-            self.dismiss(await jobs_of(self).run(work))
+            self.dismiss(await self._session.jobs.run(work))
         except FAILURES as error:
             self._note.show([say(str(error), FAULT)])
             self._opening = False

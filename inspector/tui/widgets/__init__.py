@@ -1,1 +1,1 @@
-"""One widget a file."""
+"""The parts that screens are made of, one to a file."""

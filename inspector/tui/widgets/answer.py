@@ -1,21 +1,19 @@
-"""The headline: what happened, and which key to press."""
+"""Shows the headline: what happened, and which key to press."""
 
 from __future__ import annotations
 
 from textual.content import Content
-from textual.geometry import Size
-from textual.widget import Widget
 
 from inspector.model.verdict import EXIT_OK
 from inspector.tui.overview import Overview
 from inspector.tui.text import DOUBT, KEY, MUTED, say
-from inspector.tui.widgets.prose import wrapped
+from inspector.tui.widgets.prose import MORE, Lines, wrapped
 from inspector.tui.wording import advice
 
 _MOST_LINES = 3
 
 
-class Answer(Widget):
+class Answer(Lines):
     def __init__(self) -> None:
         super().__init__()
         self._sentences = [say("Opening the store.", MUTED)]
@@ -24,9 +22,7 @@ class Answer(Widget):
 
     def show(self, overview: Overview, *, can_repair: bool, age: str) -> None:
         """`age` is that of earlier results, while they have not been checked again."""
-        summary, headline = overview.summary, overview.headline
-        mood = "good" if summary.exit_code == EXIT_OK and summary.total else "doubt"
-        mood = "fault" if summary.faults else mood if overview.finished else "muted"
+        headline, mood = overview.headline, _mood(overview)
         if self._shown == (headline, mood, age):
             return
         self._shown = headline, mood, age
@@ -39,18 +35,18 @@ class Answer(Widget):
         )
         self._sentences, self._advice = [opening, *map(say, rest)], Content("")
         if step := advice(headline.next, can_repair=can_repair):
+            key, purpose = step
             self._advice = Content.assemble(
-                ("Press ", "bold"), (step[0], KEY), (f" {step[1]}.", "bold")
+                ("Press ", "bold"), (key, KEY), (f" {purpose}.", "bold")
             )
         self.set_classes(mood)
         self.refresh(layout=True)
 
-    def _lines(self, width: int) -> list[Content]:
+    def lines(self, width: int) -> list[Content]:
         """The advice is never cut: later sentences give way, and `i` shows them."""
         first, *rest = self._sentences
-        more = Content.assemble(("More: ", MUTED), ("i", KEY))
         for kept in range(len(rest), -1, -1):
-            others = [*rest[:kept], *[more] * (kept < len(rest))]
+            others = [*rest[:kept], MORE] if kept < len(rest) else rest
             # With a fault the advice answers the first sentence; without, the last.
             at_once = self.has_class("fault")
             above = [first] if at_once else [first, *others]
@@ -59,11 +55,15 @@ class Answer(Widget):
                 paragraphs = (Content(" ").join(filter(None, parts)) for parts in layout)
                 if len(lines := wrapped(filter(None, paragraphs), width)) <= _MOST_LINES:
                     return lines
-        ending = Content(" ").join(filter(None, [self._advice, more]))
+        ending = Content(" ").join(filter(None, [self._advice, MORE]))
         return [*wrapped([first], width)[: _MOST_LINES - 1], ending]
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._lines(width))
 
-    def render(self) -> Content:
-        return Content("\n").join(self._lines(self.size.width))
+def _mood(overview: Overview) -> str:
+    """The name of the headline's colour, which is also the widget's CSS class."""
+    summary = overview.summary
+    if summary.faults:
+        return "fault"
+    if not overview.finished:
+        return "muted"
+    return "good" if summary.exit_code == EXIT_OK and summary.total else "doubt"

@@ -26,15 +26,15 @@ def columns_of(timeline: Timeline, start: float, end: float) -> range:
 
 
 def bars(timeline: Timeline, windows: Sequence[Window], height: int) -> list[Content]:
-    """Top line first. A single write always shows."""
+    """Returns the lines from the top down. Even a single write shows."""
     most, shaded = max(*timeline.writes, 1), _shaded(timeline, windows)
     levels = [math.ceil(writes / most * height * 8) for writes in timeline.writes]
 
     def style(x: int, floor: int) -> str:
-        # Only its foot: a red bar would say that all of its writes are bad.
+        # Only the foot is coloured: a red bar would say that all of its writes are bad.
         worst = timeline.worst[x]
         colour = role_of(worst) if worst in FAULTS and not floor else "primary"
-        return f"${colour}" + " on $window" * (x in shaded)
+        return f"${colour} on $window" if x in shaded else f"${colour}"
 
     return [
         Content.assemble(
@@ -49,22 +49,22 @@ def bars(timeline: Timeline, windows: Sequence[Window], height: int) -> list[Con
 
 def axis(timeline: Timeline, windows: Sequence[Window]) -> Content:
     shaded = _shaded(timeline, windows)
-    cells = [
-        (worst.mark, f"bold ${role_of(worst)}" + " on $window" * (x in shaded))
-        if worst in _SHOWN
-        else ("░", "$window-mark on $window")
-        if x in shaded
-        else ("─", "$line")
-        for x, worst in enumerate(timeline.worst)
-    ]
+    cells = [_axis_cell(worst, x in shaded) for x, worst in enumerate(timeline.worst)]
     for window in windows:
         if columns := columns_of(timeline, window.start, window.end):
             _name(cells, f" W{window.id} ", columns)
     return Content.assemble(*cells).simplify()
 
 
+def _axis_cell(worst: Verdict, shaded: bool) -> tuple[str, str]:
+    ground = " on $window" if shaded else ""
+    if worst in _SHOWN:
+        return worst.mark, f"bold ${role_of(worst)}{ground}"
+    return ("░", f"$window-mark{ground}") if shaded else ("─", "$line")
+
+
 def _name(cells: list[tuple[str, str]], label: str, columns: range) -> None:
-    """Beside the window, or else inside it; never over a fault."""
+    """Write a window's label beside it, or else inside it, but never over a fault."""
     places = [(columns.stop, "─"), (columns.start - len(label), "─"), *((x, "░") for x in columns)]
     for start, free in places:
         under = cells[max(start, 0) : max(start + len(label), 0)]

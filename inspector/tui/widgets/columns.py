@@ -1,4 +1,4 @@
-"""The table's columns: which fit, and what each shows of a row."""
+"""Chooses the table's columns for a width, and what each shows of a row."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from inspector.workbench.views import Row
 GUTTER, GAP = 3, 2
 AGE = "checked"
 _WIDE, _NARROWEST_KEY = 100, 22
-_RELAPSED = " RELAPSED"
 
 Cell = tuple[str, str]
 """Text of the column's exact width, and the role of its colour."""
@@ -49,8 +48,10 @@ def choose_columns(width: int, order: Order, *, ages: bool) -> list[Column]:
     def left_for_key() -> int:
         return width - GUTTER - sum(widths.values()) - GAP * (len(widths) - 1)
 
-    for name in ([] if ages else [AGE]) + ([] if wide else [Order.CAUSE, Order.SIZE]):
-        if name != order:
+    if not ages:
+        del widths[AGE]
+    if not wide:
+        for name in {Order.CAUSE, Order.SIZE} - {order}:
             del widths[name]
     for name in (Order.CAUSE, Order.SIZE, Order.WRITTEN, Order.WINDOW):
         if name != order and left_for_key() < _NARROWEST_KEY:
@@ -71,7 +72,7 @@ def cells_of(
             case Order.VERDICT:
                 text, style = f"{row.verdict.mark} {row.verdict}", role
             case Order.KEY:
-                flag = _RELAPSED * relapsed
+                flag = " RELAPSED" if relapsed else ""
                 text, style = cut(plain(row.key), column.width - len(flag)) + flag, loud
             case Order.CAUSE:
                 text, style = row.finding.cause or "", loud

@@ -1,4 +1,4 @@
-"""The proof for the entry under the cursor."""
+"""Shows the proof for the entry under the cursor."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ class Detail(Widget):
         if row is None:
             return rule
         proof = Content.assemble(
-            say(f"{RELAPSE} " * relapsed, f"bold {FAULT}"),
-            say(f"As of {age(time.time() - (row.checked_at or 0))}: " * earlier, DOUBT),
+            say(f"{RELAPSE} " if relapsed else "", f"bold {FAULT}"),
+            say(f"As of {age(time.time() - (row.checked_at or 0))}: " if earlier else "", DOUBT),
             say(row.finding.detail),
         )
         hashes = list(hash_lines(row))
@@ -56,13 +56,10 @@ def _in_full(line: HashLine, width: int) -> Content:
 
 
 def _brief(hashes: list[HashLine]) -> Content:
-    known = [line for line in hashes if line.digest]
-    digits = 8 if len(known) < 4 else 4
-    return Content("  ").join(
-        Content.assemble(
-            (f"{line.label} ", MUTED),
-            (line.digest.hex[:digits] + " DIFFERS" * line.differs, f"bold {FAULT}" * line.differs),
-        )
-        for line in known
-        if line.digest
-    )
+    known = [(line, line.digest) for line in hashes if line.digest]
+    digits, parts = 8 if len(known) < 4 else 4, []
+    for line, digest in known:
+        start = digest.hex[:digits]
+        value = say(f"{start} DIFFERS", f"bold {FAULT}") if line.differs else say(start)
+        parts.append(Content.assemble((f"{line.label} ", MUTED), value))
+    return Content("  ").join(parts)

@@ -14,7 +14,7 @@ _EXAMPLES = "text  db/*  verdict:poisoned  since:2h  size>10M  or a hash"
 
 
 class Field(Input):
-    """A pasted error message may span lines, and hold anything."""
+    """An input that joins pasted lines and escapes them, as an error message may hold anything."""
 
     def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
         super().__init__(value, placeholder, select_on_focus=False, compact=True, id=id)
@@ -31,24 +31,24 @@ class FilterBar(Horizontal):
         super().__init__()
         self.field = Field()
         self.field.can_focus = False
-        self._slash, self._standing = Static(Content.styled("/ ", KEY)), Static(id="standing")
+        self._slash, self._status = Static(Content.styled("/ ", KEY)), Static(id="status")
         self._shown = Content("")
 
     def compose(self) -> ComposeResult:
         yield self._slash
         yield self.field
-        yield self._standing
+        yield self._status
 
     def edit(self) -> None:
         self.display = self.field.can_focus = True
         self.screen.set_focus(self.field)
 
-    def show(self, standing: Content, *, editing: bool) -> None:
+    def show(self, status: Content, *, editing: bool) -> None:
         self.field.can_focus = editing
-        self.display = bool(editing or standing)
+        self.display = bool(editing or status)
         self._slash.display = bool(editing or self.field.value)
         self.field.placeholder = _EXAMPLES if editing else ""
-        if standing != self._shown:
-            resized = standing.cell_length != self._shown.cell_length
-            self._shown = standing
-            self._standing.update(standing, layout=resized)
+        if status != self._shown:
+            resized = status.cell_length != self._shown.cell_length
+            self._shown = status
+            self._status.update(status, layout=resized)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import starmap
+
 from textual import events
 from textual.content import Content
 from textual.widget import Widget
@@ -30,7 +32,7 @@ class KeyBar(Widget):
 
     def _fitting(self) -> list[Hint]:
         hints = [(key_name(key), does) for key, does in self._hints]
-        while len(hints) > self._pinned and sum(map(_width, hints)) - _GAP > self.size.width:
+        while len(hints) > self._pinned and sum(starmap(_width, hints)) - _GAP > self.size.width:
             del hints[-self._pinned - 1]
         return hints
 
@@ -40,12 +42,12 @@ class KeyBar(Widget):
 
     def on_click(self, event: events.Click) -> None:
         edge = self.gutter.left
-        for hint in self._fitting():
-            edge += _width(hint)
+        for key, does in self._fitting():
+            edge += _width(key, does)
             if event.x < edge:
-                self.app.simulate_key(_KEY_NAMES.get(hint[0], hint[0]))
+                self.app.simulate_key(_KEY_NAMES.get(key, key))
                 return
 
 
-def _width(hint: Hint) -> int:
-    return len(hint[0]) + 1 + len(hint[1]) + _GAP
+def _width(key: str, does: str) -> int:
+    return len(f"{key} {does}") + _GAP

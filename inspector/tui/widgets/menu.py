@@ -1,23 +1,21 @@
-"""A list to choose from."""
+"""A list to choose from, with one line for each choice."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 from textual.widgets import OptionList
 
 
 class Menu(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
+    BINDINGS = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
     def __init__(self, *lines: Content, id: str | None = None) -> None:
-        """Each takes one line."""
         super().__init__(*map(_indented, lines), id=id)
 
     def add(self, line: Content) -> None:

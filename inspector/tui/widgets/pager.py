@@ -1,18 +1,17 @@
-"""Text that scrolls by the keys of `less`."""
+"""Shows text that scrolls by the keys of `less`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 
 from inspector.tui.widgets.prose import Paragraph, Prose
 
 
 class Pager(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("j", "scroll_down"),
         Binding("k", "scroll_up"),
         Binding("ctrl+d,space", "page_down"),
@@ -22,7 +21,7 @@ class Pager(VerticalScroll):
     ]
 
     def __init__(self, paragraphs: Iterable[Paragraph] = ()) -> None:
-        self.prose = Prose(list(paragraphs))
+        self.prose = Prose(paragraphs)
         super().__init__(self.prose)
 
     def show(self, paragraphs: Iterable[Paragraph]) -> None:

@@ -1,18 +1,19 @@
-"""Paragraphs that wrap under their labels."""
+"""Shows paragraphs, which wrap beside their labels."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
 
-from inspector.tui.text import HEADING, MUTED, say
+from inspector.tui.text import HEADING, KEY, MUTED, say
 
 Paragraph = Content | tuple[Content, Content]
 """A pair is a label and the text that hangs beside it."""
 BLANK = Content("")
+MORE = Content.assemble(("More: ", MUTED), ("i", KEY))
 
 
 def heading(title: str) -> list[Paragraph]:
@@ -33,8 +34,21 @@ def wrapped(paragraphs: Iterable[Paragraph], width: int) -> list[Content]:
     return lines
 
 
-class Prose(Widget):
-    def __init__(self, paragraphs: Sequence[Paragraph] = (), *, id: str | None = None) -> None:
+class Lines(Widget):
+    """A widget that wraps its own text, and is as tall as the result."""
+
+    def lines(self, width: int) -> list[Content]:
+        raise NotImplementedError
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.lines(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self.lines(self.size.width))
+
+
+class Prose(Lines):
+    def __init__(self, paragraphs: Iterable[Paragraph] = (), *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.paragraphs = list(paragraphs)
 
@@ -42,8 +56,5 @@ class Prose(Widget):
         self.paragraphs = list(paragraphs)
         self.refresh(layout=True)
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(wrapped(self.paragraphs, width))
-
-    def render(self) -> Content:
-        return Content("\n").join(wrapped(self.paragraphs, self.size.width))
+    def lines(self, width: int) -> list[Content]:
+        return wrapped(self.paragraphs, width)

@@ -29,10 +29,10 @@ class RangePicker(Widget):
     def __init__(self, zone: tzinfo | None) -> None:
         super().__init__()
         self.span: Range | None = None
-        """What is on screen."""
+        """The time that is on screen."""
         self.picked: Range | None = None
         self.anchor_at: Range | None = None
-        """While a range is being drawn: the column where it began."""
+        """The column in which the range began, while one is being drawn."""
         self._cursor_at = 0.0
         self._zone = zone
         self._timeline: Timeline | None = None
@@ -56,7 +56,8 @@ class RangePicker(Widget):
     def move(self, columns: int) -> None:
         if not self.span:
             return
-        (first, last), step = self.span, self._step()
+        first, last = self.span
+        step = (last - first) / self.slices
         column = int((self._cursor_at - first) / step) + columns
         beyond = column - min(max(column, 0), self.slices - 1)
         self.span = first + beyond * step, last + beyond * step
@@ -73,7 +74,8 @@ class RangePicker(Widget):
 
     def zoom(self, factor: float) -> None:
         if self.span:
-            half = min(max((self.span[1] - self.span[0]) * factor, _CLOSEST), 36500 * _DAY) / 2
+            first, last = self.span
+            half = min(max((last - first) * factor, _CLOSEST), 36500 * _DAY) / 2
             self.span = self._cursor_at - half, self._cursor_at + half
             self._changed()
 
@@ -99,13 +101,11 @@ class RangePicker(Widget):
     def on_mouse_scroll_down(self) -> None:
         self.zoom(1.25)
 
-    def _step(self) -> float:
-        return (self.span[1] - self.span[0]) / self.slices if self.span else 1.0
-
     def _point_at(self, column: int) -> None:
         if self.span:
-            step = self._step()
-            start = self.span[0] + min(max(column, 0), self.slices - 1) * step
+            left, right = self.span
+            step = (right - left) / self.slices
+            start = left + min(max(column, 0), self.slices - 1) * step
             first, last = self.anchor_at or (start, start + step)
             self.picked = min(first, start), max(last, start + step)
             self._cursor_at = start + step / 2
@@ -121,18 +121,23 @@ class RangePicker(Widget):
         lines = chart.bars(timeline, self._windows, max(self.size.height - 3, 1))
         columns = chart.columns_of(timeline, *self.picked) if self.picked else range(0)
         lines = [line.stylize("on $cursor", columns.start, columns.stop) for line in lines]
-        bracket = "▲" if len(columns) == 1 else f"└{'─' * (len(columns) - 2)}┘" * bool(columns)
+        bracket = "▲" if len(columns) == 1 else f"└{'─' * (len(columns) - 2)}┘"
         pointer = Content.assemble(" " * columns.start, (bracket, KEY)) if columns else Content("")
         axis = chart.axis(timeline, self._windows)
         return Content("\n").join([*lines, axis, pointer, self._times(timeline)])
 
     def _times(self, timeline: Timeline) -> Content:
         length, slices = timeline.end - timeline.start, len(timeline.writes)
-        pattern = "%H:%M:%S" if length < 900 else "%H:%M" if length < _DAY else "%m-%d %H:%M"
-        pattern = "%Y-%m-%d" if length > 30 * _DAY else pattern
+        pattern = _time_pattern(length)
         line = ""
         for column in range(0, slices, 14):
             label = "▏" + local_time(timeline.start + length * column / slices, self._zone, pattern)
             if column + len(label) <= slices:
                 line = line.ljust(column) + label
         return Content.styled(line, MUTED)
+
+
+def _time_pattern(length: float) -> str:
+    if length < _DAY:
+        return "%H:%M:%S" if length < 900 else "%H:%M"
+    return "%Y-%m-%d" if length > 30 * _DAY else "%m-%d %H:%M"

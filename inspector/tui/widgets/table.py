@@ -6,12 +6,12 @@ import sqlite3
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -30,10 +30,16 @@ _NEARBY = 5000
 _DESCENDING = (Order.SIZE, Order.WRITTEN)
 
 
+class _LineKey(NamedTuple):
+    number: int
+    is_cursor: bool
+    marked: bool
+
+
 class EntryTable(ScrollView, can_focus=True):
     ALLOW_SELECT = False
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"table--{name}" for name in _ROLES + _GROUNDS}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {f"table--{name}" for name in _ROLES + _GROUNDS}
+    BINDINGS = [
         Binding("down,j", "step(1)", priority=True),
         Binding("up,k", "step(-1)", priority=True),
         Binding("pagedown,ctrl+d", "page(1)", priority=True),
@@ -53,12 +59,12 @@ class EntryTable(ScrollView, can_focus=True):
         super().__init__()
         self.numbers, self.cursor = array("q"), 0
         self.view = View()
-        """The view that `numbers` answers."""
+        """The view for which `numbers` was selected."""
         self.rests_on_top = True
         """While set, the cursor keeps to the first line and not to its entry."""
         self._bench, self._marks = bench, marks
         self._rows: dict[int, Row | None] = {}
-        self._strips: dict[tuple[int, bool, bool], Strip] = {}
+        self._strips: dict[_LineKey, Strip] = {}
         self._palette: dict[str, Style] = {}
         self._relapsed: frozenset[int] = frozenset()
         self._since, self._when_empty = 0.0, ""
@@ -114,7 +120,7 @@ class EntryTable(ScrollView, can_focus=True):
         wanted = self.numbers[top : top + self._page] + self.numbers[self.cursor : self.cursor + 1]
         self._rows = self._read(wanted)
         same = {number for number, row in self._rows.items() if before.get(number) == row}
-        self._strips = {key: strip for key, strip in self._strips.items() if key[0] in same}
+        self._strips = {key: strip for key, strip in self._strips.items() if key.number in same}
         if len(same) < len(self._rows):
             self.refresh()
             self.post_message(self.Moved())
@@ -161,7 +167,7 @@ class EntryTable(ScrollView, can_focus=True):
         self._strips.clear()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # Textual's own would style every line anew at each step of a scroll, for half a frame.
+        # Textual's own method restyles every line at each step of a scroll, for half a frame.
         strips = [self.render_line(y) for y in crop.line_range]
         background = self.background_colors[1]
         for line_filter in self.get_line_filters():
@@ -176,11 +182,11 @@ class EntryTable(ScrollView, can_focus=True):
             text = self._when_empty if y == 2 and not self.numbers else ""
             return self._strip([(" " * GUTTER + text, "muted")], "")
         row, number = self._row_at(place), self.numbers[place]
-        key = number, place == self.cursor, number in self._marks
+        key = _LineKey(number, place == self.cursor, number in self._marks)
         if row is None:
             return self._strip([(" " * GUTTER + "(no longer in the store)", "muted")], "")
         if key not in self._strips:
-            self._strips[key] = self._line(row, *key[1:])
+            self._strips[key] = self._line(row, key.is_cursor, key.marked)
         return self._strips[key]
 
     def _header(self) -> Strip:
@@ -188,7 +194,7 @@ class EntryTable(ScrollView, can_focus=True):
         for column in self._columns:
             chosen = column.order is self.view.order
             arrow = " ▼" if (column.order in _DESCENDING) != self.view.reverse else " ▲"
-            title = column.fit(column.name.upper() + arrow * chosen)
+            title = column.fit(column.name.upper() + (arrow if chosen else ""))
             cells.append((title + " " * GAP, "sorted" if chosen else ""))
         return self._strip(cells, "header")
 
@@ -198,12 +204,14 @@ class EntryTable(ScrollView, can_focus=True):
         gutter = (">" if is_cursor else " ") + ("* " if marked else "  ")
         cells = [(text, "" if is_cursor and role == "muted" else role) for text, role in cells]
         padded = [(gutter, "mark"), *((text + " " * GAP, role) for text, role in cells)]
-        return self._strip(padded, "cursor" if is_cursor else "window" if row.window else "")
+        ground = "window" if row.window else ""
+        return self._strip(padded, "cursor" if is_cursor else ground)
 
     def _strip(self, cells: list[tuple[str, str]], ground: str) -> Strip:
         base = self._style("plain") + self._style(ground)
-        # Reversed, each colour would become a patch of background.
-        first = self._style(cells[1][1]) if base.reverse else None
+        # In reverse video each colour would be a patch, so the line takes its first column's.
+        roles = [role for _, role in cells]
+        first = self._style(roles[1]) if base.reverse else None
         segments = [Segment(text, base + (first or self._style(role))) for text, role in cells]
         return Strip(segments).adjust_cell_length(self.size.width, base + first)
 
@@ -226,7 +234,7 @@ class EntryTable(ScrollView, can_focus=True):
 
     def _read(self, numbers: array[int]) -> dict[int, Row | None]:
         rows: dict[int, Row | None] = dict.fromkeys(numbers)
-        with suppress(sqlite3.Error):  # the catalog is being made anew, and will say so
+        with suppress(sqlite3.Error):  # The catalog is being rebuilt; its revision will change.
             rows |= {row.number: row for row in self._bench.rows(numbers)}
         return rows
 

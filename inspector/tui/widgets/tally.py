@@ -1,4 +1,4 @@
-"""The count of each verdict, and how far the check has got."""
+"""Shows the count of each verdict, and how far the check has got."""
 
 from __future__ import annotations
 
@@ -35,16 +35,17 @@ class Tally(Widget):
             if not (busy and verdict is Verdict.UNCHECKED)
         ]
         room = width - sum(badge.cell_length + 2 for badge in badges)
-        choices = list(self._accounts())
+        choices = list(self._progress_texts())
         right = next((one for one in choices if one.cell_length <= room), choices[-1])
         left = Content("  ").join(badges)
-        while len(badges) > 1 and left.cell_length + right.cell_length + bool(right) > width:
+        room = width - right.cell_length - 1 if right else width
+        while len(badges) > 1 and left.cell_length > room:
             badges.pop()
             left = Content("  ").join([*badges, say("i: all", MUTED)])
         return spread(left, right, width)
 
-    def _accounts(self) -> Iterator[Content]:
-        """The longest first."""
+    def _progress_texts(self) -> Iterator[Content]:
+        """Yield the ways to word the progress, the longest first."""
         progress = self._progress
         if progress.phase is Phase.DONE and (new := self._counts.get(Verdict.UNCHECKED)):
             yield say(f"checking {count(new, 'change')}", MUTED)

@@ -1,17 +1,17 @@
-"""A full screen under the header; and one that shows any text."""
+"""The base of the full screens under the header, and a page that shows any text."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import Screen
+from textual.widget import Widget
 
-from inspector.tui.access import jobs_of
+from inspector.tui.context import Context
 from inspector.tui.jobs import Follower
 from inspector.tui.text import FAULT, MUTED, cut, plain, say
 from inspector.tui.widgets.header import Header
@@ -19,26 +19,23 @@ from inspector.tui.widgets.key_bar import Hint, KeyBar
 from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph
 
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
-
 
 class Page(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "leave")]
+    """A subclass fills `body`."""
 
-    def __init__(self, main: MainScreen, title: str, *hints: Hint) -> None:
+    BINDINGS = [Binding("escape,q", "leave")]
+
+    def __init__(self, context: Context, title: str, *hints: Hint) -> None:
         super().__init__()
-        self.main, self.bench = main, main.bench
+        self.context, self.bench = context, context.bench
         self.keys, self.box = KeyBar(*hints, ("esc", "back")), Vertical(id="page")
         self.box.border_title = Content(cut(plain(title), self.app.size.width - 10))
-
-    def body(self) -> ComposeResult:
-        yield from ()
+        self.body: list[Widget] = []
 
     def compose(self) -> ComposeResult:
-        yield Header(self.main.status)
+        yield Header(self.context)
         with self.box:
-            yield from self.body()
+            yield from self.body
         yield self.keys
 
     def action_leave(self) -> None:
@@ -51,24 +48,22 @@ class TextPage(Page):
 
     def __init__(
         self,
-        main: MainScreen,
+        context: Context,
         title: str,
         write: Callable[[], Iterable[Paragraph]],
         *hints: Hint,
         state: Callable[[], object] = tuple,
     ) -> None:
-        super().__init__(main, title, ("↑↓", "scroll"), *hints)
-        self.reader = Pager([say("Reading.", MUTED)])
-        self.follower = Follower(
-            jobs_of(self),
+        super().__init__(context, title, ("↑↓", "scroll"), *hints)
+        pager = Pager([say("Reading.", MUTED)])
+        self.body = [pager]
+        self._follower = Follower(
+            context.jobs,
             state,
             lambda: list(write()),
-            self.reader.show,
-            lambda error: self.reader.show([say(str(error), FAULT)]),
+            pager.show,
+            lambda error: pager.show([say(str(error), FAULT)]),
         )
 
-    def body(self) -> ComposeResult:
-        yield self.reader
-
     def on_mount(self) -> None:
-        self.run_worker(self.follower.follow())
+        self.run_worker(self._follower.follow())

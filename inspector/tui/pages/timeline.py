@@ -1,14 +1,12 @@
-"""The timeline and the windows: pick a span of time, then list it, save it or repair it."""
+"""The page on which a span of time is picked, to list it, save it as a window or repair it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 
@@ -17,12 +15,13 @@ from inspector.model.text import count
 from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
-from inspector.tui.access import console_of, jobs_of, why_no_repair
+from inspector.tui.context import Context
+from inspector.tui.dialogs.confirm import Confirm
 from inspector.tui.jobs import Follower
 from inspector.tui.overview import whole_span
+from inspector.tui.pages.page import Page
 from inspector.tui.repair.scopes import of_range, of_window, range_form, span_text
-from inspector.tui.screens.confirm import Confirm
-from inspector.tui.screens.page import Page
+from inspector.tui.repair.wizard import Wizard
 from inspector.tui.text import FAULT, HEADING, KEY, MUTED, cell, key_name, say
 from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
@@ -30,9 +29,6 @@ from inspector.tui.widgets.prose import Prose
 from inspector.tui.widgets.range_picker import Range, RangePicker
 from inspector.workbench.reports.provenance import window_span
 from inspector.workbench.views import Timeline
-
-if TYPE_CHECKING:
-    from inspector.tui.screens.main import MainScreen
 
 _LEGEND = Content.assemble(
     ("▂▅ ", "$primary"),
@@ -45,18 +41,18 @@ _LEGEND = Content.assemble(
 
 
 @dataclass(frozen=True)
-class _Picture:
+class _Snapshot:
     whole: Range | None
     timeline: Timeline | None
     windows: list[Window]
-    """The saved ones; then, with the id 0, the last boot."""
+    """The saved windows, followed by the last boot as a window with the id 0."""
     picked: Range | None
     entries: int
     faults: int
 
 
 class TimelineScreen(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("left,h", "move(-1)", priority=True),
         Binding("right,l", "move(1)", priority=True),
         Binding("shift+left,H", "move(-8)"),
@@ -73,31 +69,28 @@ class TimelineScreen(Page):
         Binding("t,w", "leave"),
     ]
 
-    def __init__(self, main: MainScreen) -> None:
-        super().__init__(main, "Writes over time")
-        self._zone = self.bench.settings.zone
+    def __init__(self, context: Context, filter_by: Callable[[str], None]) -> None:
+        super().__init__(context, "Writes over time")
+        self._zone, self._filter_by = context.zone, filter_by
         self.picker, self._menu = RangePicker(self._zone), Menu()
         self._facts, self._guide = Prose(id="picked"), Prose(id="guide")
         self._windows: list[Window] = []
         self._whole: Range | None = None
         self._boot: Window | None = None
         self._follower = Follower(
-            jobs_of(self),
+            context.jobs,
             lambda: (self.bench.revision, self.bench.windows(), self.picker.slices),
-            self._survey,
+            self._take_snapshot,
             self._show,
-            lambda error: console_of(self).tell(error, bad=True),
+            context.tell_error,
         )
-
-    def body(self) -> ComposeResult:
-        yield from (Prose([_LEGEND]), self.picker, self._facts, self._guide)
-        yield Prose([say("Windows", HEADING)])
-        yield self._menu
+        title = Prose([say("Windows", HEADING)])
+        self.body = [Prose([_LEGEND]), self.picker, self._facts, self._guide, title, self._menu]
 
     def on_mount(self) -> None:
         self.run_worker(self._follower.follow())
 
-    def _survey(self) -> _Picture:
+    def _take_snapshot(self) -> _Snapshot:
         bench, picked = self.bench, self.picker.picked
         whole = whole_span(bench)
         span = self.picker.span or whole
@@ -105,9 +98,11 @@ class TimelineScreen(Page):
             boot = bench.last_boot()
             self._boot = Window(0, boot.start, boot.end, (boot.reason,))
         windows = bench.windows()
-        windows += [self._boot] * all(_range(w) != _range(self._boot) for w in windows)
-        query = Query(since=picked[0], until=picked[1]) if picked else Query(numbers=frozenset())
-        return _Picture(
+        if _range(self._boot) not in map(_range, windows):
+            windows.append(self._boot)
+        since, until = picked or (None, None)
+        query = Query(since=since, until=until) if picked else Query(numbers=frozenset())
+        return _Snapshot(
             whole,
             bench.timeline(*span, self.picker.slices) if span and whole else None,
             windows,
@@ -116,23 +111,23 @@ class TimelineScreen(Page):
             bench.count(replace(query, verdicts=FAULTS)),
         )
 
-    def _show(self, picture: _Picture) -> None:
-        picker, saved = self.picker, [window for window in picture.windows if window.id]
-        self._whole = picture.whole
-        picker.show(picture.timeline, saved)
-        if picture.windows != self._windows:
-            chosen, self._windows = self._window, picture.windows
+    def _show(self, snapshot: _Snapshot) -> None:
+        picker, saved = self.picker, [window for window in snapshot.windows if window.id]
+        self._whole = snapshot.whole
+        picker.show(snapshot.timeline, saved)
+        if snapshot.windows != self._windows:
+            chosen, self._windows = self._window, snapshot.windows
             for window in saved:
-                if chosen and window.id == chosen.id:  # it may have grown
+                if chosen and window.id == chosen.id:  # It may have grown.
                     picker.pick(*_range(window))
             with self.prevent(OptionList.OptionHighlighted):
                 self._menu.show(map(self._line, self._windows))
                 self._menu.highlighted = self._place()
-        if picker.span is None and picture.whole:
-            picker.span = first, last = picture.whole
+        if picker.span is None and snapshot.whole:
+            picker.span = first, last = snapshot.whole
             picker.pick(*(_range(saved[0]) if saved else (last - (last - first) / 10, last)))
-        if picture.picked:
-            self._facts.show([self._account(picture, picture.picked)])
+        if snapshot.picked:
+            self._facts.show([self._describe(snapshot, snapshot.picked)])
         self._show_keys()
 
     def _line(self, window: Window) -> Content:
@@ -141,12 +136,12 @@ class TimelineScreen(Page):
         reason = window.reason if window.id else "the last boot; s saves it as a window"
         return Content.assemble(name, say(f"{span}  "), say(reason, MUTED))
 
-    def _account(self, picture: _Picture, picked: Range) -> Content:
+    def _describe(self, snapshot: _Snapshot, picked: Range) -> Content:
         return Content.assemble(
             say(f"{window_span(Window(0, *picked, ()), self._zone)}: "),
-            say(count(picture.entries, "entry"), "bold"),
+            say(count(snapshot.entries, "entry"), "bold"),
             ", ",
-            say(count(picture.faults, "fault"), f"bold {FAULT}" if picture.faults else ""),
+            say(count(snapshot.faults, "fault"), f"bold {FAULT}" if snapshot.faults else ""),
         )
 
     def _place(self) -> int | None:
@@ -168,7 +163,7 @@ class TimelineScreen(Page):
 
     def _hints(self) -> Iterator[Hint]:
         yield "enter", "list these"
-        if not why_no_repair(self.bench):
+        if self.context.can_repair:
             yield "r", "repair these"
         if not self._window:
             yield "s", "save as window"
@@ -205,40 +200,40 @@ class TimelineScreen(Page):
 
     def action_list(self) -> None:
         if picked := self.picker.picked:
-            since, until = iso_utc(picked[0]), iso_utc(math.ceil(picked[1]))
-            window = self._window
-            self.main.filter_by(f"window:{window.id}" if window else f"since:{since} until:{until}")
+            (start, end), window = picked, self._window
+            since, until = iso_utc(start), iso_utc(math.ceil(end))
+            self._filter_by(f"window:{window.id}" if window else f"since:{since} until:{until}")
             self.action_leave()
 
     def action_repair(self) -> None:
         if picked := self.picker.picked:
             window, zone = self._window, self._zone
             scope = of_window(window, zone) if window else of_range(*picked, zone)
-            if not why_no_repair(self.bench):
+            if self.context.can_repair:
                 self.action_leave()
-            self.main.attempt(self.main.wizard.repair(scope=scope))
+            self.context.attempt(Wizard(self.context).repair(scope=scope))
 
     def action_save(self) -> None:
         if (picked := self.picker.picked) and not self._window:
-            self.main.attempt(self._save(picked))
+            self.context.attempt(self._save(picked))
 
     async def _save(self, picked: Range) -> None:
         boot = self._boot
         reason = boot.reason if boot and picked == _range(boot) else "added by hand"
-        window = await jobs_of(self).run(lambda: self.bench.add_window(*picked, reason))
-        console_of(self.main).tell(f"Saved as window W{window.id}.")
+        window = await self.context.jobs.run(lambda: self.bench.add_window(*picked, reason))
+        self.context.tell(f"Saved as window W{window.id}.")
 
     def action_remove(self) -> None:
         if (window := self._window) and not self.bench.settings.read_only:
-            self.main.attempt(self._remove(window))
+            self.context.attempt(self._remove(window))
 
     async def _remove(self, window: Window) -> None:
         text = say(
             "Entries written then will no longer be suspect, and the same evidence will not "
             "bring the window back. The store itself is not changed."
         )
-        if await self.app.push_screen_wait(Confirm(f"Remove W{window.id}?", [text], "remove it")):
-            await jobs_of(self).run(lambda: self.bench.remove_window(window.id))
+        if await self.context.ask(Confirm(f"Remove W{window.id}?", [text], "remove it")):
+            await self.context.jobs.run(lambda: self.bench.remove_window(window.id))
 
 
 def _range(window: Window) -> Range:

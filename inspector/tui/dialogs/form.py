@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Label
 
 from inspector.model.errors import InspectorError
-from inspector.tui.screens.dialog import Dialog
+from inspector.tui.dialogs.dialog import Dialog
 from inspector.tui.text import DOUBT, MUTED, say
 from inspector.tui.widgets.filter_bar import Field
 from inspector.tui.widgets.prose import Prose
@@ -26,7 +25,7 @@ class Question(NamedTuple):
 
 
 class Form(Dialog[_Answer]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("down", "app.focus_next"),
         Binding("up", "app.focus_previous"),
     ]
@@ -44,17 +43,16 @@ class Form(Dialog[_Answer]):
         """`read` gets each field's text, and raises `InspectorError` to have it corrected."""
         tab = [("tab", "next field")] if len(questions) > 1 else []
         super().__init__(title, ("enter", verb), *tab, ("esc", "cancel"))
-        self._text, self._questions, self._read = text, questions, read
+        self._read = read
         self._note = Prose([say(note, MUTED)] if note else [], id="note")
-
-    def body(self) -> ComposeResult:
-        yield Prose([say(self._text)], id="lead")
-        width = max(len(question.label) for question in self._questions) + 2
-        for label, value, example in self._questions:
+        self.body = [Prose([say(text)], id="lead")]
+        width = max(len(question.label) for question in questions) + 2
+        for label, value, example in questions:
             field = Field(value, example)
             field.select_on_focus = True
-            yield Horizontal(Label(say(label.ljust(width), "bold")), field, classes="question")
-        yield self._note
+            name = Label(say(label.ljust(width), "bold"))
+            self.body.append(Horizontal(name, field, classes="question"))
+        self.body.append(self._note)
 
     def on_input_submitted(self) -> None:
         try:

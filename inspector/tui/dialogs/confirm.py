@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Button, Input
 
-from inspector.tui.screens.dialog import Dialog
+from inspector.tui.dialogs.dialog import Dialog
 from inspector.tui.text import DOUBT, KEY
 from inspector.tui.widgets.filter_bar import Field
 from inspector.tui.widgets.pager import Pager
@@ -20,7 +18,7 @@ from inspector.tui.widgets.prose import Paragraph, Prose
 
 class Confirm(Dialog[bool]):
     AUTO_FOCUS = "Field, #no"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("y", "agree"),
         Binding("n", "leave"),
         Binding("left,right", "app.focus_next"),
@@ -32,19 +30,14 @@ class Confirm(Dialog[bool]):
         """With a `word`, only typing it agrees."""
         agree = ("enter", f"{verb}, once the word is typed") if word else ("y", verb)
         super().__init__(title, agree, ("esc", "cancel"), step=step)
-        self._text, self._verb, self._word = text, verb, word
-
-    def body(self) -> ComposeResult:
-        reader = Pager(self._text)
-        reader.can_focus = False
-        yield reader
-        if self._word:
-            yield Prose([self._prompt("")], id="prompt")
-            yield Field()
+        self._word, pager = word, Pager(text)
+        pager.can_focus = False
+        if word:
+            self.body = [pager, Prose([self._prompt("")], id="prompt"), Field()]
         else:
-            with Horizontal(id="buttons"):
-                yield Button("Cancel", id="no", compact=True)
-                yield Button(Content(f"Yes, {self._verb}"), id="yes", compact=True)
+            no = Button("Cancel", id="no", compact=True)
+            yes = Button(Content(f"Yes, {verb}"), id="yes", compact=True)
+            self.body = [pager, Horizontal(no, yes, id="buttons")]
 
     def _prompt(self, before: str) -> Content:
         return Content.assemble((before, DOUBT), "Type ", (self._word, KEY), " to go on:")

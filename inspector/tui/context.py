@@ -1,0 +1,85 @@
+"""Holds what the screens of one open store share, so that none needs to know another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.screen import Screen
+
+from inspector.model.text import printable
+from inspector.tui.activity import Activity
+from inspector.tui.jobs import FAILURES
+from inspector.tui.marks import Marks
+from inspector.tui.overview import Overview
+from inspector.tui.session import Session
+from inspector.tui.text import tell
+from inspector.tui.view import View
+from inspector.workbench.bench import Workbench
+from inspector.workbench.live import Live
+from inspector.workbench.views import Row
+
+_Answer = TypeVar("_Answer")
+
+
+class Context:
+    """The main screen makes it and keeps it current. Pages, dialogs and the wizard read it."""
+
+    def __init__(
+        self,
+        app: App[Any],
+        session: Session,
+        bench: Workbench,
+        *,
+        current_row: Callable[[], Row | None],
+        after_repair: Callable[[], None],
+    ) -> None:
+        self._app, self.session, self.jobs = app, session, session.jobs
+        self.bench, self.zone = bench, bench.settings.zone
+        self.current_row, self.after_repair = current_row, after_repair
+        self.view, self.marks, self.activity = View(), Marks(), Activity(self.zone)
+        self.live: Live | None = None
+        self.overview: Overview | None = None
+        self.paused = False
+        self.writers_alarm = ""
+        self.notices: list[tuple[str, str]] = []
+        """Each warning with its style, the most urgent first."""
+
+    @property
+    def why_no_repair(self) -> str:
+        if self.bench.settings.read_only:
+            return "The console was opened with --read-only, so it changes nothing."
+        return self.bench.info.check_only
+
+    @property
+    def can_repair(self) -> bool:
+        return not self.why_no_repair
+
+    def tell(self, message: str) -> None:
+        tell(self._app, message)
+
+    def tell_error(self, error: Exception) -> None:
+        tell(self._app, str(error), bad=True)
+
+    def clear_messages(self) -> None:
+        self._app.clear_notifications()
+
+    def copy(self, lines: Iterable[str], what: str) -> None:
+        self._app.copy_to_clipboard("\n".join(map(printable, lines)))
+        self.tell(f"Sent {what} to the terminal's clipboard. If it refuses, e saves a report.")
+
+    async def ask(self, dialog: Screen[_Answer]) -> _Answer:
+        """Show a dialog and wait for its answer. Only an action under `attempt` may do so."""
+        return await self._app.push_screen_wait(dialog)
+
+    def attempt(self, action: Coroutine[Any, Any, object]) -> None:
+        """Run `action` in a worker that outlives the current page, and show it if it is refused."""
+
+        async def guarded() -> None:
+            try:
+                await action
+            except FAILURES as error:
+                self.tell_error(error)
+
+        self._app.run_worker(guarded())
