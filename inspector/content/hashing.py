@@ -6,7 +6,9 @@ import hashlib
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
-from typing import IO, Any, NamedTuple, Protocol, Self
+from typing import IO, Any, Protocol, Self
+
+from msgspec import Struct
 
 from inspector.content.dos2unix import Dos2UnixHasher
 from inspector.model.digest import SIZES, Digest, unshortened
@@ -34,7 +36,7 @@ class Hasher(Protocol):
     def copy(self) -> Self: ...
 
 
-class Hashed(NamedTuple):
+class Hashed(Struct, frozen=True):
     digests: tuple[Digest, ...]
     """There is one for each algorithm, in the order asked for."""
     size: int
@@ -77,7 +79,7 @@ def hash_chunks(
 ) -> Hashed:
     """Hash a stream in one pass, and `feed` it to `sinks` too. `size` is as for `new_hasher`."""
     hashers = [new_hasher(name, size, recipe) for name in algorithms]
-    total = feed(chunks, [*(hasher.update for hasher in hashers), *sinks], limit)
+    total = feed(chunks, [hasher.update for hasher in hashers] + list(sinks), limit)
     digits = [hasher.hexdigest() for hasher in hashers]
     return Hashed(tuple(map(Digest, algorithms, digits)), total)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.content.compare import Comparison, ZeroScan
-from inspector.content.hashing import digest_of, new_hasher
+from inspector.content.hashing import digest_of, hash_chunks, new_hasher
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import SIZES
 from tests.support.cli import require_tool
@@ -121,3 +121,12 @@ def test_zeros_that_belong_are_told_from_zeros_that_a_crash_left(data, zero_fill
     scan.update(data)
 
     assert scan.zero_filled == zero_filled
+
+
+def test_a_stream_is_hashed_and_passed_on_up_to_the_chunk_that_exceeds_the_limit():
+    passed = []
+
+    hashed = hash_chunks([b"ab", b"c", b"d"], ["md5", "sha1"], sinks=[passed.append], limit=2)
+
+    assert hashed.digests == (digest_of(b"abc", "md5"), digest_of(b"abc", "sha1"))
+    assert (hashed.size, passed) == (3, [b"ab", b"c"])

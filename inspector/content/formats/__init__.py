@@ -22,7 +22,7 @@ def inspect_format(
 
 @cache
 def _inspector() -> Callable[[BinaryIO, str, int, bool], FormatCheck | None]:
-    """The checks are slow to import, and most manifests need none. So they load on first use."""
+    """The checks are slow to import, and most manifests need none, so they load on first use."""
     from inspector.content.formats.detect import inspect
 
     return inspect

@@ -133,15 +133,14 @@ def _can_compute(algorithm: str) -> bool:
 def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = False) -> str:
     """The fingerprint of the bytes. Raises unless they have the step's size and hash."""
     ours = new_hasher(OWN_ALGORITHM)
-    digests, size = hash_chunks(
-        chunks, [step.digest.algorithm], step.size, sinks=[ours.update], limit=step.size
-    )
-    if size > step.size:
+    algorithms = [step.digest.algorithm]
+    hashed = hash_chunks(chunks, algorithms, step.size, sinks=[ours.update], limit=step.size)
+    if hashed.size > step.size:
         raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
-    if size < step.size:
-        short = f"The origin sent {size:,} of {step.size:,} bytes."
+    if hashed.size < step.size:
+        short = f"The origin sent {hashed.size:,} of {step.size:,} bytes."
         raise OriginError(short, retryable=True) if fetched else RepairError(short)
-    if step.digest not in digests:
+    if step.digest not in hashed.digests:
         raise RepairError(
             f"The download does not have the hash {step.digest} that the plan expects.",
             hint="Check the store again: the origin may have changed.",

@@ -6,8 +6,9 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, BinaryIO, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from inspector.content.compare import ZeroScan
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 
-class OpenCopy(NamedTuple):
+class OpenCopy(Struct, frozen=True):
     stream: BinaryIO
     size: int
     mtime: float | None = None
