@@ -31,6 +31,9 @@ class Child(subprocess.Popen[bytes]):
         self._own_group, self._grace = own_group, grace
         self.open_pipes = [pipe for pipe in (self.stdout, self.stderr) if pipe]
         """The pipes whose end `read` has not reached."""
+        self._selector = selectors.PollSelector()  # this kind holds no descriptor to close
+        for pipe in self.open_pipes:
+            self._selector.register(pipe, selectors.EVENT_READ, pipe)
 
     def __exit__(self, *_: object) -> None:
         self.end()
@@ -44,11 +47,12 @@ class Child(subprocess.Popen[bytes]):
 
     def read(self, seconds: float) -> dict[IO[bytes], bytes]:
         """The next chunk of each pipe that is ready within `seconds`. Its last chunk is empty."""
-        with selectors.PollSelector() as selector:
-            for pipe in self.open_pipes:
-                selector.register(pipe, selectors.EVENT_READ, pipe)
-            chunks = {key.data: os.read(key.fd, _CHUNK) for key, _ in selector.select(seconds)}
-        self.open_pipes = [pipe for pipe in self.open_pipes if chunks.get(pipe) != b""]
+        chunks = {}
+        for key, _ in self._selector.select(seconds):
+            chunks[key.data] = os.read(key.fd, _CHUNK)
+            if not chunks[key.data]:
+                self._selector.unregister(key.fd)
+                self.open_pipes.remove(key.data)
         return chunks
 
     def exit_code(self, seconds: float) -> int | None:
