@@ -35,6 +35,7 @@ ENDING = re.compile(r"(?:\.tar)?\.\w{1,8}$")
 
 _NAMED_BY_HASH = re.compile(r"(?:^|[/_:-])[0-9a-f]{12,}(?:\.(?:bin|blob|body|cache|data?))?$")
 _RESERVED_IDS = ("index:", "remains:", "record:", "key:")
+_OPTIONAL = ("path", "source", "size", "time", "mtime", "writer", "etag", "version")
 _BYTES_HELD, _BYTES_OF_AN_ENTRY = 16 << 20, 600
 
 
@@ -64,10 +65,12 @@ class EntryMaker:
         self._layout, self._roles = survey.layout, survey.roles
         self._origin, self._placement = options.origin, placement
         self._identify, self._read_hash = identifier(survey.layout), hash_reader(survey, options)
-        self._get = {role: getter(route) for role, route in survey.roles.routes.items()}
-        self._key_is_path = survey.roles.routes.get("path") == survey.roles.routes.get("key")
+        routes = survey.roles.routes
+        self._getters = [getter(routes[role]) if role in routes else None for role in _OPTIONAL]
+        self._key_is_path = routes.get("path") == routes.get("key")
+        self._one_per_row = survey.layout.rows_share_keys
         self._tails: Tails | None = None
-        sample = survey.sample if survey.roles.routes else ()
+        sample = survey.sample if routes else ()
         self.sample = list(filter(None, map(self.entry_of, sample)))
         """The entries of the survey's sample, without their files."""
 
@@ -75,28 +78,31 @@ class EntryMaker:
         self, record: Any, raw: str = "", locator: Any = "", *, holds_files: bool = False
     ) -> Entry | None:
         """None is for what is no record. With `holds_files`, the entry has the file it names."""
-        layout, roles, get = self._layout, self._roles, self._get
+        layout, roles, placement = self._layout, self._roles, self._placement
         identity, recorded = self._identify(record), self._read_hash(record)
         if identity is None:
             return _nameless(raw, recorded) if recorded else None
         if recorded is None and (self._is_remark(identity, record) or is_mere_use(record, layout)):
             return None
+        get_path, get_source, get_size, get_time, get_mtime, get_writer, get_etag, get_version = (
+            self._getters
+        )
         spelled = identity if self._key_is_path else None
-        if not spelled and "path" in get:
-            spelled = as_text(get["path"](record))
+        if get_path and not spelled:
+            spelled = as_text(get_path(record))
         key = spelled or identity
-        source = as_text(get["source"](record)) if "source" in get else None
+        source = as_text(get_source(record)) if get_source else None
         if source and source[0] != "/" and "://" not in source:
             source = None
         path = name = flaw = None
         if "://" in key and URL.match(key):
             source = source or key
         elif spelled:
-            path = self._placement.path_of(spelled) if holds_files else None
-            name = self._placement.name_of(spelled) if self._placement.backslashes else None
+            path = placement.path_of(spelled) if holds_files else None
+            name = placement.name_of(spelled) if placement.backslashes else None
         if roles.key_names_object and identity != key:
             name = identity
-        if layout.rows_share_keys:
+        if self._one_per_row:
             identity = f"record:{locator}"
         elif identity.startswith(_RESERVED_IDS):
             identity = f"key:{identity}"
@@ -104,21 +110,24 @@ class EntryMaker:
             flaw = self._flaw_of_hash(record, holds_bytes=holds_files or bool(layout.body))
         if holds_files and not path:
             flaw = flaw or NO_FILE
-        return Entry(
+        zones, day_first = roles.zones, roles.day_first
+        return Entry(  # Naming every argument would slow the reading of a large index.
             identity,
             key,
             recorded,
             path,
             CACHED if path else 0,
             raw,
-            size=read_size(get["size"](record)) if "size" in get else None,
-            written_at=self._time_of(record, "time") if "time" in get else None,
-            source=source,
-            writer=as_text(get["writer"](record)) if "writer" in get else None,
-            object_mtime=self._time_of(record, "mtime") if "mtime" in get else None,
-            etag=as_text(get["etag"](record)) if "etag" in get else None,
-            version=as_text(get["version"](record)) if "version" in get else None,
-            name=name,
+            read_size(get_size(record)) if get_size else None,
+            parse_time(get_time(record), zones["time"], day_first=day_first) if get_time else None,
+            source,
+            as_text(get_writer(record)) if get_writer else None,
+            parse_time(get_mtime(record), zones["mtime"], day_first=day_first)
+            if get_mtime
+            else None,
+            as_text(get_etag(record)) if get_etag else None,
+            as_text(get_version(record)) if get_version else None,
+            name,
             locator=locator if layout.format == SQLITE else "",
             flaw=flaw,
         )
@@ -142,10 +151,6 @@ class EntryMaker:
     def match(self, entry: Entry) -> Entry:
         """One entry that was read by itself, marked as in the last `match_all`."""
         return self._tails.mark(entry) if self._tails else entry
-
-    def _time_of(self, record: Any, role: str) -> float | None:
-        roles = self._roles
-        return parse_time(self._get[role](record), roles.zones[role], day_first=roles.day_first)
 
     def _is_remark(self, name: str, record: Any) -> bool:
         """Whether a member of the map is about the index itself, as its version is."""

@@ -40,10 +40,10 @@ class Tails:
             self._sources.add(entry.source)
 
     def mark(self, entry: Entry) -> Entry:
-        name_tail, name_is_shared = source = self._names.tail_of(entry.origin_name)
-        if entry.source != entry.origin_name:
-            source = self._sources.tail_of(entry.source)
-        source_tail, source_is_shared = source
+        name, source = entry.origin_name, entry.source
+        name_tail, name_is_shared = source_tail, source_is_shared = self._names.tail_of(name)
+        if source != name:
+            source_tail, source_is_shared = self._sources.tail_of(source)
         namesake = Trait.NAMESAKE if name_is_shared or source_is_shared else 0
         return replace(entry, traits=entry.traits | namesake, tails=(name_tail, source_tail))
 

@@ -69,6 +69,9 @@ def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[
             deleted_at = {identify(each): start for each, _, start in found if _is_tombstone(each)}
             file.seek(len(encoding.bom))
         records = json_lines.read_records(lines_from(file.readline), layout.keyed, damage)
+        if not deleted_at:
+            yield from records
+            return
         for record, raw, start in records:
-            if not deleted_at or start > deleted_at.get(identify(record), -1):
+            if start > deleted_at.get(identify(record), -1):
                 yield record, raw, start
