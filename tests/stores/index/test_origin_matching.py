@@ -1,5 +1,6 @@
 import pytest
 
+from tests.stores.index.support import opened
 from tests.support.scenes import payload, put, put_json, rot, sha256, snapshot
 
 HOST = "https://example.invalid/"
@@ -75,3 +76,18 @@ def test_a_manifest_may_list_urls(cli, tmp_path):
     text = "".join(f"{digest}  {HOST}pub/{name}\n" for name, digest in sums.items())
     put(tmp_path / "agent/SHA256SUMS", text.encode())
     cli("check", "agent/SHA256SUMS", "--origin", "mirror")
+
+
+@pytest.mark.parametrize("room", [0, 1000], ids=["none fits", "one fits"])
+def test_an_index_too_large_to_hold_reads_the_same(tmp_path, monkeypatch, room):
+    records = {f"{HOST}a/x.tar": ONE, f"{HOST}b/x.tar": OTHER, f"{HOST}b/y.tar": OTHER}
+    stage(tmp_path, records, {"x.tar": ONE})
+    index = tmp_path / ARGS[0]
+    index.write_text(index.read_text().rstrip()[:-1] + ', "torn')
+    store = opened(index, origin=str(tmp_path / "mirror"))
+    held = list(store.entries())
+
+    monkeypatch.setattr("inspector.stores.index.entries._BYTES_HELD", room)
+
+    assert list(store.entries()) == held
+    assert [entry.tails for entry in held] == [(2, 2), (2, 2), (2, 2), ()]
