@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from contextlib import ExitStack
@@ -9,10 +10,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from inspector.model.text import byte_size, printable
-from inspector.workbench.views import Progress
 
 if TYPE_CHECKING:
     import rich.progress
+
+    from inspector.workbench.views import Progress
 
 _FIRST_AFTER, _EVERY = 0.2, 0.1
 
@@ -22,7 +24,7 @@ class ProgressBar(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.wanted = sys.stderr.isatty()
+        self.wanted = sys.stderr.isatty() and os.getenv("TERM") not in ("dumb", "unknown")
         self._next_draw = time.monotonic() + _FIRST_AFTER
 
     @property
@@ -48,20 +50,21 @@ class ProgressBar(ExitStack):
         from rich.console import Console
         from rich.table import Column
 
-        text = Column(no_wrap=True, overflow="crop", ratio=1)
+        console = Console(stderr=True)
+        # The line leaves room for the echo of Ctrl-C, since a line that wraps is not erased.
+        text = Column(no_wrap=True, overflow="crop", max_width=max(console.width - 30, 1))
         bar = progress.Progress(
             progress.BarColumn(20),
             progress.TaskProgressColumn(),
             progress.TextColumn("{task.description}", markup=False, table_column=text),
-            console=Console(stderr=True),
+            console=console,
             auto_refresh=False,  # A check forks its workers, which is unsafe beside a thread.
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
-            expand=True,
         )
         self.enter_context(bar).add_task("", total=1)
-        bar.console.show_cursor()  # A killed command would otherwise leave the cursor hidden.
+        console.show_cursor()  # A killed command would otherwise leave the cursor hidden.
         return bar
 
 

@@ -40,14 +40,14 @@ def _run(session: Session) -> int:
                 app.run()
         finally:
             if session.jobs.is_writing:
-                _tell("Stopping the repair at its next safe point.")
+                _print("Stopping the repair at its next safe point.")
             session.close()
             for line in session.farewell():
-                _tell(line)
+                _print(line)
     return app.return_code or 0
 
 
-def _tell(line: str) -> None:
+def _print(line: str) -> None:
     with suppress(OSError):  # The terminal may be gone.
         print(line, flush=True)
 

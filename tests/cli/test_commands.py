@@ -229,13 +229,15 @@ def test_every_command_has_help(cli):
 
 def test_headless_commands_never_import_textual(incident):
     script = (
-        "import sys; from inspector.cli import main; main(); assert 'textual' not in sys.modules"
+        "import sys; from inspector.cli import main; main();"
+        "assert not {'textual', 'rich'} & set(sys.modules)"
     )
     for args in (("--help",), ("repair", *AGENT, "--yes")):
         subprocess.run([sys.executable, "-c", script, *args], check=True, capture_output=True)
 
 
-def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(cli):
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(cli, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     lines = (f"{sha256(put(f'f{n}', payload(str(n), 100_000)))}  f{n}\n" for n in range(6))
     put("SHA256SUMS", "".join(lines), LATER)
     command = [*PROGRAM, "check", "SHA256SUMS", "--limit-rate", "600k"]
@@ -249,4 +251,5 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(cli):
 
     assert b" of 6 " in shown
     assert b"/s" in shown
+    assert b"\x1b[?25h" in shown.partition(b" of 6 ")[0], "a kill would leave the cursor hidden"
     assert subprocess.run(command[:-2], capture_output=True, check=True).stderr == b""

@@ -27,7 +27,7 @@ class Confirm(Dialog[bool]):
     def __init__(
         self, title: str, text: Sequence[Paragraph], verb: str, *, word: str = "", step: str = ""
     ) -> None:
-        """With a `word`, only typing it agrees."""
+        """If there is a `word`, the only way to agree is to type it."""
         agree = ("enter", f"{verb}, once the word is typed") if word else ("y", verb)
         super().__init__(title, agree, ("esc", "cancel"), step=step)
         self._word, pager = word, Pager(text)

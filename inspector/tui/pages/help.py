@@ -1,4 +1,4 @@
-"""The help: what to do first, every key, the filter's terms and the verdicts."""
+"""The help page: what to do first, every key, the filter's terms and the verdicts."""
 
 from __future__ import annotations
 

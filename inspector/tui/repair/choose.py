@@ -17,7 +17,7 @@ from inspector.workbench.plans import Request
 
 
 class Choose(Dialog[tuple[Scope, Request]]):
-    """Answers with a scope, and a request that holds only the switches."""
+    """It answers with a scope, and a request that holds only the switches."""
 
     BINDINGS = SWITCH_KEYS
 

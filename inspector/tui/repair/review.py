@@ -19,7 +19,7 @@ from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
 
 
 class ReviewPlan(Dialog[Proposal]):
-    """Answers only with a proposal that has been confirmed."""
+    """It answers only with a proposal that has been confirmed."""
 
     DEFAULT_CLASSES = "large"
     BINDINGS = [

@@ -47,7 +47,7 @@ def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
 
 
 def in_console_words(reason: str) -> str:
-    """A skip's reason names options of the command line, which are switches here."""
+    """Reword the reason for a skip: it names command-line options, which are switches here."""
     for verdict in ASKS:
         reason = reason.replace(f"say --verdict {verdict}", "press a")
     reason = reason.replace("press a --evict-only", "press a and e")

@@ -7,7 +7,6 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -66,10 +65,10 @@ class Board(Screen[None]):
         self._strip, self._detail = TimelineStrip(context.zone), Detail()
         self._pane, self._keys = ActivityPane(context.activity), KeyBar(pinned=2)
         self._revision = -1
-        self._filter_error = self._failure = ""
+        self.filter_error = self._failure = ""
         self._listing = Follower(
             context.jobs,
-            self._stage,
+            self._store_state,
             self._select,
             self._show_listing,
             self._fail,
@@ -77,7 +76,7 @@ class Board(Screen[None]):
         )
         self._overviews = Follower(
             context.jobs,
-            lambda: (self._stage(), self._slices(), bench.windows(), context.writers_alarm),
+            lambda: (self._store_state(), self._slices(), bench.windows(), context.writers_alarm),
             lambda: take_overview(bench, self._slices()),
             self._show_overview,
             self._fail,
@@ -90,6 +89,10 @@ class Board(Screen[None]):
             lambda alarm: setattr(context, "writers_alarm", alarm),
             self._fail,
         )
+
+    @property
+    def is_typing(self) -> bool:
+        return self.focused is self.filter_bar.field
 
     def compose(self) -> ComposeResult:
         yield Header(self.context)
@@ -127,20 +130,16 @@ class Board(Screen[None]):
         self._overviews.hurry()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._filter_error = ""
+        self.filter_error = ""
         try:
             typed = parse_filter(event.value, now=time.time(), zone=self.context.zone)
         except UsageError as error:
-            self._filter_error = str(error)
+            self.filter_error = str(error)
             self.show_status()
         else:
             self.change_view(replace(self.context.view, text=event.value.strip(), typed=typed))
 
-    def keep_filter(self) -> None:
-        if not self._filter_error:
-            self.set_focus(self.table)
-
-    def on_descendant_focus(self, _: events.DescendantFocus) -> None:
+    def on_descendant_focus(self) -> None:
         self.show_status()
 
     def on_entry_table_header_clicked(self, event: EntryTable.HeaderClicked) -> None:
@@ -154,7 +153,7 @@ class Board(Screen[None]):
             earlier=bool(row and row.checked_at and row.checked_at < self._earlier_than()),
         )
 
-    def _stage(self) -> object:
+    def _store_state(self) -> object:
         return self.bench.revision, self.bench.is_checked
 
     def _slices(self) -> int:
@@ -243,17 +242,15 @@ class Board(Screen[None]):
             facts.append(say(f"{shown:,} shown" if self.table.view == view else "looking", MUTED))
         if marked:
             facts.append(say(f"* {marked:,} marked", KEY))
-        self.filter_bar.show(
-            Content("  ").join(facts), editing=self.focused is self.filter_bar.field
-        )
-        self.context.notices = list(self._noteworthy())
+        self.filter_bar.show(Content("  ").join(facts), editing=self.is_typing)
+        self.context.notices = list(self._current_notices())
         self._notices.show(self.context.notices)
         self._keys.show(*self._hints())
 
-    def _noteworthy(self) -> Iterator[tuple[str, str]]:
+    def _current_notices(self) -> Iterator[tuple[str, str]]:
         live, overview = self.context.live, self.context.overview
-        if self._filter_error:
-            yield self._filter_error, DOUBT
+        if self.filter_error:
+            yield self.filter_error, DOUBT
         if live and live.mode is Mode.NOT_WATCHING:
             yield f"What is shown may be out of date. {live.reason}", FAULT
         if self._failure:
@@ -271,7 +268,7 @@ class Board(Screen[None]):
             yield f"Polling, so changes show late: {live.reason}", MUTED
 
     def _hints(self) -> Iterator[Hint]:
-        if self.focused is self.filter_bar.field:
+        if self.is_typing:
             yield from (("enter", "keep the filter"), ("esc", "clear it"))
             return
         if self.context.paused:

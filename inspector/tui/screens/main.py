@@ -1,7 +1,6 @@
 """Does what the keys of the main screen ask.
 
-The wizard, the audit and the pages that use them are imported on first use, since the repair
-engine would add a tenth to the console's start.
+Pages, dialogs and the wizard are imported on first use: they would add a tenth to the start.
 """
 
 from __future__ import annotations
@@ -16,15 +15,7 @@ from textual.binding import Binding
 from inspector.model.query import Query
 from inspector.model.verdict import FAULTS
 from inspector.tui.commands import COMMANDS, Command
-from inspector.tui.compare import choose_and_compare
 from inspector.tui.overview import Overview
-from inspector.tui.pages.about import about_page
-from inspector.tui.pages.activity import ActivityScreen
-from inspector.tui.pages.entry import EntryScreen
-from inspector.tui.pages.help import help_page
-from inspector.tui.pages.payload import payload_page
-from inspector.tui.pages.provenance import copy_proof
-from inspector.tui.report import save_report
 from inspector.tui.screens.board import Board
 
 if TYPE_CHECKING:
@@ -32,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class MainScreen(Board):
-    # With priority each key acts before the next is routed, as a slow link sends them in a bunch.
+    # A slow link sends keys in a bunch. With priority, each acts before the next is routed.
     BINDINGS = [
         Binding(key, command.action, priority=not command.action.startswith("app."))
         for command in COMMANDS
@@ -41,7 +32,7 @@ class MainScreen(Board):
     _last_marked: int | None = None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.focused is not self.filter_bar.field or action in ("explain", "back")
+        return not self.is_typing or action in ("explain", "back")
 
     async def perform(self, command: Command) -> None:
         self.set_focus(self.table)
@@ -83,8 +74,11 @@ class MainScreen(Board):
         self.app.push_screen(TimelineScreen(self.context, self.filter_by))
 
     def action_explain(self) -> None:
-        if self.focused is self.filter_bar.field:
-            self.keep_filter()
+        from inspector.tui.pages.entry import EntryScreen
+
+        if self.is_typing:
+            if not self.filter_error:
+                self.set_focus(self.table)
         elif row := self.table.current:
             page = EntryScreen(
                 self.context, row, lambda: self.context.attempt(self.wizard.repair(entry=row))
@@ -92,12 +86,18 @@ class MainScreen(Board):
             self.app.push_screen(page)
 
     def action_activity(self) -> None:
+        from inspector.tui.pages.activity import ActivityScreen
+
         self.app.push_screen(ActivityScreen(self.context))
 
     def action_about(self) -> None:
+        from inspector.tui.pages.about import about_page
+
         self.app.push_screen(about_page(self.context))
 
     def action_payload(self) -> None:
+        from inspector.tui.pages.payload import payload_page
+
         if row := self.table.current:
             self.app.push_screen(payload_page(self.context, row))
 
@@ -107,12 +107,18 @@ class MainScreen(Board):
         self.app.push_screen(audit_page(self.context))
 
     def action_help(self) -> None:
+        from inspector.tui.pages.help import help_page
+
         self.app.push_screen(help_page(self.context))
 
     def action_compare(self) -> None:
+        from inspector.tui.compare import choose_and_compare
+
         self.context.attempt(choose_and_compare(self.context, self.table.numbers))
 
     def action_copy(self) -> None:
+        from inspector.tui.pages.provenance import copy_proof
+
         if row := self.table.current:
             self.context.attempt(copy_proof(self.context, row))
 
@@ -121,6 +127,8 @@ class MainScreen(Board):
             self.context.copy([row.key], "the key")
 
     def action_report(self) -> None:
+        from inspector.tui.report import save_report
+
         self.context.attempt(save_report(self.context))
 
     def action_check_again(self) -> None:
@@ -146,7 +154,7 @@ class MainScreen(Board):
         self.change_view(self.context.view.sorted_by(self.context.view.order))
 
     def action_back(self) -> None:
-        if self.context.view.is_filtered or self.focused is self.filter_bar.field:
+        if self.context.view.is_filtered or self.is_typing:
             self.set_focus(self.table)
             self.filter_by("")
             self.change_view(replace(self.context.view, text="", typed=Query(), faults_only=False))

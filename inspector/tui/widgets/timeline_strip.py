@@ -34,7 +34,7 @@ class TimelineStrip(Widget):
             ends = (clock(moment, self._zone) for moment in (timeline.start, timeline.end))
             self._margin = _SHORT if max(map(len, ends)) < _SHORT else _LONG
             if len(timeline.writes) != self.slices(self.app.size.width):
-                return  # one of the right width is on its way
+                return  # A timeline of the right width is on its way.
         self.display = timeline is not None
         if (timeline, windows) != (self._timeline, self._windows):
             self._timeline, self._windows = timeline, windows

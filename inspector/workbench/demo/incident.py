@@ -1,4 +1,4 @@
-"""A night of backups, an outage in the middle of it, and one object that really rots."""
+"""Stages a night of backups, an outage in the middle of it, and one object that really rots."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from inspector.model.errors import UsageError
 from inspector.system.locks import try_flock
@@ -45,20 +46,21 @@ def stage(folder: str, *, now: float | None = None) -> Settings:
 def running(
     folder: str | None, *, writing: bool = True, now: float | None = None
 ) -> Iterator[Settings]:
-    """With no folder, everything lies in a scratch one, our own state too, and is then removed."""
+    """With no `folder`, it all lies in a scratch one, our own state too, which is then removed."""
     with ExitStack() as stack:
         if folder is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-demo-"))
             stack.enter_context(_state_in(os.path.join(folder, "state")))
         _require_empty(folder)
-        backups, index = os.path.join(folder, "backups"), os.path.join(folder, "agent/cache.json")
+        backups, store = os.path.join(folder, "backups"), os.path.join(folder, "agent")
+        index = os.path.join(store, "cache.json")
         os.makedirs(backups)
-        os.makedirs(os.path.dirname(index))
+        os.makedirs(store)
         server = stack.enter_context(serving(backups))
         agent, sums = NaiveAgent(index, server.url), os.path.join(backups, "SHA256SUMS")
         _play_the_night(backups, sums, server, agent, time.time() if now is None else now)
         if writing:
-            stack.enter_context(_agent_at_work(backups, os.path.dirname(index), agent))
+            stack.enter_context(_agent_at_work(backups, store, agent))
         yield Settings(index, origin=server.url, expected=(sums,))
 
 
@@ -71,17 +73,17 @@ def _require_empty(folder: str) -> None:
 
 
 def _play_the_night(backups: str, sums: str, server: Server, agent: NaiveAgent, now: float) -> None:
-    chance, outage = random.Random(7), now - _OUTAGE
+    rng, outage = random.Random(7), now - _OUTAGE
     events = [(outage + after, key, size, cut) for key, (size, cut, after) in _CUT_OFF.items()]
     events.append((now - _NIGHT + 25 * _MINUTE, _ROTTEN, 210 * _KIB, 0))
     # A fifth of the routine work falls in the busy minutes around the outage.
     moments = sorted(
-        chance.gauss(outage + 80, 170) if number % 5 == 0 else now - chance.uniform(60, _NIGHT)
+        rng.gauss(outage + 80, 170) if number % 5 == 0 else now - rng.uniform(60, _NIGHT)
         for number in range(_ROUTINE_OBJECTS)
     )
     for number, moment in enumerate(moments, 1):
-        key = chance.choice(_ROUTINE).format(number)
-        events.append((moment, key, chance.randrange(4 * _KIB, 96 * _KIB), 0))
+        key = rng.choice(_ROUTINE).format(number)
+        events.append((moment, key, rng.randrange(4 * _KIB, 96 * _KIB), 0))
     with open(sums, "w") as listing:
         for moment, key, size, cut in sorted(events):
             digest = _back_up(backups, key, size, moment - 10 * _MINUTE)
@@ -95,20 +97,17 @@ def _play_the_night(backups: str, sums: str, server: Server, agent: NaiveAgent, 
 def _back_up(backups: str, key: str, size: int, moment: float) -> str:
     path, data = os.path.join(backups, key), random.Random(key).randbytes(size)
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "wb") as file:
-        file.write(data)
+    Path(path).write_bytes(data)
     os.utime(path, (moment, moment))
     return hashlib.sha256(data).hexdigest()
 
 
 def _flip_a_bit(path: str) -> None:
-    """As a bad disk does it: the size and the mtime stay."""
+    """Damage a file as a bad disk does, leaving its size and mtime as they were."""
     before = os.stat(path)
-    with open(path, "r+b") as file:
-        file.seek(before.st_size // 2)
-        byte = file.read(1)[0]
-        file.seek(-1, os.SEEK_CUR)
-        file.write(bytes([byte ^ 1]))
+    data = bytearray(Path(path).read_bytes())
+    data[len(data) // 2] ^= 1
+    Path(path).write_bytes(data)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 

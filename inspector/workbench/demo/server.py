@@ -1,4 +1,4 @@
-"""The demo's origin: a folder served on loopback, over a link that can be made to fail."""
+"""Serves the demo's backups on loopback, over a link that can be made to fail."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Server(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}/"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up is no news, and must not print over the console."""
+        """Say nothing of a client that hangs up, since that would print over the console."""
 
 
 class _Handler(SimpleHTTPRequestHandler):
