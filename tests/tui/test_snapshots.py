@@ -20,7 +20,7 @@ SCREENS = {
 @pytest.mark.parametrize("screen", SCREENS)
 def test_the_screen_looks_as_it_did(snap_compare, poisoned, monkeypatch, screen, size):
     monkeypatch.setattr(time, "time", lambda: LATER)
-    monkeypatch.setattr("inspector.system.processes.last_boot", lambda: LATER - 600)
+    monkeypatch.setattr("inspector.workbench.bench.last_boot", lambda: LATER - 600)
     # Which of two faults is found first is up to the threads.
     del poisoned.records["db/cut-2"]
     poisoned.save()
