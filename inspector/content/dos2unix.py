@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from copy import copy
-from typing import Self
 
 BY_FILE = "md5-dos2unix"
 """The start of the file says whether it is text, as in DVC 2."""
@@ -38,14 +37,10 @@ class Dos2UnixHasher:
                     self._is_text = None
 
     def hexdigest(self) -> str:
-        ended = self.copy()
+        ended = copy(self)
+        ended._md5 = self._md5.copy()
         ended._take(b"", ends_block=True)
         return ended._md5.hexdigest()
-
-    def copy(self) -> Self:
-        twin = copy(self)
-        twin._md5 = self._md5.copy()
-        return twin
 
     def _take(self, piece: bytes | memoryview, *, ends_block: bool) -> None:
         if self._is_text is False:

@@ -6,7 +6,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
-from typing import IO, Any, Protocol, Self
+from typing import IO, Any, Protocol
 
 from msgspec import Struct
 
@@ -32,8 +32,6 @@ class Hasher(Protocol):
     def update(self, data: bytes | memoryview, /) -> object: ...
 
     def hexdigest(self) -> str: ...
-
-    def copy(self) -> Self: ...
 
 
 class Hashed(Struct, frozen=True):
@@ -102,15 +100,12 @@ class _Running:
     def hexdigest(self) -> str:
         return f"{self._value:0{self._size * 2}x}"
 
-    def copy(self) -> _Running:
-        return _Running(self._advance, self._value, self._size)
-
 
 class _Shortened:
     """The first hex digits of another hash."""
 
-    def __init__(self, inner: Hasher, digits: int) -> None:
-        self._inner, self._digits = inner, digits
+    def __init__(self, algorithm: str, digits: int) -> None:
+        self._inner, self._digits = new_hasher(algorithm), digits
 
     def update(self, data: bytes | memoryview, /) -> None:
         self._inner.update(data)
@@ -118,15 +113,13 @@ class _Shortened:
     def hexdigest(self) -> str:
         return self._inner.hexdigest()[: self._digits]
 
-    def copy(self) -> _Shortened:
-        return _Shortened(self._inner.copy(), self._digits)
-
 
 class _Framed:
-    """Hashes a recipe's texts among the bytes."""
+    """Hashes a recipe's texts among the bytes. Asking for the digest ends the stream."""
 
-    def __init__(self, inner: Hasher, texts: list[tuple[int, bytes]], offset: int = 0) -> None:
-        self._inner, self._texts, self._offset = inner, texts, offset
+    def __init__(self, inner: Hasher, recipe: Recipe, size: int) -> None:
+        self._inner, self._offset = inner, 0
+        self._texts = [(at, text.replace("{size}", str(size)).encode()) for at, text in recipe]
 
     def update(self, data: bytes | memoryview, /) -> None:
         rest = memoryview(data)
@@ -138,17 +131,9 @@ class _Framed:
         self._offset += len(rest)
 
     def hexdigest(self) -> str:
-        ended = self._inner.copy()
-        for _, text in self._texts:
-            ended.update(text)
-        return ended.hexdigest()
-
-    def copy(self) -> _Framed:
-        return _Framed(self._inner.copy(), self._texts, self._offset)
-
-
-def _shortened(algorithm: str, digits: int) -> _Shortened:
-    return _Shortened(new_hasher(algorithm), digits)
+        self._inner.update(b"".join(text for _, text in self._texts))
+        self._texts = []
+        return self._inner.hexdigest()
 
 
 def needs_size(algorithm: str, recipe: Recipe = ()) -> bool:
@@ -161,10 +146,7 @@ def new_hasher(algorithm: str, size: int = 0, recipe: Recipe = ()) -> Hasher:
     if algorithm.startswith("git-"):
         algorithm, recipe = algorithm.removeprefix("git-"), _GIT_BLOB
     hasher = constructor(algorithm)()
-    if not recipe:
-        return hasher
-    texts = [(at, text.replace("{size}", str(size)).encode()) for at, text in recipe]
-    return _Framed(hasher, texts)
+    return _Framed(hasher, recipe, size) if recipe else hasher
 
 
 @cache
@@ -174,7 +156,7 @@ def constructor(algorithm: str) -> Callable[[], Hasher]:
     if algorithm == "sha256-128":
         make = constructor("sha256-first32")
     elif short := unshortened(algorithm):
-        make = partial(_shortened, *short)
+        make = partial(_Shortened, *short)
     elif algorithm.startswith("md5-dos2unix"):
         make = partial(Dos2UnixHasher, algorithm)
     elif algorithm == "blake3":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from inspector.content.hashing import new_hasher
+from inspector.content.hashing import digest_of, new_hasher
 
 _MIB = 1 << 20
 _USUAL_PART_SIZES = tuple(mib * _MIB for mib in (8, 5, 16, 15, 64, 100, 128))
@@ -16,23 +16,21 @@ class PartedHasher:
 
     def __init__(self, algorithm: str, part_size: int) -> None:
         self._algorithm, self._part_size = algorithm, part_size
-        self._joined, self._part = new_hasher(algorithm), new_hasher(algorithm)
+        self._joined, self._part = b"", new_hasher(algorithm)
         self._room = part_size
 
     def update(self, data: bytes | memoryview, /) -> None:
         rest = memoryview(data)
         while rest:
             if not self._room:
-                self._joined.update(bytes.fromhex(self._part.hexdigest()))
+                self._joined += bytes.fromhex(self._part.hexdigest())
                 self._part, self._room = new_hasher(self._algorithm), self._part_size
             piece, rest = rest[: self._room], rest[self._room :]
             self._part.update(piece)
             self._room -= len(piece)
 
     def hexdigest(self) -> str:
-        ended = self._joined.copy()
-        ended.update(bytes.fromhex(self._part.hexdigest()))
-        return ended.hexdigest()
+        return digest_of(self._joined + bytes.fromhex(self._part.hexdigest()), self._algorithm).hex
 
 
 def likely_part_sizes(size: int, parts: int, told: int | None = None) -> list[int]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
 from typing import BinaryIO
 
 from inspector.model.format_check import FormatCheck
@@ -17,12 +15,7 @@ def inspect_format(
     `decompress` also verifies streams and CRCs. The stream is left at any position, and its
     errors pass through.
     """
-    return _inspector()(stream, name, size, decompress)
-
-
-@cache
-def _inspector() -> Callable[[BinaryIO, str, int, bool], FormatCheck | None]:
-    """The checks are slow to import, and most manifests need none, so they load on first use."""
+    # The checks are slow to import, and most manifests need none.
     from inspector.content.formats.detect import inspect
 
-    return inspect
+    return inspect(stream, name, size, decompress)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import zlib
 from collections.abc import Generator, Iterator
-from typing import Protocol
+from typing import Any
 
 from inspector.content.formats.base import CHUNK, Budget, UndecidedError
 
@@ -23,18 +23,8 @@ class CorruptError(Exception):
     """The stream cannot be decoded, or fails its checksum."""
 
 
-class _Decompressor(Protocol):
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def needs_input(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int) -> bytes: ...
-
-
 class _Inflater:
-    """Makes zlib behave as the other decompressors do."""
+    """Makes zlib behave as `bz2.BZ2Decompressor` and the other decompressors do."""
 
     def __init__(self, window_bits: int) -> None:
         self._zlib = zlib.decompressobj(window_bits)
@@ -47,7 +37,7 @@ class _Inflater:
         return output
 
 
-def _decompressor(codec: str) -> tuple[_Decompressor, type[Exception]]:
+def _decompressor(codec: str) -> tuple[Any, type[Exception]]:
     """A new decompressor, and the error that it raises. Python may lack bz2 or lzma."""
     if codec in ("gzip", "deflate"):
         return _Inflater(31 if codec == "gzip" else -15), zlib.error
@@ -86,4 +76,4 @@ def decode(codec: str, chunks: Iterator[bytes], budget: Budget) -> Generator[byt
         budget.spend(len(output))
         if output:
             yield output
-    return decompressor.unused_data
+    return bytes(decompressor.unused_data)
