@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,9 +21,6 @@ from inspector.model.evidence import FailureKind, Obstacle, Reading
 from inspector.model.format_check import FormatCheck
 from inspector.system.files import ChangedError, open_regular, stamp_of
 from inspector.triage.job import Heartbeat
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 
 class OpenCopy(Struct, frozen=True):
@@ -86,7 +83,8 @@ def study_cached(
 def check_format(
     entry: Entry, reading: Reading, heartbeat: Heartbeat, *, decompress: bool
 ) -> FormatCheck | None:
-    with _seekable(entry, reading, heartbeat) as stream:
+    with _reopened(entry, reading) as copy:
+        stream = io.BufferedReader(_Beating(copy.stream, heartbeat))
         return inspect_format(stream, format_name(entry), reading.size, decompress=decompress)
 
 
@@ -98,7 +96,8 @@ def with_doubt(entry: Entry, reading: Reading, heartbeat: Heartbeat, cut_copy: i
     from inspector.content.formats.doubts import find_doubt  # slow to import
 
     rivals = rival_sizes(reading, cut_copy)
-    with _seekable(entry, reading, heartbeat) as stream:
+    with _reopened(entry, reading) as copy:
+        stream = io.BufferedReader(_Beating(copy.stream, heartbeat))
         check, doubt = find_doubt(stream, format_name(entry), reading.size, rivals)
     return replace(reading, shape=check, doubt=doubt)
 
@@ -115,10 +114,6 @@ def format_name(entry: Entry) -> str:
     return entry.key.partition("?")[0] if "://" in entry.key else entry.key
 
 
-def is_download(entry: Entry) -> bool:
-    return bool(entry.traits & Trait.DOWNLOAD) or entry.recorded is None
-
-
 def needs_decompressing(entry: Entry, size: int) -> bool:
     """Whether nothing but a download's own format can vouch for its length."""
     return not (entry.traits & Trait.SIZE_GIVEN and entry.size == size)
@@ -130,12 +125,6 @@ def _reopened(entry: Entry, reading: Reading) -> Iterator[OpenCopy]:
         if (copy.size, copy.mtime) != (reading.size, reading.mtime):
             raise ChangedError
         yield copy
-
-
-@contextmanager
-def _seekable(entry: Entry, reading: Reading, heartbeat: Heartbeat) -> Iterator[BinaryIO]:
-    with _reopened(entry, reading) as copy:
-        yield cast(BinaryIO, io.BufferedReader(_Beating(copy.stream, heartbeat)))
 
 
 def _chunks(copy: OpenCopy, heartbeat: Heartbeat) -> Iterator[memoryview]:
@@ -169,7 +158,7 @@ class _Beating(io.RawIOBase):
     def seek(self, offset: int, whence: int = 0, /) -> int:
         return self._stream.seek(offset, whence)
 
-    def readinto(self, buffer: WriteableBuffer, /) -> int | None:
+    def readinto(self, buffer: Any, /) -> int | None:
         size = self._stream.readinto(buffer)
         self._heartbeat.beat(size or 0)
         return size

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from functools import partial
+from urllib.parse import unquote, urlsplit
 
 from inspector.model.digest import Digest, algorithms_of_size
-from inspector.model.entry import Entry, Trait
+from inspector.model.entry import Entry, Family, Trait
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.text import mask_urls
-from inspector.triage.evidence.expected_lists import HashList, HashLists
+from inspector.stores.base import StoreOptions
+from inspector.stores.detect import open_store
 from inspector.triage.evidence.lock_files import Pins, read_lock_file
 
 _DISPUTED = "The expected hashes disagree about {}, so they settle nothing there."
@@ -21,6 +23,31 @@ _UNUSABLE = "An expected list names {} with no hash that can be used."
 _NAMED = 3
 
 
+class HashList:
+    """One manifest or index, with every hash that it gives for each name."""
+
+    def __init__(self, path: str) -> None:
+        self.by_name: dict[str, tuple[Digest, ...]] = {}
+        self.unusable: set[str] = set()
+        for entry in open_store(path, StoreOptions(family=Family.CHECKSUM)).entries():
+            if entry.flaw and entry.flaw.cause:
+                raise UsageError(
+                    f"--expected {path} is itself damaged. {entry.flaw.reason}",
+                    hint="Get a whole copy of it.",
+                )
+            name = _plain(entry.key)
+            if entry.recorded:
+                self.by_name[name] = (*self.by_name.get(name, ()), entry.recorded)
+            elif entry.flaw:
+                self.unusable.add(name)
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        self.by_path: dict[str, tuple[Digest, ...]] = {}
+        for name, digests in list(self.by_name.items()):
+            place = os.path.normpath(os.path.join(folder, name))
+            self.by_path[place] = self.by_path.get(place, ()) + digests
+            self.by_name.setdefault(name.strip(), digests)
+
+
 class Expectations:
     def __init__(
         self, paths: Sequence[str], origin_folder: str | None = None, origin: str | None = None
@@ -30,20 +57,25 @@ class Expectations:
         self._paths = list(dict.fromkeys(paths))
         self._warned: dict[str, list[str]] = {_DISPUTED: [], _LEFT_OVER: [], _UNUSABLE: []}
         """For each warning, the keys of the first entries that it is about."""
-        lists = {}
+        self._lists: dict[str, HashList] = {}
         for path in self._paths:
             try:
                 if pins := read_lock_file(path):
                     self._locks[path] = Pins(pins)
                 elif pins is None and (listed := HashList(path)).by_name:
-                    lists[path] = listed
+                    self._lists[path] = listed
                 else:
                     hint = "Give a checksum file, a package-lock.json or a uv.lock."
                     raise UsageError(f"--expected {path} holds no hashes.", hint=hint)
             except StoreError as error:
                 message = f"Cannot use --expected: {error.message}"
                 raise UsageError(message, hint=error.hint) from None
-        self._lists = HashLists(lists, origin_folder, origin, partial(self._warn, _UNUSABLE))
+        self._origin_folder = origin_folder
+        self._origin_url = _plain(origin).rstrip("/") + "/" if origin and "://" in origin else ""
+        # A list made one folder higher, or on another machine, names everything under a prefix.
+        names = [name for each in self._lists.values() for name in each.by_name]
+        shared = os.path.commonprefix(names)  # noqa: RUF071
+        self._prefix = shared[: shared.rfind("/") + 1]
 
     @property
     def warning(self) -> str:
@@ -54,7 +86,12 @@ class Expectations:
 
     def of(self, entry: Entry) -> Digest | None:
         """The hash to compare `entry` with. With None, it keeps the one that its store gave it."""
-        claims = self._claims(entry)
+        found = self._listed(entry) if self._lists else {}
+        for path, pins in self._locks.items():
+            if pinned := pins.of(entry):
+                found[path] = pinned
+        self._matched.update(found)
+        claims = [digest for digests in found.values() for digest in digests]
         if not claims:
             return None
         if len(claims) > 1:
@@ -75,13 +112,56 @@ class Expectations:
         if len(keys) <= _NAMED and entry.key not in keys:
             keys.append(entry.key)
 
-    def _claims(self, entry: Entry) -> list[Digest]:
-        found = self._lists.of(entry)
-        for path, pins in self._locks.items():
-            if pinned := pins.of(entry):
-                found[path] = pinned
-        self._matched.update(found)
-        return [digest for digests in found.values() for digest in digests]
+    def _listed(self, entry: Entry) -> dict[str, Sequence[Digest]]:
+        """What each list says of `entry`. A part of its name counts only if no list has it all."""
+        name, source = _plain(entry.origin_name), _plain(entry.source or "")
+        names = {_plain(entry.key), name, source or name}
+        is_at_origin = self._origin_url and source.startswith(self._origin_url)
+        if is_at_origin:
+            # A list that the origin publishes knows nothing of the cache's own names.
+            names.add(unquote(source.removeprefix(self._origin_url)))
+        at_origin = self._origin_folder and os.path.join(self._origin_folder, name)
+        found: dict[str, Sequence[Digest]] = {}
+        for path, each in self._lists.items():
+            digests = [digest for known in names for digest in each.by_name.get(known, ())]
+            for place in filter(None, (entry.path, at_origin)):
+                digests += each.by_path.get(place, ())
+            if digests:
+                found[path] = digests
+            elif not each.unusable.isdisjoint(names):
+                self._warn(_UNUSABLE, entry)
+        if found:
+            return found
+        least = entry.tails[0] if entry.traits & Trait.NAMESAKE else 1
+        guesses = [self._prefix + name, *_tails(name, least)]
+        if source and entry.tails and not is_at_origin:
+            guesses += _tails(source, entry.tails[1])
+        for guess in guesses:
+            for path, each in self._lists.items():
+                if guess in each.by_name:
+                    found[path] = each.by_name[guess]
+            if found:
+                break
+        return found
+
+
+def _plain(name: str) -> str:
+    """`name` without the query of a URL, or with the separators of a POSIX path."""
+    if "://" in name:
+        return name.partition("#")[0].partition("?")[0]
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _tails(name: str, least: int) -> list[str]:
+    """The endings of `least` names or more by which a list may give an absolute path or a URL."""
+    if "://" in name:
+        try:
+            name = unquote(urlsplit(name).path)
+        except ValueError:
+            return []
+    parts = name.split("/")
+    starts = range(1, len(parts) + 1 - max(least, 1))
+    return [] if parts[0] else ["/".join(parts[start:]) for start in starts]
 
 
 def _distinct(claims: list[Digest]) -> list[Digest]:

@@ -12,7 +12,6 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, FailureKind, Obstacle, Reading, write_time
 from inspector.triage.evidence.cached_copy import (
     check_format,
-    is_download,
     needs_decompressing,
     obstacle_of,
     read_cached,
@@ -122,7 +121,7 @@ def _with_format_check(
         return replace(evidence, cached=with_doubt(entry, cached, heartbeat), thorough=True)
     if job.deep or (not origin and job.in_window(write_time(entry, evidence)[0])):
         thorough = True
-    elif is_download(entry):
+    elif entry.traits & Trait.DOWNLOAD or entry.recorded is None:
         thorough = not origin and needs_decompressing(entry, cached.size)
     else:
         return evidence

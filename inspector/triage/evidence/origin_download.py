@@ -10,18 +10,19 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from inspector.content.compare import Comparison, HoleScan
-from inspector.content.hashing import Head, Sink, hash_chunks, needs_size, new_hasher
+from inspector.content.hashing import Head, feed, hash_chunks, needs_size, new_hasher, read_chunks
+from inspector.content.multipart import PartedHasher, likely_part_sizes
 from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
-from inspector.model.evidence import Reading
+from inspector.model.entry import Entry
+from inspector.model.evidence import Evidence, Reading
 from inspector.model.format_check import FormatCheck
 from inspector.model.verdict import Cause
-from inspector.origins.base import ObjectInfo, OriginError
+from inspector.origins.base import Claim, ObjectInfo, Origin, OriginError
 from inspector.system.files import stamp_at
 from inspector.triage.evidence.cached_copy import format_name, open_cached, rival_sizes, with_doubt
-from inspector.triage.evidence.origin_checksums import stated_reading
-from inspector.triage.evidence.origin_object import OriginObject
 from inspector.triage.evidence.spool import Spool
+from inspector.triage.job import Heartbeat
 
 _HOLED = FormatCheck("it has zeros where the cached copy has data", Cause.ZERO_FILLED)
 
@@ -35,104 +36,141 @@ class OriginRead(NamedTuple):
     """How the cached copy differs from the object, if the two were compared."""
 
 
-def download(
-    target: OriginObject,
-    *,
-    compare: bool,
-    seek_doubts: bool,
-    accept_stated: bool = False,
-    explain_record: bool = False,
-    known_size: int | None = None,
-) -> OriginRead:
-    """Make one attempt to read the object. Raises `OriginError`.
+class OriginObject:
+    """One entry's object at its origin. `evidence` is what was known before it was asked."""
 
-    `compare` reads the cached copy alongside. `seek_doubts` examines the object as one that a
-    repair may install. `accept_stated` lets the origin's own checksums stand in for the bytes.
-    `explain_record` looks for the failed transfer that the record is the hash of.
-    Only a second read has a `known_size`.
-    """
-    origin, entry = target.origin, target.entry
-    recorded = target.evidence.record_of(entry)
-    stamp = "" if origin.remote else stamp_at(target.address)
-    with origin.open(target.address) as transfer, ExitStack() as stack:
-        info = transfer.info
-        _refuse_same_file(target, info)
-        expected = target.evidence.expected_of(entry)
-        if accept_stated and (stated := stated_reading(target, info, expected)):
-            return OriginRead(stated, info)
-        stated_algorithms = [info.checksum.algorithm] if info.checksum else []
-        algorithms = list(dict.fromkeys([*target.algorithms, *stated_algorithms]))
-        size = _size_for_hashing(target, algorithms, info)
+    def __init__(
+        self, origin: Origin, address: str, entry: Entry, evidence: Evidence, heartbeat: Heartbeat
+    ) -> None:
+        self.origin, self.address, self.entry = origin, address, entry
+        self.cached, self.recorded = evidence.cached, evidence.record_of(entry)
+        self.expected, self._authority = evidence.expected_of(entry), evidence.authority_of(entry)
+        self.deep, self.heartbeat = evidence.deep, heartbeat
 
-        head, comparison, search, spool = Head(), None, None, None
-        if compare:
-            copy = stack.enter_context(open_cached(entry))
-            comparison = Comparison(copy.stream, copy.size, known_size or info.size)
-        if explain_record and recorded:
-            search = _RecordSearch(target, recorded, size)
-        if seek_doubts and origin.remote:
-            spool = stack.enter_context(closing(Spool(format_name(entry), head)))
-        sinks: list[Sink] = [each.update for each in (head, comparison, search, spool) if each]
-        sinks.append(target.heartbeat.count)
-        hashed = hash_chunks(transfer.chunks, algorithms, size, entry.recipe, sinks=sinks)
+    def download(self, algorithms: Sequence[str], first: Reading | None = None) -> OriginRead:
+        """Make one attempt to read the object. Raises `OriginError`.
 
-        reading = Reading(
-            hashed.digests,
-            hashed.size,
-            info.mtime,
-            stamp,
-            address=target.address,
-            prefix_bytes=search.prefix.found if search else None,
-            zero_filled=search.is_hash_of_zeros if search else False,
-            etag=info.etag,
-            version=info.version,
-        )
-        # A first read that differs from the record is followed by a second, which seeks them.
-        if seek_doubts and (known_size is not None or reading.has(recorded)):
-            reading = _with_doubt(target, reading, comparison, spool)
-    return OriginRead(reading, info, transfer.framed, head.data, comparison)
+        A second read is given the `first`, and looks for what went wrong.
+        """
+        origin, entry, cached, recorded = self.origin, self.entry, self.cached, self.recorded
+        copy_is_lost = entry.path is not None and cached is None
+        may_be_stated = origin.states_hashes and not (first or self.deep or copy_is_lost)
+        compare = cached is not None and (first is not None or not cached.has(recorded))
+        if first:
+            seek_doubts = not first.has(self._authority)
+        else:
+            # An object that agrees with the record is read only once, and may yet be installed.
+            may_be_used = compare or copy_is_lost or (cached is None and self.deep)
+            seek_doubts = may_be_used and recorded not in (None, self._authority)
+        stamp = "" if origin.remote else stamp_at(self.address)
+        with origin.open(self.address) as transfer, ExitStack() as stack:
+            info = transfer.info
+            self._refuse_same_file(info)
+            reading = Reading((), info.size or 0, info.mtime, etag=info.etag, version=info.version)
+            reading = replace(reading, address=self.address)
+            if may_be_stated and (stated := self.confirmed_by(info, self.expected)):
+                return OriginRead(replace(reading, digests=stated, stated=True), info)
+            stated_algorithms = [info.checksum.algorithm] if info.checksum else []
+            algorithms = list(dict.fromkeys([*algorithms, *stated_algorithms]))
+            size = self._size_for_hashing(algorithms, info)
 
+            head, comparison, search, spool = Head(), None, None, None
+            if compare:
+                copy = stack.enter_context(open_cached(entry))
+                comparison = Comparison(copy.stream, copy.size, (first and first.size) or info.size)
+            if first and recorded and not first.has(recorded):
+                search = _RecordSearch(entry, recorded, size, deep=self.deep)
+            if seek_doubts and origin.remote:
+                spool = stack.enter_context(closing(Spool(format_name(entry), head)))
+            sinks = [each.update for each in (head, comparison, search, spool) if each]
+            sinks.append(self.heartbeat.count)
+            hashed = hash_chunks(transfer.chunks, algorithms, size, entry.recipe, sinks=sinks)
 
-def _refuse_same_file(target: OriginObject, info: ObjectInfo) -> None:
-    if info.inode and target.evidence.cached and target.entry.path:
-        status = os.stat(target.entry.path)
-        if info.inode == (status.st_dev, status.st_ino):
-            raise OriginError(
-                "The origin's object is the very same file as the cached one, so it proves nothing."
-                " If the cache holds only hashes, say --family checksum."
-            )
+            reading = replace(reading, digests=hashed.digests, size=hashed.size, stamp=stamp)
+            if search:
+                zeros = search.is_hash_of_zeros
+                reading = replace(reading, prefix_bytes=search.prefix.found, zero_filled=zeros)
+            # A first read that differs from the record is followed by a second, which seeks them.
+            if seek_doubts and (first or reading.has(recorded)):
+                reading = self._with_doubt(reading, comparison, spool)
+        return OriginRead(reading, info, transfer.framed, head.data, comparison)
 
+    def confirmed_by(self, info: ObjectInfo, expected: Digest | None) -> tuple[Digest, ...] | None:
+        """The object's hashes, if `info` shows it to match the cached copy and every known hash.
 
-def _size_for_hashing(target: OriginObject, algorithms: Sequence[str], info: ObjectInfo) -> int:
-    """Some hashes begin with the size. If the origin states none, an extra read finds it."""
-    if info.size is None and any(needs_size(name, target.entry.recipe) for name in algorithms):
-        with target.origin.open(target.address) as transfer:
-            return sum(map(len, transfer.chunks))
-    return info.size or 0
+        None is no fault: only a download can show one.
+        """
+        entry, cached, checksum = self.entry, self.cached, info.checksum
+        wanted = tuple(dict.fromkeys(filter(None, (self.recorded, expected, *entry.other_hashes))))
+        digests = cached.digests if cached else wanted
+        if info.size is None or entry.recipe or not digests or not set(wanted) <= set(digests):
+            return None
+        if (cached.size if cached else entry.size) not in (None, info.size):
+            return None
+        if checksum and any(d.algorithm == checksum.algorithm and d != checksum for d in digests):
+            return None
+        whole = {claim.digest for claim in info.claims if not claim.parts}
+        if not cached:
+            confirmed = all(digest == checksum or digest in whole for digest in digests)
+        elif checksum:
+            # The one value that can accuse the origin is never passed over for an ETag.
+            confirmed = checksum in digests or self._copy_fits([Claim(checksum)], info.size)
+        else:
+            confirmed = not whole.isdisjoint(digests) or self._copy_fits(info.claims, info.size)
+        return digests if confirmed else None
 
+    def _copy_fits(self, claims: Sequence[Claim], size: int) -> bool:
+        """Whether hashing the cached copy gives any of the claimed values."""
+        has_parts = any(claim.parts > 1 for claim in claims)
+        part_size = self.origin.part_size(self.address) if has_parts else None
+        trials = [(new_hasher(c.digest.algorithm), c.digest.hex) for c in claims if not c.parts]
+        for claim in claims:
+            for each in likely_part_sizes(size, claim.parts, part_size) if claim.parts else ():
+                trials.append((PartedHasher(claim.digest.algorithm, each), claim.digest.hex))
+        if not trials:
+            return False
+        with open_cached(self.entry) as copy:
+            sinks = [hasher.update for hasher, _ in trials]
+            feed(read_chunks(copy.stream), [*sinks, self.heartbeat.count])
+        return any(hasher.hexdigest() == value for hasher, value in trials)
 
-def _with_doubt(
-    target: OriginObject, reading: Reading, comparison: Comparison | None, spool: Spool | None
-) -> Reading:
-    cached = target.evidence.cached
-    cut_copy = cached.size if cached and comparison and comparison.cause is Cause.TRUNCATED else 0
-    if spool:
-        check, doubt = spool.find_doubt(rival_sizes(reading, cut_copy))
-        reading = replace(reading, shape=check, doubt=doubt)
-    else:
-        at_origin = replace(target.entry, path=target.address, cell=None)
-        reading = with_doubt(at_origin, reading, target.heartbeat, cut_copy)
-    if comparison and comparison.origin_is_holed and not reading.doubt:
-        return replace(reading, doubt=_HOLED)
-    return reading
+    def _refuse_same_file(self, info: ObjectInfo) -> None:
+        if info.inode and self.cached and self.entry.path:
+            status = os.stat(self.entry.path)
+            if info.inode == (status.st_dev, status.st_ino):
+                raise OriginError(
+                    "The origin's object is the very same file as the cached one, so it proves "
+                    "nothing. If the cache holds only hashes, say --family checksum."
+                )
+
+    def _size_for_hashing(self, algorithms: Sequence[str], info: ObjectInfo) -> int:
+        """Some hashes begin with the size. If the origin states none, an extra read finds it."""
+        if info.size is None and any(needs_size(name, self.entry.recipe) for name in algorithms):
+            with self.origin.open(self.address) as transfer:
+                return sum(map(len, transfer.chunks))
+        return info.size or 0
+
+    def _with_doubt(
+        self, reading: Reading, comparison: Comparison | None, spool: Spool | None
+    ) -> Reading:
+        is_cut = comparison and comparison.cause is Cause.TRUNCATED
+        cut_copy = self.cached.size if self.cached and is_cut else 0
+        if spool:
+            check, doubt = spool.find_doubt(rival_sizes(reading, cut_copy))
+            reading = replace(reading, shape=check, doubt=doubt)
+        else:
+            at_origin = replace(self.entry, path=self.address, cell=None)
+            reading = with_doubt(at_origin, reading, self.heartbeat, cut_copy)
+        if comparison and comparison.origin_is_holed and not reading.doubt:
+            return replace(reading, doubt=_HOLED)
+        return reading
 
 
 class _RecordSearch:
     """Finds out whether a record is the hash of a prefix of the object, or of as many zeros."""
 
-    def __init__(self, target: OriginObject, recorded: Digest, size: int) -> None:
-        entry = target.entry
-        self.prefix = PrefixSearch(recorded, entry.size, deep=target.job.deep, recipe=entry.recipe)
+    def __init__(self, entry: Entry, recorded: Digest, size: int, *, deep: bool) -> None:
+        self.prefix = PrefixSearch(recorded, entry.size, deep=deep, recipe=entry.recipe)
         self._recorded, self._holes = recorded, HoleScan()
         self._zeros_hasher = new_hasher(recorded.algorithm, size, entry.recipe)
 

@@ -24,9 +24,8 @@ from inspector.origins.base import (
 from inspector.origins.folder import FolderOrigin, Match
 from inspector.origins.retry import with_retries
 from inspector.triage.evidence.cached_copy import format_name, open_cached, read_cached
-from inspector.triage.evidence.origin_checksums import stated_reading
-from inspector.triage.evidence.origin_download import OriginRead, download
-from inspector.triage.evidence.origin_object import OriginObject, find_object
+from inspector.triage.evidence.origin_download import OriginObject, OriginRead
+from inspector.triage.evidence.origin_object import find_object
 from inspector.triage.job import Heartbeat, Job
 
 _HTML = re.compile(rb"(?is)\W*(?:<!--.*?-->\s*)?<(?:!doctype\s+html|html|head|body|form)\b")
@@ -40,10 +39,12 @@ def with_origin(
     found = find_object(entry, job)
     if not isinstance(found, tuple):
         return replace(evidence, origin_obstacle=found, unasked=found is None)
-    target = OriginObject(*found, entry, evidence, algorithms, job, heartbeat)
+    target = OriginObject(*found, entry, evidence, heartbeat)
     heartbeat.waiting = target.origin.remote
     try:
-        read, stated = _read_until_sure(target)
+        if writer := job.busy.get(target.address):
+            raise ObjectChangingError(f"Its object is being written by {writer}.")
+        read, stated = _read_until_sure(target, algorithms)
     except OriginError as error:
         return replace(evidence, origin_obstacle=_obstacle_of(error, target.address))
     finally:
@@ -54,7 +55,7 @@ def with_origin(
         failed = comparison.is_failed_transfer
         evidence = replace(evidence, difference=comparison.cause, failed_transfer=failed)
     # An upload that was cut off gets a checksum too, so an origin cannot clear its own object.
-    if not stated or evidence.expected_of(entry) or (reading.doubt and reading.has(stated)):
+    if not stated or target.expected or (reading.doubt and reading.has(stated)):
         return evidence
     cached = evidence.cached
     if cached and stated.algorithm not in algorithms:
@@ -73,24 +74,23 @@ def _obstacle_of(error: OriginError, address: str) -> Obstacle:
     return Obstacle(FailureKind.FAILED, str(error), address)
 
 
-def _read_until_sure(target: OriginObject) -> tuple[OriginRead, Digest | None]:
+def _read_until_sure(
+    target: OriginObject, algorithms: Sequence[str]
+) -> tuple[OriginRead, Digest | None]:
     """The download to go by, and the hash that the origin states. Raises `OriginError`.
 
     An object that disagrees with the cache is read a second time, to be sure and to see how.
     """
-    if writer := target.job.busy.get(target.address):
-        raise ObjectChangingError(f"Its object is being written by {writer}.")
-    entry, cached = target.entry, target.evidence.cached
-    first = _read_first(target)
+    entry, cached = target.entry, target.cached
+    first = with_retries(lambda: target.download(algorithms))
     reading, stated = first.reading, first.info.checksum
     if reading.stated:
         return first, None
-    recorded = target.evidence.record_of(entry)
-    agrees = reading.has(recorded) if recorded else reading.same_bytes(cached)
-    if not agrees and not stated and (claimed := stated_reading(target, first.info, None)):
+    agrees = reading.has(target.recorded) if target.recorded else reading.same_bytes(cached)
+    if not agrees and not stated and (claimed := target.confirmed_by(first.info, None)):
         # An ETag that is the hash of the cache's bytes is no chance value, so it may accuse.
-        stated = claimed.digests[0]
-    expected = target.evidence.expected_of(entry) or stated
+        stated = claimed[0]
+    expected = target.expected or stated
     is_as_expected = reading.has(expected)
     if not reading.size and not agrees and target.origin.silent_when_absent:
         raise OriginError("The origin gave no bytes for it: it is either absent or empty.")
@@ -107,7 +107,11 @@ def _read_until_sure(target: OriginObject) -> tuple[OriginRead, Digest | None]:
     may_be_doubled = first.info.size is None and cached and cached.size > reading.size
     if agrees and (expected is None or is_as_expected) and not may_be_doubled:
         return first, stated
-    second = _read_again(target, first, agrees=agrees)
+    second = with_retries(lambda: target.download(algorithms, reading))
+    if second.reading.digests != reading.digests:
+        if _validator(second.info) != _validator(first.info):
+            raise ObjectChangingError("The origin's object changed while it was being read.")
+        raise OriginError("The origin gives different bytes each time.")
     if not is_as_expected and _is_stray_page(target, second):
         raise OriginError("The origin gives a web page for it, such as one that asks to log in.")
     if not is_as_expected and not agrees and _may_be_another_object(target, second):
@@ -117,40 +121,6 @@ def _read_until_sure(target: OriginObject) -> tuple[OriginRead, Digest | None]:
             hint="Give an origin that keeps the folders of the recorded names.",
         )
     return second, stated
-
-
-def _read_first(target: OriginObject) -> OriginRead:
-    entry, evidence, deep = target.entry, target.evidence, target.job.deep
-    cached, recorded = evidence.cached, evidence.record_of(entry)
-    copy_differs = cached is not None and not cached.has(recorded)
-    copy_is_lost = entry.path is not None and cached is None
-    # An object that agrees with the record is read only once, and may yet be installed.
-    may_be_used = copy_differs or copy_is_lost or (cached is None and deep)
-    seek_doubts = may_be_used and recorded not in (None, evidence.authority_of(entry))
-    accept_stated = target.origin.states_hashes and not deep and not copy_is_lost
-    return with_retries(
-        lambda: download(
-            target, compare=copy_differs, seek_doubts=seek_doubts, accept_stated=accept_stated
-        )
-    )
-
-
-def _read_again(target: OriginObject, first: OriginRead, *, agrees: bool) -> OriginRead:
-    """Raises `OriginError` unless the origin gives the same bytes as before."""
-    second = with_retries(
-        lambda: download(
-            target,
-            compare=target.evidence.cached is not None,
-            seek_doubts=not first.reading.has(target.evidence.authority_of(target.entry)),
-            explain_record=not agrees,
-            known_size=first.reading.size,
-        )
-    )
-    if second.reading.digests == first.reading.digests:
-        return second
-    if _validator(second.info) != _validator(first.info):
-        raise ObjectChangingError("The origin's object changed while it was being read.")
-    raise OriginError("The origin gives different bytes each time.")
 
 
 def _validator(info: ObjectInfo) -> object:
@@ -164,7 +134,7 @@ def _is_stray_page(target: OriginObject, read: OriginRead) -> bool:
         return False
     if format_name(entry).lower().endswith(_PAGE_ENDINGS) or not _HTML.match(read.head):
         return False
-    if not target.evidence.cached:
+    if not target.cached:
         return True
     with open_cached(entry) as copy:
         return not _HTML.match(copy.stream.read(HEAD))
@@ -172,7 +142,7 @@ def _is_stray_page(target: OriginObject, read: OriginRead) -> bool:
 
 def _may_be_another_object(target: OriginObject, read: OriginRead) -> bool:
     """Whether a file that differs from the record may only share its name with the object."""
-    entry, origin, cached = target.entry, target.origin, target.evidence.cached
+    entry, origin, cached = target.entry, target.origin, target.cached
     if not isinstance(origin, FolderOrigin) or read.reading.same_bytes(cached):
         return False
     match = origin.match_of(target.address, entry.origin_name, entry.source, entry.tails)

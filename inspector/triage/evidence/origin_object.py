@@ -3,28 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from inspector.model.entry import Entry, Trait
-from inspector.model.evidence import Evidence, FailureKind, Obstacle
+from inspector.model.evidence import FailureKind, Obstacle
 from inspector.model.text import mask_urls
 from inspector.origins.base import Origin
 from inspector.origins.registry import open_origin, origin_for_record
-from inspector.triage.job import Heartbeat, Job
-
-
-class OriginObject(NamedTuple):
-    """One entry's object at its origin, with all that a read of it needs."""
-
-    origin: Origin
-    address: str
-    entry: Entry
-    evidence: Evidence
-    """What was known before the origin was asked."""
-    algorithms: Sequence[str]
-    job: Job
-    heartbeat: Heartbeat
+from inspector.triage.job import Job
 
 
 def find_object(entry: Entry, job: Job) -> tuple[Origin, str] | Obstacle | None:

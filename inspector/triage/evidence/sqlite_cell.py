@@ -8,17 +8,14 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, BinaryIO, cast
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import cache, partial
+from typing import Any, BinaryIO, cast
 
 from inspector.model.entry import Cell
 from inspector.system.files import ChangedError
 from inspector.system.sqlite.reader import DatabaseReader
 from inspector.system.sqlite.rows import decode_row, quote_name
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 ADDRESS_PREFIX = "cell:"
 
@@ -30,18 +27,18 @@ _shared = threading.local()
 def sharing_connections() -> Iterator[None]:
     """Inside it this thread opens each database once, since opening may mean copying it."""
     with ExitStack() as stack:
-        _shared.stack, _shared.readers = stack, {}
+        _shared.reader = cache(lambda path: stack.enter_context(closing(DatabaseReader(path))))
         try:
             yield
         finally:
-            del _shared.stack
+            del _shared.reader
 
 
 @contextmanager
 def open_cell(path: str, cell: Cell) -> Iterator[tuple[BinaryIO, int]]:
     """The cell's bytes and their number. Raises `OSError`, as a file would."""
-    with ExitStack() as stack:
-        reader = _reader(path, stack)
+    shared = getattr(_shared, "reader", None)
+    with nullcontext(shared(path)) if shared else closing(DatabaseReader(path)) as reader:
         try:
             found = reader.read(partial(_find, cell))
         except sqlite3.Error as error:
@@ -63,8 +60,11 @@ def open_cell(path: str, cell: Cell) -> Iterator[tuple[BinaryIO, int]]:
 def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | None:
     """A small value is read whole, so that a torn read can be retried. A large one streams."""
     key = decode_row(cell.locator)
-    query = _lookup(cell.table, cell.column, tuple(key))
-    # The open cursor holds one snapshot for both the lookup and the bytes.
+    where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
+    query = f"SELECT rowid, typeof({quote_name(cell.column)}) FROM {quote_name(cell.table)}"
+    # The open cursor holds one snapshot for both the lookup and the bytes. Python closes a cursor
+    # after its last row, so an empty row is added.
+    query += f" WHERE {where} UNION ALL SELECT NULL, NULL"
     with closing(connection.execute(query, list(key.values()))) as cursor:
         rowid, kind = cursor.fetchone()
         if kind not in ("blob", "text"):
@@ -74,14 +74,6 @@ def _find(cell: Cell, connection: sqlite3.Connection) -> bytes | sqlite3.Blob | 
         return blob
     with blob:
         return blob.read() if len(blob) else b""
-
-
-@lru_cache(maxsize=16)
-def _lookup(table: str, column: str, key: tuple[str, ...]) -> str:
-    """The query for a cell. It adds an empty row, since Python closes a cursor after the last."""
-    where = " AND ".join(f"{quote_name(name)} IS ?" for name in key)
-    found = f"SELECT rowid, typeof({quote_name(column)}) FROM {quote_name(table)} WHERE {where}"
-    return f"{found} UNION ALL SELECT NULL, NULL"
 
 
 def _unreadable(error: sqlite3.Error) -> OSError:
@@ -96,14 +88,6 @@ def address_of(path: str, cell: Cell) -> str:
 def cell_at(address: str) -> tuple[str, Cell]:
     path, *fields = json.loads(address.removeprefix(ADDRESS_PREFIX))
     return path, Cell(*fields)
-
-
-def _reader(path: str, stack: ExitStack) -> DatabaseReader:
-    if not hasattr(_shared, "stack"):
-        return stack.enter_context(closing(DatabaseReader(path)))
-    if path not in _shared.readers:
-        _shared.readers[path] = _shared.stack.enter_context(closing(DatabaseReader(path)))
-    return cast(DatabaseReader, _shared.readers[path])
 
 
 class _BlobStream(io.RawIOBase):
@@ -123,7 +107,7 @@ class _BlobStream(io.RawIOBase):
         self._blob.seek(max(0, min(start + offset, len(self._blob))))
         return self._blob.tell()
 
-    def readinto(self, buffer: WriteableBuffer, /) -> int:
+    def readinto(self, buffer: Any, /) -> int:
         view = memoryview(buffer)
         data = self._blob.read(len(view))
         view[: len(data)] = data
