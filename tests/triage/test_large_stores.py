@@ -2,12 +2,17 @@
 
 import json
 import os
+import pickle
 import signal
 
 import psutil
 import pytest
 
+from inspector.model.entry import Entry
 from inspector.model.query import Query
+from inspector.triage.catalog.codec import pack
+from inspector.triage.job import Job
+from inspector.triage.workers.batch import examine_batch
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.scenes import LATER, payload, put, sha256
@@ -40,6 +45,15 @@ def test_streaming_loses_and_confuses_nothing(log, jobs, report):
         bench.check(report)
 
         assert bench.summary().counts == {"mismatch": 12, "ok": 588}
+
+
+def test_results_come_back_from_another_process_as_they_were(tmp_path):
+    names = ["a", "é", os.fsdecode(b"\xff")]
+    entries = [Entry(name, name, path=str(tmp_path / name), size=1 << 70) for name in names]
+    done = examine_batch(list(enumerate(map(pack, entries))), Job())
+
+    assert done.results
+    assert pickle.loads(pickle.dumps(done)) == done
 
 
 def test_a_killed_worker_loses_nothing(log, monkeypatch):

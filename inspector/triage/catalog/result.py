@@ -20,7 +20,7 @@ from inspector.triage.catalog.columns import (
 )
 
 
-class Result(Struct, gc=False):
+class Result(Struct, array_like=True, gc=False):
     """The writer's SQL relies on the order of these fields."""
 
     number: int
