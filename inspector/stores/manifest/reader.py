@@ -150,9 +150,11 @@ class ManifestReader:
             return None
         names, hashes = split
         located = fast_path.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)
-        if not located or self.path in located[0]:
+        if not located:
             return None
         paths, at_origin = located
+        if self.path in paths:
+            return None
         keys = names
         if prefix := self._key_prefix:
             if any(name[0] == "/" for name in at_origin):
@@ -230,17 +232,11 @@ class ManifestReader:
         return None
 
     def _algorithm_of(self, record: ManifestRecord) -> str:
-        usual = "crc32" if record.spelling is Spelling.SFV else UNKNOWN
-        for name in (
-            record.algorithm,
-            self.algorithm,
-            record.heading,
-            self._named_algorithm,
-            usual,
-        ):
-            if name and SIZES.get(name, 0) * 2 == len(record.hex):
-                return name
-        return UNKNOWN
+        claims = [record.algorithm, self.algorithm, record.heading, self._named_algorithm]
+        if record.spelling is Spelling.SFV:
+            claims.append("crc32")
+        fitting = (name for name in claims if name and SIZES.get(name, 0) * 2 == len(record.hex))
+        return next(fitting, UNKNOWN)
 
     def _special_case(self, record: ManifestRecord, key: str, path: str) -> tuple[str, str, str]:
         """The key and the path, and why the record cannot be checked, if it cannot."""
@@ -261,7 +257,7 @@ class ManifestReader:
         """Whether an unended last line names no file, but the start of an unlisted file's name."""
         if record.spelling not in _NAME_LAST or self._target or not record.name:
             return False
-        path = self._locator.find(record.name, exact=record.exact)[1]
+        _, path = self._locator.find(record.name, exact=record.exact)
         if os.path.lexists(path):
             return os.path.isdir(path)
         folder, start = os.path.split(path)
@@ -280,8 +276,6 @@ class ManifestReader:
 def _unless_equal(names: list[str], keys: list[str]) -> Iterable[str | None]:
     if names == keys:
         return repeat(None)
-    if not any(map(str.__eq__, names, keys)):
-        return names
     return [None if name == key else name for name, key in zip(names, keys, strict=True)]
 
 

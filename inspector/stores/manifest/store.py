@@ -203,10 +203,12 @@ class ManifestStore(Store):
         listed, folders, any_found = SeenPaths(), set(), False
         # The shortcut for sidecars knows nothing of options, nor of a folder's only manifest.
         special = self.options.root or self.options.algorithm or self.info.index or self.path == "/"
-        may_hurry = self.info.family is Family.CONTENT and not special
+        use_shortcut = self.info.family is Family.CONTENT and not special
         for path in search:
             part = path[len(self.path) + 1 :]
-            plain = may_hurry and plain_sidecar(self.path, part, search.siblings, Trait.ONLY_COPY)
+            plain = use_shortcut and plain_sidecar(
+                self.path, part, search.siblings, Trait.ONLY_COPY
+            )
             for entry in [plain] if plain else self._entries_of_member(path):
                 any_found = True
                 if entry.path:

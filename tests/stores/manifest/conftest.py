@@ -11,7 +11,7 @@ from inspector.stores.base import StoreOptions
 from inspector.stores.manifest import ManifestStore
 
 
-class Shelf:
+class Tree:
     """A folder of files, each of which holds its own name, and the store over it."""
 
     def __init__(self, root: Path):
@@ -64,6 +64,6 @@ class Shelf:
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    (tmp_path / "shelf").mkdir()
-    return Shelf(tmp_path / "shelf")
+def tree(tmp_path):
+    (tmp_path / "tree").mkdir()
+    return Tree(tmp_path / "tree")

@@ -74,10 +74,10 @@ def test_equal_lines_change_together():
 
 
 @pytest.mark.parametrize("cut", [1, 3, 7, 30])
-def test_a_manifest_torn_since_the_plan_is_refused(shelf, cut):
-    content = shelf.put("SUMS", shelf.lines("a", "b.iso")).read_bytes()
-    store = shelf.open("SUMS")
-    book, edits = shelf.edits(store.steps_to_evict(next(store.entries())))
+def test_a_manifest_torn_since_the_plan_is_refused(tree, cut):
+    content = tree.put("SUMS", tree.lines("a", "b.iso")).read_bytes()
+    store = tree.open("SUMS")
+    book, edits = tree.edits(store.steps_to_evict(next(store.entries())))
     with pytest.raises(RepairError, match="not changed"):
         ManifestStore.edit_text(book, content[:-cut], edits)
 
@@ -88,27 +88,27 @@ def test_what_is_no_longer_a_whole_manifest_is_refused(text):
         edited(text, Edit("x", f"{A}  x", None))
 
 
-def test_eviction_drops_the_line_before_it_moves_the_file(shelf):
-    shelf.put("SUMS", shelf.lines("a"))
-    store = shelf.open("SUMS")
+def test_eviction_drops_the_line_before_it_moves_the_file(tree):
+    tree.put("SUMS", tree.lines("a"))
+    store = tree.open("SUMS")
     drop, move = store.steps_to_evict(next(store.entries()))
-    assert (type(drop), move) == (DropRecord, QuarantineFile(str(shelf.root / "a")))
+    assert (type(drop), move) == (DropRecord, QuarantineFile(str(tree.root / "a")))
 
 
-def test_evicting_one_of_two_disagreeing_lines_keeps_the_file_and_can_be_undone(shelf):
-    good = shelf.lines("x")
-    content = shelf.put("SUMS", f"{good}{A}  x\n").read_bytes()
-    store = shelf.open("SUMS")
+def test_evicting_one_of_two_disagreeing_lines_keeps_the_file_and_can_be_undone(tree):
+    good = tree.lines("x")
+    content = tree.put("SUMS", f"{good}{A}  x\n").read_bytes()
+    store = tree.open("SUMS")
     [step] = store.steps_to_evict(list(store.entries())[1])
     dropped = ManifestStore.edit_text(step.book, content, [Edit.of(step)])[0]
     assert dropped == good.encode()
     assert ManifestStore.edit_text(step.book, dropped, [Edit.of(step).reversed()])[0] == content
 
 
-def test_a_bare_sidecar_is_rewritten_in_its_own_case(shelf):
-    shelf.put("x")
-    content = shelf.put("x.sha256", A.upper()).read_bytes()
-    store = shelf.open()
-    book, edits = shelf.edits(store.steps_to_record(next(store.entries()), Digest("sha256", B), 1))
-    assert book.path == str(shelf.root / "x.sha256")
+def test_a_bare_sidecar_is_rewritten_in_its_own_case(tree):
+    tree.put("x")
+    content = tree.put("x.sha256", A.upper()).read_bytes()
+    store = tree.open()
+    book, edits = tree.edits(store.steps_to_record(next(store.entries()), Digest("sha256", B), 1))
+    assert book.path == str(tree.root / "x.sha256")
     assert ManifestStore.edit_text(book, content, edits)[0] == B.upper().encode()

@@ -92,64 +92,64 @@ TYPED = {
 }
 
 
-def holds_through_repairs(shelf, algorithm):
-    assert ManifestStore.recognises(str(shelf.root / "list"))
-    store, content = shelf.open("list"), (shelf.root / "list").read_bytes()
+def holds_through_repairs(tree, algorithm):
+    assert ManifestStore.recognises(str(tree.root / "list"))
+    store, content = tree.open("list"), (tree.root / "list").read_bytes()
     before = list(store.entries())
-    assert shelf.verified(before, algorithm) == NAMES
+    assert tree.verified(before, algorithm) == NAMES
     assert sorted(entry.origin_name for entry in before) == NAMES
 
-    shelf.put(before[1].path, "other and longer bytes")
-    digest = Digest(algorithm, shelf.hash(before[1].path, algorithm))
-    book, edits = shelf.edits(store.steps_to_record(before[1], digest, 22))
+    tree.put(before[1].path, "other and longer bytes")
+    digest = Digest(algorithm, tree.hash(before[1].path, algorithm))
+    book, edits = tree.edits(store.steps_to_record(before[1], digest, 22))
     rewritten, outcomes = ManifestStore.edit_text(book, content, edits)
     assert outcomes == [EditOutcome.APPLIED]
     assert ManifestStore.edit_text(book, rewritten, [edits[0].reversed()])[0] == content
-    shelf.put("list", rewritten)
+    tree.put("list", rewritten)
     after = list(store.entries())
-    assert shelf.verified(after, algorithm) == NAMES
+    assert tree.verified(after, algorithm) == NAMES
     assert [entry.id for entry in after] == [entry.id for entry in before]
     assert after[1].size == (None if before[1].size is None else 22)
 
-    book, edits = shelf.edits(store.steps_to_evict(after[0]))
+    book, edits = tree.edits(store.steps_to_evict(after[0]))
     dropped = ManifestStore.edit_text(book, rewritten, edits)[0]
-    shelf.put("list", dropped)
+    tree.put("list", dropped)
     assert [entry for entry in store.entries() if not entry.flaw] == after[1:]
-    shelf.put("list", ManifestStore.edit_text(book, dropped, [edits[0].reversed()])[0])
+    tree.put("list", ManifestStore.edit_text(book, dropped, [edits[0].reversed()])[0])
     assert set(store.entries()) == set(after)
 
 
 @pytest.mark.parametrize(("command", "algorithm"), WRITERS)
-def test_what_real_tools_write(shelf, command, algorithm):
+def test_what_real_tools_write(tree, command, algorithm):
     for name in NAMES:
-        shelf.put(name)
-    shelf.put("list", shelf.run(command, *NAMES))
-    holds_through_repairs(shelf, algorithm)
+        tree.put(name)
+    tree.put("list", tree.run(command, *NAMES))
+    holds_through_repairs(tree, algorithm)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("spelling", TYPED)
-def test_what_people_and_windows_write(shelf, spelling, encoding):
+def test_what_people_and_windows_write(tree, spelling, encoding):
     title, line = TYPED[spelling]
-    text = title + "".join(line(shelf.hash(name), name) for name in NAMES)
-    shelf.put("list", text.encode(encoding))
-    holds_through_repairs(shelf, "sha256")
+    text = title + "".join(line(tree.hash(name), name) for name in NAMES)
+    tree.put("list", text.encode(encoding))
+    holds_through_repairs(tree, "sha256")
 
 
 @pytest.mark.parametrize("command", ["hashdeep", "rhash --md5 --sha256"])
-def test_of_several_hashes_the_strongest_is_checked_and_none_is_rewritten(shelf, command):
-    shelf.put("list", shelf.run(command, shelf.put("a b").name))
-    store = shelf.open("list")
+def test_of_several_hashes_the_strongest_is_checked_and_none_is_rewritten(tree, command):
+    tree.put("list", tree.run(command, tree.put("a b").name))
+    store = tree.open("list")
     [entry] = store.entries()
-    assert entry.recorded.hex == shelf.hash("a b")
+    assert entry.recorded.hex == tree.hash("a b")
     with pytest.raises(RepairError, match="several hashes"):
         store.steps_to_record(entry, Digest("sha256", "0" * 64), 1)
 
 
-def test_rhash_comments_give_size_and_mtime(shelf):
-    os.utime(shelf.put("a", "12345"), (1772331240, 1772331240))
-    shelf.put("x.sfv", shelf.run("rhash --sfv", "a"))
-    [entry] = shelf.entries("x.sfv")
+def test_rhash_comments_give_size_and_mtime(tree):
+    os.utime(tree.put("a", "12345"), (1772331240, 1772331240))
+    tree.put("x.sfv", tree.run("rhash --sfv", "a"))
+    [entry] = tree.entries("x.sfv")
     assert (entry.size, entry.object_mtime, entry.recorded.algorithm) == (5, 1772331240, "crc32")
 
 
@@ -163,55 +163,55 @@ def test_rhash_comments_give_size_and_mtime(shelf):
         (f"{'a' * 64} Ucrlf.txt", "shasum"),
     ],
 )
-def test_what_cannot_be_checked_says_why_and_is_not_called_damage(shelf, line, reason):
-    shelf.put("crlf.txt", "a\r\n")
-    shelf.put("list", shelf.lines("a") + line + "\n")
-    _, entry = shelf.entries("list")
+def test_what_cannot_be_checked_says_why_and_is_not_called_damage(tree, line, reason):
+    tree.put("crlf.txt", "a\r\n")
+    tree.put("list", tree.lines("a") + line + "\n")
+    _, entry = tree.entries("list")
     assert (entry.flaw.cause, entry.path, entry.recorded) == (None, None, None)
     assert reason in entry.flaw.reason
 
 
 @pytest.mark.parametrize(("name", "codec"), [("Ärger.txt", "cp850"), ("отчёт.txt", "cp1251")])
-def test_a_code_page_is_found_by_the_files(shelf, name, codec):
-    shelf.put("list", shelf.lines("a", name).encode(codec))
-    assert [entry.key for entry in shelf.entries("list")] == ["a", name]
+def test_a_code_page_is_found_by_the_files(tree, name, codec):
+    tree.put("list", tree.lines("a", name).encode(codec))
+    assert [entry.key for entry in tree.entries("list")] == ["a", name]
 
 
 @pytest.mark.parametrize(("listed", "kept"), [("e\u0301", "\xe9"), ("\xe9", "e\u0301")])
-def test_accents_may_be_composed_differently_on_disk(shelf, listed, kept):
-    shelf.put("list", f"{shelf.lines('a')}{shelf.hash(kept)}  {listed}\n")
-    assert shelf.verified(shelf.entries("list")) == ["a", kept]
+def test_accents_may_be_composed_differently_on_disk(tree, listed, kept):
+    tree.put("list", f"{tree.lines('a')}{tree.hash(kept)}  {listed}\n")
+    assert tree.verified(tree.entries("list")) == ["a", kept]
 
 
-def test_a_bag_has_encoded_names_and_a_declared_encoding(shelf):
+def test_a_bag_has_encoded_names_and_a_declared_encoding(tree):
     names = {"data/a\nb": "data/a%0Ab", "data/5%": "data/5%25", "data/x%25": "data/x%25"}
     names["data/ж"] = "data/ж"
-    text = "".join(f"{shelf.hash(name)}  {spelled}\n" for name, spelled in names.items())
-    path = shelf.put("manifest-sha256.txt", text.encode("koi8-r"))
-    entries = list(manifest_entries(str(path), str(shelf.root), Trait.DOWNLOAD, "KOI8-R"))
-    assert shelf.verified(entries) == sorted(names)
+    text = "".join(f"{tree.hash(name)}  {spelled}\n" for name, spelled in names.items())
+    path = tree.put("manifest-sha256.txt", text.encode("koi8-r"))
+    entries = list(manifest_entries(str(path), str(tree.root), Trait.DOWNLOAD, "KOI8-R"))
+    assert tree.verified(entries) == sorted(names)
     assert {(each.traits, each.recorded.algorithm) for each in entries} == {
         (Trait.DOWNLOAD, "sha256")
     }
 
 
-def test_only_the_part_that_gpg_signed_is_read(shelf, tmp_path_factory):
+def test_only_the_part_that_gpg_signed_is_read(tree, tmp_path_factory):
     home = tmp_path_factory.mktemp("g")
     gpg = f"gpg --batch --homedir {home} --pinentry-mode loopback --passphrase="
-    shelf.put("plain", f"- a dashed title\n{shelf.lines('a', 'b')}Thanks for testing.\n")
+    tree.put("plain", f"- a dashed title\n{tree.lines('a', 'b')}Thanks for testing.\n")
     try:
-        shelf.run(f"{gpg} --quick-gen-key test ed25519")
-        signed = shelf.run(f"{gpg} --digest-algo SHA512 --clearsign -o - plain").decode()
+        tree.run(f"{gpg} --quick-gen-key test ed25519")
+        signed = tree.run(f"{gpg} --digest-algo SHA512 --clearsign -o - plain").decode()
     finally:
         if shutil.which("gpgconf"):
             subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=False)
-    shelf.put("list", shelf.lines("before") + signed + shelf.lines("after"))
-    entries = shelf.entries("list")
-    assert shelf.verified(entries) == ["a", "b"]
+    tree.put("list", tree.lines("before") + signed + tree.lines("after"))
+    entries = tree.entries("list")
+    assert tree.verified(entries) == ["a", "b"]
     assert all(entry.traits & Trait.GIVEN for entry in entries)
 
-    shelf.put("list", signed.partition("-----BEGIN PGP SIGNATURE")[0])
-    assert shelf.entries("list")[-1].flaw.cause == "truncated"
+    tree.put("list", signed.partition("-----BEGIN PGP SIGNATURE")[0])
+    assert tree.entries("list")[-1].flaw.cause == "truncated"
 
 
 ODD_NAME = st.lists(
@@ -226,14 +226,14 @@ ODD_NAME = st.lists(
     st.sets(ODD_NAME.filter(lambda name: name not in (".", "..", "-")), min_size=1, max_size=8),
     st.sampled_from(["", "-b", "--tag", "-z", "--tag -z"]),
 )
-def test_any_name_that_sha256sum_writes_is_read_back(shelf, names, flags):
-    for path in shelf.root.iterdir():
+def test_any_name_that_sha256sum_writes_is_read_back(tree, names, flags):
+    for path in tree.root.iterdir():
         path.unlink()
     for name in names:
-        shelf.put(name)
-    shelf.put("list", shelf.run(f"sha256sum {flags} --", *sorted(names)))
-    entries = shelf.entries("list")
-    assert shelf.verified(entries) == sorted(names)
+        tree.put(name)
+    tree.put("list", tree.run(f"sha256sum {flags} --", *sorted(names)))
+    entries = tree.entries("list")
+    assert tree.verified(entries) == sorted(names)
     assert [entry.key for entry in entries] == sorted(names)
 
 
@@ -242,19 +242,19 @@ BACKSLASHED = ["\\", "\\\\", "\\\\\\", "\\\\tmp", "\\\\usr\\bin", "\\\\host\\sha
 
 @pytest.mark.parametrize("flags", ["", "-z", "--tag -z"])
 @pytest.mark.parametrize("name", BACKSLASHED)
-def test_a_file_that_is_there_outranks_a_windows_reading_of_its_name(shelf, name, flags):
-    shelf.put(name)
-    shelf.put("a")
-    shelf.put("list", shelf.run(f"sha256sum {flags} --", name, "a"))
+def test_a_file_that_is_there_outranks_a_windows_reading_of_its_name(tree, name, flags):
+    tree.put(name)
+    tree.put("a")
+    tree.put("list", tree.run(f"sha256sum {flags} --", name, "a"))
 
-    assert shelf.verified(shelf.entries("list")) == sorted([name, "a"])
+    assert tree.verified(tree.entries("list")) == sorted([name, "a"])
 
 
 @pytest.mark.parametrize("name", ["\\", "\\\\", "\\tmp", "sub\\"])
-def test_a_lost_file_is_not_taken_for_a_folder_that_its_name_resembles(shelf, name):
-    lost = shelf.put(name)
-    shelf.put("sub/a")
-    shelf.put("list", shelf.run("sha256sum -z --", name, "sub/a"))
+def test_a_lost_file_is_not_taken_for_a_folder_that_its_name_resembles(tree, name):
+    lost = tree.put(name)
+    tree.put("sub/a")
+    tree.put("list", tree.run("sha256sum -z --", name, "sub/a"))
     lost.unlink()
 
-    assert shelf.entries("list")[0].path == str(lost)
+    assert tree.entries("list")[0].path == str(lost)

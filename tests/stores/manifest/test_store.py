@@ -34,22 +34,22 @@ A, B = "a" * 64, "b" * 64
         ("list", f"# BLAKE3 checksums\n{A}  x\n{B}  y\n", UNKNOWN, "blake3"),
     ],
 )
-def test_the_algorithm_comes_from_tag_then_option_then_name(shelf, name, text, asked, algorithm):
-    shelf.put(name, text)
-    assert {each.recorded.algorithm for each in shelf.entries(name, algorithm=asked)} == {algorithm}
+def test_the_algorithm_comes_from_tag_then_option_then_name(tree, name, text, asked, algorithm):
+    tree.put(name, text)
+    assert {each.recorded.algorithm for each in tree.entries(name, algorithm=asked)} == {algorithm}
 
 
-def test_an_algorithm_of_the_wrong_length_is_refused(shelf):
-    shelf.put("list", shelf.lines("a"))
+def test_an_algorithm_of_the_wrong_length_is_refused(tree):
+    tree.put("list", tree.lines("a"))
     with pytest.raises(StoreError, match="64 hex digits"):
-        shelf.open("list", algorithm="md5")
+        tree.open("list", algorithm="md5")
 
 
 @pytest.mark.parametrize("kept_whole", [0, 1000])
-def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkeypatch, kept_whole):
+def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(tree, monkeypatch, kept_whole):
     monkeypatch.setattr(seen_paths, "_KEPT_WHOLE", kept_whole)
-    shelf.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n" * 3)
-    entries = shelf.entries("list")
+    tree.put("list", f"{A}  x\n{A}  y\n{A} *./y\n{B}  y\n{B}  y\n{'c' * 64}  y\n" * 3)
+    entries = tree.entries("list")
     assert [(each.key, each.recorded.hex[0]) for each in entries] == list(
         zip("xyyy", "aabc", strict=True)
     )
@@ -69,13 +69,13 @@ def test_a_name_listed_again_is_a_new_entry_only_with_another_hash(shelf, monkey
     ),
     st.sampled_from(["d/SUMS", ""]),
 )
-def test_runs_of_lines_read_at_once_give_what_single_lines_give(shelf, line, start, odd, opened):
-    start = start.format(root=shelf.root)
+def test_runs_of_lines_read_at_once_give_what_single_lines_give(tree, line, start, odd, opened):
+    start = start.format(root=tree.root)
     rows = [(A, f"f{number % 35}") for number in range(40)]
     for place, (digits, parts) in enumerate(odd, 1):
         rows.insert(place * 9, (digits, "".join(parts)))
-    shelf.put("d/SUMS", "".join(line.format(h=h, n=start + name) + "\n" for h, name in rows))
-    store = shelf.open(opened, family=Family.CONTENT)
+    tree.put("d/SUMS", "".join(line.format(h=h, n=start + name) + "\n" for h, name in rows))
+    store = tree.open(opened, family=Family.CONTENT)
     at_once = list(store.entries())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fast_path, "can_be_a_model", lambda record: False)
@@ -84,17 +84,17 @@ def test_runs_of_lines_read_at_once_give_what_single_lines_give(shelf, line, sta
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("line", ["{h}  {n}\n", "SHA256 ({n}) = {h}\n", "{n} {h}\n"])
-def test_a_manifest_cut_anywhere_in_a_line_is_one_damaged_entry(shelf, line, encoding):
-    first, second = (line.format(h=shelf.hash(name), n=name) for name in ("a.iso", "sub/b.iso"))
+def test_a_manifest_cut_anywhere_in_a_line_is_one_damaged_entry(tree, line, encoding):
+    first, second = (line.format(h=tree.hash(name), n=name) for name in ("a.iso", "sub/b.iso"))
     whole = (first + second.rstrip()).encode(encoding)
     for length in range(len(first.encode(encoding)) + 1, len(whole)):
-        shelf.put("list", whole[:length])
-        good, torn = shelf.entries("list")
+        tree.put("list", whole[:length])
+        good, torn = tree.entries("list")
         assert (good.key, torn.id, torn.key) == ("a.iso", "index:list", "list"), length
         assert torn.flaw.cause == "truncated"
-    shelf.put("list", whole)
-    assert shelf.verified(shelf.entries("list")) == ["a.iso", "sub/b.iso"]
-    assert any("no line end" in note for note in shelf.open("list").info.notes)
+    tree.put("list", whole)
+    assert tree.verified(tree.entries("list")) == ["a.iso", "sub/b.iso"]
+    assert any("no line end" in note for note in tree.open("list").info.notes)
 
 
 @pytest.mark.parametrize(
@@ -108,11 +108,11 @@ def test_a_manifest_cut_anywhere_in_a_line_is_one_damaged_entry(shelf, line, enc
     ],
     ids=["junk", "short first hash", "bad first hash", "zeros", "long line"],
 )
-def test_unread_lines_are_one_entry_and_the_rest_is_read(shelf, text, cause, words):
-    shelf.put("list", text.format(a=shelf.lines("a"), b=shelf.lines("b")))
-    store = shelf.open("list")
+def test_unread_lines_are_one_entry_and_the_rest_is_read(tree, text, cause, words):
+    tree.put("list", text.format(a=tree.lines("a"), b=tree.lines("b")))
+    store = tree.open("list")
     *entries, torn = store.entries()
-    assert shelf.verified(entries) == ["a", "b"]
+    assert tree.verified(entries) == ["a", "b"]
     assert (torn.flaw.cause, words in torn.flaw.reason) == (cause, True)
     for entry in (torn, entries[0]):
         with pytest.raises(RepairError, match="itself damaged"):
@@ -132,11 +132,11 @@ def test_unread_lines_are_one_entry_and_the_rest_is_read(shelf, text, cause, wor
     ],
     ids=lambda value: value[:12].strip("\0"),
 )
-def test_a_manifest_with_nothing_to_check_is_refused(shelf, text, words):
-    assert ManifestStore.recognises(str(shelf.put("SHA256SUMS", text)))
+def test_a_manifest_with_nothing_to_check_is_refused(tree, text, words):
+    assert ManifestStore.recognises(str(tree.put("SHA256SUMS", text)))
     for name in ("SHA256SUMS", ""):
         with pytest.raises(StoreError, match=words):
-            shelf.open(name)
+            tree.open(name)
 
 
 @pytest.mark.parametrize(
@@ -155,34 +155,34 @@ def test_a_manifest_with_nothing_to_check_is_refused(shelf, text, words):
         "Some prose.\n" * 30 + "Released 20260301\n",
     ],
 )
-def test_an_agents_index_and_other_text_are_not_claimed(shelf, text):
-    assert not ManifestStore.recognises(str(shelf.put("checksums", text)))
+def test_an_agents_index_and_other_text_are_not_claimed(tree, text):
+    assert not ManifestStore.recognises(str(tree.put("checksums", text)))
 
 
-def test_the_base_is_the_root_or_the_manifests_folder_or_the_working_directory(shelf, monkeypatch):
-    shelf.put("lists/SUMS", shelf.lines("a"))
-    store = shelf.open("lists/SUMS")
+def test_the_base_is_the_root_or_the_manifests_folder_or_the_working_directory(tree, monkeypatch):
+    tree.put("lists/SUMS", tree.lines("a"))
+    store = tree.open("lists/SUMS")
     assert store.info.family is Family.CHECKSUM
     assert [(each.path, each.traits) for each in store.entries()] == [(None, 0)]
-    [entry] = shelf.entries("lists/SUMS", root=str(shelf.root))
-    assert (entry.path, entry.traits) == (str(shelf.root / "a"), Trait.ONLY_COPY)
-    monkeypatch.chdir(shelf.root)
-    assert "working directory" in shelf.open("lists/SUMS").info.notes[0]
-    assert shelf.verified(shelf.entries("lists/SUMS")) == ["a"]
-    beside = shelf.put("lists/a")
-    assert shelf.entries("lists/SUMS")[0].path == str(beside)
+    [entry] = tree.entries("lists/SUMS", root=str(tree.root))
+    assert (entry.path, entry.traits) == (str(tree.root / "a"), Trait.ONLY_COPY)
+    monkeypatch.chdir(tree.root)
+    assert "working directory" in tree.open("lists/SUMS").info.notes[0]
+    assert tree.verified(tree.entries("lists/SUMS")) == ["a"]
+    beside = tree.put("lists/a")
+    assert tree.entries("lists/SUMS")[0].path == str(beside)
 
 
-def test_absolute_names_are_found_under_a_root(shelf):
-    shelf.put("SUMS", f"{shelf.hash('live/a')}  {shelf.root}/live/a\n")
-    restored = shelf.put("restore/a")
-    assert shelf.entries("SUMS")[0].path == str(shelf.root / "live/a")
-    assert shelf.entries("SUMS", root=str(restored.parent))[0].path == str(restored)
+def test_absolute_names_are_found_under_a_root(tree):
+    tree.put("SUMS", f"{tree.hash('live/a')}  {tree.root}/live/a\n")
+    restored = tree.put("restore/a")
+    assert tree.entries("SUMS")[0].path == str(tree.root / "live/a")
+    assert tree.entries("SUMS", root=str(restored.parent))[0].path == str(restored)
 
 
-def test_a_lost_first_folder_does_not_hide_the_files_that_remain(shelf):
-    shelf.put("SUMS", "".join(f"{A}  lost/{n}\n" for n in range(9000)) + shelf.lines("kept"))
-    assert shelf.open("SUMS").info.family is Family.CONTENT
+def test_a_lost_first_folder_does_not_hide_the_files_that_remain(tree):
+    tree.put("SUMS", "".join(f"{A}  lost/{n}\n" for n in range(9000)) + tree.lines("kept"))
+    assert tree.open("SUMS").info.family is Family.CONTENT
 
 
 @pytest.mark.parametrize(
@@ -194,23 +194,23 @@ def test_a_lost_first_folder_does_not_hide_the_files_that_remain(shelf):
         ("manifest-sha256.txt", "tagmanifest-md5.txt"),
     ],
 )
-def test_the_records_of_an_authority_are_never_changed(shelf, name, beside):
-    shelf.put(beside, f"{A[:32]} {name}\n")
-    shelf.put(name, shelf.lines("a"))
-    store = shelf.open(name)
+def test_the_records_of_an_authority_are_never_changed(tree, name, beside):
+    tree.put(beside, f"{A[:32]} {name}\n")
+    tree.put(name, tree.lines("a"))
+    store = tree.open(name)
     [entry] = store.entries()
-    assert (entry.path, bool(entry.traits & Trait.GIVEN)) == (str(shelf.root / "a"), True)
+    assert (entry.path, bool(entry.traits & Trait.GIVEN)) == (str(tree.root / "a"), True)
     with pytest.raises(RepairError, match="never changed"):
         store.steps_to_evict(entry)
     with pytest.raises(RepairError, match="never changed"):
         store.steps_to_record(entry, entry.recorded, 1)
 
 
-def test_debians_own_manifest_agrees_with_md5sum(shelf):
-    path = shelf.run("dpkg-query --control-path coreutils md5sums").decode().strip()
+def test_debians_own_manifest_agrees_with_md5sum(tree):
+    path = tree.run("dpkg-query --control-path coreutils md5sums").decode().strip()
     with open(path) as file:
         listed = [tuple(line.split()) for line in file]
-    entries = shelf.entries(path)
+    entries = tree.entries(path)
     assert [(str(each.recorded), each.path) for each in entries] == [
         (f"md5:{digits}", f"/{name}") for digits, name in listed
     ]
@@ -219,12 +219,12 @@ def test_debians_own_manifest_agrees_with_md5sum(shelf):
 @pytest.mark.parametrize(
     "text", ["{h}", "{h}\r\n", "{h}  -\n", "{h} *a.iso\n", "{h}  /build/out/a.iso\n", "sha256:{h}"]
 )
-def test_a_sidecar_describes_the_file_beside_it(shelf, text):
-    sidecar = shelf.put("d/a.iso.sha256", text.format(h=shelf.hash("d/a.iso")))
+def test_a_sidecar_describes_the_file_beside_it(tree, text):
+    sidecar = tree.put("d/a.iso.sha256", text.format(h=tree.hash("d/a.iso")))
     for name, key in (("d/a.iso.sha256", "a.iso"), ("", "d/a.iso")):
-        store = shelf.open(name)
+        store = tree.open(name)
         [entry] = store.entries()
-        assert shelf.verified([entry]) == ["d/a.iso"]
+        assert tree.verified([entry]) == ["d/a.iso"]
         assert (entry.key, entry.traits) == (key, Trait.DOWNLOAD | Trait.ONLY_COPY)
         assert (entry.listed_at, store.info.index) == (sidecar.stat().st_mtime, str(sidecar))
         assert store.steps_to_evict(entry) == [
@@ -233,55 +233,55 @@ def test_a_sidecar_describes_the_file_beside_it(shelf, text):
         ]
 
 
-def test_a_folder_gives_all_its_manifests_and_sidecars_by_part(shelf):
-    shelf.put("SHA256SUMS", shelf.lines("a", "d/b"))
-    shelf.put("SHA256SUMS.asc", "-----BEGIN PGP SIGNATURE-----\n")
-    shelf.put("d/b.md5", shelf.hash("d/b", "md5"))
-    shelf.put("d/c.sha1", "<html>Not found")
-    shelf.put("d/hashes.txt", "Notes on hashes.\n")
-    shelf.put(".git/x.sha1", A[:40])
-    store = shelf.open()
+def test_a_folder_gives_all_its_manifests_and_sidecars_by_part(tree):
+    tree.put("SHA256SUMS", tree.lines("a", "d/b"))
+    tree.put("SHA256SUMS.asc", "-----BEGIN PGP SIGNATURE-----\n")
+    tree.put("d/b.md5", tree.hash("d/b", "md5"))
+    tree.put("d/c.sha1", "<html>Not found")
+    tree.put("d/hashes.txt", "Notes on hashes.\n")
+    tree.put(".git/x.sha1", A[:40])
+    store = tree.open()
     *entries, page = store.entries()
-    assert shelf.verified(entries) == ["a", "d/b", "d/b"]
+    assert tree.verified(entries) == ["a", "d/b", "d/b"]
     assert (page.key, page.flaw.cause, store.info.index) == ("d/c.sha1", "error-page", None)
 
-    part = store.part_touched_by(str(shelf.root / "d/b.md5"))
+    part = store.part_touched_by(str(tree.root / "d/b.md5"))
     assert list(store.entries_of(part)) == [entries[2]]
-    (shelf.root / "d/b.md5").unlink()
+    (tree.root / "d/b.md5").unlink()
     assert list(store.entries_of(part)) == []
-    assert store.part_touched_by(str(shelf.root / "d/b")) is None
-    os.rename(shelf.root / "d", shelf.root / "e")
-    assert {store.part_touched_by(str(shelf.root / name)) for name in "de"} == {WHOLE_STORE}
+    assert store.part_touched_by(str(tree.root / "d/b")) is None
+    os.rename(tree.root / "d", tree.root / "e")
+    assert {store.part_touched_by(str(tree.root / name)) for name in "de"} == {WHOLE_STORE}
 
 
-def test_a_package_with_no_files_is_no_fault(shelf):
-    shelf.put("var/lib/dpkg/info/a.md5sums", f"{shelf.hash('bin/a', 'md5')}  bin/a\n")
-    shelf.put("var/lib/dpkg/info/meta.md5sums", "")
-    assert shelf.verified(shelf.entries()) == ["bin/a"]
+def test_a_package_with_no_files_is_no_fault(tree):
+    tree.put("var/lib/dpkg/info/a.md5sums", f"{tree.hash('bin/a', 'md5')}  bin/a\n")
+    tree.put("var/lib/dpkg/info/meta.md5sums", "")
+    assert tree.verified(tree.entries()) == ["bin/a"]
 
 
-def test_a_folder_with_no_hashes_is_left_to_other_kinds(shelf):
-    shelf.put("hashes.txt", "Notes on hashes.\n")
+def test_a_folder_with_no_hashes_is_left_to_other_kinds(tree):
+    tree.put("hashes.txt", "Notes on hashes.\n")
     with pytest.raises(NotThisKindError):
-        shelf.open()
+        tree.open()
 
 
 @pytest.mark.parametrize("opened", ["SUMS", ""])
-def test_only_temporary_files_of_listed_names_are_remains(shelf, opened):
-    shelf.put("SUMS", shelf.lines("a", "d/b.iso", "a.tmp"))
+def test_only_temporary_files_of_listed_names_are_remains(tree, opened):
+    tree.put("SUMS", tree.lines("a", "d/b.iso", "a.tmp"))
     for name in ("a.part", "d/.b.iso.4f2a.partial", "unrelated.tmp"):
-        shelf.put(name)
-    remains = [each.key for each in shelf.entries(opened) if each.traits & Trait.TEMPORARY]
+        tree.put(name)
+    remains = [each.key for each in tree.entries(opened) if each.traits & Trait.TEMPORARY]
     assert remains == ["a.part", "d/.b.iso.4f2a.partial"]
 
 
 @pytest.mark.slow
-def test_a_large_manifest_is_streamed(shelf):
+def test_a_large_manifest_is_streamed(tree):
     lines = (f"{n:064x}  data/é{n % 100}/{n}.bin\r\n" for n in range(400_000))
-    shelf.put("SUMS", "".join(lines).encode("utf-16"))
+    tree.put("SUMS", "".join(lines).encode("utf-16"))
     tracemalloc.start()
     try:
-        assert sum(not each.flaw for each in shelf.open("SUMS").entries()) == 400_000
+        assert sum(not each.flaw for each in tree.open("SUMS").entries()) == 400_000
         assert tracemalloc.get_traced_memory()[1] < 400_000 * 150  # less than its own text
     finally:
         tracemalloc.stop()

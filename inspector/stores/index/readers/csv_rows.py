@@ -20,7 +20,7 @@ DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]', re.IGNORECASE)
 _MOST_LINES_IN_A_ROW = 100
 _ROWS_TRIED = 60
-_PADDING = " \xa0\ufeff"
+_PADDING = " \xa0\ufeff"  # where files were joined, a byte order mark may begin any row
 _FOOTER = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?\b[^./]*|sum|count|\(?[\d,]+ \w+\)?)\s*")
 
 
