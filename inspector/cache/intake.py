@@ -18,8 +18,7 @@ from inspector.cache.records import Proof, Record
 from inspector.content.hashing import HEAD, OWN_ALGORITHM, hash_chunks
 from inspector.model.digest import Digest
 from inspector.origins.base import ObjectInfo
-from inspector.system.durable import sync_folder, write_all
-from inspector.system.files import sync_and_forget
+from inspector.system.durable import sync_and_forget, sync_folder, write_all
 
 WRITER = f"cache-inspector-python/{__version__}"
 

@@ -13,13 +13,12 @@ from inspector.model.step import OwnerLock
 from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, is_within
 from inspector.repair.errors import as_failure, refusal
-from inspector.system.files import open_regular
+from inspector.system.files import closing_descriptor, open_regular
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.mounts import nearest_folder
 from inspector.system.ownership import Ownership
-from inspector.system.path_at import PathAt, closing_descriptor, pinned
+from inspector.system.path_at import PathAt, pinned, rename_over
 from inspector.system.processes import describe_process, is_alive
-from inspector.system.rename import rename_over
 
 MOST_LOCKS = 200
 """Only so many of the owner's locks are held at once, since each may cost a descriptor."""

@@ -16,11 +16,10 @@ from inspector.repair.bounds import Bounds, within_any
 from inspector.repair.errors import refusal
 from inspector.repair.target import RepairTarget
 from inspector.system.durable import sync, sync_new_folder, write_all
-from inspector.system.files import total_size
+from inspector.system.files import closing_descriptor, total_size
 from inspector.system.mounts import same_mount, why_unwritable
-from inspector.system.path_at import PathAt, closing_descriptor, open_folder, pinned
+from inspector.system.path_at import PathAt, open_folder, pinned, rename_over
 from inspector.system.processes import user_name
-from inspector.system.rename import rename_over
 from inspector.system.state import make_private_folder, path_token, read_document
 
 FORMAT = 1

@@ -7,8 +7,8 @@ import fcntl
 import os
 import stat
 from contextlib import suppress
-from functools import cache
-from typing import Any
+
+from inspector.system.files import closing_descriptor
 
 _MOST_SINGLE_SYNCS = 24
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
@@ -38,12 +38,16 @@ def sync(descriptor: int) -> None:
             raise
 
 
+def sync_and_forget(descriptor: int) -> None:
+    """Sync, and drop the pages from memory where that can be done, so a read asks the disk."""
+    sync(descriptor)
+    with suppress(AttributeError, OSError):  # macOS lacks it, and a filesystem may refuse
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def sync_folder(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
         sync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def sync_new_folder(path: str) -> None:
@@ -71,7 +75,9 @@ class SyncBatch:
         if device in self._crowded or identity in self._held:
             return
         if len(self._held) >= _MOST_SINGLE_SYNCS:
-            if hasattr(_libc(), "syncfs"):
+            from inspector.system.libc import LIBC
+
+            if hasattr(LIBC, "syncfs"):
                 self._crowded.add(device)
             else:
                 self.flush()
@@ -104,16 +110,7 @@ def _reopen(descriptor: int) -> int:
         return os.dup(descriptor)
 
 
-@cache
-def _libc() -> Any:
-    from ctypes import CDLL  # every command imports this module, and few need ctypes
-
-    return CDLL(None, use_errno=True)
-
-
 def _sync_filesystem(descriptor: int) -> None:
-    from ctypes import get_errno
+    from inspector.system import libc
 
-    if _libc().syncfs(descriptor):
-        code = get_errno()
-        raise OSError(code, os.strerror(code))
+    libc.call("syncfs", descriptor)

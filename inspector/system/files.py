@@ -5,10 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
-
-from inspector.system.durable import sync
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 # O_NONBLOCK: should a file become a pipe after it was looked at, the open still returns.
 READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
@@ -41,11 +39,12 @@ def _require_regular(status: os.stat_result, path: str) -> None:
         raise NotAFileError(errno.EINVAL, f"it is {what}, not a file", path)
 
 
-def sync_and_forget(descriptor: int) -> None:
-    """Sync, and drop the pages from memory where that can be done, so a read asks the disk."""
-    sync(descriptor)
-    with suppress(AttributeError, OSError):  # macOS lacks it, and a filesystem may refuse
-        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+@contextmanager
+def closing_descriptor(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def stamp_of(status: os.stat_result) -> str:

@@ -1,4 +1,4 @@
-"""Reaches files through open folders, so that a link swapped in later redirects no change."""
+"""Reaches and renames files through open folders, so that a link swapped in redirects nothing."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from inspector.system.files import NotAFileError
+from inspector.system import libc
+from inspector.system.files import READ_FLAGS, NotAFileError, closing_descriptor
 
+UNSUPPORTED = frozenset({errno.EINVAL, errno.ENOSYS, errno.ENOTSUP})
+
+_NOREPLACE, _EXCHANGE = 1, 2
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _PASSAGE = _FOLDER | getattr(os, "O_PATH", 0)  # this needs no permission to list the folder
 
@@ -39,23 +43,19 @@ class PathAt(NamedTuple):
     def reading(self) -> Iterator[int]:
         """A descriptor of the file. Pipes and devices are never opened."""
         self._require_file(os.stat(self.name, dir_fd=self.folder, follow_symlinks=False))
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        flags = READ_FLAGS | os.O_NOFOLLOW
         with closing_descriptor(os.open(self.name, flags, dir_fd=self.folder)) as descriptor:
             self._require_file(os.fstat(descriptor))
             yield descriptor
 
-    @contextmanager
-    def creating(self) -> Iterator[int]:
+    def creating(self) -> AbstractContextManager[int]:
         """A descriptor of a new, private file."""
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with closing_descriptor(os.open(self.name, flags, 0o600, dir_fd=self.folder)) as descriptor:
-            yield descriptor
+        return closing_descriptor(os.open(self.name, flags, 0o600, dir_fd=self.folder))
 
-    @contextmanager
-    def entered(self) -> Iterator[int]:
+    def entered(self) -> AbstractContextManager[int]:
         """A descriptor of the folder that has this name."""
-        with closing_descriptor(os.open(self.name, _FOLDER, dir_fd=self.folder)) as descriptor:
-            yield descriptor
+        return closing_descriptor(os.open(self.name, _FOLDER, dir_fd=self.folder))
 
     def child(self, entered: int, name: str) -> PathAt:
         return PathAt(entered, name, os.path.join(self.path, name))
@@ -63,14 +63,6 @@ class PathAt(NamedTuple):
     def _require_file(self, status: os.stat_result) -> None:
         if not stat.S_ISREG(status.st_mode):
             raise NotAFileError(errno.EINVAL, "it is not a regular file", self.path)
-
-
-@contextmanager
-def closing_descriptor(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def open_folder(real: str) -> int:
@@ -89,3 +81,29 @@ def pinned(real: str) -> Iterator[PathAt]:
     parent, name = os.path.split(real)
     with closing_descriptor(open_folder(parent)) as folder:
         yield PathAt(folder, name, real)
+
+
+def exchange(one: PathAt, other: PathAt) -> None:
+    """Swap two names in one step. Raises an errno in `UNSUPPORTED` where that cannot be done."""
+    _renameat2(one, other, _EXCHANGE)
+
+
+def rename_new(source: PathAt, target: PathAt) -> None:
+    """Rename, or raise `FileExistsError` if the name is taken."""
+    try:
+        _renameat2(source, target, _NOREPLACE)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+        if target.exists():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target.path) from None
+        rename_over(source, target)
+
+
+def rename_over(source: PathAt, target: PathAt) -> None:
+    os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
+
+
+def _renameat2(source: PathAt, target: PathAt, flags: int) -> None:
+    old, new = os.fsencode(source.name), os.fsencode(target.name)
+    libc.call("renameat2", source.folder, old, target.folder, new, flags, path=source.path)

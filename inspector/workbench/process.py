@@ -37,9 +37,9 @@ def tune_for_console() -> None:
 
 
 def _tune_malloc(settings: dict[int, int]) -> None:
-    import ctypes
+    from inspector.system.libc import LIBC
 
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if mallopt := getattr(LIBC, "mallopt", None):
         for name, value in settings.items():
             mallopt(name, value)
 

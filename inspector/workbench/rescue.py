@@ -34,8 +34,8 @@ from inspector.origins.key_paths import (
 )
 from inspector.repair.bounds import is_within
 from inspector.system.durable import SyncBatch, sync, write_all
-from inspector.system.path_at import PathAt, closing_descriptor, open_folder
-from inspector.system.rename import rename_new
+from inspector.system.files import closing_descriptor
+from inspector.system.path_at import PathAt, open_folder, rename_new
 from inspector.triage.catalog.rows import Row
 from inspector.triage.evidence.cached_copy import OpenCopy, open_cached
 from inspector.workbench.put_back import put_back_command

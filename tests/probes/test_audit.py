@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from inspector.cache import VerifiedCache
-from inspector.system.birth import born_at
+from inspector.system.libc import born_at
 from tests.support.cli import PROGRAM
 from tests.support.http_origin import Reply, ScriptedOrigin
 from tests.support.scenes import INCIDENT, payload, put, put_json, sha256, snapshot

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from inspector.system import rename
+from inspector.system import path_at
 from tests.repair.scene import Scene
 
 
@@ -33,7 +33,7 @@ def quarantine(request, monkeypatch):
         def as_on_nfs(*_):
             raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
 
-        monkeypatch.setattr(rename, "_renameat2", as_on_nfs)
+        monkeypatch.setattr(path_at, "_renameat2", as_on_nfs)
     return None
 
 

@@ -5,7 +5,7 @@ import os
 import signal
 import traceback
 
-from inspector.system import rename
+from inspector.system import path_at
 
 _CHANGING = ("write", "rename", "replace", "unlink", "mkdir", "rmdir", "symlink", "ftruncate")
 _FINISHING = ("fchown", "fchmod", "utime")
@@ -54,7 +54,7 @@ def killed_at(point, work):
             return half + write(descriptor, data[half:])
 
         os.write = write_in_halves
-        rename._renameat2 = deadly(rename._renameat2)
+        path_at._renameat2 = deadly(path_at._renameat2)
         work()
 
     return in_child(arm_and_work) == -signal.SIGKILL

@@ -4,7 +4,7 @@ import os
 import stat
 
 from inspector.repair.undo import undo
-from inspector.system import durable, rename
+from inspector.system import durable, path_at
 from tests.repair.scene import action, outcomes
 
 
@@ -20,7 +20,7 @@ class Disk:
         self._follow(monkeypatch, durable, "_sync_filesystem", self.synced_all)
         self._follow(monkeypatch, os, "rename", self.renamed)
         self._follow(monkeypatch, os, "unlink", self.unlinked)
-        self._follow(monkeypatch, rename, "_renameat2", self.exchanged)
+        self._follow(monkeypatch, path_at, "_renameat2", self.exchanged)
 
     def _follow(self, monkeypatch, module, name, note):
         real = getattr(module, name)

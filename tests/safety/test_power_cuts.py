@@ -47,7 +47,7 @@ def test_a_power_cut_loses_nothing(trial, command, case, layout, tmp_path, other
         disks.append(Image(tmp_path / "second.img", other_disk))
     trial.move(disks[0].folder / "trial", disks[layout == "apart"].folder / "state")
     if layout == "crowded":  # as a large repair does, it syncs whole filesystems
-        durable._FEW = 1
+        durable._MOST_SINGLE_SYNCS = 1
     chance = dice(f"{command} {case} {layout}")
 
     moments = _moments(trial)

@@ -13,7 +13,7 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.text import count
 from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
 from inspector.stores.base import StoreInfo
-from inspector.system.birth import born_at
+from inspector.system.libc import born_at
 from inspector.triage.catalog.rows import Row
 
 KEPT = 1000

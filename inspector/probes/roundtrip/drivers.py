@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Protocol
 
-from inspector.system.files import sync_and_forget
+from inspector.system.durable import sync_and_forget
 
 
 class ProbeError(Exception):

@@ -16,8 +16,7 @@ from inspector.repair.journal.lines import Move, Part
 from inspector.system.files import stamp_at
 from inspector.system.mounts import mount_points
 from inspector.system.ownership import Ownership
-from inspector.system.path_at import pinned
-from inspector.system.rename import rename_new
+from inspector.system.path_at import pinned, rename_new
 
 
 def take(run: ActiveRun, real: str, part: Part, locks: tuple[str, ...]) -> Move | None:

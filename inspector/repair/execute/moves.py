@@ -32,8 +32,7 @@ from inspector.system.files import stamp_of, without_ctime
 from inspector.system.locks import HAS_LEASES, Lease, may_have_writer
 from inspector.system.mounts import is_remote
 from inspector.system.open_files import writers_of
-from inspector.system.path_at import PathAt, pinned
-from inspector.system.rename import UNSUPPORTED, exchange, rename_new, rename_over
+from inspector.system.path_at import UNSUPPORTED, PathAt, exchange, pinned, rename_new, rename_over
 from inspector.system.state import path_token
 
 _IN_STEP = 128  # each move holds a folder open

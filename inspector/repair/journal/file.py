@@ -17,8 +17,8 @@ from inspector.repair.journal.lines import FORMAT, Began, Ended, Header, Line
 from inspector.repair.journal.run_folders import journal_path
 from inspector.repair.journal.state import JournalState
 from inspector.system import durable
+from inspector.system.files import closing_descriptor
 from inspector.system.locks import flock_holder, try_flock
-from inspector.system.path_at import closing_descriptor
 from inspector.system.processes import user_name
 
 RESERVE = 128 * 1024

@@ -15,11 +15,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from inspector.model.errors import RepairError
 from inspector.model.text import printable
-from inspector.system.files import open_regular
+from inspector.system.files import closing_descriptor, open_regular
 from inspector.system.locks import is_locked, may_have_writer
 from inspector.system.mounts import is_remote
 from inspector.system.open_files import lasting_deletions, writers_of, writers_under
-from inspector.system.path_at import closing_descriptor
 from inspector.system.sqlite.connect import READERS_BYTES, address_of, is_emptied
 from inspector.system.sqlite.rwlock import turn_to_write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from inspector.system import rename
+from inspector.system import libc, path_at
 from inspector.system.path_at import pinned
 
 
@@ -13,17 +13,17 @@ def one(tmp_path):
 
 
 def test_exchange_swaps_two_names(tmp_path, one):
-    rename.exchange(one, one.beside("two"))
+    path_at.exchange(one, one.beside("two"))
     assert [(tmp_path / name).read_text() for name in ("one", "two")] == ["two", "one"]
 
 
 @pytest.mark.parametrize("has_renameat2", [True, False])
 def test_rename_new_overwrites_nothing(tmp_path, one, monkeypatch, has_renameat2):
     if not has_renameat2:
-        monkeypatch.setattr(rename, "_LIBC", None)
+        monkeypatch.setattr(libc, "LIBC", None)
     with pytest.raises(FileExistsError):
-        rename.rename_new(one, one.beside("two"))
-    rename.rename_new(one, one.beside("three"))
+        path_at.rename_new(one, one.beside("two"))
+    path_at.rename_new(one, one.beside("three"))
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
         "two": "two",
         "three": "one",
