@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from subprocess import DEVNULL, PIPE
 from time import monotonic
 
 from inspector.model.text import MASK, mask_record
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.breaker import Breaker
-from inspector.origins.command.children import Children
 from inspector.origins.command.template import Template
 from inspector.origins.key_paths import is_nameable, segments
 from inspector.system.subprocesses import Child, describe_exit
@@ -25,6 +26,20 @@ _STALL_SECONDS = 120.0
 _KEPT, _SHOWN = 16_384, 300
 _SECRET_NAME = r"pass(?:word|wd|phrase)?|secret|token|(?:api|access|account|private)[_-]?key"
 _SECRET_VALUE = re.compile(rf"(?i)((?:{_SECRET_NAME})\w*=|(?:{_SECRET_NAME}): |bearer )\S+")
+_GRACE_SECONDS = 2.0
+# The watchdog kills the commands even if we are killed first, which ends its input. It is told of
+# each process group as +ID and -ID.
+_WATCHDOG = """
+import os, sys
+groups = set()
+for line in sys.stdin:
+    (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+for group in groups:
+    try:
+        os.killpg(group, 9)
+    except OSError:
+        pass
+"""
 
 
 class CommandOrigin(Origin):
@@ -35,7 +50,8 @@ class CommandOrigin(Origin):
         self._timeout = timeout(_STALL_SECONDS)
         self._slots = threading.Semaphore(AT_ONCE)
         self._breaker = Breaker(self._template.program)
-        self._children = Children()
+        self._lock = threading.Lock()
+        self._watchdog: Child | None = None
 
     def locate(self, name: str, source: str | None) -> str | None:
         return _PREFIX + name if is_nameable(name) and segments(name) else None
@@ -54,14 +70,34 @@ class CommandOrigin(Origin):
         with self._slots, ExitStack() as stack:
             stack.enter_context(self._breaker.request())
             try:
-                child = stack.enter_context(self._children.started(arguments))
+                child = self._start(arguments, stack)
             except OSError as error:
                 program = self._template.program
                 raise OriginError(f"{program} cannot be run: {error.strerror}.") from None
             yield Transfer(ObjectInfo(), self._output(child, key))
 
     def close(self) -> None:
-        self._children.close()
+        """End every command that still runs."""
+        with self._lock:
+            watchdog, self._watchdog = self._watchdog, None
+        if watchdog:
+            watchdog.communicate()
+
+    def _start(self, arguments: list[str], stack: ExitStack) -> Child:
+        with self._lock:
+            self._watchdog = self._watchdog or Child(
+                [sys.executable, "-ISc", _WATCHDOG], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL
+            )
+        child = Child(arguments, grace=_GRACE_SECONDS)
+        stack.callback(self._tell_watchdog, f"-{child.pid}")
+        stack.enter_context(child)
+        self._tell_watchdog(f"+{child.pid}")
+        return child
+
+    def _tell_watchdog(self, line: str) -> None:
+        with self._lock:
+            if self._watchdog:
+                self._watchdog.send(f"{line}\n".encode())
 
     def _output(self, child: Child, key: str) -> Iterator[bytes]:
         received, stderr = 0, b""
@@ -77,14 +113,9 @@ class CommandOrigin(Origin):
                     received += len(chunk)
                     yield chunk
                     deadline = monotonic() + self._timeout
-        code = None
-        if child.stdout not in child.open_pipes:
-            code = child.exit_code(max(deadline - monotonic(), 0))
-        self._require_success(key, code, f"after {received:,} bytes", stderr)
-
-    def _require_success(self, key: str, code: int | None, progress: str, stderr: bytes) -> None:
-        """`code` is None if the command stalled."""
-        who = f"The command {self._template.program}"
+        silent = child.stdout in child.open_pipes
+        code = None if silent else child.exit_code(max(deadline - monotonic(), 0))
+        who, progress = f"The command {self._template.program}", f"after {received:,} bytes"
         if code is None:
             stall = OriginError(
                 f"{who} printed nothing for {self._timeout:g} s, {progress}{_quoted(stderr)}.",
