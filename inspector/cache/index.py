@@ -14,7 +14,7 @@ from inspector.cache.errors import MismatchError
 from inspector.cache.records import Record
 from inspector.model.errors import StoreError, UsageError
 from inspector.system.durable import sync_new_folder
-from inspector.system.sqlite.retry import retry
+from inspector.system.sqlite.connect import retry
 
 _BUSY_SECONDS = 60.0
 _NO_CONTENT = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep", ".keep"}

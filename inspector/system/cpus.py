@@ -6,6 +6,8 @@ import math
 import os
 from collections.abc import Iterator
 
+from inspector.system.files import kernel_text
+
 
 def usable_cpus(cgroups: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> int:
     """The processors that we may run on, or fewer if a cgroup's quota says so."""
@@ -16,7 +18,7 @@ def usable_cpus(cgroups: str = "/sys/fs/cgroup", membership: str = "/proc/self/c
 
 def _quotas(cgroups: str, membership: str) -> Iterator[float]:
     """A quota binds from any ancestor, in either version of cgroups."""
-    for line in _read(membership).splitlines() or ["0::/"]:
+    for line in kernel_text(membership).splitlines() or ["0::/"]:
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
@@ -24,16 +26,9 @@ def _quotas(cgroups: str, membership: str) -> Iterator[float]:
         for depth in range(len(parts) + 1):
             folder = os.path.join(cgroups, "cpu" if controllers else "", *parts[:depth])
             words = (
-                _read(f"{folder}/cpu.max")
-                or _read(f"{folder}/cpu.cfs_quota_us") + _read(f"{folder}/cpu.cfs_period_us")
+                kernel_text(f"{folder}/cpu.max")
+                or kernel_text(f"{folder}/cpu.cfs_quota_us")
+                + kernel_text(f"{folder}/cpu.cfs_period_us")
             ).split()
             if len(words) == 2 and all(word.isdigit() and int(word) for word in words):
                 yield int(words[0]) / int(words[1])
-
-
-def _read(path: str) -> str:
-    try:
-        with open(path) as file:
-            return file.read()
-    except OSError:
-        return ""

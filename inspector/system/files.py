@@ -90,3 +90,8 @@ def head_of(path: str, size: int = 4096) -> bytes:
             return file.read(size)
     except (OSError, ValueError):
         return b""
+
+
+def kernel_text(path: str) -> str:
+    """The text of a small file of /proc or /sys. It is empty if the file cannot be read."""
+    return head_of(path, 1 << 16).decode(errors="replace")

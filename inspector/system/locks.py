@@ -21,17 +21,11 @@ def try_flock(descriptor: int, *, shared: bool = False, seconds: float = 0) -> b
     while True:
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            return True
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.005)
-        else:
-            return True
-
-
-def await_flock(descriptor: int) -> None:
-    """Lock until the descriptor is closed, however long another holds it first."""
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def is_locked(descriptor: int, start: int, length: int) -> bool:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from inspector.system.files import kernel_text
 from inspector.system.processes import user_of
 
 _DELETED = " (deleted)"
@@ -69,13 +70,11 @@ def find_open_files(wanted: Callable[[str], bool]) -> OpenFiles:
         return _open_files_by_psutil(wanted)
     holders: list[Holder] = []
     hidden = 0
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
-        if pid == os.getpid():
-            continue
+    pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    for pid in sorted(pids - {os.getpid()}):
         try:
-            paths = dict.fromkeys(_written_by(pid, wanted))
-            if paths:
-                name, user = _name_of(pid), user_of(pid)
+            if paths := dict.fromkeys(_written_by(pid, wanted)):
+                name, user = kernel_text(f"/proc/{pid}/comm").strip(), user_of(pid)
                 holders += (Holder(pid, name, user, path, deleted) for path, deleted in paths)
         except PermissionError:
             hidden += 1
@@ -97,11 +96,6 @@ def _written_by(pid: int, wanted: Callable[[str], bool]) -> Iterator[tuple[str, 
                 yield path, path != target
         except FileNotFoundError:
             continue
-
-
-def _name_of(pid: int) -> str:
-    with open(f"/proc/{pid}/comm", errors="replace") as file:
-        return file.read().strip()
 
 
 def _open_files_by_psutil(wanted: Callable[[str], bool]) -> OpenFiles:

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import os
 import pwd
-from typing import NamedTuple
 
 from inspector.model.text import printable
+from inspector.system.files import kernel_text
 
 _LONGEST_COMMAND = 100
-
-
-class _Status(NamedTuple):
-    state: str
-    start: str
 
 
 def user_name(uid: int) -> str:
@@ -57,27 +52,24 @@ def is_alive(pid: int) -> bool:
 def own_mark() -> str | None:
     """`BOOT/NAMESPACE/START`, which no later process with this pid shares. None without /proc."""
     try:
-        with open("/proc/sys/kernel/random/boot_id") as file:
-            boot = file.read().strip()
         namespace = os.stat("/proc/self/ns/pid").st_ino
         ours = os.readlink("/proc/self") == str(os.getpid())
     except OSError:
         return None
-    status = _status(os.getpid()) if ours else None
-    return status and f"{boot}/{namespace}/{status.start}"
+    boot = kernel_text("/proc/sys/kernel/random/boot_id").strip()
+    _, start = _state_and_start(os.getpid())
+    return f"{boot}/{namespace}/{start}" if ours and boot and start else None
 
 
 def has_ended(pid: int, start: str) -> bool:
     """Whether the process is gone. A later one with its pid has another `start` in its mark."""
-    if status := _status(pid):
-        return status.state in "ZX" or status.start != start
-    return not is_alive(pid)  # /proc may hide the processes of other users
+    state, started = _state_and_start(pid)
+    if not state:
+        return not is_alive(pid)  # /proc may hide the processes of other users
+    return state in "ZX" or started != start
 
 
-def _status(pid: int) -> _Status | None:
-    try:
-        with open(f"/proc/{pid}/stat", errors="replace") as file:
-            fields = file.read().rpartition(")")[2].split()
-        return _Status(state=fields[0], start=fields[19])
-    except (OSError, IndexError):
-        return None
+def _state_and_start(pid: int) -> tuple[str, str]:
+    """The third and the 22nd field of the process's status. Both are empty if it cannot be seen."""
+    fields = kernel_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    return (fields[0], fields[19]) if len(fields) > 19 else ("", "")

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from inspector.probes.roundtrip.drivers import ProbeError
 from inspector.probes.roundtrip.program import run_program
-from inspector.system.sqlite.retry import retry
+from inspector.system.sqlite.connect import retry
 
 _Result = TypeVar("_Result")
 

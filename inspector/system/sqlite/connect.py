@@ -7,19 +7,21 @@ import os
 import sqlite3
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from operator import methodcaller
+from typing import Any, TypeVar
 
 from inspector.system.files import head_of, open_regular, stamp_at
 from inspector.system.sqlite import MAGIC
-from inspector.system.sqlite.retry import WalConnection, retry
 from inspector.system.sqlite.rwlock import turn_to_read
+
+_Result = TypeVar("_Result")
 
 _CHEAP_TO_COPY = 4 << 20
 _QUIET_SECONDS, _WRITING_SECONDS = 2.0, 0.25
-_BUSY_SECONDS = 5.0
+_BUSY_SECONDS, _COMMIT_SECONDS = 5.0, 2.0
 _WRITE_VERSION_AT, _WAL_MODE = 18, b"\2"
 READERS_BYTES = (0x40000002, 510)
 """The start and length of the range that SQLite's readers lock."""
@@ -27,6 +29,48 @@ READERS_BYTES = (0x40000002, 510)
 
 class _NoSnapshotError(sqlite3.OperationalError):
     """The owner wrote while its database was being copied."""
+
+
+def retry(
+    attempt: Callable[[], _Result],
+    is_transient: Callable[[sqlite3.Error], bool],
+    seconds: float,
+    pause: float,
+) -> _Result:
+    """Call `attempt` until it succeeds. After `seconds`, even a transient error is raised."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return attempt()
+        except sqlite3.Error as error:
+            if not is_transient(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(pause)
+
+
+class _WalConnection(sqlite3.Connection):
+    """A connection that may not write the WAL's index.
+
+    During the owner's commit that index looks torn. SQLite then retries only for connections that
+    may write it, so this one repeats the call itself.
+    """
+
+    def execute(self, *arguments: Any) -> sqlite3.Cursor:
+        return _between_commits(partial(super().execute, *arguments))
+
+    def blobopen(self, *arguments: Any, **options: Any) -> sqlite3.Blob:
+        return _between_commits(partial(super().blobopen, *arguments, **options))
+
+    def backup(self, *arguments: Any, **options: Any) -> None:
+        _between_commits(partial(super().backup, *arguments, **options))
+
+
+def _between_commits(call: Callable[[], _Result]) -> _Result:
+    return retry(call, _met_a_commit, _COMMIT_SECONDS, pause=0.001)
+
+
+def _met_a_commit(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_RECOVERY
 
 
 def is_database(path: str) -> bool:
@@ -59,8 +103,8 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
     with turn_to_read(), ExitStack() as stack:
         before = stamp_at(path)
         attempt = partial(_address_to_read, path, private, stack)
-        address = retry(attempt, _missed_snapshot, _BUSY_SECONDS, pause=0.005)
-        factory = WalConnection if address.endswith("readonly_shm=1") else sqlite3.Connection
+        address = retry(attempt, lambda e: isinstance(e, _NoSnapshotError), _BUSY_SECONDS, 0.005)
+        factory = _WalConnection if address.endswith("readonly_shm=1") else sqlite3.Connection
         connection = stack.enter_context(
             closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, factory=factory))
         )
@@ -75,18 +119,16 @@ def read_only(path: str, *, private: bool = False) -> Iterator[sqlite3.Connectio
             raise
 
 
-def _missed_snapshot(error: sqlite3.Error) -> bool:
-    return isinstance(error, _NoSnapshotError)
-
-
 def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
     """Choose a private copy, the file as it lies, or the owner's WAL. `stack` keeps it readable."""
     with ExitStack() as attempt:
         descriptor, status = open_regular(path)
         attempt.callback(os.close, descriptor)
         locked = _set_lock(descriptor, fcntl.F_RDLCK)
-        wal = _status(f"{path}-wal")
-        wal_size = wal.st_size if wal else 0
+        wal_size, wal_is_busy = 0, False
+        with suppress(OSError):
+            wal = os.stat(f"{path}-wal")
+            wal_size, wal_is_busy = wal.st_size, 0 <= time.time() - wal.st_mtime < _WRITING_SECONDS
         if wal_size and is_emptied(os.fstat(descriptor)):
             raise damage_error("the file is empty, though its WAL is not")
         # A journal whose header is zeroed or cut away belongs to a finished transaction.
@@ -94,11 +136,9 @@ def _address_to_read(path: str, private: bool, stack: ExitStack) -> str:
         shared = locked and all(os.path.exists(path + end) for end in ("-wal", "-shm"))
         shared = shared and not is_emptied(status)
         in_use = pending or shared or time.time() - status.st_mtime < _QUIET_SECONDS
-        cheap = status.st_size + wal_size <= _CHEAP_TO_COPY
         # Even as a reader, root's SQLite sets the WAL's owner, which wakes every watcher. But
         # an owner at work wakes them anyway, and would tear one copy after another.
-        if shared and wal and 0 <= time.time() - wal.st_mtime < _WRITING_SECONDS:
-            cheap = False
+        cheap = status.st_size + wal_size <= _CHEAP_TO_COPY and not (shared and wal_is_busy)
         if (in_use and cheap) or (not shared and (pending or private)):
             if copy := _copy(path, attempt):
                 _set_lock(descriptor, fcntl.F_UNLCK)
@@ -122,9 +162,8 @@ def _copy(path: str, stack: ExitStack) -> str | None:
     import tempfile
 
     ends = ("", "-wal", "-journal")
-    copy = os.path.join(
-        stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-inspector-")), "copy.db"
-    )
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-inspector-"))
+    copy = os.path.join(folder, "copy.db")
     before = [stamp_at(path + end) for end in ends]
     for end in ends:
         with suppress(FileNotFoundError):
@@ -153,10 +192,3 @@ def address_of(path: str, query: str) -> str:
     from urllib.parse import quote
 
     return f"file:{quote(os.fsencode(path))}?{query}"
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)
-    except OSError:
-        return None

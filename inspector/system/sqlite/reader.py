@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from inspector.system.files import stamp_at
-from inspector.system.sqlite.connect import damage_error, read_only
-from inspector.system.sqlite.retry import retry
+from inspector.system.sqlite.connect import damage_error, read_only, retry
 
 _Found = TypeVar("_Found")
 
@@ -87,20 +86,19 @@ class DatabaseReader:
 
     def _run(self, query: Callable[[sqlite3.Connection], _Found]) -> _Found:
         try:
-            return query(self._connected())
+            self._connection = self._connection or self._connect()
+            return query(self._connection)
         except UnicodeDecodeError as garbled:  # SQLite's message quotes a damaged schema
             raise damage_error(garbled.object.decode(errors="surrogateescape")) from None
 
-    def _connected(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self.close()
-            self._stamp = stamp_at(self._path)
-            connection = self._stack.enter_context(read_only(self._path))
-            # With query_only this writes nothing; it lets SQLite read a file that was cut short.
-            connection.execute("PRAGMA writable_schema = ON")
-            _, _, opened = connection.execute("PRAGMA database_list").fetchone()
-            (journal,) = connection.execute("PRAGMA journal_mode").fetchone()
-            if opened != self._path or journal == "wal":
-                self._stamp = None  # we read a private copy, or under SQLite's own locks
-            self._connection = connection
-        return self._connection
+    def _connect(self) -> sqlite3.Connection:
+        self.close()
+        self._stamp = stamp_at(self._path)
+        connection = self._stack.enter_context(read_only(self._path))
+        # With query_only this writes nothing; it lets SQLite read a file that was cut short.
+        connection.execute("PRAGMA writable_schema = ON")
+        _, _, opened = connection.execute("PRAGMA database_list").fetchone()
+        (journal,) = connection.execute("PRAGMA journal_mode").fetchone()
+        if opened != self._path or journal == "wal":
+            self._stamp = None  # we read a private copy, or under SQLite's own locks
+        return connection

@@ -8,16 +8,11 @@ from collections.abc import Mapping
 
 Value = int | float | str | bytes | None
 
+_ENCODER = json.JSONEncoder(default=lambda blob: {"base64": base64.b64encode(blob).decode()})
+
 
 def encode_row(row: Mapping[str, Value]) -> str:
-    return json.dumps(
-        {
-            name: {"base64": base64.b64encode(value).decode()}
-            if isinstance(value, bytes)
-            else value
-            for name, value in row.items()
-        }
-    )
+    return _ENCODER.encode(dict(row))
 
 
 def decode_row(text: str) -> dict[str, Value]:

@@ -10,7 +10,7 @@ import msgspec
 
 from inspector.model.errors import StoredDataError, UsageError
 from inspector.model.window import Span, Window, merge
-from inspector.system.locks import await_flock
+from inspector.system.locks import try_flock
 from inspector.system.state import make_private_folder, read_document, write_document
 
 FORMAT = 1
@@ -97,7 +97,7 @@ class SavedWindows:
                 make_private_folder(os.path.dirname(self.path))
                 lock = os.open(f"{self.path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
                 stack.callback(os.close, lock)
-                await_flock(lock)
+                try_flock(lock, seconds=float("inf"))
             self.refresh()
             yield
             try:
