@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from inspector.model.errors import RepairError
 from inspector.model.plan import Plan
@@ -12,19 +13,13 @@ from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import SQLITE, FileStep
 from inspector.repair.bounds import Bounds
 from inspector.repair.errors import refusal
-from inspector.repair.execute.actions import go_forward
+from inspector.repair.execute.actions import Forward
 from inspector.repair.execute.active_run import activated
 from inspector.repair.execute.owner_changes import changed_since_plan
-from inspector.repair.execute.recovery import recover
-from inspector.repair.history import runs
+from inspector.repair.execute.rollback import recover
+from inspector.repair.history import journal_path, next_run_id, plan_path, runs
 from inspector.repair.journal.file import Journal
 from inspector.repair.journal.lines import FORMAT, ActionSummary, Began, Decided, Header, Planned
-from inspector.repair.journal.run_folders import (
-    clear_false_start,
-    journal_path,
-    next_run_id,
-    plan_path,
-)
 from inspector.repair.locking import store_lock
 from inspector.repair.plan.plan_file import load_plan, write_plan
 from inspector.repair.plan.preflight import Room, survey
@@ -33,8 +28,6 @@ from inspector.repair.undo import go_back
 from inspector.system.files import stamp_at
 from inspector.system.processes import user_name
 from inspector.system.state import make_private_folder
-
-__all__ = ["Room", "apply_plan", "preflight", "resume"]
 
 
 def preflight(plan: Plan, target: RepairTarget) -> Room:
@@ -53,7 +46,7 @@ def apply_plan(
         with activated(target, journal, observer) as run:
             for action in run.journal_state.outcomes:
                 observer.finished(run.journal_state.result(action))
-            return go_forward(run, plan, fetch)
+            return Forward(run, plan, fetch).make_all()
 
 
 def resume(target: RepairTarget, fetch: Fetch, observer: Observer = NO_OBSERVER) -> Run:
@@ -68,24 +61,25 @@ def resume(target: RepairTarget, fetch: Fetch, observer: Observer = NO_OBSERVER)
                 hint="The history command lists its repairs.",
             )
         run_id = unfinished[0].id
-        with activated(target, Journal.reopen(target.state, run_id), observer) as run:
+        with activated(target, Journal.reopen(journal_path(target.state, run_id)), observer) as run:
             if run.journal_state.undoing:
                 return go_back(run)
             plan = load_plan(plan_path(target.state, run_id))
             run.journal.append(Began(time.time(), undoing=False), sync=True)
             recover(run)
-            return go_forward(run, plan, fetch)
+            return Forward(run, plan, fetch).make_all()
 
 
 def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
     bounds, run_id = Bounds(target), next_run_id(target.state)
     steps = (step for action in plan.actions for step in action.steps)
     books = {step.book for step in steps if not isinstance(step, FileStep)}
+    user, invoker = user_name(os.geteuid()), os.environ.get("SUDO_USER")
     header = Header(
         format=FORMAT,
         run=run_id,
         started_at=time.time(),
-        user=_user(),
+        user=f"{user} (sudo by {invoker})" if invoker and invoker != user else user,
         store=os.path.realpath(target.store),
         folders=bounds.folders,
         index=bounds.index,
@@ -102,20 +96,18 @@ def _begin(plan: Plan, target: RepairTarget, room: Room) -> Journal:
         for guard in action.guards
         if stamp_at(guard.path) != guard.stamp
     }
-    clear_false_start(target.state, run_id)
+    path = journal_path(target.state, run_id)
+    with suppress(OSError):  # a repair that was killed before it had a journal leaves these
+        for half_written in Path(path).parent.glob("*.new"):
+            half_written.unlink()
     try:
         write_plan(plan, plan_path(target.state, run_id))
         lines = (Planned(summaries), Decided(tuple(skipped.values())))
-        return Journal.create(journal_path(target.state, run_id), header, lines)
+        return Journal.create(path, header, lines)
     except OSError as error:
         with suppress(OSError):  # or the next command would report a repair that never began
-            os.unlink(journal_path(target.state, run_id))
+            os.unlink(path)
         raise refusal(
             f"Cannot start a journal in {target.state}: {error.strerror}.",
             "Check that disk and its free space, or set CACHE_INSPECTOR_STATE to another.",
         ) from None
-
-
-def _user() -> str:
-    name, invoker = user_name(os.geteuid()), os.environ.get("SUDO_USER")
-    return f"{name} (sudo by {invoker})" if invoker and invoker != name else name

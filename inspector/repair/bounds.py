@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from inspector.model.errors import RepairError
 from inspector.model.step import OwnerLock, PutFile, QuarantineFile, Step
+from inspector.repair.journal.lines import Header
 from inspector.repair.target import RepairTarget
 
 
@@ -25,17 +26,17 @@ class Bounds:
     appears after the answer was given stops the change.
     """
 
-    def __init__(self, target: RepairTarget, *, resolved: bool = False) -> None:
-        """With `resolved`, the target's paths come from a journal and are taken to be real."""
-        real = str if resolved else os.path.realpath
-        self._roots = {folder: real(folder) for folder in target.folders}
+    def __init__(self, target: RepairTarget, reviewed: Header | None = None) -> None:
+        """A journal's `reviewed` paths bind its run, wherever a link has come to point since."""
+        places, real = reviewed or target, str if reviewed else os.path.realpath
+        self._roots = {folder: real(folder) for folder in places.folders}
         self._roots |= {folder: folder for folder in self._roots.values()}
         self.folders = tuple(dict.fromkeys(self._roots.values()))
-        self.origins = tuple(real(folder) for folder in target.origins)
-        self.index = real(target.index) if target.index else None
-        self._index_as_named = target.index
-        ours = (os.path.realpath(folder) for folder in (target.state, target.quarantine) if folder)
-        self._ours = [folder for folder in ours if not self._holds_store(folder)]
+        self.origins = tuple(real(folder) for folder in places.origins)
+        self.index = real(places.index) if places.index else None
+        self._index_as_named = places.index
+        ours = (os.path.realpath(folder) for folder in (target.state, places.quarantine) if folder)
+        self._ours = [one for one in ours if not any(is_within(root, one) for root in self.folders)]
 
     def path_of(self, step: Step) -> str:
         if isinstance(step, QuarantineFile):
@@ -70,9 +71,6 @@ class Bounds:
         if lock.style != "folder" or "{pid}" not in lock.holder or {"/", "\0"} & set(lock.holder):
             raise RepairError(f"The lock {lock.path} is of a style that this version cannot take.")
         return self.file(lock.path)
-
-    def _holds_store(self, folder: str) -> bool:
-        return any(is_within(root, folder) for root in self.folders)
 
     def _inside(self, path: str) -> str:
         _require_plain(path)

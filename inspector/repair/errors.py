@@ -5,10 +5,9 @@ from __future__ import annotations
 import errno
 
 from inspector.model.errors import InspectorError, RepairError
-from inspector.model.text import mask_urls
 
 Failures = dict[int, InspectorError]
-"""Errors by the position of their action in the plan, or by the number of their move."""
+"""Errors by the position of their action in the plan."""
 
 
 class ChangedError(RepairError):
@@ -32,7 +31,3 @@ def as_failure(error: OSError | InspectorError, path: str) -> InspectorError:
         f"Could not change {path}: {error.strerror or error}.",
         hint="Free some space, or choose another disk with --quarantine." if full else "",
     )
-
-
-def sentence(failure: InspectorError) -> str:
-    return mask_urls(str(failure))

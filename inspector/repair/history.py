@@ -1,4 +1,4 @@
-"""Lists the repairs of a store.
+"""Lists the repairs of a store, and locates their files in its state folder.
 
 Every check calls `runs`, so the rest of the package is imported only once there is a journal.
 """
@@ -7,11 +7,42 @@ from __future__ import annotations
 
 import os
 
-from inspector.model.errors import RepairError
+from inspector.model.errors import RepairError, StoredDataError
 from inspector.model.run import Run, RunState
 from inspector.repair.errors import refusal
-from inspector.repair.journal.run_folders import journal_path, purge_mark, run_ids
 from inspector.repair.target import RepairTarget
+
+
+def journal_path(state: str, run_id: int) -> str:
+    return os.path.join(state, "runs", str(run_id), "journal.jsonl")
+
+
+def plan_path(state: str, run_id: int) -> str:
+    return os.path.join(state, "runs", str(run_id), "plan.json")
+
+
+def purge_mark(state: str, run_id: int) -> str:
+    """This file exists from before a purge deletes anything until it has deleted everything."""
+    return os.path.join(state, "runs", str(run_id), "purging")
+
+
+def run_ids(state: str) -> list[int]:
+    """The runs, oldest first. A run exists from the moment that its journal does."""
+    try:
+        names = os.listdir(os.path.join(state, "runs"))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise StoredDataError(
+            f"Cannot read the repair history in {state}: {error.strerror}.",
+            hint="Run as the user who made it.",
+        ) from None
+    numbers = sorted(int(name) for name in names if name.isascii() and name.isdigit())
+    return [number for number in numbers if os.path.lexists(journal_path(state, number))]
+
+
+def next_run_id(state: str) -> int:
+    return max(run_ids(state), default=0) + 1
 
 
 def runs(target: RepairTarget) -> list[Run]:
@@ -46,16 +77,12 @@ def find_run(history: list[Run], run_id: int, target: RepairTarget) -> Run:
     )
 
 
-def require_none_unfinished(target: RepairTarget) -> None:
-    for run in runs(target):
-        require_finished(run)
-
-
-def require_finished(run: Run) -> None:
-    if run.state is RunState.RUNNING:
-        raise refusal(f"Repair {run.id} is still running.", "Wait for it to finish.")
-    if run.state is RunState.INTERRUPTED:
-        raise refusal(
-            f"Repair {run.id} was interrupted and is unfinished.",
-            "First run repair --resume to finish it, or undo to roll it back.",
-        )
+def require_finished(history: list[Run]) -> None:
+    for run in history:
+        if run.state is RunState.RUNNING:
+            raise refusal(f"Repair {run.id} is still running.", "Wait for it to finish.")
+        if run.state is RunState.INTERRUPTED:
+            raise refusal(
+                f"Repair {run.id} was interrupted and is unfinished.",
+                "First run repair --resume to finish it, or undo to roll it back.",
+            )

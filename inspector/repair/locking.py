@@ -62,12 +62,12 @@ def require_free(lock: OwnerLock, bounds: Bounds) -> None:
                 _dead_holders(lock, place)
 
 
-class OwnerLocks:
-    """The owner's locks, from `take` until `close`."""
+class OwnerLocks(ExitStack):
+    """The owner's locks, from `take` until the end of the `with` block."""
 
     def __init__(self, bounds: Bounds) -> None:
+        super().__init__()
         self._bounds = bounds
-        self._release = ExitStack()
         self._tried: dict[OwnerLock, InspectorError | None] = {}
         self._folders: list[str] = []
         self._wait_seconds = _WAIT_SECONDS
@@ -92,19 +92,16 @@ class OwnerLocks:
         held = (lock for lock in self._folders if lock != folder and is_within(lock, folder))
         return tuple(os.path.relpath(lock, folder) for lock in held)
 
-    def close(self) -> None:
-        self._release.close()
-
     def _take(self, lock: OwnerLock) -> None:
         real = self._bounds.lock(lock)
         if lock.style == "flock":
-            self._release.enter_context(closing_descriptor(_flock(lock, self._wait_seconds)))
+            self.callback(os.close, _flock(lock, self._wait_seconds))
             return
         holder = lock.holder.replace("{pid}", str(os.getpid()))
         with pinned(real) as place:
             _take_folder(lock, place, holder)
         self._folders.append(real)
-        self._release.callback(_release_folder, real, holder)
+        self.callback(_release_folder, real, holder)
 
 
 def _flock(lock: OwnerLock, seconds: float) -> int:

@@ -11,10 +11,16 @@ from msgspec.structs import replace
 from inspector.model.errors import RepairError
 from inspector.model.run import Run, RunState
 from inspector.repair import quarantine
-from inspector.repair.history import find_run, require_finished, runs
+from inspector.repair.history import (
+    find_run,
+    journal_path,
+    plan_path,
+    purge_mark,
+    require_finished,
+    runs,
+)
 from inspector.repair.journal.file import Journal
 from inspector.repair.journal.lines import Ended
-from inspector.repair.journal.run_folders import plan_path, purge_mark
 from inspector.repair.locking import store_lock
 from inspector.repair.target import RepairTarget
 from inspector.system.durable import sync_folder
@@ -36,8 +42,7 @@ def purge(target: RepairTarget, run_id: int | None = None) -> int:
     """Delete one run's quarantine, or every run's, for good. Returns the bytes freed."""
     with store_lock(target.store, target.state):
         chosen = runs_to_purge(target, run_id)
-        for run in chosen:
-            require_finished(run)
+        require_finished(chosen)
         for run in chosen:
             _purge(target, run)
         return sum(run.quarantine_bytes for run in chosen)
@@ -47,7 +52,7 @@ def _purge(target: RepairTarget, run: Run) -> None:
     mark = purge_mark(target.state, run.id)
     quarantine.require_known_format(run.quarantine)
     try:
-        with closing(Journal.reopen(target.state, run.id)) as journal:
+        with closing(Journal.reopen(journal_path(target.state, run.id))) as journal:
             # Half a quarantine must never be taken for one that can be undone. A rename says so
             # even on a full disk, where the journal has no room until the files are gone.
             try:

@@ -87,7 +87,9 @@ def _require_ours(descriptor: int, folder: str) -> None:
 
 
 class Quarantine:
-    def __init__(self, folder: str, *, must_exist: bool) -> None:
+    """The folder is made if need be, and is held open until `stack` closes."""
+
+    def __init__(self, folder: str, stack: ExitStack, *, must_exist: bool) -> None:
         self.folder = folder
         marked = read_document(os.path.join(folder, _MARKER), FORMAT) is not None
         if must_exist and not marked:
@@ -96,27 +98,22 @@ class Quarantine:
                 "Mount its disk or put the folder back, then run the command again.",
             )
         make_private_folder(folder)
-        with ExitStack() as stack:
-            top = stack.enter_context(closing_descriptor(open_folder(folder)))
-            _require_ours(top, folder)
-            marker = PathAt(top, _MARKER, os.path.join(folder, _MARKER))
-            for name in (_HELD, _INCOMING):
-                with suppress(FileExistsError):
-                    os.mkdir(name, 0o700, dir_fd=top)
-            self._held = stack.enter_context(marker.beside(_HELD).entered())
-            self._incoming = stack.enter_context(marker.beside(_INCOMING).entered())
-            if not marked:
-                self._mark(marker)
-            self._open = stack.pop_all()
-
-    def _mark(self, marker: PathAt) -> None:
-        staged = marker.beside(f"{_MARKER}.new")
-        file_trees.remove(staged)
-        with staged.creating() as descriptor:
-            write_all(descriptor, b'{"format": %d}\n' % FORMAT)
-            sync(descriptor)
-        rename_over(staged, marker)
-        sync_new_folder(self.folder)
+        top = stack.enter_context(closing_descriptor(open_folder(folder)))
+        _require_ours(top, folder)
+        marker = PathAt(top, _MARKER, os.path.join(folder, _MARKER))
+        for name in (_HELD, _INCOMING):
+            with suppress(FileExistsError):
+                os.mkdir(name, 0o700, dir_fd=top)
+        self._held = stack.enter_context(marker.beside(_HELD).entered())
+        self._incoming = stack.enter_context(marker.beside(_INCOMING).entered())
+        if not marked:
+            staged = marker.beside(f"{_MARKER}.new")
+            file_trees.remove(staged)
+            with staged.creating() as descriptor:
+                write_all(descriptor, b'{"format": %d}\n' % FORMAT)
+                sync(descriptor)
+            rename_over(staged, marker)
+            sync_new_folder(folder)
 
     def slot(self, name: str) -> PathAt:
         return PathAt(self._held, os.path.basename(name), os.path.join(self.folder, _HELD, name))
@@ -137,6 +134,3 @@ class Quarantine:
     def clear_incoming(self) -> None:
         for name in os.listdir(self._incoming):
             file_trees.remove(self.incoming(name))
-
-    def close(self) -> None:
-        self._open.close()

@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from inspector.model.errors import RepairError
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import OwnerLock
-from inspector.repair.errors import sentence
 from inspector.repair.execute import rollback
 from inspector.repair.execute.active_run import ActiveRun, activated
-from inspector.repair.execute.recovery import recover
-from inspector.repair.history import find_run, require_none_unfinished, runs
+from inspector.repair.history import find_run, journal_path, require_finished, runs
 from inspector.repair.journal.file import Journal, read_state
 from inspector.repair.journal.lines import Began
-from inspector.repair.journal.run_folders import journal_path
 from inspector.repair.journal.state import JournalState
 from inspector.repair.locking import MOST_LOCKS, store_lock
 from inspector.repair.target import NO_OBSERVER, Observer, RepairTarget
@@ -26,12 +23,12 @@ GROUP_ACTIONS = 5_000
 def undo(target: RepairTarget, run_id: int | None = None, observer: Observer = NO_OBSERVER) -> Run:
     """Undo a run, by default the newest that can be. Undoing it again retries what was left."""
     with store_lock(target.store, target.state):
-        chosen = _run_to_undo(target, run_id)
-        with activated(target, Journal.reopen(target.state, chosen.id), observer) as run:
+        journal = Journal.reopen(journal_path(target.state, _run_to_undo(target, run_id).id))
+        with activated(target, journal, observer) as run:
             return go_back(run)
 
 
-def _run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
+def _run_to_undo(target: RepairTarget, run_id: int | None) -> Run:
     """The run that `undo` would reverse, or `RepairError` on why there is none. Writes nothing."""
     history = runs(target)
     if run_id is None:
@@ -49,7 +46,7 @@ def _run_to_undo(target: RepairTarget, run_id: int | None = None) -> Run:
         if not _can_be_undone(target, run):
             raise RepairError(f"Repair {run.id} has nothing left to undo.")
     if run.state is not RunState.INTERRUPTED:
-        require_none_unfinished(target)
+        require_finished(history)
     return run
 
 
@@ -66,7 +63,7 @@ def go_back(run: ActiveRun) -> Run:
     was_killed = journal_state.ended is None
     run.journal.append(Began(time.time(), undoing=True), sync=True)
     if was_killed:
-        recover(run)
+        rollback.recover(run)
     changing = {action for parts in journal_state.in_force.values() for action in parts}
     actions = [
         action
@@ -80,7 +77,14 @@ def go_back(run: ActiveRun) -> Run:
         for action in group:
             run.observer.started(journal_state.actions[action].key, done, len(actions))
             done += 1
-        _undo_group(run, group)
+        left = rollback.reverse_under_locks(run, group)
+        outcomes = []
+        for action in reversed(group):
+            if action in left:
+                outcomes.append((action, Outcome.LEFT, str(left[action])))
+            elif journal_state.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED):
+                outcomes.append((action, Outcome.UNDONE, ""))
+        run.decide(outcomes)
     return run.end(RunState.UNDONE)
 
 
@@ -95,15 +99,3 @@ def _groups(journal_state: JournalState, actions: list[int]) -> Iterator[list[in
             group, locks = [], set()
     if group:
         yield group
-
-
-def _undo_group(run: ActiveRun, group: list[int]) -> None:
-    journal_state = run.journal_state
-    left = rollback.reverse_under_locks(run, group)
-    outcomes = []
-    for action in reversed(group):
-        if action in left:
-            outcomes.append((action, Outcome.LEFT, sentence(left[action])))
-        elif journal_state.outcome(action) not in (Outcome.SKIPPED, Outcome.FAILED):
-            outcomes.append((action, Outcome.UNDONE, ""))
-    run.decide(outcomes)

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
-from inspector.repair.history import runs
-from inspector.repair.journal.run_folders import journal_path, purge_mark, run_ids
+from inspector.repair.history import journal_path, purge_mark, run_ids, runs
 from inspector.repair.target import Observer, RepairTarget
 from inspector.system.files import stamp_at
 from inspector.system.state import read_document, state_folder, write_document

@@ -38,10 +38,10 @@ def test_a_resumed_repair_does_not_fetch_what_is_in_place(cli, content, tmp_path
     rot(content)
     before = snapshot("store")
     monkeypatch.setattr(actions, "CHUNK_ACTIONS", 1)
-    commit = actions._Forward._commit
+    commit = actions.Forward._commit
 
     def killed_after_one_entry():
-        actions._Forward._commit = lambda *args: (commit(*args), die())
+        actions.Forward._commit = lambda *args: (commit(*args), die())
         cli("repair", *MIRRORED, "--yes")
 
     assert in_child(killed_after_one_entry) < 0

@@ -9,18 +9,18 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict, deque
-from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from inspector.model.errors import InspectorError
 from inspector.model.plan import Action, Plan
 from inspector.model.run import Outcome, Run, RunState
 from inspector.model.step import SQLITE, Book, Edit, FileStep, OwnerLock, PutBlob, PutFile, Step
 from inspector.repair import file_trees
-from inspector.repair.errors import ChangedError, Failures, as_failure, sentence
+from inspector.repair.errors import ChangedError, Failures, as_failure
 from inspector.repair.execute import edit_sqlite, edit_text, file_steps, rollback
-from inspector.repair.execute.active_run import ActiveRun
-from inspector.repair.execute.downloads import Download, Downloader, StoppedError
+from inspector.repair.execute.active_run import ActiveRun, StoppedError
+from inspector.repair.execute.downloads import Download, Downloader
 from inspector.repair.execute.owner_changes import Guards
 from inspector.repair.journal.lines import Move, Part, Shared
 from inspector.repair.locking import MOST_LOCKS, OwnerLocks
@@ -49,12 +49,9 @@ class _Job:
         return Part(self.number, self.at)
 
 
-def go_forward(run: ActiveRun, plan: Plan, fetch: Fetch) -> Run:
-    """Make every action that is still pending, from the step at which it stands."""
-    return _Forward(run, plan, fetch).make_all()
+class Forward:
+    """Makes every action that is still pending, from the step at which it stands."""
 
-
-class _Forward:
     def __init__(self, run: ActiveRun, plan: Plan, fetch: Fetch) -> None:
         self._run, self._total = run, len(plan.actions)
         self._downloader, self._guards = Downloader(run, fetch), Guards(run.journal_state)
@@ -84,8 +81,7 @@ class _Forward:
         while self._waiting:
             job = self._waiting[0]
             try:
-                if self._run.should_stop():
-                    raise StoppedError
+                self._run.stop_if_asked()
                 done = self._total - len(self._waiting)
                 self._run.observer.started(job.action.key, done, self._total)
                 self._stage(job)
@@ -118,7 +114,7 @@ class _Forward:
     def _commit(self, chunk: list[_Job]) -> None:
         """Make the chunk's steps under the owner's locks, and take back each action that fails."""
         run, failures = self._run, self._failures
-        with closing(OwnerLocks(run.bounds)) as locks:
+        with OwnerLocks(run.bounds) as locks:
             locked_out = {}
             for job in chunk:
                 if failure := locks.take(job.action.locks):
@@ -145,10 +141,10 @@ class _Forward:
         if failure is None:
             return number, Outcome.DONE, ""
         if number in stuck:
-            rest = f"Its earlier steps stay made until an undo. {sentence(stuck[number])}"
-            return number, Outcome.FAILED, f"{sentence(failure)} {rest}"
+            rest = f"Its earlier steps stay made until an undo. {stuck[number]}"
+            return number, Outcome.FAILED, f"{failure} {rest}"
         outcome = Outcome.SKIPPED if isinstance(failure, ChangedError) else Outcome.FAILED
-        return number, outcome, sentence(failure)
+        return number, outcome, str(failure)
 
     def _round(self, jobs: list[_Job], locks: OwnerLocks) -> None:
         files: list[tuple[_Job, str]] = []
@@ -194,10 +190,12 @@ class _Forward:
         self._failures |= file_steps.make_parents(run, puts, kept=False)
         batch: list[Move] = []
         shared: list[tuple[int, Part]] = []
-        claims = _ClaimedPaths()
+        moved: set[str] = set()
+        at_or_above_moved: set[str] = set()
         for job, real in files:
-            if job.number in self._failures or claims.overlaps(real):
-                continue  # it waits for the next round
+            lineage = set(accumulate(real.split("/"), lambda folder, name: f"{folder}/{name}"))
+            if job.number in self._failures or real in at_or_above_moved or moved & lineage:
+                continue  # no path of a batch may lie in another, so it waits for the next round
             try:
                 move = self._propose(job, real, locks)
             except (OSError, InspectorError) as error:
@@ -205,16 +203,15 @@ class _Forward:
                 continue
             if move:
                 batch.append(move)
-                claims.add(real)
+                moved.add(real)
+                at_or_above_moved |= lineage
             elif earlier := self._move_relied_on(job, real):
                 shared.append((earlier.number, job.part))
             job.at += 1
         if shared:
             run.journal.append(Shared(tuple(shared)))
-        unmade = run.make(batch)
-        for move in batch:
-            if move.number in unmade:
-                self._failures[move.parts[0].action] = unmade[move.number]
+        for move, failure in run.make(batch).items():
+            self._failures[move.parts[0].action] = failure
 
     def _move_relied_on(self, job: _Job, real: str) -> Move | None:
         """Another action's move that left this step nothing to do."""
@@ -235,23 +232,3 @@ class _Forward:
         # The guard is checked after the hashing, so that we hashed the file that was judged.
         self._guards.require(guard for guard in job.action.guards if guard.path == step.path)
         return move
-
-
-class _ClaimedPaths:
-    """Paths that one batch moves. No two of them may be the same, or one inside the other."""
-
-    def __init__(self) -> None:
-        self._paths: set[str] = set()
-        self._above: set[str] = set()
-
-    def add(self, path: str) -> None:
-        self._paths.add(path)
-        while (path := path.rpartition(os.sep)[0]) and path not in self._above:
-            self._above.add(path)
-
-    def overlaps(self, path: str) -> bool:
-        if path in self._above:
-            return True
-        while path and path not in self._paths:
-            path = path.rpartition(os.sep)[0]
-        return bool(path)

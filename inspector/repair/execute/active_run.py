@@ -6,21 +6,26 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 
 from inspector.model.errors import RepairError, StoredDataError
 from inspector.model.run import Outcome, Run, RunState
+from inspector.model.text import mask_urls
 from inspector.repair import file_trees, quarantine
 from inspector.repair.bounds import Bounds
-from inspector.repair.errors import Failures
 from inspector.repair.execute import moves
+from inspector.repair.history import journal_path, run_ids
 from inspector.repair.journal.file import Journal, read_state
 from inspector.repair.journal.lines import Announced, Change, Decided, Ended, Move, Settled
-from inspector.repair.journal.run_folders import journal_path, run_ids
 from inspector.repair.quarantine import Quarantine
 from inspector.repair.target import Observer, RepairTarget
 from inspector.system.durable import SyncBatch
 from inspector.system.files import stamp_at
 from inspector.system.path_at import PathAt
+
+
+class StoppedError(Exception):
+    """The run must stop before it is finished."""
 
 
 @contextmanager
@@ -45,34 +50,22 @@ class ActiveRun:
     ) -> None:
         self.journal, self.journal_state, self.observer = journal, journal.state, observer
         self.header = header = journal.state.header
-        self._state_folder = target.state
+        self._target = target
         in_use = bool(journal.state.made or journal.state.unsettled)
-        self.quarantine = Quarantine(header.quarantine, must_exist=in_use)
-        stack.callback(self.quarantine.close)
+        self.quarantine = Quarantine(header.quarantine, stack, must_exist=in_use)
         self.syncs = stack.enter_context(closing(SyncBatch()))
-        # What was reviewed binds a resume and an undo too, wherever a link has come to point.
-        reviewed = RepairTarget(
-            header.store,
-            target.state,
-            header.folders,
-            header.index,
-            header.origins,
-            header.quarantine,
-        )
-        self.bounds = Bounds(reviewed, resolved=True)
-        self._number = max(self.journal_state.last_number, self.quarantine.last_number())
-
-    def next_number(self) -> int:
-        self._number += 1
-        return self._number
+        self.bounds = Bounds(target, header)
+        self.numbers = count(max(journal.state.last_number, self.quarantine.last_number()) + 1)
+        """Each new change takes the next of these."""
 
     def new_slot(self, path: str) -> tuple[int, PathAt]:
         """The number of a new change to `path`, and its slot in the quarantine."""
-        number = self.next_number()
+        number = next(self.numbers)
         return number, self.quarantine.new_slot(number, path)
 
-    def should_stop(self) -> bool:
-        return self.journal.cramped or self.observer.should_stop()
+    def stop_if_asked(self) -> None:
+        if self.journal.cramped or self.observer.should_stop():
+            raise StoppedError
 
     def announce(self, changes: Sequence[Change]) -> None:
         """On return, the slots that `changes` need and the line that names them are durable."""
@@ -89,13 +82,13 @@ class ActiveRun:
                 stamp = ""
         self.journal.append(Settled(tuple(c.number for c in made), tuple(void), stamp))
 
-    def make(self, batch: Sequence[Move]) -> Failures:
+    def make(self, batch: Sequence[Move]) -> moves.Unmade:
         if not batch:
             return {}
         self.announce(batch)
-        failures = moves.make(batch, self.quarantine, self.syncs)
-        self.settle([move for move in batch if move.number not in failures])
-        return failures
+        unmade = moves.make(batch, self.quarantine, self.syncs)
+        self.settle([move for move in batch if move not in unmade])
+        return unmade
 
     def note_void(self, void: Sequence[tuple[int, int]]) -> None:
         """Note parts that need no reversing, since the store is already as it was before them."""
@@ -104,7 +97,8 @@ class ActiveRun:
 
     def decide(self, outcomes: Sequence[tuple[int, Outcome, str]]) -> None:
         if outcomes:
-            self.journal.append(Decided(tuple(outcomes)))
+            masked = tuple((action, outcome, mask_urls(why)) for action, outcome, why in outcomes)
+            self.journal.append(Decided(masked))
         for action, _, _ in outcomes:
             self.observer.finished(self.journal_state.result(action))
 
@@ -127,10 +121,10 @@ class ActiveRun:
             return None
         if stamp == self.journal_state.index_stamp:
             return self.journal_state.listed_before
-        for run_id in reversed(run_ids(self._state_folder)):
+        for run_id in reversed(run_ids(self._target.state)):
             if run_id != self.header.run:
                 with suppress(StoredDataError):
-                    other = read_state(journal_path(self._state_folder, run_id))
+                    other = read_state(journal_path(self._target.state, run_id))
                     if other.index_stamp == stamp:
                         return other.listed_before
         with suppress(OSError):

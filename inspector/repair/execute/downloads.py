@@ -21,10 +21,7 @@ from inspector.system.path_at import PathAt, pinned
 from inspector.system.timeouts import WAIT_LONGER, chunks_of, read_with_timeout
 
 _TRIES_PER_HOST = 3
-
-
-class StoppedError(Exception):
-    """The observer asked to stop in the middle of a download."""
+_UNFIT = (OSError, RepairError, OriginError)
 
 
 class Download(NamedTuple):
@@ -43,7 +40,7 @@ class Downloader:
 
     def get(self, name: str, step: PutFile | PutBlob) -> Download:
         """Raises `InspectorError`, `OSError` or `StoppedError`, and then leaves no file."""
-        if not step.digest.algorithm or not _can_compute(step.digest.algorithm):
+        if not _can_compute(step.digest.algorithm):
             raise RepairError(f"A download cannot be checked against the hash {step.digest}.")
         if isinstance(step, PutBlob):
             return self._fetched(name, step)
@@ -62,7 +59,7 @@ class Downloader:
             waiting = self._run.quarantine.incoming(name)  # put in place before a kill
         else:
             return None
-        with suppress(OSError, RepairError), pinned(real) as place:
+        with suppress(*_UNFIT), pinned(real) as place:
             file = waiting if waiting.status() else place
             with file.reading() as descriptor:
                 return Download(waiting, _prove(chunks_of(descriptor), step), borrowed=True)
@@ -70,7 +67,7 @@ class Downloader:
 
     def _fetched(self, name: str, step: PutFile | PutBlob) -> Download:
         file = self._run.quarantine.incoming(name)
-        with suppress(OSError, RepairError), file.reading() as earlier:  # from before a kill
+        with suppress(*_UNFIT), file.reading() as earlier:  # from before a kill
             return Download(file, _prove(chunks_of(earlier), step))
         host = "/".join(step.source.split("/")[:3])
         if self._unanswered[host] >= _TRIES_PER_HOST:
@@ -88,7 +85,7 @@ class Downloader:
     def _attempt(self, file: PathAt, step: PutFile | PutBlob) -> str:
         file_trees.remove(file)
         with file.creating() as descriptor, closing(self._receiving(step.source)) as chunks:
-            fingerprint = _prove(self._saving(chunks, descriptor), step, fetched=True)
+            fingerprint = _prove(self._saving(chunks, descriptor), step)
             if os.fstat(descriptor).st_size != step.size:
                 raise RepairError("The download was not written whole.")
         return fingerprint
@@ -99,7 +96,7 @@ class Downloader:
                 yield from transfer.chunks
 
         def may_wait() -> bool:
-            self._stop_if_asked()
+            self._run.stop_if_asked()
             return not os.path.isabs(source)  # all origins but a folder have their own time-out
 
         try:
@@ -110,14 +107,10 @@ class Downloader:
                 hint=WAIT_LONGER,
             ) from None
 
-    def _stop_if_asked(self) -> None:
-        if self._run.should_stop():
-            raise StoppedError
-
     def _saving(self, chunks: Iterable[bytes], descriptor: int) -> Iterator[bytes]:
         """Writes a chunk only after its reader has taken it, so never one that is refused."""
         for chunk in chunks:
-            self._stop_if_asked()
+            self._run.stop_if_asked()
             yield chunk
             write_all(descriptor, chunk)
             self._run.observer.fetched(len(chunk))
@@ -125,12 +118,12 @@ class Downloader:
 
 def _can_compute(algorithm: str) -> bool:
     try:
-        return is_available(algorithm)
+        return bool(algorithm) and is_available(algorithm)
     except (AttributeError, LookupError):  # a saved plan may name anything
         return False
 
 
-def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = False) -> str:
+def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob) -> str:
     """The fingerprint of the bytes. Raises unless they have the step's size and hash."""
     ours = new_hasher(OWN_ALGORITHM)
     algorithms = [step.digest.algorithm]
@@ -139,7 +132,7 @@ def _prove(chunks: Iterable[bytes], step: PutFile | PutBlob, *, fetched: bool = 
         raise RepairError(f"The origin sent more than the {step.size:,} bytes expected.")
     if hashed.size < step.size:
         short = f"The origin sent {hashed.size:,} of {step.size:,} bytes."
-        raise OriginError(short, retryable=True) if fetched else RepairError(short)
+        raise OriginError(short, retryable=True)
     if step.digest not in hashed.digests:
         raise RepairError(
             f"The download does not have the hash {step.digest} that the plan expects.",

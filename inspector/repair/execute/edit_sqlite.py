@@ -19,7 +19,7 @@ from inspector.repair.errors import ChangedError, Failures, as_failure
 from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.downloads import Download
 from inspector.repair.execute.edit_text import require_one_name
-from inspector.repair.execute.sqlite_table import Row, Table, clear_remains, writing
+from inspector.repair.execute.sqlite_table import Row, Table, writing
 from inspector.repair.journal.lines import Part, Transaction
 from inspector.system.durable import write_all
 from inspector.system.sqlite.owners import require_safe_to_write
@@ -92,7 +92,10 @@ def tidy(run: ActiveRun, path: str) -> None:
     """After a kill: have SQLite remove the files that our transaction left beside the database."""
     if any(os.path.lexists(path + ending) for ending in ("-journal", "-wal", "-shm")):
         with _opened(run, path) as database:
-            clear_remains(database)
+            # A transaction that was killed early leaves a journal that only a write removes.
+            (version,) = database.execute("pragma user_version").fetchone()
+            database.execute(f"pragma user_version = {int(version)}")
+            database.execute("rollback")
 
 
 @contextmanager

@@ -29,6 +29,8 @@ from inspector.system.timeouts import chunks_of
 _RETRY_SECONDS, _FEWEST_TRIES = 3.0, 5
 _LONGEST_PAUSE = 0.05
 
+_Outcomes = dict[Part, EditOutcome]
+
 
 class BusyError(RepairError):
     """A process holds the index file open for writing."""
@@ -105,7 +107,7 @@ def _try(
 ) -> list[tuple[Rewrite, InspectorError]]:
     """Return the requests that failed as a whole. Conflicts of single records go to `failures`."""
     failed: list[tuple[Rewrite, InspectorError]] = []
-    proposed: list[tuple[Rewrite, Move | None, list[EditOutcome]]] = []
+    proposed: list[tuple[Rewrite, Move | None, _Outcomes]] = []
     for request in requests:
         try:
             proposed.append((request, *_propose(run, request)))
@@ -116,30 +118,27 @@ def _try(
     unmade = run.make([move for _, move, _ in proposed if move])
     void = []
     for request, move, outcomes in proposed:
-        if move and move.number in unmade:
-            failed.append((request, unmade[move.number]))
+        if move and move in unmade:
+            failed.append((request, unmade[move]))
             continue
         failures.update(_conflicts(request, outcomes))
         if request.undoes:
-            void += [
-                (request.undoes.number, part.action)
-                for part, outcome in zip(request.parts, outcomes, strict=True)
-                if outcome is EditOutcome.ALREADY
-            ]
+            already = (part for part in outcomes if outcomes[part] is EditOutcome.ALREADY)
+            void += [(request.undoes.number, part.action) for part in already]
     run.note_void(void)
     return failed
 
 
-def _propose(run: ActiveRun, request: Rewrite) -> tuple[Move | None, list[EditOutcome]]:
+def _propose(run: ActiveRun, request: Rewrite) -> tuple[Move | None, _Outcomes]:
     book, path, parts, undoes = request
     if run.bounds.book(path) != path:
         raise ChangedError(f"{path} has become a symbolic link.")
     content, status, ownership = _read(path)
     require_one_name(path, status)
-    before, number = file_trees.fingerprint_of(content), run.next_number()
+    before, number = file_trees.fingerprint_of(content), next(run.numbers)
     if undoes and _can_restore_whole(run, undoes, len(parts), before):
         slot, after = run.quarantine.slot(undoes.slot), undoes.before
-        outcomes = [EditOutcome.APPLIED] * len(parts)
+        outcomes = dict.fromkeys(parts, EditOutcome.APPLIED)
     else:
         edited, outcomes = _edit(request, content)
         if edited == content:
@@ -154,7 +153,7 @@ def _propose(run: ActiveRun, request: Rewrite) -> tuple[Move | None, list[EditOu
             file_trees.remove(slot)
             raise
         run.syncs.add(slot.folder)
-    applied = tuple(p for p, o in zip(parts, outcomes, strict=True) if o is EditOutcome.APPLIED)
+    applied = tuple(part for part in parts if outcomes[part] is EditOutcome.APPLIED)
     undone = undoes.number if undoes else None
     move = Move(number, path, slot.name, before, after, applied, stamp_of(status), undone, book)
     return move, outcomes
@@ -174,36 +173,28 @@ def _read(path: str) -> tuple[bytes, os.stat_result, Ownership]:
     with pinned(path) as place, place.reading() as descriptor:
         status = os.fstat(descriptor)
         # Halfway through its owner's rewrite, an index seems to lack records that it still has.
-        _require_no_writer(path, descriptor)
+        with closing(Lease(descriptor)) as lease:
+            granted = lease.held
+        if not granted and (busy := busy_indexes([path])):
+            raise busy[path]
+        if lease.refused and not is_remote(path):
+            raise being_written(path)
         content = b"".join(chunks_of(descriptor))
         if stamp_of(os.fstat(descriptor)) != stamp_of(status):
             raise being_written(path)
         return content, status, Ownership.of(descriptor)
 
 
-def _require_no_writer(path: str, descriptor: int) -> None:
-    with closing(Lease(descriptor)) as lease:
-        if lease.held:
-            return
-    if busy := busy_indexes([path]):
-        raise busy[path]
-    if lease.refused and not is_remote(path):
-        raise being_written(path)
-
-
-def _edit(request: Rewrite, content: bytes) -> tuple[bytes, list[EditOutcome]]:
+def _edit(request: Rewrite, content: bytes) -> tuple[bytes, _Outcomes]:
     edits = [part.edit for part in request.parts if part.edit]
     try:
-        return store_class(request.book.kind).edit_text(request.book, content, edits)
+        edited, outcomes = store_class(request.book.kind).edit_text(request.book, content, edits)
     except (ValueError, LookupError, TypeError) as error:  # a saved plan may hold anything
         raise RepairError(f"The plan's records do not fit {request.path}: {error}.") from error
+    return edited, dict(zip(request.parts, outcomes, strict=True))
 
 
-def _conflicts(request: Rewrite, outcomes: Sequence[EditOutcome]) -> Failures:
+def _conflicts(request: Rewrite, outcomes: _Outcomes) -> Failures:
     since = "the repair" if request.undoes else "the plan was made"
     changed = ChangedError(f"Its owner has changed its record in {request.path} since {since}.")
-    return {
-        part.action: changed
-        for part, outcome in zip(request.parts, outcomes, strict=True)
-        if outcome is EditOutcome.CONFLICT
-    }
+    return {part.action: changed for part in outcomes if outcomes[part] is EditOutcome.CONFLICT}

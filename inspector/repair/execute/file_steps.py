@@ -77,7 +77,7 @@ def make_parents(run: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bo
         for action, folder in needs.items():
             if action not in failures and not os.path.isdir(folder):
                 gone = ChangedError(f"Its owner removed {folder} just now.")
-                failures[action] = unmade.get(batch[folder].number, gone)
+                failures[action] = unmade.get(batch[folder], gone)
         waiting = [(path, part) for path, part in waiting if part.action not in failures]
     return failures
 
@@ -119,18 +119,3 @@ def needs_reversing(run: ActiveRun, move: Move) -> bool:
     if file_trees.fingerprint(slot) != move.before:
         raise RepairError(f"Its copy in quarantine, {slot.path}, is gone or has changed.")
     return True
-
-
-def reverse(run: ActiveRun, move: Move, parts: Iterable[Part], stamp: str) -> Move:
-    """The opposite move, through the same slot. Take `stamp` before asking `needs_reversing`."""
-    return Move(
-        run.next_number(),
-        move.path,
-        move.slot,
-        move.after,
-        move.before,
-        tuple(parts),
-        stamp,
-        undoes=move.number,
-        scaffold=move.scaffold,
-    )

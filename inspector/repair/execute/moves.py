@@ -20,11 +20,11 @@ import os
 import stat
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import count
+from itertools import count, zip_longest
 
 from inspector.model.errors import InspectorError, RepairError
 from inspector.repair import file_trees
-from inspector.repair.errors import Failures, as_failure, being_written
+from inspector.repair.errors import as_failure, being_written
 from inspector.repair.journal.lines import Fingerprint, Move
 from inspector.repair.quarantine import Quarantine
 from inspector.system.durable import SyncBatch
@@ -36,41 +36,29 @@ from inspector.system.path_at import UNSUPPORTED, PathAt, exchange, pinned, rena
 from inspector.system.state import path_token
 
 _IN_STEP = 128  # each move holds a folder open
+_NO_RENAME = UNSUPPORTED | {errno.EXDEV}
 
-_Progress = Generator[None, None, InspectorError | None]
-
-
-def make(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
-    """Make the moves. Raises `OSError` only if one can be neither finished nor taken back."""
-    # Without leases only a look at every process shows a writer, so one look serves them all.
-    held = set() if HAS_LEASES else {one.path for one in writers_of(m.path for m in moves)}
-    movers = {m.number: _Mover(m, quarantine, syncs).run(attempt=m.path not in held) for m in moves}
-    return _in_step(movers, syncs)
+Unmade = dict[Move, InspectorError]
 
 
-def settle(moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch) -> Failures:
-    """After a kill: leave each move either made or not begun."""
-    movers = {m.number: _Mover(m, quarantine, syncs).run(attempt=False) for m in moves}
-    return _in_step(movers, syncs)
+def make(
+    moves: Sequence[Move], quarantine: Quarantine, syncs: SyncBatch, *, attempt: bool = True
+) -> Unmade:
+    """Make the moves. Raises `OSError` only if one can be neither finished nor taken back.
 
-
-def _in_step(movers: dict[int, _Progress], syncs: SyncBatch) -> Failures:
-    failures: Failures = {}
-    numbers = list(movers)
-    for start in range(0, len(numbers), _IN_STEP):
-        going = {number: movers[number] for number in numbers[start : start + _IN_STEP]}
-        while going:
-            for number, mover in list(going.items()):
-                try:
-                    next(mover)
-                except StopIteration as end:
-                    del going[number]
-                    if end.value is not None:
-                        failures[number] = end.value
-            if going:
-                syncs.flush()
+    Without `attempt`, as after a kill, only leave each move either made or not begun.
+    """
+    held = set()
+    if attempt and not HAS_LEASES:  # only a look at every process shows a writer, so one serves all
+        held = {holder.path for holder in writers_of(move.path for move in moves)}
+    unmade: Unmade = {}
+    for start in range(0, len(moves), _IN_STEP):
+        movers = (_Mover(move, quarantine, syncs) for move in moves[start : start + _IN_STEP])
+        going = (mover.run(unmade, attempt and mover.move.path not in held) for mover in movers)
+        for _ in zip_longest(*going):  # each turn takes every move to its next `yield`
+            syncs.flush()
     syncs.flush()
-    return failures
+    return unmade
 
 
 def _is_written(item: PathAt) -> bool:
@@ -91,16 +79,17 @@ class _Mover:
         self.part = quarantine.slot(f"{move.number}.part")
         self.out = quarantine.slot(f"{move.number}.out")
 
-    def run(self, *, attempt: bool) -> _Progress:
-        """Return why the move was not made. Without `attempt`, only settle what a kill left."""
+    def run(self, unmade: Unmade, attempt: bool) -> Iterator[None]:
+        """Note in `unmade` why the move was not made."""
         move = self.move
         failure: InspectorError = being_written(move.path)
         with ExitStack() as stack:
             try:
                 self.place = stack.enter_context(pinned(move.path))
             except OSError as error:
-                untouched = attempt or self._fingerprint(self.slot) == move.after
-                return as_failure(error, move.path) if untouched else None
+                if attempt or self._fingerprint(self.slot) == move.after:
+                    unmade[move] = as_failure(error, move.path)
+                return
             self.stand_in = self.place.beside(f".cache-inspector-{self.token}-{move.number}.tmp")
             try:
                 if attempt:
@@ -113,9 +102,10 @@ class _Mover:
             made = made and (attempt or not self._was_discarded())
         if made:
             self._drop_locks()
-        elif move.undoes is None and move.after and self._fingerprint(self.slot) == move.after:
+            return
+        unmade[move] = failure
+        if move.undoes is None and move.after and self._fingerprint(self.slot) == move.after:
             file_trees.remove(self.slot)  # we staged it ourselves
-        return None if made else failure
 
     def _was_discarded(self) -> bool:
         """Whether the move failed, and what we had staged for it was removed before the kill."""
@@ -124,15 +114,14 @@ class _Mover:
             return False
         return self._fingerprint(self.place) != move.after
 
-    def _attempt(self) -> Generator[None, None, None]:
+    def _attempt(self) -> Iterator[None]:
         move = self.move
         try:
             self._trade_undisturbed(self.slot)
-        except OSError as error:
-            if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
-                raise
-        else:
             return
+        except OSError as error:
+            if error.errno not in _NO_RENAME:
+                raise
         seen = self._stamp()
         if move.after:
             file_trees.copy(self.slot, self.stand_in, self.syncs)
@@ -225,10 +214,8 @@ class _Mover:
             return there != move.before
         try:
             self._trade(holder, move.after, held)
-        except FileExistsError:
-            return True
         except OSError as error:
-            if error.errno != errno.EXDEV and error.errno not in UNSUPPORTED:
+            if error.errno not in _NO_RENAME | {errno.EEXIST}:
                 raise
             return True
         if move.after and self._fingerprint(holder) != move.after:

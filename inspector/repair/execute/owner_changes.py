@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from inspector.model.plan import Guard
 from inspector.repair.errors import ChangedError
@@ -18,19 +17,13 @@ def changed_since_plan(guard: Guard) -> ChangedError:
     return ChangedError(f"{guard.path} has changed since the plan was made.")
 
 
-class _History(NamedTuple):
-    """The first and the last of our moves of one path, with no other write between them."""
-
-    first: Move
-    last: Move
-
-
 class Guards:
     """Checks guards during a run, allowing for our own changes. At its start they match exactly."""
 
     def __init__(self, journal_state: JournalState) -> None:
         self._journal_state, self._changes_seen = journal_state, 0
-        self._histories: dict[str, _History] = {}
+        self._histories: dict[str, tuple[Move, Move]] = {}
+        """The first and the last of our moves of each path, with no other write between them."""
         self._renamed: set[str] = set()
         self._databases = set(journal_state.header.databases)
         self._touched_folders = {
@@ -59,7 +52,7 @@ class Guards:
                 first, last = self._histories.get(change.path, (change, change))
                 if last.after != change.before:
                     first = change
-                self._histories[change.path] = _History(first, change)
+                self._histories[change.path] = first, change
                 self._renamed.add(without_ctime(change.stamp))
         self._changes_seen = len(self._journal_state.made)
 
@@ -82,6 +75,7 @@ class Guards:
                 return as_planned and is_as_left(last)
         while real != os.sep:
             real = os.path.dirname(real)
-            if real in self._histories and not self._histories[real].last.scaffold:
-                return is_as_left(self._histories[real].last)
+            _, above = self._histories.get(real, (None, None))
+            if above and not above.scaffold:
+                return is_as_left(above)
         return False

@@ -1,18 +1,41 @@
-"""Takes back what some actions changed, newest first, after a failure or for an undo."""
+"""Settles what a kill left half made, and takes back what actions changed, newest first."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from inspector.model.errors import InspectorError
+from msgspec.structs import replace
+
+from inspector.model.errors import InspectorError, RepairError
 from inspector.repair.errors import ChangedError, Failures, as_failure
-from inspector.repair.execute import edit_sqlite, edit_text, file_steps
+from inspector.repair.execute import edit_sqlite, edit_text, file_steps, moves
 from inspector.repair.execute.active_run import ActiveRun
 from inspector.repair.execute.edit_text import Rewrite
 from inspector.repair.journal.lines import Change, Move, Part, Transaction
 from inspector.repair.locking import OwnerLocks
 from inspector.system.files import stamp_at
+
+
+def recover(run: ActiveRun) -> None:
+    """Bring a killed run to a safe point, from which it can go forward or back."""
+    if announced := run.journal_state.unsettled:
+        batch = [change for change in announced.changes if isinstance(change, Move)]
+        unmade = moves.make(batch, run.quarantine, run.syncs, attempt=False)
+        void = [
+            (change.number, action)
+            for change in announced.changes
+            if isinstance(change, Transaction)
+            for action in edit_sqlite.unmade(run, change)
+        ]
+        run.settle([change for change in announced.changes if change not in unmade], void)
+    for path in run.header.databases:
+        with suppress(RepairError):  # its owner is at work, and will tidy up itself
+            edit_sqlite.tidy(run, path)
+    for lock in {lock for summary in run.journal_state.actions for lock in summary.locks}:
+        if lock.style == "folder":
+            with OwnerLocks(run.bounds) as locks:
+                locks.take([lock])  # this clears the lock that the killed run still held
 
 
 def reverse(run: ActiveRun, actions: Collection[int]) -> Failures:
@@ -26,7 +49,7 @@ def reverse(run: ActiveRun, actions: Collection[int]) -> Failures:
 
 def reverse_under_locks(run: ActiveRun, actions: Collection[int]) -> Failures:
     """Take the owner's locks for each action first. One whose lock is held stays as it is."""
-    with closing(OwnerLocks(run.bounds)) as locks:
+    with OwnerLocks(run.bounds) as locks:
         summaries = run.journal_state.actions
         busy = {action: why for action in actions if (why := locks.take(summaries[action].locks))}
         return busy | reverse(run, set(actions) - busy.keys())
@@ -61,7 +84,7 @@ class _Reversal:
         if isinstance(change, Transaction):
             return edit_sqlite.conflicts(self._run, change, {part.action for part in parts})
         if change.book:
-            return edit_text.conflicts(self._rewrite(change, parts))
+            return edit_text.conflicts(_rewrite_back(change, parts))
         try:
             if not change.scaffold and not _is_overlaid(change, later):
                 file_steps.needs_reversing(self._run, change)
@@ -77,17 +100,17 @@ class _Reversal:
             if isinstance(change, Transaction):
                 self.failures |= edit_sqlite.reverse(self._run, change, parts)
             elif change.book:
-                rewrites.append(self._rewrite(change, parts))
+                rewrites.append(_rewrite_back(change, parts))
             else:
                 files.append(change)
         self.failures |= edit_text.rewrite(self._run, rewrites)
         self._reverse_files(files)
 
-    def _reverse_files(self, moves: list[Move]) -> None:
+    def _reverse_files(self, batch: list[Move]) -> None:
         run = self._run
         needed, void = [], []
-        stamps = {move.number: stamp_at(move.path) for move in moves}
-        for move in moves:
+        stamps = {move.number: stamp_at(move.path) for move in batch}  # before any fingerprint
+        for move in batch:
             parts = self._parts(move)
             try:
                 # A file that another action still relies on stays, and becomes that one's alone.
@@ -101,15 +124,14 @@ class _Reversal:
         run.note_void(void)
         wanted = [(move.path, part) for move in needed for part in self._parts(move)]
         self.failures |= file_steps.make_parents(run, wanted, kept=True)
-        reversals = [
-            file_steps.reverse(run, move, parts, stamps[move.number])
-            for move in needed
-            if (parts := self._parts(move))
-        ]
-        unmade = run.make(reversals)
-        for move in reversals:
-            if move.number in unmade:
-                self._blame(move, unmade[move.number])
+        reversals = []
+        for move in filter(self._parts, needed):
+            # The opposite move goes through the same slot, and takes none of our locks with it.
+            back = replace(move, before=move.after, after=move.before, undoes=move.number, locks=())
+            parts, stamp = self._parts(move), stamps[move.number]
+            reversals.append(replace(back, number=next(run.numbers), parts=(*parts,), stamp=stamp))
+        for move, failure in run.make(reversals).items():
+            self._blame(move, failure)
 
     def _share_failure(self, move: Move) -> bool:
         """If one action that shares the move has failed, fail them all and return True."""
@@ -134,10 +156,11 @@ class _Reversal:
             if action in self._actions and action not in self.failures
         ]
 
-    def _rewrite(self, move: Move, parts: list[Part]) -> Rewrite:
-        assert move.book is not None
-        backwards = [Part(p.action, p.step, p.edit.reversed()) for p in reversed(parts) if p.edit]
-        return Rewrite(move.book, move.path, backwards, move)
+
+def _rewrite_back(move: Move, parts: list[Part]) -> Rewrite:
+    assert move.book is not None
+    backwards = [Part(p.action, p.step, p.edit.reversed()) for p in reversed(parts) if p.edit]
+    return Rewrite(move.book, move.path, backwards, move)
 
 
 def _what_changed(change: Change, part: Part) -> object:

@@ -39,13 +39,6 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def clear_remains(database: sqlite3.Connection) -> None:
-    """Make SQLite remove the rollback journal of a transaction that was killed early."""
-    (version,) = database.execute("pragma user_version").fetchone()
-    database.execute(f"pragma user_version = {int(version)}")
-    database.execute("rollback")
-
-
 class Table:
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
         self._database, self.name, self._quoted = database, name, quote_name(name)

@@ -14,7 +14,6 @@ import msgspec
 from inspector.model.errors import NewerFormatError, RepairError, StoredDataError
 from inspector.repair.errors import refusal
 from inspector.repair.journal.lines import FORMAT, Began, Ended, Header, Line
-from inspector.repair.journal.run_folders import journal_path
 from inspector.repair.journal.state import JournalState
 from inspector.system import durable
 from inspector.system.files import closing_descriptor
@@ -25,30 +24,24 @@ RESERVE = 128 * 1024
 """These bytes are set aside, so that a run can still end in order when the disk fills up."""
 
 
-def read_state(path: str) -> JournalState:
-    return _read(path)[0]
-
-
 def is_live(path: str) -> bool:
     with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
         return not try_flock(descriptor, shared=True)
 
 
-def _read(path: str) -> tuple[JournalState, int]:
-    """The run's state, and the length of the lines that are whole."""
+def read_state(path: str) -> JournalState:
     try:
         with open(path, "rb") as file:
             first = file.readline()
             fields = json.loads(first)
             if fields["format"] > FORMAT:
                 raise NewerFormatError(path, fields["format"], FORMAT)
-            journal_state, length = JournalState(msgspec.convert(fields, Header)), len(first)
+            state = JournalState(msgspec.convert(fields, Header), len(first))
             for text in file:
                 fields = _parse(text)
                 if fields is None and not (text.endswith(b"\n") and file.read(1)):
                     break  # a crash tore the last line, so what it announces was never begun
-                journal_state.add(msgspec.convert(fields, Line))
-                length += len(text)
+                state.add(msgspec.convert(fields, Line), len(text))
     except OSError as error:
         raise StoredDataError(
             f"Cannot read {path}: {error.strerror}.", hint="Run as the user who made the repair."
@@ -58,7 +51,7 @@ def _read(path: str) -> tuple[JournalState, int]:
             f"The journal {path} is damaged. Nothing was changed.",
             hint="Move its folder away to go on without it; its quarantine stays as it is.",
         ) from None
-    return journal_state, length
+    return state
 
 
 def _parse(text: bytes) -> Any:
@@ -83,9 +76,9 @@ class Journal:
         self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
         try:
             self._claim()
-            self.state, self._length = _read(path)
-            if os.fstat(self._descriptor).st_size > self._length:
-                os.ftruncate(self._descriptor, self._length)
+            self.state = read_state(path)
+            if os.fstat(self._descriptor).st_size > self.state.length:
+                os.ftruncate(self._descriptor, self.state.length)
         except BaseException:
             os.close(self._descriptor)
             raise
@@ -105,8 +98,7 @@ class Journal:
         return cls(path)
 
     @classmethod
-    def reopen(cls, state: str, run_id: int) -> Journal:
-        path = journal_path(state, run_id)
+    def reopen(cls, path: str) -> Journal:
         try:
             return cls(path)
         except OSError as error:
@@ -141,8 +133,7 @@ class Journal:
             self.cramped = True
             self._release_reserve()
             self._write(data, sync)
-        self._length += len(data)
-        self.state.add(line)
+        self.state.add(line, len(data))
         if isinstance(line, Began) and not self.cramped:
             self._set_reserve_aside()
 
@@ -152,7 +143,7 @@ class Journal:
             if sync:
                 durable.sync(self._descriptor)
         except OSError:
-            os.ftruncate(self._descriptor, self._length)
+            os.ftruncate(self._descriptor, self.state.length)
             raise
 
     def _set_reserve_aside(self) -> None:

@@ -3,32 +3,20 @@
 from __future__ import annotations
 
 from inspector.model.run import ActionResult, Outcome, Run, RunState
-from inspector.repair.journal.lines import (
-    ActionSummary,
-    Announced,
-    Began,
-    Change,
-    Decided,
-    Ended,
-    Fingerprint,
-    Header,
-    Line,
-    Move,
-    Part,
-    Planned,
-    Settled,
-    Shared,
-)
+from inspector.repair.journal import lines
+from inspector.repair.journal.lines import Change, Move, Part
 
 
 class JournalState:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: lines.Header, length: int) -> None:
         self.header = header
-        self.actions: tuple[ActionSummary, ...] = ()
+        self.length = length
+        """The bytes of the lines that are whole."""
+        self.actions: tuple[lines.ActionSummary, ...] = ()
         self.outcomes: dict[int, tuple[Outcome, str]] = {}
         self.undoing = False
-        self.ended: Ended | None = None
-        self.unsettled: Announced | None = None
+        self.ended: lines.Ended | None = None
+        self.unsettled: lines.Announced | None = None
         """These changes were announced, and the journal does not yet say which were made."""
         self.last_number = 0
         self.made: list[Change] = []
@@ -37,34 +25,35 @@ class JournalState:
         """The changes that were made going forward, as they were announced together."""
         self.in_force: dict[int, dict[int, Part]] = {}
         """For each forward change, by its number, the parts that were not reversed, by action."""
-        self.rewritten: dict[int, Fingerprint] = {}
+        self.rewritten: dict[int, lines.Fingerprint] = {}
         """What each rewrite left in its index file, allowing for parts that were reversed since."""
         self.last_move: dict[str, Move] = {}
         """For each path, the last move going forward."""
         self.listed_before: float | None = None
         self.index_stamp = ""
 
-    def add(self, line: Line) -> None:
+    def add(self, line: lines.Line, length: int) -> None:
+        self.length += length
         match line:
-            case Planned():
+            case lines.Planned():
                 self.actions = line.actions
-            case Began():
+            case lines.Began():
                 self.undoing, self.ended = line.undoing, None
-            case Announced():
+            case lines.Announced():
                 self.unsettled = line
                 self.last_number = max(self.last_number, *(c.number for c in line.changes))
-            case Settled():
+            case lines.Settled():
                 self._settle(line)
-            case Shared():
+            case lines.Shared():
                 for number, part in line.parts:
                     self.in_force[number][part.action] = part
-            case Decided():
+            case lines.Decided():
                 self.outcomes.update((at, (outcome, why)) for at, outcome, why in line.outcomes)
-            case Ended():
+            case lines.Ended():
                 self.ended = line
 
-    def _settle(self, line: Settled) -> None:
-        announced, self.unsettled = self.unsettled or Announced(()), None
+    def _settle(self, line: lines.Settled) -> None:
+        announced, self.unsettled = self.unsettled or lines.Announced(()), None
         numbers, void = set(line.made), set(line.void)
         made = [change for change in announced.changes if change.number in numbers]
         self.made += made
@@ -108,15 +97,13 @@ class JournalState:
             summary.entry_id, summary.key, summary.verdict, summary.remedy, outcome, why
         )
 
-    def _restored_any(self) -> bool:
-        # An action that was never reached ends as undone too, with nothing restored.
-        changed = {part.action for change in self.made for part in change.parts}
-        return any(self.outcome(action) is Outcome.UNDONE for action in changed)
-
     def run(self, state: RunState, quarantine_bytes: int) -> Run:
         outcomes = {outcome for outcome, _ in self.outcomes.values()}
         if state is RunState.UNDONE and Outcome.LEFT in outcomes:
-            state = RunState.PARTLY_UNDONE if self._restored_any() else RunState.NOT_UNDONE
+            # An action that was never reached ends as undone too, with nothing restored.
+            changed = {part.action for change in self.made for part in change.parts}
+            restored = any(self.outcome(action) is Outcome.UNDONE for action in changed)
+            state = RunState.PARTLY_UNDONE if restored else RunState.NOT_UNDONE
         return Run(
             id=self.header.run,
             started_at=self.header.started_at,

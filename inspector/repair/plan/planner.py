@@ -12,11 +12,7 @@ from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.errors import RepairError
 from inspector.model.plan import Plan, Remedy, Skip
-from inspector.model.step import (
-    SQLITE,
-    FileStep,
-    RecordStep,
-)
+from inspector.model.step import SQLITE, FileStep, RecordStep
 from inspector.model.text import count
 from inspector.model.trust import doubt_about
 from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict

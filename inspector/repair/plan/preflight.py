@@ -11,21 +11,15 @@ from dataclasses import dataclass
 
 from inspector.model.errors import RepairError
 from inspector.model.plan import Plan
-from inspector.model.step import (
-    SQLITE,
-    Book,
-    FileStep,
-    PutBlob,
-)
+from inspector.model.step import SQLITE, Book, FileStep, PutBlob
 from inspector.model.text import byte_size
 from inspector.repair import quarantine
 from inspector.repair.bounds import Bounds, within_any
 from inspector.repair.errors import refusal
 from inspector.repair.execute.actions import CHUNK_ACTIONS
 from inspector.repair.execute.edit_text import busy_indexes, require_one_name
-from inspector.repair.history import require_none_unfinished
+from inspector.repair.history import next_run_id, require_finished, runs
 from inspector.repair.journal.file import RESERVE
-from inspector.repair.journal.run_folders import next_run_id
 from inspector.repair.locking import require_free
 from inspector.repair.target import RepairTarget
 from inspector.system.mounts import (
@@ -59,7 +53,7 @@ def require_same_store(plan: Plan, target: RepairTarget) -> None:
 def survey(plan: Plan, target: RepairTarget) -> Room:
     """Check the plan against the store as it is now. The caller holds the store's lock."""
     require_same_store(plan, target)
-    require_none_unfinished(target)
+    require_finished(runs(target))
     try:
         return _survey(plan, target, Bounds(target))
     except OSError as error:

@@ -11,14 +11,7 @@ from functools import cache
 from msgspec import structs
 
 from inspector.model.plan import Action, Skip
-from inspector.model.step import (
-    SQLITE,
-    FileStep,
-    PutFile,
-    QuarantineFile,
-    RecordStep,
-    Step,
-)
+from inspector.model.step import SQLITE, FileStep, PutFile, QuarantineFile, RecordStep, Step
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.repair.execute.actions import CHUNK_ACTIONS
 from inspector.stores.base import Store
