@@ -65,7 +65,7 @@ class Run(Struct, frozen=True):
     """The index had this stamp when this run or its undo last left it."""
 
     def count(self, *outcomes: Outcome) -> int:
-        return sum(result.outcome in outcomes for result in self.results)
+        return sum(1 for result in self.results if result.outcome in outcomes)
 
     @property
     def undo_ended(self) -> bool:

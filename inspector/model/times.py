@@ -137,7 +137,7 @@ def _from_words(text: str) -> datetime | None:
 
             return parsedate_to_datetime(text)
         return _with_dateutil(text)
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):  # dateutil lets the errors of `decimal` through.
         return None
 
 

@@ -202,6 +202,7 @@ def _on_the_calendar(text: str, now: float, zone: tzinfo | None) -> float:
         text = re.sub(_BARE_CLOCK, lambda found: ":".join(found.groups("00")), text)
     if not re.fullmatch(f"(?:at )?(?:{_CLOCK})", text):
         return _from_words(text, now, zone)
+    # For a time of day alone, dateparser picks a wrong day at the start of a month.
     moment = _from_words(f"today {text}", now, zone)
     return moment if moment <= now else _from_words(f"yesterday {text}", now, zone)
 

@@ -42,7 +42,8 @@ def test_a_time_with_no_zone_takes_the_one_given(value):
     "value",
     [None, True, 0, -1, "", "soon", float("nan"), float("inf"), 10**400, "2026-13-45", [1],
      "0001-01-01T00:00:00Z", "1.77233E+12", "9" * 5000, "March 2026", "Mar 1 02:14:00", "may",
-     "02:14", "v1.2", "3 and 1981", "Oct 45 22:26", "backup 1 May 2026", "01-Mar-2026.tar"],
+     "02:14", "v1.2", "3 and 1981", "Oct 45 22:26", "backup 1 May 2026", "01-Mar-2026.tar",
+     f"1 Mar 2026 {'9' * 40}h"],
 )  # fmt: skip
 def test_what_is_no_time_gives_none(value):
     assert parse_time(value) is None

@@ -54,7 +54,7 @@ class Stage:
 
     @property
     def stored(self) -> int:
-        return sum(trip.stored for trip in self.trips)
+        return sum(1 for trip in self.trips if trip.stored)
 
 
 @dataclass
