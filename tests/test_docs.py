@@ -139,6 +139,14 @@ def test_the_script_of_the_python_api_checks_a_store(tmp_path):
     assert (refused.returncode, "Traceback" in refused.stderr) == (2, False)
 
 
+def test_the_page_on_adding_a_store_shows_a_whole_built_in_one():
+    page = (ROOT / "docs/development/adding-a-store.md").read_text()
+    (shown,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+    assert shown == (ROOT / "inspector/stores/gradle.py").read_text()
+    assert shown.count("\n") < 100
+
+
 def test_every_command_option_verdict_cause_and_kind_is_documented():
     commands = [program.get_command(None, name) for name in COMMANDS]
     options = {max(param.opts, key=len) for command in commands for param in command.params}
