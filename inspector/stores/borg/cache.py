@@ -52,13 +52,24 @@ class BorgStore(TreeStore):
     def __init__(self, path: str, options: StoreOptions) -> None:
         super().__init__(path, options)
         self._single = _is_cache(path)
-        folders = list(self._folders())
+        folders = list(map(self._folder, self._prefixes()))
         if folders and all(folder.config.unknown for folder in folders):
             raise StoreError(folders[0].refusal, hint="Use that Borg's own `borg check`.")
         self._foreign: dict[str, str | None] = {}
         """The folders that are not the origin's, and where their repository was."""
-        notes = [note for folder in folders for note in _notes_on(folder)]
-        warnings = [warning for folder in folders for warning in _warnings_on(folder)]
+        notes, warnings = [], []
+        for folder in folders:
+            if folder.has_left_transaction:
+                whose = f"the cache {folder.prefix[:8]}" if folder.prefix else "this cache"
+                notes.append(
+                    f"A run that never finished left txn.active in {whose}. "
+                    "Borg will copy it over the live files, so it is checked in their place."
+                )
+            if folder.lock and folder.lock.holding is Holding.ELSEWHERE:
+                warnings.append(
+                    f"{folder.path} is locked by another host, {folder.lock.host}. "
+                    "If no Borg runs there, `borg break-lock` frees it."
+                )
         if options.origin is not None:
             if self._compare_with(options.origin, folders):
                 notes.append("Borg builds these files itself, so none is compared with the origin.")
@@ -71,7 +82,9 @@ class BorgStore(TreeStore):
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        return _is_cache(path) or _is_root(path)
+        if _is_cache(path) or b"created by Borg" in read_or_empty(f"{path}/CACHEDIR.TAG", 256):
+            return True
+        return any(_is_cache(f"{path}/{name}") for name in ids_in(path, limit=64))
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -80,7 +93,7 @@ class BorgStore(TreeStore):
         return [*filter(None, [chosen, base and f"{base}/.cache/borg"]), user_cache_folder("borg")]
 
     def entries(self) -> Iterator[Entry]:
-        return (entry for folder in self._folders() for entry in self._entries_of(folder))
+        return (entry for prefix in self._prefixes() for entry in self.entries_under(prefix))
 
     def part_touched_by(self, path: str) -> str | None:
         name = os.path.relpath(path, self.path).partition("/")[0]
@@ -89,10 +102,14 @@ class BorgStore(TreeStore):
         return WHOLE_STORE if self._single or name == "." else f"{name}/"
 
     def entries_under(self, top: str) -> Iterator[Entry]:
-        return self._entries_of(self._folder(top))
+        for entry in self._folder(top).entries():
+            if top in self._foreign:
+                traits = entry.traits | Trait.FOREIGN
+                entry = replace(entry, traits=traits, source=self._foreign[top])
+            yield entry
 
     def interruptions(self) -> Iterator[Span]:
-        for folder in self._folders():
+        for folder in map(self._folder, self._prefixes()):
             if folder.lock and not folder.is_busy:
                 at = folder.lock.taken_at
                 yield Span(at, at, f"Borg (pid {folder.lock.pid}) died and left its lock")
@@ -103,7 +120,7 @@ class BorgStore(TreeStore):
         settings = self._folder(entry.part).config.settings
         name = _name_of(entry).partition("/")[0]
         return {
-            "What": _WHAT.get("files" if name.startswith("files.") else name),
+            "What": _WHAT.get("files" if is_files_cache(name) else name),
             "Repository id": settings.get("repository"),
             "Repository": settings.get("previous_location"),
             "Last synchronised": settings.get("timestamp"),
@@ -149,19 +166,11 @@ class BorgStore(TreeStore):
     def _folder(self, prefix: str) -> CacheFolder:
         return CacheFolder(self._path_of(prefix), prefix)
 
-    def _folders(self) -> Iterator[CacheFolder]:
+    def _prefixes(self) -> list[str]:
         if self._single:
-            return iter([self._folder("")])
+            return [""]
         require_folder(self.path)
-        return (self._folder(f"{name}/") for name in ids_in(self.path))
-
-    def _entries_of(self, folder: CacheFolder) -> Iterator[Entry]:
-        if folder.prefix not in self._foreign:
-            return folder.entries()
-        source = self._foreign[folder.prefix]
-        return (
-            replace(e, traits=e.traits | Trait.FOREIGN, source=source) for e in folder.entries()
-        )
+        return [f"{name}/" for name in ids_in(self.path)]
 
     def _compare_with(self, spec: str, folders: Sequence[CacheFolder]) -> bool:
         """Find the folders that are not the origin's. False if the origin cannot tell."""
@@ -198,31 +207,9 @@ def _torn_files_caches(folder: CacheFolder) -> list[str] | None:
     return [f"{folder.path}/{name}" for name in intact if not intact[name]]
 
 
-def _notes_on(folder: CacheFolder) -> Iterator[str]:
-    whose = f"the cache {folder.prefix[:8]}" if folder.prefix else "this cache"
-    if folder.has_left_transaction:
-        yield (
-            f"A run that never finished left txn.active in {whose}. "
-            "Borg will copy it over the live files, so it is checked in their place."
-        )
-
-
-def _warnings_on(folder: CacheFolder) -> Iterator[str]:
-    if folder.lock and folder.lock.holding is Holding.ELSEWHERE:
-        yield (
-            f"{folder.path} is locked by another host, {folder.lock.host}. "
-            "If no Borg runs there, `borg break-lock` frees it."
-        )
-
-
 def _is_cache(path: str) -> bool:
     if starts_with(f"{path}/README", b"This is a Borg Backup cache"):
         return True
     if starts_with(f"{path}/chunks", b"BORG_IDX") and os.path.lexists(f"{path}/config"):
         return True
     return bool(is_id(os.path.basename(path))) and starts_with(f"{path}/config", b"[cache]")
-
-
-def _is_root(path: str) -> bool:
-    is_tagged = b"created by Borg" in read_or_empty(f"{path}/CACHEDIR.TAG", 256)
-    return is_tagged or any(_is_cache(f"{path}/{name}") for name in ids_in(path, limit=64))

@@ -9,12 +9,7 @@ from dataclasses import dataclass, field
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.verdict import Cause
-from inspector.stores.borg.integrity import (
-    Sections,
-    UnknownAlgorithmError,
-    parse_config,
-    recorded_entry,
-)
+from inspector.stores.borg.integrity import UnknownAlgorithmError, parse_config, recorded_entry
 from inspector.stores.borg.lock import Holding, lock_in
 from inspector.stores.common.records import read_small, starts_with, unreadable
 from inspector.stores.common.walk import list_folder
@@ -41,12 +36,12 @@ def read_config(folder: str) -> Config:
         content = read_small(f"{folder}/config")
     except OSError as error:
         return Config(error=error)
-    sections = parse_config(content) or {}
+    sections = parse_config(content)
     settings, records = sections.get("cache", {}), sections.get("integrity", {})
     version, manifest = settings.get("version", ""), settings.get("manifest")
     if version.isdecimal() and version != "1":
         return Config(settings, unknown=f"a Borg cache of version {version[:9]}")
-    if _is_borg_2(folder, sections):
+    if _is_borg_2(folder, settings, records):
         return Config(settings, unknown="a cache of Borg 2")
     is_cut = not content.endswith(b"\n") and "chunks" not in records
     is_whole = version == "1" and "repository" in settings and not is_cut
@@ -68,13 +63,12 @@ def _bad_config(content: bytes) -> Flaw:
     return Flaw("It is garbled, so Borg cannot open this cache.", Cause.ALTERED)
 
 
-def _is_borg_2(folder: str, sections: Sections) -> bool:
+def _is_borg_2(folder: str, settings: dict[str, str], records: dict[str, str]) -> bool:
     """Its config says `version = 1` too, but it keeps the chunk index in the repository."""
     if os.path.lexists(f"{folder}/chunks"):
         return starts_with(f"{folder}/chunks", _BORG_2_MAGIC)
     if any(os.path.lexists(f"{folder}/{name}") for name in (ARCHIVES, "pre12-meta")):
         return False
-    settings, records = sections.get("cache", {}), sections.get("integrity", {})
     is_being_made = settings.get("manifest") == ""  # Borg 1 writes the config before the index.
     return bool(settings) and not (is_being_made or "key_type" in settings or "chunks" in records)
 
@@ -118,11 +112,9 @@ class CacheFolder:
         replaced = _files_caches(saved)
         if not replaced:
             yield self._bare(f"{TRANSACTION}/files")
-        yield from (
-            entry
-            for entry in self._files(config, "")
-            if entry.key.removeprefix(self.prefix) not in replaced
-        )
+        for entry in self._files(config, ""):
+            if entry.key.removeprefix(self.prefix) not in replaced:
+                yield entry
 
     def _listed_by(self, config: Config, inside: str) -> Iterator[Entry]:
         if isinstance(config.error, FileNotFoundError):

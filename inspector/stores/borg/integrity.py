@@ -6,14 +6,16 @@ import os
 import re
 import struct
 
+import msgspec
+
+from inspector.content.hashing import digest_of, has_digest, read_chunks
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Recipe, Trait
 from inspector.stores.common.records import read_small
+from inspector.system.files import open_regular
 
 CHECKED_BY_BORG = Trait.ADDRESSED | Trait.GIVEN | Trait.MUTABLE
 """Borg hashes what it writes and records that last, so a match also shows the file whole."""
-
-Sections = dict[str, dict[str, str]]
 
 _INDEX_HEADER = struct.Struct("<8siibb")
 _is_xxh64 = re.compile(r"[0-9a-f]{16}").fullmatch
@@ -23,22 +25,20 @@ class UnknownAlgorithmError(Exception):
     """Holds the name of an algorithm that Borg 1 does not write."""
 
 
-def parse_config(content: bytes) -> Sections | None:
-    """None if Borg could not read it. No reason is given, since that would quote the key."""
+def parse_config(content: bytes) -> dict[str, dict[str, str]]:
+    """Empty if Borg could not read it. No reason is given, since that would quote the key."""
     import configparser
 
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string(content.decode().replace("\r\n", "\n"))
     except (configparser.Error, UnicodeError, AttributeError):
-        return None
+        return {}
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
 def digests_in(record: str | bytes) -> dict[str, str]:
     """Raises `ValueError` if the record is garbled, or `UnknownAlgorithmError`."""
-    import msgspec
-
     found = msgspec.json.decode(record)
     if not isinstance(found, dict) or not isinstance(found.get("algorithm"), str):
         raise ValueError
@@ -67,9 +67,6 @@ def recorded_entry(key: str, path: str, record: str, traits: int, part: str) -> 
 
 def is_intact(entry: Entry) -> bool:
     """For choosing what to trust or keep. Verdicts are not made here."""
-    from inspector.content.hashing import has_digest, read_chunks
-    from inspector.system.files import open_regular
-
     if entry.path is None or entry.recorded is None:
         return False
     try:
@@ -82,8 +79,6 @@ def is_intact(entry: Entry) -> bool:
 
 def _size_by_header(path: str, recipe: Recipe, header_digest: str) -> int | None:
     """The length that an index's header calls for, if the header is the recorded one."""
-    from inspector.content.hashing import digest_of
-
     try:
         header = read_small(path, _INDEX_HEADER.size)
         _, _, buckets, key_size, value_size = _INDEX_HEADER.unpack(header)

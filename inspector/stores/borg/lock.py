@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,6 +12,7 @@ from functools import cache
 
 from inspector.model.step import OwnerLock
 from inspector.stores.common.walk import list_folder
+from inspector.system.processes import is_alive
 
 _NAME = "lock.exclusive"
 _HOLDER = re.compile(r"(.+)\.([0-9]{1,10})-[0-9a-f]+", re.DOTALL)
@@ -32,14 +34,13 @@ class Lock:
 
 
 def lock_in(folder: str) -> Lock | None:
+    """A lock whose holder may be alive counts before one whose holder is dead."""
     try:
         names = list_folder(folder, _NAME).names
         locks = [_lock_of(name, os.lstat(f"{folder}/{_NAME}/{name}").st_mtime) for name in names]
     except OSError:
         return None
-    return next(
-        (lock for lock in locks if lock.holding is not Holding.DEAD), next(iter(locks), None)
-    )
+    return min(locks, key=lambda lock: lock.holding is Holding.DEAD, default=None)
 
 
 def lock_to_take(folder: str) -> OwnerLock:
@@ -49,8 +50,6 @@ def lock_to_take(folder: str) -> OwnerLock:
 
 
 def _lock_of(name: str, taken_at: float) -> Lock:
-    from inspector.system.processes import is_alive
-
     found = _HOLDER.fullmatch(name)
     host, pid = (found[1], int(found[2])) if found else (name, 0)
     if not pid or not _is_this_host(host):
@@ -63,20 +62,13 @@ def _is_this_host(host: str) -> bool:
     if host == os.environ.get("BORG_HOST_ID"):
         return True
     name, _, node = host.rpartition("@")
-    if node != _node():
+    if node != str(uuid.getnode()):
         return False
     return name.partition(".")[0] == os.uname().nodename.partition(".")[0] or name == _fqdn()
 
 
 def _host_id() -> str:
-    return os.environ.get("BORG_HOST_ID") or f"{_fqdn()}@{_node()}"
-
-
-@cache
-def _node() -> str:
-    import uuid
-
-    return str(uuid.getnode())
+    return os.environ.get("BORG_HOST_ID") or f"{_fqdn()}@{uuid.getnode()}"
 
 
 @cache

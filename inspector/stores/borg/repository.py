@@ -77,7 +77,9 @@ class BorgRepository(TreeStore):
         traits = Trait.MUTABLE | (Trait.LOCKED if at_work else 0)
         yield from unread
         yield from self._bad_config(traits)
-        yield from (_segment(self.path, segments[n], traits, n <= committed) for n in segments)
+        for number, key in segments.items():
+            role = Trait.FOUND_BY_FILE if number <= committed else Trait.TEMPORARY
+            yield Entry(key, key, path=f"{self.path}/{key}", traits=traits | role, format=ENDING)
         recorded = list(self._recorded(indexed, traits))
         yield from recorded
         # Compaction removes segments, and only then writes the index that no longer names them.
@@ -155,12 +157,7 @@ def repository_id(path: str) -> str | None:
 
 
 def _settings(repository: str) -> dict[str, str]:
-    return (parse_config(read_or_empty(f"{repository}/config")) or {}).get("repository", {})
-
-
-def _segment(repository: str, key: str, traits: int, is_committed: bool) -> Entry:
-    traits |= Trait.FOUND_BY_FILE if is_committed else Trait.TEMPORARY
-    return Entry(key, key, path=f"{repository}/{key}", traits=traits, format=ENDING)
+    return parse_config(read_or_empty(f"{repository}/config")).get("repository", {})
 
 
 def _last_commit(repository: str, segments: Mapping[int, str], indexed: int) -> int:

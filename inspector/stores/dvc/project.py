@@ -1,4 +1,4 @@
-"""Finds the parts of a DVC project from any of its folders, and reads its configuration."""
+"""Knows where a DVC project keeps its parts and its objects, and reads its configuration."""
 
 from __future__ import annotations
 
@@ -9,11 +9,21 @@ from collections.abc import Iterator, Mapping
 
 from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import StoreError
-from inspector.stores.common.walk import list_folder
 
 OBJECTS = os.path.join("files", "md5")
+"""The objects of DVC 3 lie here, and those of DVC 2 directly in the cache."""
+OLD_HASH = "md5-dos2unix"
+OTHER_OLD_HASHES = ("md5-dos2unix-blocks", "md5")
+"""DVC's versions differ in what they take for text."""
+OBJECT_NAME = r"(?P<fan>[0-9a-f]{2})/(?P<hex>[0-9a-f]{30})(?P<listing>\.dir)?"
+_USUAL_SITE = "/Library/Caches/dvc" if sys.platform == "darwin" else "/var/tmp/dvc"
 _SECTION = re.compile(r"\[\s*'?(.*?)'?\s*\]\s*(?:#.*)?")
 _SETTING = re.compile(r"""([\w.-]+)\s*=\s*(?:"(.*?)"|'(.*?)'|([^#]*?))\s*(?:#.*)?""")
+
+
+def name_of(md5: str, legacy: bool) -> str:
+    """The object's path in a cache, which is also its path in a remote."""
+    return f"{md5[:2]}/{md5[2:]}" if legacy else f"{OBJECTS}/{md5[:2]}/{md5[2:]}"
 
 
 def root_of(path: str) -> str | None:
@@ -26,11 +36,6 @@ def root_of(path: str) -> str | None:
     return None
 
 
-def holds_objects(path: str) -> bool:
-    """Whether `path` is laid out as a cache of DVC 3, wherever its project may be."""
-    return any(re.fullmatch("[0-9a-f]{2}", name) for name in list_folder(path, OBJECTS).names)
-
-
 class Project:
     def __init__(self, root: str) -> None:
         self.root = os.path.realpath(root)  # DVC's rows hold real paths.
@@ -38,25 +43,12 @@ class Project:
         self._settings: dict[tuple[str, str], tuple[str, str]] = {}
         for file in _configuration_files(self.own):
             self._settings |= _settings_in(file)
-
-    @property
-    def cache(self) -> str:
-        return self._path("cache", "dir") or os.path.join(self.own, "cache")
-
-    @property
-    def lock(self) -> str:
-        return os.path.join(self.own, "tmp", "lock")
-
-    @property
-    def locks_by_link(self) -> bool:
-        return self._value("core", "hardlink_lock").lower() == "true"
-
-    @property
-    def site(self) -> str:
-        """The folder under which DVC keeps the state of every project."""
-        usual = "/Library/Caches/dvc" if sys.platform == "darwin" else "/var/tmp/dvc"
+        self.cache = self._path("cache", "dir") or os.path.join(self.own, "cache")
+        self.lock = os.path.join(self.own, "tmp", "lock")
+        self.locks_by_link = self._value("core", "hardlink_lock").lower() == "true"
         named = os.environ.get("DVC_SITE_CACHE_DIR") or self._value("core", "site_cache_dir")
-        return os.path.abspath(os.path.join(self.root, named or usual))
+        self.site = os.path.abspath(os.path.join(self.root, named or _USUAL_SITE))
+        """The folder under which DVC keeps the state of every project."""
 
     @property
     def remote(self) -> str | None:
@@ -65,9 +57,8 @@ class Project:
         url = self._value(section, "url")
         # Such a remote is laid out by path, or lies on a server that its URL does not name.
         others = ("version_aware", "worktree", "endpointurl", "profile", "auth")
-        if not url or any(
-            self._value(section, name).lower() not in ("", "false") for name in others
-        ):
+        is_special = any(self._value(section, name).lower() not in ("", "false") for name in others)
+        if not url or is_special:
             return None
         if "://" not in url:
             return self._path(section, "url")

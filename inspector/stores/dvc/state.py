@@ -17,8 +17,7 @@ from inspector.model.step import SQLITE, Book, DropRecord
 from inspector.model.verdict import Cause
 from inspector.stores.common.dvc_tokens import token_of, validator_of
 from inspector.stores.common.walk import list_folder
-from inspector.stores.dvc.objects import OLD_HASH, OTHER_OLD_HASHES, is_object, name_of
-from inspector.stores.dvc.project import Project
+from inspector.stores.dvc.project import OBJECT_NAME, OLD_HASH, OTHER_OLD_HASHES, Project, name_of
 from inspector.stores.dvc.tracked import Tracked
 from inspector.system.sqlite.connect import read_only
 from inspector.system.sqlite.rows import encode_row
@@ -96,7 +95,7 @@ def rows_in(state: str, root: str, tracked: Tracked) -> Iterator[Entry]:
 def _entry(
     token: str, database: str, path: str, raw: str, root: str, tracked: Tracked
 ) -> Entry | None:
-    if is_object(path) or not os.path.isabs(path):
+    if re.search(rf"/{OBJECT_NAME}\Z", path) or not os.path.isabs(path):
         return None
     try:
         value = msgspec.json.decode(raw, type=_Value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,12 +19,24 @@ from inspector.stores.common.listed_files import is_inside
 from inspector.stores.common.tree import FoundFile, TreeStore
 from inspector.stores.common.walk import list_folder
 from inspector.stores.dvc import state
-from inspector.stores.dvc.objects import OBJECT_NAME, OLD_HASH, OTHER_OLD_HASHES, name_of
-from inspector.stores.dvc.project import OBJECTS, Project, holds_objects, root_of
+from inspector.stores.dvc.project import (
+    OBJECT_NAME,
+    OBJECTS,
+    OLD_HASH,
+    OTHER_OLD_HASHES,
+    Project,
+    name_of,
+    root_of,
+)
 from inspector.stores.dvc.tracked import Tracked
 
 _LISTINGS = os.path.join("index", "data")
 """In a state folder: where DVC keeps what it has read from .dir objects."""
+_NO_PROJECT = "No working file is checked, and objects have no names: give the project."
+_NO_STATE = (
+    "No working file is checked: {} holds no state of this project. "
+    "If DVC runs with DVC_SITE_CACHE_DIR, set that here too."
+)
 
 
 class DvcStore(TreeStore):
@@ -54,7 +67,13 @@ class DvcStore(TreeStore):
         self._remote = project.remote if project and options.origin is None else None
         own = [project.own] if project else []
         outside = [] if own and is_inside(self.root, own[0]) else [self.root]
-        self.add_info(self._notes(), self._warnings())
+        if not project:
+            self.add_info([_NO_PROJECT])
+        elif self._remote:
+            remote = mask_urls(self._remote)
+            self.add_info([f"--online compares objects with the default remote, {remote}."])
+        if project and not self._states:
+            self.add_info(warnings=[_NO_STATE.format(project.site)])
         self.info = replace(
             self.info,
             folders=(*outside, *own, *self._states),
@@ -71,7 +90,9 @@ class DvcStore(TreeStore):
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        return root_of(path) is not None or holds_objects(path)
+        """A cache of DVC 3 is known by its layout, wherever its project may be."""
+        shards = list_folder(path, OBJECTS).names
+        return bool(root_of(path)) or any(re.fullmatch("[0-9a-f]{2}", name) for name in shards)
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -151,10 +172,8 @@ class DvcStore(TreeStore):
     ) -> Sequence[Step]:
         if entry.traits & Trait.OBSERVED:
             return []
-        return [
-            *super().steps_to_refetch(entry, source, digest, size),
-            *self._steps_to_forget(entry),
-        ]
+        steps = super().steps_to_refetch(entry, source, digest, size)
+        return [*steps, *self._steps_to_forget(entry)]
 
     def steps_to_evict(self, entry: Entry) -> Sequence[Step]:
         if entry.traits & Trait.OBSERVED:
@@ -175,19 +194,6 @@ class DvcStore(TreeStore):
         for folder in self._states:
             assert self._project
             yield from state.rows_in(folder, self._project.root, self._tracked)
-
-    def _notes(self) -> Iterator[str]:
-        if not self._project:
-            yield "No working file is checked, and objects have no names: give the project."
-        elif self._remote:
-            yield f"--online compares objects with the default remote, {mask_urls(self._remote)}."
-
-    def _warnings(self) -> Iterator[str]:
-        if self._project and not self._states:
-            yield (
-                f"No working file is checked: {self._project.site} holds no state of this project. "
-                "If DVC runs with DVC_SITE_CACHE_DIR, set that here too."
-            )
 
 
 def _dvc(root: str, action: str, target: str) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from inspector.stores.common.listings import mapping
 from inspector.stores.common.records import LARGEST_RECORDS, read_or_empty
 from inspector.stores.common.walk import walk
-from inspector.stores.dvc.objects import name_of
+from inspector.stores.dvc.project import name_of
 
 _NEVER_HOLD_STAGES = frozenset({".git", ".dvc", ".hg", ".venv", "node_modules", "__pycache__"})
 
@@ -34,11 +34,9 @@ class Tracked:
         self.objects: dict[str, str] = {}
         """By path: the name in the cache of the object that belongs there."""
         self._cache = cache
-        if root:
-            self._walk(root)
-
-    def _walk(self, root: str) -> None:
-        skipped = {self._cache}
+        if not root:
+            return
+        skipped = {cache}
         for listing in walk(root):
             if listing.folder and ".dvc" in listing.folders:  # It is another project.
                 listing.folders.clear()
@@ -71,8 +69,7 @@ class Tracked:
 
     def _add(self, path: str, md5: str, legacy: bool, size: int | None = None) -> None:
         name = self.objects[path] = name_of(md5, legacy)
-        if name not in self.outputs:
-            self.outputs[name] = Output(path, size)
+        self.outputs.setdefault(name, Output(path, size))
 
 
 def _outputs_in(folder: str, file: str) -> Iterator[tuple[str, dict[str, Any]]]:

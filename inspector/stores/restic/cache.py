@@ -51,7 +51,11 @@ class ResticStore(TreeStore):
         if options.origin is not None:
             names = {cache: [self._names_at_origin(cache + k) for k in KINDS] for cache in caches}
             self._match = match_origin(options.origin, names)
-        self.add_info([*self._leftovers(), *self._match.notes], self._match.warnings)
+        beside = [] if self._single else list_folder(path).names
+        if left := sum(name.startswith(_CHECK_CACHE) for name in beside):
+            unread = f"Not read: {count(left, 'folder')} named {_CHECK_CACHE}*"
+            self.add_info([f"{unread}, of a `restic check` that is running or was killed."])
+        self.add_info(self._match.notes, self._match.warnings)
         self.info = replace(
             self.info,
             format=f"the cache of {count(len(caches), 'repository')}",
@@ -60,7 +64,13 @@ class ResticStore(TreeStore):
 
     @classmethod
     def recognises(cls, path: str) -> bool:
-        return _is_cache(path) or _is_root(path)
+        folders = [f"{path}/{name}" for name in ids_in(path, limit=64)]
+        if any(map(_is_cache, [path, *folders])):
+            return True
+        # The root may be empty, or its caches another user's. restic's tag is the bare signature.
+        is_tagged = read_or_empty(f"{path}/CACHEDIR.TAG", 64).rstrip() == _TAG
+        is_closed = any(not os.access(folder, os.X_OK) for folder in folders)
+        return is_tagged and (is_closed or os.path.basename(path) == "restic")
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
@@ -120,14 +130,6 @@ class ResticStore(TreeStore):
         for shard in list_folder(self.path, folder).names:
             yield from (e.name for e in self.entries_under(f"{folder}/{shard}") if e.name)
 
-    def _leftovers(self) -> Iterator[str]:
-        names = [] if self._single else list_folder(self.path).names
-        if left := sum(name.startswith(_CHECK_CACHE) for name in names):
-            yield (
-                f"Not read: {count(left, 'folder')} named {_CHECK_CACHE}*, "
-                "of a `restic check` that is running or was killed."
-            )
-
 
 def _is_cache(path: str) -> bool:
     signs = [os.path.isfile(f"{path}/version"), is_id(os.path.basename(path))]
@@ -136,16 +138,6 @@ def _is_cache(path: str) -> bool:
         return False
     held = [os.path.isdir(f"{path}/{kind}") for kind in KINDS]
     return any(held) if all(signs) else all(held)
-
-
-def _is_root(path: str) -> bool:
-    folders = [f"{path}/{name}" for name in ids_in(path, limit=64)]
-    if any(map(_is_cache, folders)):
-        return True
-    # The root may be empty, or its caches another user's. restic's tag is the bare signature.
-    is_tagged = read_or_empty(f"{path}/CACHEDIR.TAG", 64).rstrip() == _TAG
-    is_closed = any(not os.access(folder, os.X_OK) for folder in folders)
-    return is_tagged and (is_closed or os.path.basename(path) == "restic")
 
 
 def _unknown_version(folder: str) -> str:

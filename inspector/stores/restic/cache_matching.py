@@ -6,10 +6,9 @@ A cache is named by the repository's id, but the repository keeps that id encryp
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, zip_longest
-from typing import TypeVar
+from itertools import islice, repeat, zip_longest
+from typing import NamedTuple, TypeVar
 
 from inspector.model.entry import Trait
 from inspector.model.text import count
@@ -25,11 +24,10 @@ _REMOTE_TRIES = 100
 _MOST_FAILURES = 3
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """What the origin turned out to be to the caches. By default, nothing could be told."""
 
-    traits: Mapping[str, int] = field(default_factory=dict)
+    traits: Mapping[str, int] = {}
     """What to add to the traits of each cache's entries."""
     other_traits: int = 0
     """The same for every other cache, such as one that appears later."""
@@ -42,7 +40,9 @@ def match_origin(spec: str, caches: Mapping[str, Sequence[Iterator[str]]]) -> Ma
     origin = open_origin(spec)
     most = _REMOTE_TRIES if origin.remote else None
     # Only one cache can match, so they take turns and the others need not be asked to their end.
-    questions = _in_turns(_labelled(cache, kinds, most) for cache, kinds in caches.items())
+    questions = _in_turns(
+        zip(repeat(cache), islice(_in_turns(kinds), most)) for cache, kinds in caches.items()
+    )
     absent, failures = 0, dict.fromkeys(caches, 0)
     for cache, name in questions:
         if failures[cache] >= _MOST_FAILURES:
@@ -74,17 +74,14 @@ def _unmatched(origin: Origin) -> Match:
     if not is_repository:
         warning = "The origin holds no restic repository: is its disk mounted, and the path right?"
         return Match(warnings=[warning])
-    if origin.folder and not any(_has_files(origin.folder, k) for k in ("snapshots", "index")):
+    listings = (each for kind in ("snapshots", "index") for each in walk(origin.folder or "", kind))
+    if origin.folder and not any(listing.files for listing in listings):
         return Match(warnings=["The origin is a restic repository with no snapshot or index."])
     note = (
         "The cache shares no file with the origin, so it is taken for another repository's. "
         "If all that it holds was pruned or lost there, say --any-source."
     )
     return Match(other_traits=Trait.FOREIGN | Trait.SELF_HEALING, notes=[note])
-
-
-def _has_files(repository: str, folder: str) -> bool:
-    return any(listing.files for listing in walk(repository, folder))
 
 
 def _holds(origin: Origin, name: str) -> bool:
@@ -98,12 +95,6 @@ def _holds(origin: Origin, name: str) -> bool:
     if origin.silent_when_absent and not info.size:
         raise OriginError("The origin gave nothing for it.")
     return True
-
-
-def _labelled(
-    cache: str, kinds: Sequence[Iterator[str]], most: int | None
-) -> Iterator[tuple[str, str]]:
-    return ((cache, name) for name in islice(_in_turns(kinds), most))
 
 
 def _in_turns(sources: Iterable[Iterator[T]]) -> Iterator[T]:
