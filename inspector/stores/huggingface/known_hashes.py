@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -33,11 +34,6 @@ class _Tree(msgspec.Struct):
     files: dict[str, _File]
 
 
-class TornTreeError(ValueError):
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-
-
 def by_etag(etag: str) -> Known:
     """64 digits are the SHA-256 of an LFS file, or else a blob's id in a SHA-256 repository."""
     if not OBJECT_ID.fullmatch(etag):
@@ -47,15 +43,16 @@ def by_etag(etag: str) -> Known:
     return Known(Digest("sha256", etag), ("git-sha256",))
 
 
-def read_tree(path: str) -> dict[str, Known]:
-    """Empty if it is absent, of another version, or, as its mode is 0600, someone else's."""
+def read_tree(path: str, on_torn: Callable[[bytes], None] = lambda _: None) -> dict[str, Known]:
+    """Empty if it is absent, torn, of another version, or, as its mode is 0600, someone else's."""
     try:
         content = read_small(path, LARGEST_RECORDS)
         files = (tree := msgspec.json.decode(content, type=_Tree)).files
     except (OSError, msgspec.ValidationError):
         return {}
     except (ValueError, RecursionError):
-        raise TornTreeError(content) from None
+        on_torn(content)
+        return {}
     return {name: _known(file) for name, file in files.items()} if tree.format_version == 1 else {}
 
 

@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from functools import cache
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
@@ -33,7 +33,7 @@ class LocalDir:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._notes = folder, f"{folder}/{NOTES}"
-        self._trees: dict[str, dict[str, Known]] = {}
+        self._read_tree = cache(known_hashes.read_tree)
 
     def entries(self) -> Iterator[Entry]:
         failures: Failures = {}
@@ -74,7 +74,8 @@ class LocalDir:
     def _entry(
         self, name: str, changed_at: float, raw: str, commit: str, etag: str, noted_at: float
     ) -> Entry:
-        known = self._tree(commit).get(name, Known())
+        tree = f"{os.path.dirname(self._notes)}/trees/{commit}.json"
+        known = self._read_tree(tree).get(name, Known()) if OBJECT_ID.fullmatch(commit) else Known()
         if not known.digest or known.digest.hex != etag:
             known = known_hashes.by_etag(etag)
         # A file that is newer than its note was edited, or merely copied here.
@@ -94,14 +95,6 @@ class LocalDir:
             locator=commit,
             also=known.also,
         )
-
-    def _tree(self, commit: str) -> dict[str, Known]:
-        if commit not in self._trees and OBJECT_ID.fullmatch(commit):
-            self._trees[commit] = {}
-            with suppress(known_hashes.TornTreeError):  # It would only have added sizes.
-                path = f"{os.path.dirname(self._notes)}/trees/{commit}.json"
-                self._trees[commit] = known_hashes.read_tree(path)
-        return self._trees.get(commit, {})
 
     def _note(self, name: str) -> str:
         return f"{self._notes}/{name}{_NOTE}"

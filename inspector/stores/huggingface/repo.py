@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import quote
 
 from inspector.model.entry import Entry, Flaw, Trait
@@ -23,7 +22,7 @@ from inspector.stores.common.records import (
 )
 from inspector.stores.common.walk import GONE, list_folder
 from inspector.stores.huggingface import known_hashes
-from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known
+from inspector.stores.huggingface.known_hashes import NAMED_BY_HUB, OBJECT_ID, Known, not_followed
 
 REMAINS = "/remains"
 """Ends the part of a repository's unfinished downloads, which change many times a second."""
@@ -44,81 +43,64 @@ class _File:
     commits: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _Survey:
-    files: list[_File] = field(default_factory=list)
-    links: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """For each blob, the links to it."""
-    refs: dict[str, str] = field(default_factory=dict)
-    flawed: list[Entry] = field(default_factory=list)
-    failures: Failures = field(default_factory=dict)
-
-
 class Repo:
+    """One reading of the folder's refs and snapshots, which is made when it is constructed."""
+
     def __init__(self, folder: str, top: str, endpoint: str, origin: str | None) -> None:
         """`top` is the folder under check, of which an origin that is no hub holds a copy."""
         self._folder, self._top, self._endpoint, self._origin = folder, top, endpoint, origin
         self._hub, self._part = os.path.split(folder)
         kind, _, name = self._part.partition("--")
         self._type, self._id = kind.removesuffix("s"), name.replace("--", "/")
-        self._label = self._id if kind == "models" else f"{kind}/{self._id}"
-        self._blobs = f"{folder}/blobs"
-        self._last: _Survey | None = None
+        self._label, self._blobs = _label_of(self._part), f"{folder}/blobs"
+        self._files: dict[object, _File] = {}
+        self._links: dict[str, list[str]] = {}
+        """For each blob, the links to it."""
+        self._refs: dict[str, str] = {}
+        self._flawed: list[Entry] = []
+        self._failures: Failures = {}
+        self._read_refs()
+        # The revision that people mean comes first, and its files get the plain keys.
+        main, named = self._refs.get("main"), set(self._refs.values())
+        commits = self._names_in("snapshots")
+        for commit in sorted(commits, key=lambda commit: (commit != main, commit not in named)):
+            self._read_snapshot(commit)
 
     def entries(self) -> Iterator[Entry]:
-        survey = self._last = self._survey()
         seen = set()
-        for file in survey.files:
+        for file in self._files.values():
             revision = f"@{file.commits[0][:8]}" if file.name in seen else ""
             seen.add(file.name)
-            yield self._entry(file, f"{self._label}{revision}/{file.name}", survey)
-        for name in self._names_in("blobs", survey):
-            if name not in survey.links and OBJECT_ID.fullmatch(name):
+            yield self._entry(file, f"{self._label}{revision}/{file.name}")
+        for name in self._names_in("blobs"):
+            if name not in self._links and OBJECT_ID.fullmatch(name):
                 yield self._unlinked(name)
-        yield from survey.flawed
-        yield from all_unreadable(survey.failures, self._hub, self._part)
+        yield from self._flawed
+        yield from all_unreadable(self._failures, self._hub, self._part)
 
-    def remains(self) -> Iterator[Entry]:
-        blobs = list_folder(self._blobs)
-        for name in sorted(set(blobs.files) - blobs.links - blobs.special):
-            if name.endswith(".incomplete"):
-                key = f"{self._label}/blobs/{name}"
-                yield known_hashes.remains(key, self._blob(name), self._part + REMAINS)
-
-    def _names_in(self, folder: str, survey: _Survey) -> list[str]:
+    def _names_in(self, folder: str) -> list[str]:
         listing = list_folder(self._folder, folder)
         if listing.error:
-            survey.failures[listing.path] = listing.error
+            self._failures[listing.path] = listing.error
         return listing.names
 
-    def _survey(self) -> _Survey:
-        survey = _Survey()
-        self._read_refs(survey)
-        commits = self._names_in("snapshots", survey)
-        # The revision that people mean comes first, and its files get the plain keys.
-        main, named = survey.refs.get("main"), set(survey.refs.values())
-        commits.sort(key=lambda commit: (commit != main, commit not in named, commit))
-        files: dict[object, _File] = {}
-        for commit in commits:
-            tree, top = self._tree(commit, survey), f"{self._folder}/snapshots/{commit}"
-            for path in sorted(files_under(top, survey.failures)):
-                name = path[len(top) + 1 :]
-                known, etag = tree.get(name, Known()), self._blob_behind(path)
-                if etag is None:
-                    key = f"{self._label}/{name}"
-                    survey.flawed.append(
-                        known_hashes.not_followed(self._relative(path), key, self._part)
-                    )
-                elif etag or not _CLUTTER.fullmatch(os.path.basename(path)):
-                    if etag:
-                        survey.links[etag].append(path)
-                    apart = not etag or _contradicts(known, etag)
-                    file = _File(name, etag, known)
-                    file = files.setdefault((name, etag, apart and commit), file)
-                    file.commits.append(commit)
-                    file.known = known if file.known.size is None else file.known
-        survey.files = list(files.values())
-        return survey
+    def _read_snapshot(self, commit: str) -> None:
+        listed_in, top = f"{self._folder}/trees/{commit}.json", f"{self._folder}/snapshots/{commit}"
+        tree = known_hashes.read_tree(listed_in, partial(self._torn_tree, listed_in))
+        for path in sorted(files_under(top, self._failures)):
+            name = path[len(top) + 1 :]
+            known, etag = tree.get(name, Known()), self._blob_behind(path)
+            if etag is None:
+                key = f"{self._label}/{name}"
+                self._flawed.append(not_followed(self._relative(path), key, self._part))
+            elif etag or not _CLUTTER.fullmatch(os.path.basename(path)):
+                if etag:
+                    self._links.setdefault(etag, []).append(path)
+                apart = not etag or _contradicts(known, etag)
+                file = _File(name, etag, known)
+                file = self._files.setdefault((name, etag, apart and commit), file)
+                file.commits.append(commit)
+                file.known = known if file.known.size is None else file.known
 
     def _blob_behind(self, path: str) -> str | None:
         """The name of the blob that a snapshot's file links to.
@@ -136,9 +118,9 @@ class Repo:
             return name
         return None if os.path.exists(path) else ""
 
-    def _read_refs(self, survey: _Survey) -> None:
+    def _read_refs(self) -> None:
         top = f"{self._folder}/refs"
-        for path in files_under(top, survey.failures):
+        for path in files_under(top, self._failures):
             if _CLUTTER.fullmatch(os.path.basename(path)) or path.endswith(".tmp"):
                 continue
             try:
@@ -146,36 +128,26 @@ class Repo:
             except GONE:
                 continue
             except OSError as error:
-                survey.failures[path] = error
+                self._failures[path] = error
                 continue
             if OBJECT_ID.fullmatch(text := os.fsdecode(content)):
-                survey.refs[path[len(top) + 1 :]] = text
+                self._refs[path[len(top) + 1 :]] = text
             else:
                 what = "holds more or less than a commit id" if content else "is empty"
                 reason = f"This ref {what}, so offline loads by its name fail."
-                survey.flawed.append(self._torn(path, reason, content, len(content) < 40))
+                self._torn(path, reason, content, cut=len(content) < 40)
 
-    def _tree(self, commit: str, survey: _Survey) -> dict[str, Known]:
-        path = f"{self._folder}/trees/{commit}.json"
-        try:
-            return known_hashes.read_tree(path)
-        except known_hashes.TornTreeError as error:
-            reason = "This listing of a commit's files is not valid JSON."
-            cut = not error.content.rstrip().endswith(b"\n}")
-            survey.flawed.append(self._torn(path, reason, error.content, cut))
-            return {}
+    def _torn_tree(self, path: str, content: bytes) -> None:
+        reason = "This listing of a commit's files is not valid JSON."
+        self._torn(path, reason, content, cut=not content.rstrip().endswith(b"\n}"))
 
-    def _torn(self, path: str, reason: str, content: bytes, cut: bool) -> Entry:
-        return Entry(
-            self._relative(path),
-            self._label + path[len(self._folder) :],
-            path=path,
-            written_at=mtime_of(path),
-            part=self._part,
-            flaw=Flaw(reason, cause_of_torn(content, cut=cut)),
-        )
+    def _torn(self, path: str, reason: str, content: bytes, *, cut: bool) -> None:
+        identity, key = self._relative(path), self._label + path[len(self._folder) :]
+        flaw, at = Flaw(reason, cause_of_torn(content, cut=cut)), mtime_of(path)
+        entry = Entry(identity, key, path=path, written_at=at, part=self._part, flaw=flaw)
+        self._flawed.append(entry)
 
-    def _entry(self, file: _File, key: str, survey: _Survey) -> Entry:
+    def _entry(self, file: _File, key: str) -> Entry:
         commit, known = file.commits[0], file.known
         link = f"{self._folder}/snapshots/{commit}/{file.name}"
         own = known_hashes.by_etag(file.etag)
@@ -183,19 +155,17 @@ class Repo:
         record = own if mislinked or not known.digest else known
         identity = self._relative(link if mislinked or not file.etag else self._blob(file.etag))
         if (path := self._bytes_of(file.etag) if file.etag else link) is None:
-            return known_hashes.not_followed(f"{identity}:{file.name}", key, self._part)
+            return not_followed(f"{identity}:{file.name}", key, self._part)
         traits = NAMED_BY_HUB if record.digest else 0
         if mislinked:
             traits = Trait.ADDRESSED
-        named_by = survey.links[file.etag] if file.etag else [os.path.dirname(link)]
+        named_by = self._links[file.etag] if file.etag else [os.path.dirname(link)]
         if not record.digest or _may_be_edited(path, known.size, named_by):
             traits |= Trait.ONLY_COPY
         if not file.etag and not os.path.islink(link):
             traits |= Trait.FOUND_BY_FILE
-            if survey.links:
-                traits |= (
-                    Trait.ONLY_COPY
-                )  # The others are links, so a file was saved over this one.
+            if self._links:  # The others are links, so a file was saved over this one.
+                traits |= Trait.ONLY_COPY
         address = f"{self._label}/resolve/{commit}/{file.name}"
         return Entry(
             f"{identity}:{file.name}",
@@ -216,7 +186,7 @@ class Repo:
     def _unlinked(self, etag: str) -> Entry:
         identity, key = self._relative(self._blob(etag)), f"{self._label}/blobs/{etag}"
         if (path := self._bytes_of(etag)) is None:
-            return known_hashes.not_followed(identity, key, self._part)
+            return not_followed(identity, key, self._part)
         digest, also, _ = known_hashes.by_etag(etag)
         # With no name, no hub can be asked for it. A copy of the cache can.
         name = self._name_in_copy(etag, "")
@@ -255,20 +225,16 @@ class Repo:
     def _relative(self, path: str) -> str:
         return path[len(self._hub) + 1 :]
 
-    def _surveyed(self) -> _Survey:
-        self._last = self._last or self._survey()
-        return self._last
-
     def describe(self, entry: Entry) -> Mapping[str, str]:
-        survey, (etag, commit, name) = self._surveyed(), _located(entry)
+        etag, commit, name = _located(entry)
         facts = {"Repository": f"{self._id} ({self._type})"}
         if entry.traits & Trait.TEMPORARY:
             facts["Download of"] = self._wanted_by(etag)
-        links = survey.links.get(etag, [])
+        links = self._links.get(etag, [])
         places = [link[len(self._folder) :].split("/", 3)[2:] for link in links]
         commits = [at for at, other in places if other == name] or [commit]
         facts["Revisions"] = ", ".join(
-            " ".join([at, *(f"({ref})" for ref, to in survey.refs.items() if to == at)])
+            " ".join([at, *(f"({ref})" for ref, to in self._refs.items() if to == at)])
             for at in commits
         )
         facts["Also named"] = ", ".join(sorted({other for _, other in places} - {name}))
@@ -280,10 +246,9 @@ class Repo:
 
     def _wanted_by(self, etag: str) -> str:
         for tree in list_folder(self._folder, "trees").files:
-            with suppress(known_hashes.TornTreeError):
-                for name, known in known_hashes.read_tree(f"{self._folder}/trees/{tree}").items():
-                    if known.digest and known.digest.hex == etag:
-                        return name
+            for name, known in known_hashes.read_tree(f"{self._folder}/trees/{tree}").items():
+                if known.digest and known.digest.hex == etag:
+                    return name
         return ""
 
     def locks_for(self, entry: Entry) -> Sequence[OwnerLock]:
@@ -298,7 +263,7 @@ class Repo:
         if entry.flaw and entry.path and entry.path.startswith(refs := f"{self._folder}/refs/"):
             # Asking for any one file writes the ref again; naming none would fetch them all.
             revision = entry.path.removeprefix(refs)
-            name = next((file.name for file in self._surveyed().files), "")
+            name = next((file.name for file in self._files.values()), "")
         if not name:
             return ""
         words = ["hf", "download", "--revision", revision, "--cache-dir", self._hub]
@@ -312,12 +277,23 @@ class Repo:
         if not entry.locator or not etag:
             return [entry.path] if entry.path else []
         link = f"{self._folder}/snapshots/{commit}/{name}"
-        if entry.id.startswith(
-            self._relative(link)
-        ):  # The blob is in order, and the link is wrong.
-            return [link]
-        paths = [*self._surveyed().links.get(etag, []), self._blob(etag), entry.path or ""]
+        if entry.id.startswith(self._relative(link)):
+            return [link]  # The blob is in order, and the link is wrong.
+        paths = [*self._links.get(etag, []), self._blob(etag), entry.path or ""]
         return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
+
+
+def remains_in(hub: str, repo: str) -> Iterator[Entry]:
+    blobs = list_folder(hub, f"{repo}/blobs")
+    for name in sorted(set(blobs.files) - blobs.links - blobs.special):
+        if name.endswith(".incomplete"):
+            key = f"{_label_of(repo)}/blobs/{name}"
+            yield known_hashes.remains(key, f"{blobs.path}/{name}", repo + REMAINS)
+
+
+def _label_of(repo: str) -> str:
+    """The repository's path on the hub, from the name of its folder."""
+    return repo.removeprefix("models--").replace("--", "/")
 
 
 def _located(entry: Entry) -> tuple[str, str, str]:

@@ -13,16 +13,12 @@ from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.tree import TreeStore
 from inspector.stores.common.walk import list_folder, require_folder
-from inspector.stores.huggingface.local_dir import LocalDir
-from inspector.stores.huggingface.repo import REMAINS, Repo
+from inspector.stores.huggingface.local_dir import NOTES, LocalDir
+from inspector.stores.huggingface.repo import REMAINS, Repo, remains_in
 
 PUBLIC_HUB = "https://huggingface.co"
 _REPO_TYPES = ("models--", "datasets--", "spaces--", "kernels--")
 _NAMES_TRIED = 500
-_EVIDENCE = (
-    "A download with force_download, `hf cache prune` and `hf cache rm` destroy the evidence. "
-    "A plain download hands out a damaged file again."
-)
 
 
 def _is_repo(path: str) -> bool:
@@ -49,7 +45,7 @@ def _is_home(path: str) -> bool:
 
 
 def _is_local_dir(path: str) -> bool:
-    return os.path.isdir(f"{path}/.cache/huggingface/download")
+    return os.path.isdir(f"{path}/{NOTES}")
 
 
 class HuggingFaceStore(TreeStore):
@@ -59,7 +55,10 @@ class HuggingFaceStore(TreeStore):
     refusal = "is not a Hugging Face cache: it holds no models-- or datasets-- folder."
     hint = "Give $HF_HOME, its hub folder, or a folder that --local-dir filled."
     notes = ("It records no URLs: --online asks $HF_ENDPOINT or the public hub, with no token.",)
-    warnings = (_EVIDENCE,)
+    warnings = (
+        "A download with force_download, `hf cache prune` and `hf cache rm` destroy the evidence. "
+        "A plain download hands out a damaged file again.",
+    )
     isolation = 'HF_HUB_CACHE="$(mktemp -d)"'
 
     def __init__(self, path: str, options: StoreOptions) -> None:
@@ -107,8 +106,8 @@ class HuggingFaceStore(TreeStore):
         names = list_folder(self.path).names
         for name in names if self.path == self.root else [os.path.basename(self.path)]:
             if name.startswith(_REPO_TYPES):
-                yield from self._repo(name).entries()
-                yield from self._repo(name).remains()
+                yield from self._read_repo(name).entries()
+                yield from remains_in(self.root, name)
 
     def part_touched_by(self, path: str) -> str | None:
         if path == self.path:
@@ -125,7 +124,9 @@ class HuggingFaceStore(TreeStore):
     def entries_under(self, top: str) -> Iterator[Entry]:
         if self._local:
             return self._local.entries_of(top)
-        return self._repo(top).remains() if top.endswith(REMAINS) else self._repo(top).entries()
+        if top.endswith(REMAINS):
+            return remains_in(self.root, top.removesuffix(REMAINS))
+        return self._read_repo(top).entries()
 
     def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         return self._folder_of(entry).describe(entry)
@@ -148,13 +149,13 @@ class HuggingFaceStore(TreeStore):
         return super().steps_to_refetch(entry, source, digest, size)
 
     def _folder_of(self, entry: Entry) -> Repo | LocalDir:
-        return self._local or self._repo(entry.part)
+        name = entry.part.partition("/")[0]
+        return self._local or self._repos.get(name) or self._read_repo(name)
 
-    def _repo(self, part: str) -> Repo:
-        if (name := part.partition("/")[0]) not in self._repos:
-            folder = os.path.join(self.root, name)
-            self._repos[name] = Repo(folder, self.path, self._endpoint, self.options.origin)
-        return self._repos[name]
+    def _read_repo(self, name: str) -> Repo:
+        folder = os.path.join(self.root, name)
+        repo = self._repos[name] = Repo(folder, self.path, self._endpoint, self.options.origin)
+        return repo
 
 
 def _hub_in_home(path: str) -> str | None:
