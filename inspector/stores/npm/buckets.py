@@ -12,6 +12,7 @@ import msgspec
 
 from inspector.model.digest import SIZES, Digest, parse_digest
 from inspector.model.step import Edit, EditOutcome
+from inspector.stores.common.records import LARGEST_RECORDS, read_small
 
 REQUEST = "make-fetch-happen:request-cache:"
 TORN = "torn"
@@ -66,19 +67,14 @@ class Line(NamedTuple):
     """A tombstone follows it. That hides it from `npm cache ls`, but a fetch still uses it."""
 
 
-class Bucket(NamedTuple):
-    live: dict[str, Line]
-    """By variant. Redirects are among them, with no integrity."""
-    torn: list[bytes]
-
-
 _decode = msgspec.json.Decoder(IndexRecord).decode
 
 
-def parse(content: bytes) -> Bucket:
+def read_bucket(path: str) -> tuple[dict[str, Line], list[bytes]]:
+    """The live lines by variant, and the torn ones. A redirect is live, and has no integrity."""
     live: dict[str, Line] = {}
     torn = []
-    for text in filter(None, content.split(b"\n")):
+    for text in filter(None, read_small(path, LARGEST_RECORDS).split(b"\n")):
         if (record := record_in(text)) is None:
             torn.append(text)
         elif record.integrity or (record.metadata and record.metadata.status):
@@ -87,7 +83,7 @@ def parse(content: bytes) -> Bucket:
             for variant, line in live.items():
                 if line.record.key == record.key:
                     live[variant] = line._replace(deleted=True)
-    return Bucket(live, torn)
+    return live, torn
 
 
 def record_in(line: bytes) -> IndexRecord | None:
@@ -134,9 +130,9 @@ def edit(content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome
     for change in edits:
         own = [line for line in lines if line and _locator_of(line) == change.locator]
         now = b"\n".join(own if change.locator == TORN else own[-1:])
-        if _same(now, change.new):
+        if now == os.fsencode(change.new or ""):
             outcomes.append(EditOutcome.ALREADY)
-        elif _same(now, change.old):
+        elif now == os.fsencode(change.old or ""):
             lines = [line for line in lines if line not in own]
             if change.new is not None:
                 # First, so that whatever npm has written since stays the newest.
@@ -151,10 +147,6 @@ def edit(content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome
 def _locator_of(line: bytes) -> str:
     record = record_in(line)
     return record.variant if record else TORN
-
-
-def _same(line: bytes, other: str | None) -> bool:
-    return line == os.fsencode(other or "")
 
 
 def _sha1(data: bytes) -> str:

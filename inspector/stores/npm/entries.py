@@ -6,12 +6,13 @@ import base64
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.origins.key_paths import scheme_of
-from inspector.stores.common.records import LARGEST_RECORDS, cause_of_torn, mtime_of, read_small
+from inspector.stores.common.records import cause_of_torn, mtime_of
 from inspector.stores.npm import buckets, releases
 from inspector.stores.npm.buckets import REQUEST, TORN, IndexRecord, Line
 from inspector.system.files import open_regular
@@ -34,7 +35,7 @@ class _Kind(NamedTuple):
 
 def in_bucket(root: str, path: str, part: str) -> Iterator[Entry]:
     """The entries of one file of the index. Raises `OSError`."""
-    live, torn = buckets.parse(read_small(path, LARGEST_RECORDS))
+    live, torn = buckets.read_bucket(path)
     bucket = path[len(root) + 1 :]
     for variant, line in live.items():
         if line.record.integrity:
@@ -143,16 +144,13 @@ def _is_published(root: str, url: str, release: releases.Release, integrity: str
     if not found:
         return False
     key = REQUEST + registry + release.name.replace("/", "%2f")
-    try:
-        for line in buckets.parse(
-            read_small(buckets.bucket_path(root, key), LARGEST_RECORDS)
-        ).live.values():
+    with suppress(OSError):  # The packument's own entry says why.
+        live, _ = buckets.read_bucket(buckets.bucket_path(root, key))
+        for line in live.values():
             digest = buckets.digest_in(line.record.integrity or "")
             tarball = digest and _tarball_with(buckets.content_path(root, digest), integrity)
             if tarball and str(releases.release_at(releases.path_of(tarball))) == str(release):
                 return True
-    except OSError:
-        pass  # The packument's own entry says why.
     return False
 
 
@@ -160,7 +158,7 @@ def _tarball_with(packument: str, integrity: str) -> str:
     """The URL in the `dist` that states `integrity`. The newest versions are at the end."""
     descriptor, status = open_regular(packument)
     text = integrity.encode()
-    try:
+    with open(descriptor, "rb"):
         for end in range(status.st_size, 0, -_SEARCHED_AT_ONCE):
             start = max(end - _SEARCHED_AT_ONCE - _LONGEST_DIST, 0)
             block = os.pread(descriptor, end - start + _LONGEST_DIST, start)
@@ -168,6 +166,4 @@ def _tarball_with(packument: str, integrity: str) -> str:
             if at >= 0 and (dist := block.rfind(b'"dist"', 0, at)) >= 0:
                 found = _TARBALL.search(block, dist)
                 return os.fsdecode(found[1]) if found else ""
-        return ""
-    finally:
-        os.close(descriptor)
+    return ""

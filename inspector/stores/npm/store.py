@@ -21,11 +21,8 @@ from inspector.stores.npm.entries import in_bucket, unnamed
 _INDEX, _CONTENT, _TMP = "index-v5", "content-v2", "tmp"
 _UNNAMED = "unnamed:"
 """Begins each part of the content. It sorts after the index, which says what content is named."""
+_is_bucket = re.compile(r"[0-9a-f]{60}").fullmatch
 _HEADERS = ("content-type", "content-encoding", "date", "last-modified", "cache-control")
-_EVIDENCE = (
-    "Check before you run `npm cache verify` or retry the install: "
-    "both delete damaged files, and with them the evidence."
-)
 
 
 def _root_of(path: str) -> str | None:
@@ -44,7 +41,10 @@ class NpmStore(TreeStore):
     parts = rf"{_INDEX}/[^/]+|{_CONTENT}/[^/]+/[^/]+|{_TMP}"
     shared_records = rf"{_CONTENT}(?:/[^/]+)?"
     unreadable_id = "unreadable:{folder}"
-    warnings = (_EVIDENCE,)
+    warnings = (
+        "Check before you run `npm cache verify` or retry the install: "
+        "both delete damaged files, and with them the evidence.",
+    )
     isolation = 'npm_config_cache="$(mktemp -d)"'
 
     def __init__(self, path: str, options: StoreOptions) -> None:
@@ -60,7 +60,10 @@ class NpmStore(TreeStore):
     @classmethod
     def standard_places(cls) -> Iterable[str]:
         chosen = [value for name, value in os.environ.items() if name.lower() == "npm_config_cache"]
-        folders = [*chosen, *_caches_in_npmrc(), "~/.npm"]
+        npmrc = text_or_empty(os.path.expanduser("~/.npmrc"))
+        for value in re.findall(r"(?m)^[ \t]*cache[ \t]*=(.*)$", npmrc):
+            chosen.append(os.path.expandvars(value.strip().strip("\"'")))
+        folders = [*chosen, "~/.npm"]
         return [os.path.abspath(os.path.expanduser(f"{each}/_cacache")) for each in folders if each]
 
     def entries(self) -> Iterator[Entry]:
@@ -141,9 +144,8 @@ class NpmStore(TreeStore):
             registry = releases.registry_of(url, release.path)
         else:
             # A URL with a secret is not shown; the project that names it still has it.
-            words = (
-                ["cache", "add", url] if mask_urls(url) == url and url[0] != "-" else ["install"]
-            )
+            is_plain = mask_urls(url) == url and url[0] != "-"
+            words = ["cache", "add", url] if is_plain else ["install"]
         home, name = os.path.split(self.path)
         where = ["--registry", registry] if registry else []
         where += ["--cache", home] if name == "_cacache" else []
@@ -164,13 +166,3 @@ class NpmStore(TreeStore):
         cls, book: Book, content: bytes, edits: Sequence[Edit]
     ) -> tuple[bytes, list[EditOutcome]]:
         return buckets.edit(content, edits)
-
-
-def _is_bucket(name: str) -> bool:
-    return len(name) == 60 and not name.strip("0123456789abcdef")
-
-
-def _caches_in_npmrc() -> list[str]:
-    text = text_or_empty(os.path.expanduser("~/.npmrc"))
-    found = re.findall(r"(?m)^[ \t]*cache[ \t]*=(.*)$", text)
-    return [os.path.expandvars(value.strip().strip("\"'")) for value in found]

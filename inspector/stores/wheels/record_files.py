@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from glob import escape, glob
 
+from inspector.content.hashing import has_digest, read_chunks
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
@@ -15,6 +16,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.common.listed_files import path_under
 from inspector.stores.common.records import read_small, text_or_empty, unreadable
 from inspector.stores.common.walk import list_folder
+from inspector.system.files import open_regular
 
 DIST_INFO = ".dist-info"
 
@@ -50,8 +52,10 @@ def package_entries(root: str, dist_info: str, traits: int) -> Iterator[Entry]:
                 flaws.append(row)
                 continue
             listed, path, digest, size, raw = row
+            # Python rewrites compiled files at any time, and each installer rewrites INSTALLER.
+            is_rewritten = "/__pycache__/" in path or path.endswith(f"{DIST_INFO}/INSTALLER")
             # A RECORD cannot hold its own hash, though some tools write one there.
-            if path != record and not _is_rewritten(path):
+            if path != record and not is_rewritten:
                 name, key = path.removeprefix(inside), f"{package}/{listed.rpartition('../')[2]}"
                 yield Entry(name, key, digest, path, traits, raw, size, name=name, locator=locator)
     except StoreError as error:
@@ -75,11 +79,6 @@ def _rows(record: str, base: str) -> Iterator[tuple[str, str, Digest, int | None
             yield entry.key, entry.path, entry.recorded, entry.size, entry.raw
         elif entry.flaw and entry.flaw.cause:
             yield entry.flaw
-
-
-def _is_rewritten(path: str) -> bool:
-    """Python rewrites compiled files at any time, and each installer rewrites INSTALLER."""
-    return "/__pycache__/" in path or path.endswith(f"{DIST_INFO}/INSTALLER")
 
 
 def _why_unread(record: str, error: StoreError) -> Flaw:
@@ -140,16 +139,11 @@ def _patching_installer(dist_info: str) -> str:
 
 def _last_installed(claims: list[Entry]) -> Entry:
     """Packages overwrite each other's files, and only the bytes show which came last."""
-    import hashlib
-
-    from inspector.system.files import open_regular
-
     for claim in claims:
         with suppress(OSError, ValueError):
             descriptor, status = open_regular(claim.path or "")
             with open(descriptor, "rb") as file:
-                if claim.recorded and claim.size in (None, status.st_size):
-                    digits = hashlib.file_digest(file, claim.recorded.algorithm).hexdigest()
-                    if digits == claim.recorded.hex:
-                        return claim
+                may_fit = claim.size in (None, status.st_size)
+                if may_fit and claim.recorded and has_digest(read_chunks(file), claim.recorded, 0):
+                    return claim
     return claims[0]

@@ -113,10 +113,8 @@ class UvStore(TreeStore):
 
     def _wheel(self, unit: str, dist_infos: list[str]) -> Iterator[Entry]:
         listed, whole = set(), True
-        for name in dist_infos:
-            for entry in record_files.package_entries(
-                self.path, f"{self.path}/{unit}/{name}", _TRAITS
-            ):
+        for dist_info in (f"{self.path}/{unit}/{name}" for name in dist_infos):
+            for entry in record_files.package_entries(self.path, dist_info, _TRAITS):
                 whole = whole and not entry.flaw
                 if entry.flaw and not os.path.lexists(entry.path or ""):
                     entry = replace(entry, flaw=Flaw(entry.flaw.reason, Cause.TRUNCATED))

@@ -132,7 +132,7 @@ def test_eviction_keeps_the_other_variant_and_revives_no_older_line(cache, cli):
 
     cli("repair", cache.home, "--yes")
 
-    [line] = buckets.parse(cache.bucket(REQUEST + LEFT).read_bytes()).live.values()
+    [line] = buckets.read_bucket(cache.bucket(REQUEST + LEFT))[0].values()
     assert line.record.asked("accept") == SHORT
     assert not poison.exists()
     cli("undo", cache.home, "--yes")
@@ -142,7 +142,7 @@ def test_eviction_keeps_the_other_variant_and_revives_no_older_line(cache, cli):
 def test_a_dropped_line_comes_back_unless_npm_has_fetched_anew(cache):
     cache.fetched(LEFT, b"[1]", FULL)
     old = (bucket := cache.bucket(REQUEST + LEFT)).read_bytes()
-    [(variant, line)] = buckets.parse(old).live.items()
+    [(variant, line)] = buckets.read_bucket(bucket)[0].items()
     undo = Edit(variant, None, line.text.decode())
     bucket.unlink()
     cache.fetched(LEFT, b"[2]", SHORT)
