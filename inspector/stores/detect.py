@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 
@@ -28,7 +29,11 @@ def open_store(
     """
     _require_readable(path)
     search = _Search(path, options, previous)
-    return search.named(kind) if kind else search.any()
+    if not kind:
+        return search.any()
+    wanted = store_class(kind)
+    with nullcontext() if kind in BUILT_IN else blamed_on(kind):
+        return search.named(wanted)
 
 
 def _recognising(kinds: Iterable[str], path: str) -> Iterator[type[Store]]:
@@ -47,20 +52,13 @@ class _Search:
         self._refusal: NotThisKindError | None = None
         self._unproven: list[str] = []
 
-    def named(self, kind: str) -> Store:
-        wanted = store_class(kind)
-        if kind in BUILT_IN:
-            return self._as(wanted)
-        with blamed_on(kind):
-            return self._as(wanted)
-
     def _open(self, kind: type[Store]) -> Store:
         previous = self._previous
         if previous and type(previous) is kind and previous.path == self._path:
             return previous.reopened(self._options)
         return kind(self._path, self._options)
 
-    def _as(self, wanted: type[Store]) -> Store:
+    def named(self, wanted: type[Store]) -> Store:
         try:
             return self._open(wanted)
         except NotThisKindError:

@@ -42,23 +42,16 @@ def holds_a_list(folder: str) -> bool:
 
 
 def caches_near(path: str, recognise: Recogniser, *, anyhow: bool = False) -> list[Cache]:
-    """The cache that `path` lies in, or else the caches under it."""
-    if around := _cache_around(path, recognise):
-        return [around]
-    return _caches_below(path, recognise, anyhow=anyhow) if os.path.isdir(path) else []
-
-
-def _cache_around(path: str, recognise: Recogniser) -> Cache | None:
-    """The nearest cache above `path` that has entries there, or whose own folders hold it."""
+    """The nearest cache that `path` lies in, or else the caches under it."""
     folder = path
     while (folder := os.path.dirname(folder)) != os.path.dirname(folder):
         if (kind := recognise(folder)) and _claims(kind, folder, path):
-            return kind, folder
-    return None
+            return [(kind, folder)]
+    return _caches_below(path, recognise, anyhow=anyhow) if os.path.isdir(path) else []
 
 
 def _claims(kind: type[Store], folder: str, path: str) -> bool:
-    """Lying under a cache's folder is not enough: people keep other things there."""
+    """Whether the cache has entries or records at `path`. People keep other things there too."""
     deadline = time.monotonic() + _SECONDS_TO_CLAIM
     with suppress(InspectorError, OSError):
         store = kind(folder, StoreOptions())
@@ -101,14 +94,11 @@ def _caches_below(top: str, recognise: Recogniser, *, anyhow: bool) -> list[Cach
         if not (anyhow or is_hidden) and _holds_downloads(listing):
             return []
         is_deepest = listing.folder.count("/") + 1 >= _DEPTH
-        listing.folders = [] if is_deepest else list(filter(_is_searched, listing.folders))
+        searched = (name for name in listing.folders if name not in (".git", "node_modules"))
+        listing.folders = [] if is_deepest else [n for n in searched if "-quarantine" not in n]
     return found
 
 
 def _holds_downloads(listing: Listing) -> bool:
     names = (name for name in listing.files if not re.fullmatch(_NO_DOWNLOAD, name))
     return any(os.path.isfile(f"{listing.path}/{name}") for name in names)
-
-
-def _is_searched(name: str) -> bool:
-    return name not in (".git", "node_modules") and "-quarantine" not in name

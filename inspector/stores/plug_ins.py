@@ -25,11 +25,7 @@ def installed() -> dict[str, EntryPoint]:
     return {point.name: point for point in sorted(points, key=lambda point: point.name)}
 
 
-def load(kind: str) -> type[Store]:
-    return _loaded(installed()[kind])
-
-
-def _loaded(point: EntryPoint) -> type[Store]:
+def load(point: EntryPoint) -> type[Store]:
     with blamed_on(point.name):
         found = point.load()
         if not (isinstance(found, type) and issubclass(found, Store)):
@@ -60,7 +56,7 @@ class PlugIns:
         for kind, point in installed().items():
             try:
                 if kind not in skip:
-                    self.classes.append(_loaded(point))
+                    self.classes.append(load(point))
             except InspectorError as error:
                 self._failures[kind] = error.message
 

@@ -30,7 +30,7 @@ OF_TOOLS = {
     "bazel": "bazel:BazelStore",
     "uv": "wheels:UvStore",
     "venv": "wheels:VenvStore",
-    "maven": "maven.store:MavenStore",
+    "maven": "maven:MavenStore",
     "bagit": "bagit:BagStore",
 }
 # The kinds that read a list of hashes, whoever wrote it.
@@ -39,7 +39,7 @@ OF_LISTS = {
     "metadata": "metadata.store:MetadataStore",
     "index": "index:IndexStore",
 }
-BUILT_IN = OF_TOOLS | OF_LISTS | {"folder": "folder.store:FolderStore"}
+BUILT_IN = OF_TOOLS | OF_LISTS | {"folder": "folder:FolderStore"}
 TAKE_FILES = ("caveman", "verified", "manifest", "index")
 """The kinds that a path to a file may mean. No other is imported for one."""
 
@@ -56,7 +56,7 @@ def store_class(kind: str) -> type[Store]:
         return found
     if kind not in kinds():
         raise UsageError(f"Unknown kind {kind!r}.", hint=f"Use one of: {', '.join(kinds())}.")
-    return load(kind)
+    return load(installed()[kind])
 
 
 def standard_caches() -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ import pytest
 
 from inspector.model.entry import Trait
 from inspector.stores.base import StoreOptions
-from inspector.stores.folder.store import FolderStore
+from inspector.stores.folder import FolderStore
 from tests.support.s3_server import shared_s3
 from tests.support.scenes import INCIDENT, flipped, payload, put, sha256
 

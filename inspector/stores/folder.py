@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import StoreError
+from inspector.model.text import count
+from inspector.origins.base import ObjectAbsentError, OriginError
+from inspector.origins.registry import open_origin
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.common.skipped_folders import is_passed_over
 from inspector.stores.common.tree import TreeStore
-from inspector.stores.common.walk import Listing
-from inspector.stores.folder.origin import note_on_absent, origin_has
+from inspector.stores.common.walk import Listing, walk
 from inspector.system.state import state_root
 
 _DOWNLOADED = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.FOUND_BY_FILE
@@ -34,6 +37,8 @@ _RANDOM_ENDING = re.compile(
 )
 _LEADS_OUT = Flaw("It is a link that leads out of the folder, and was not followed.")
 _LEADS_NOWHERE = Flaw("It is a link to a file that is not there.")
+_SECONDS_TO_LIST = 0.5
+_NAMED = 3
 
 
 class FolderStore(TreeStore):
@@ -59,7 +64,7 @@ class FolderStore(TreeStore):
                 f"{path} holds no files, so there is nothing to check.",
                 hint="Check the path, and that its disk is mounted.",
             )
-        if options.origin and (note := note_on_absent(options.origin, path, self._is_left_out)):
+        if options.origin and (note := _note_on_absent(options.origin, path, self._is_left_out)):
             self.add_info(notes=[note])
 
     def enters(self, folder: str) -> bool:
@@ -112,7 +117,7 @@ class FolderStore(TreeStore):
         traits = _RESUMABLE if is_unfinished else _traits_by_name(key)
         if traits & Trait.TEMPORARY and self.options.origin and not is_unfinished:
             # A finished file may be called x.tmp, and then its origin calls it that too.
-            is_there = origin_has(self.options.origin, key)
+            is_there = _origin_has(self.options.origin, key)
             if is_there:
                 traits = _DOWNLOADED
             elif is_there is None:
@@ -161,3 +166,42 @@ def _is_empty(path: str) -> bool:
         return not os.lstat(path).st_size
     except OSError:
         return False
+
+
+def _origin_has(spec: str, key: str) -> bool | None:
+    """None if the origin cannot say."""
+    origin = open_origin(spec)
+    try:
+        if (address := origin.locate(key, None)) is None:
+            return False
+        return bool(origin.stat(address).size) or not origin.silent_when_absent
+    except ObjectAbsentError:
+        return False
+    except OriginError:
+        return None
+
+
+def _note_on_absent(spec: str, folder: str, is_left_out: Callable[[str], bool]) -> str:
+    """A sentence on the files that only the origin has. Only a local one is cheap to list."""
+    if not (top := open_origin(spec).folder):
+        return ""
+    real, deadline = os.path.realpath(folder), time.monotonic() + _SECONDS_TO_LIST
+    absent, whole = [], True
+    for listing in walk(top):
+        paths = {name: os.path.join(listing.path, name) for name in listing.folders}
+        listing.folders = [n for n, path in paths.items() if path != real and not is_left_out(path)]
+        for key in map(listing.relative, listing.files):
+            if time.monotonic() > deadline:
+                break
+            if not os.path.lexists(f"{folder}/{key}") and os.path.isfile(f"{top}/{key}"):
+                absent.append(key)
+        if time.monotonic() > deadline:
+            whole = False
+            break
+    if not absent:
+        too_large = "The origin is too large to list: it may have files that are not here."
+        return "" if whole else too_large
+    names = ", ".join(sorted(absent)[:_NAMED]) + (" and more" if len(absent) > _NAMED else "")
+    number = f"{'' if whole else 'At least '}{count(len(absent), 'file')}"
+    verb = "is" if len(absent) == 1 else "are"
+    return f"{number} of the origin {verb} not in this folder: {names}."

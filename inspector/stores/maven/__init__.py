@@ -1,1 +1,0 @@
-"""A Maven repository on disk."""
