@@ -15,7 +15,6 @@ from inspector.model.errors import StoreError
 from inspector.model.step import OwnerLock, QuarantineFile, Step
 from inspector.model.text import count
 from inspector.model.window import Span
-from inspector.origins.registry import open_origin
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.borg.cache_folder import (
     ARCHIVES,
@@ -174,6 +173,8 @@ class BorgStore(TreeStore):
 
     def _compare_with(self, spec: str, folders: Sequence[CacheFolder]) -> bool:
         """Find the folders that are not the origin's. False if the origin cannot tell."""
+        from inspector.origins.registry import open_origin  # It is slow to import.
+
         repository = open_origin(spec).folder
         if not repository or not (wanted := repository_id(repository)):
             return False

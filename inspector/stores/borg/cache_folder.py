@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.verdict import Cause
@@ -20,10 +21,9 @@ _is_manifest = re.compile(r"(?:[0-9a-fA-F]{2})*").fullmatch
 _INDEX_MAGIC, _BORG_2_MAGIC = b"BORG_IDX", b"BORG2IDX"
 
 
-@dataclass(frozen=True)
-class Config:
-    settings: dict[str, str] = field(default_factory=dict)
-    records: dict[str, str] = field(default_factory=dict)
+class Config(Struct, frozen=True):
+    settings: dict[str, str] = {}
+    records: dict[str, str] = {}
     """Integrity data by file name in lower case; none where Borg would not trust it."""
     flaw: Flaw | None = None
     error: OSError | None = None

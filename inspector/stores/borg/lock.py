@@ -6,9 +6,10 @@ import os
 import re
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
+
+from msgspec import Struct
 
 from inspector.model.step import OwnerLock
 from inspector.stores.common.walk import list_folder
@@ -25,8 +26,7 @@ class Holding(Enum):
     """By another host, whose processes cannot be seen from here."""
 
 
-@dataclass(frozen=True)
-class Lock:
+class Lock(Struct, frozen=True):
     holding: Holding
     host: str
     pid: int

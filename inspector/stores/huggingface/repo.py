@@ -6,9 +6,10 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.step import OwnerLock
@@ -32,15 +33,14 @@ _EDITED_AFTER = 60
 """Seconds. A download is complete before it gets its name, so a later write is someone's own."""
 
 
-@dataclass
-class _File:
+class _File(Struct):
     """One content under one name, in however many revisions."""
 
     name: str
     etag: str
     """Its blob's name. Empty if it lies in the snapshot itself."""
     known: Known
-    commits: list[str] = field(default_factory=list)
+    commits: list[str] = []
 
 
 class Repo:

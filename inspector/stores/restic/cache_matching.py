@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeVar
 from inspector.model.entry import Trait
 from inspector.model.text import count
 from inspector.origins.base import ObjectAbsentError, Origin, OriginError, OriginUnreachableError
-from inspector.origins.registry import open_origin
 from inspector.origins.retry import with_retries
 from inspector.stores.common.walk import walk
 
@@ -37,6 +36,8 @@ class Match(NamedTuple):
 
 def match_origin(spec: str, caches: Mapping[str, Sequence[Iterator[str]]]) -> Match:
     """`caches` gives each cache's names at its repository, apart for each kind of file."""
+    from inspector.origins.registry import open_origin  # It is slow to import.
+
     origin = open_origin(spec)
     most = _REMOTE_TRIES if origin.remote else None
     # Only one cache can match, so they take turns and the others need not be asked to their end.
