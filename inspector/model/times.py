@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 _LAST_SECOND = 1e11
 """This is the year 5138 in seconds and 1973 in milliseconds. Larger numbers use a finer unit."""
 _JULIAN_EPOCH, _LAST_JULIAN_DAY = 2_440_587.5, 2_500_000
 _FIRST_SPREADSHEET_DAY, _LAST_SPREADSHEET_DAY = 32_874, 73_051  # 1990 and 2100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_RFC_2822_ZONES = {
-    "UT": 0, "AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5,
-    "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
-}  # fmt: skip
 
 _NUMBER = re.compile(r"[0-9]{1,20}(?:[.,][0-9]+)?|[0-9]\.[0-9]{9,}[eE]\+?[0-9]{1,2}")
 _GROUPED = re.compile(r"[0-9]{1,3}([,. '\xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){2,}")
@@ -25,15 +21,11 @@ _NUMERIC_DATE = re.compile(
     r"\s*(?P<half>[AaPp][Mm])?)?"
 )
 _ZONE_NAME = re.compile(r"(?<=\d{4}) [A-Z]{3,5}$| \([^()]*\)$|\[[\w/+-]+\]$")
-_DAY = r"(?:[0-2]?\d|3[01])"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-# dateutil finds a date in almost anything, so it is shown only text with a day and a month's name.
-_DATE_IN_WORDS = re.compile(
-    rf"""(?ix) (?: [^\s,]+,\s* | (?:mon|tue|wed|thu|fri|sat|sun)\s+ )??
-    (?P<date> (?: {_DAY}[\s-]+{_MONTH} | {_MONTH}\s+{_DAY},? ) [\s-]+ \d[\d:][^(]* )
-    (?: (?<=GMT\s) \(.*\) )?"""
+_DAY_IN_WORDS = re.compile(
+    r"(?i)\d\d?-[a-z]+-\d\d|(?:\d\d?[\s-]+[a-z]+|[a-z]+\s+\d\d?,)[\s-]+\d{4}"
 )
-_HTTP_DATE = re.compile(r"\w+ \w+ [12]\d{3} \d\d:\d\d:\d\d (?:GMT|(?!-0000)[+-]\d{4})")
+_OFFSET = re.compile(r"(?:GMT|UTC)?([+-]\d\d):?(\d\d)")
+_HALF_OF_DAY = re.compile(r" ([AP]M)\b")
 
 
 def parse_time(
@@ -114,9 +106,7 @@ def _from_text(text: str, day_first: bool | None) -> float | datetime | None:
     if found := _NUMERIC_DATE.fullmatch(text):
         return _from_numeric_date(found, day_first)
     text = _ZONE_NAME.sub("", text) if "+" in text or "-" in text else text
-    if found := _DATE_IN_WORDS.fullmatch(text):
-        return _from_words(found["date"])
-    return _from_iso(text)
+    return _from_iso(text) if text[:4].isdigit() else _from_words(text)
 
 
 def _from_iso(text: str) -> datetime | None:
@@ -128,40 +118,21 @@ def _from_iso(text: str) -> datetime | None:
 
 
 def _from_words(text: str) -> datetime | None:
-    """Read a date that names its month, as HTTP, mail and JavaScript write it."""
-    # dateutil takes JavaScript's GMT+0100 for an hour behind GMT, as POSIX would.
-    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text.upper())
+    """Read a date that names its month, as HTTP, mail, C and JavaScript write it."""
+    from email.utils import parsedate_to_datetime  # It is slow to import.
+
+    # The parser needs a time of day, an offset written as +0100, and no AM or PM before a zone.
+    text = f"{text.replace('-', ' ')} 0:00" if _DAY_IN_WORDS.fullmatch(text) else text.upper()
+    text = _OFFSET.sub(lambda found: found[1] + found[2], text).replace("-0000", "+0000")
+    half = _HALF_OF_DAY.search(text)
     try:
-        if _HTTP_DATE.fullmatch(text):
-            from email.utils import parsedate_to_datetime  # It is five times as fast as dateutil.
-
-            return parsedate_to_datetime(text)
-        return _with_dateutil(text)
-    except (ValueError, ArithmeticError):  # dateutil lets the errors of `decimal` through.
+        moment = parsedate_to_datetime(re.sub(r" [AP]M\b(?!$)", " ", text) if half else text)
+    except (ValueError, OverflowError, IndexError):
         return None
-
-
-def _with_dateutil(text: str) -> datetime | None:
-    from dateutil import parser  # It is slow to import, and few records need it.
-
-    # It refuses 14.30.00 and 14:30 PM, which some programs write.
-    text = re.sub(r"(?<= )\d\d?(?:\.\d\d){1,2}", lambda clock: clock[0].replace(".", ":"), text)
-    text = re.sub(r"( (?:1[3-9]|2\d):[\d:]+) PM", r"\1", text)
-    moment = parser.parse(text, default=datetime.min, tzinfos=_zone_named)
-    if moment.year > 2068 and str(moment.year) not in text:
-        return moment.replace(year=moment.year - 100)  # By POSIX, the year 70 is 1970.
-    return moment if moment.year > 1 else None  # The year 1 is the default, so none was given.
-
-
-def _zone_named(name: str | None, offset: int | None) -> tzinfo | None:
-    """Any other abbreviation has several meanings, so its time counts as one with no zone."""
-    if offset is not None:
-        return timezone(timedelta(seconds=offset))
-    return timezone(timedelta(hours=_RFC_2822_ZONES[name])) if name in _RFC_2822_ZONES else None
+    return moment.replace(hour=hour_of_day(moment.hour, half[1])) if half else moment
 
 
 def _from_numeric_date(found: re.Match[str], day_first: bool | None) -> datetime | None:
-    """dateutil would swap the day and the month in silence, so their order is settled here."""
     first, second, third = map(int, found.group("first", "second", "third"))
     if len(found["first"]) == 4:
         year, month, day = first, second, third
@@ -175,9 +146,14 @@ def _from_numeric_date(found: re.Match[str], day_first: bool | None) -> datetime
         day, month = (first, second) if day_first else (second, first)
         year = third + 2000 if third < 100 else third
     hour, minute, seconds = (int(part or 0) for part in found.group("hour", "minute", "seconds"))
-    if half := found["half"]:
-        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
     try:
-        return datetime(year, month, day, hour, minute, seconds)
+        return datetime(year, month, day, hour_of_day(hour, found["half"]), minute, seconds)
     except ValueError:
         return None
+
+
+def hour_of_day(hour: int, half: str | None) -> int:
+    """Turn an hour that is followed by AM or PM into one from 0 to 23."""
+    if not half:
+        return hour
+    return hour % 12 + (12 if half[0] in "Pp" else 0)

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import math
 import re
-from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from inspector.model.errors import UsageError
+from inspector.model.times import hour_of_day
 
 _WHEN_HINT = (
     'Write it like "2h ago", "yesterday 14:00", "today 2pm", "2026-03-01T02:14:00Z" '
@@ -32,26 +33,21 @@ _LATEST_EPOCH = 1e11
 
 # These are compiled on first use, which keeps the import of this module quick.
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
-_AMOUNT = rf"({_NUMBER}|an? )\s*([a-z]+)[\s,]*(?:and\s+)?"
+_AMOUNT = rf"(?:({_NUMBER})|an? )\s*([a-z]+)[\s,]*(?:and\s+)?"
 _OFFSET = r"(?:utc|gmt)?\s*([+-])(\d\d?)(?::?([0-5]\d))?"
 _ZONE_AT_END = (
     r"(?i)(?:(?<=\d)|\s)((?:utc|gmt)?[+-]\d\d?(?::?\d\d)?|z|utc|gmt)$|\s([a-z]+/[\w/+-]+)$"
 )
 _AMBIGUOUS = r"(?:0?[1-9]|1[0-2])([/.-])(?:0?[1-9]|1[0-2])\1\d\d"
-_YEAR_NOT_FIRST = r"(?<![\d:/.-])\d\d?[/.-]\d"
-_ISO = r"\d{4}-\d\d-\d\d(?: \d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
-_CLOCK = r"\d+:[\d:.]+(?: ?[ap]\.?m\.?)?|\d+ ?[ap]\.?m\.?"
-_BARE_CLOCK = r"(?<![\d:./-])(\d\d??)(\d\d)?(\d\d)?(?![\d:/-]|\.\d\d?\.)"
-_MONTH_OR_AGO = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|ago"
-# dateparser misreads the forms on the left, so they are respelled first.
-_RESPELLINGS = {
-    r"^(\d{4})(\d\d)(\d\d)(?=\d{6}$|\D|$)": r"\1-\2-\3 ",  # 20260301
-    "noon": "12:00",
-    "midnight": "00:00",
-    r"(?<=\d) ?[t_](?=\d)": " ",
-    r"(:\d\d:\d\d)[.,](\d{1,6})\d*": r"\1.\2",  # more digits than a microsecond has
-    r"\bmon\b": "monday",
-}
+_DAY_IN_NUMBERS = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|^(\d{4})(\d\d)(\d\d)(?=\d{6}$|\D|$)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# dateparser finds a day in almost anything, so it is shown only text of these forms.
+_DAY_IN_WORDS = (
+    r"\b(?:[a-z]+day|mon|tue|wed|thu|fri|sat|sun)\b"
+    rf"|^(?:\d\d? {_MONTH}|{_MONTH} \d\d?,?) \d{{4}}"
+)
+_FILLER = r"^[t_]|\b(?:at|last)\b|(?<!\d),|,(?!\d)"
+_CLOCK = r"(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?\s*([ap]\.?m\.?)?"
 
 
 def parse_when(text: str, *, now: float, zone: tzinfo | None) -> float:
@@ -156,14 +152,10 @@ def _datetime(moment: float, zone: tzinfo | None) -> datetime | None:
 
 
 def _duration(text: str) -> float | None:
-    total, place = 0.0, 0
-    while place < len(text):
-        found = re.compile(_AMOUNT).match(text, place)
-        if not found or found[2] not in _UNITS:
-            return None
-        total += (1 if found[1][0] == "a" else float(found[1])) * _UNITS[found[2]]
-        place = found.end()
-    return total if text else None
+    amounts = re.findall(_AMOUNT, text)
+    if not amounts or re.sub(_AMOUNT, "", text) or any(unit not in _UNITS for _, unit in amounts):
+        return None
+    return sum(_UNITS[unit] * float(number or 1) for number, unit in amounts)
 
 
 def _absolute(text: str, now: float) -> float | None:
@@ -191,39 +183,35 @@ def _split_zone(text: str) -> tuple[str, tzinfo | None]:
 
 def _on_the_calendar(text: str, now: float, zone: tzinfo | None) -> float:
     """Read a day, a time of day, or both, as they are meant in `zone`."""
-    for pattern, replacement in _RESPELLINGS.items():
-        text = re.sub(pattern, replacement, text).strip()
-    if re.fullmatch(_ISO, text):  # Logs and saved commands hold these, and need no dateparser.
-        return datetime.fromisoformat(text).replace(tzinfo=zone).timestamp()
-    if not text or text.isdigit() or re.search(_YEAR_NOT_FIRST, text):
-        raise ValueError(text)  # dateparser would guess what the numbers mean.
-    if not re.search(_MONTH_OR_AGO, text):
-        # dateparser would pass over the 9 in "yesterday 9", and take "friday 9" for September.
-        text = re.sub(_BARE_CLOCK, lambda found: ":".join(found.groups("00")), text)
-    if not re.fullmatch(f"(?:at )?(?:{_CLOCK})", text):
-        return _from_words(text, now, zone)
-    # For a time of day alone, dateparser picks a wrong day at the start of a month.
-    moment = _from_words(f"today {text}", now, zone)
-    return moment if moment <= now else _from_words(f"yesterday {text}", now, zone)
-
-
-def _from_words(text: str, now: float, zone: tzinfo | None) -> float:
-    from dateparser.date import DateDataParser  # Its first use takes 0.4 s.
-
-    # It is given the wall clock, called UTC, so that it shifts nothing for daylight saving.
-    settings = {
-        "RELATIVE_BASE": datetime.fromtimestamp(now, zone).replace(tzinfo=None),
-        "TIMEZONE": "UTC",
-        "PREFER_DATES_FROM": "past",
-        "DATE_ORDER": "YMD",
-        "STRICT_DATE_ORDER": "all",
-        "PARSERS": ["relative-time", "absolute-time"],
-    }
-    found = DateDataParser(["en"], settings=settings).get_date_data(text)
-    # It fills in half a date, and drops a time of day that does not exist. Both are refused.
-    has_clock = re.search(_CLOCK, text)
-    wanted = ("year", "month", "day", "time") if has_clock else ("year", "month", "day")
-    if found.parts != wanted or found.date_obj.tzinfo:
+    today = datetime.fromtimestamp(now, zone).date()
+    if found := re.search(f"{_DAY_IN_NUMBERS}|{_DAY_IN_WORDS}", text):
+        numbers = [int(part) for part in found.groups() if part]
+        day = date(*numbers) if numbers else _day_in_words(found[0], today)
+        clock = re.sub(_FILLER, "", text.replace(found[0], "", 1)).strip()
+        return datetime.combine(day, _clock(clock or "0:00"), zone).timestamp()
+    if (clock := re.sub(_FILLER, "", text).strip()).isdigit():
         raise ValueError(text)
-    clock = found.date_obj.time() if has_clock else time()
-    return datetime.combine(found.date_obj, clock, zone).timestamp()
+    moment = datetime.combine(today, _clock(clock), zone)
+    return (moment if moment.timestamp() <= now else moment - timedelta(days=1)).timestamp()
+
+
+def _day_in_words(text: str, today: date) -> date:
+    import dateparser  # Its first use takes 0.4 s.
+
+    base = datetime.combine(today, time())
+    settings = {"RELATIVE_BASE": base, "TIMEZONE": "UTC", "PREFER_DATES_FROM": "past"}
+    text = "monday" if text == "mon" else text  # It would take "mon" for a month.
+    found = dateparser.parse(text, languages=["en"], settings=settings)
+    if not isinstance(found, datetime):
+        raise ValueError(text)
+    return found.date()
+
+
+def _clock(text: str) -> time:
+    """Read a time of day. dateparser would pass over the 9 of "yesterday 9", and over 25:00."""
+    found = re.fullmatch(_CLOCK, {"noon": "12:00", "midnight": "0:00"}.get(text, text))
+    if not found or (found[5] and not 1 <= int(found[1]) <= 12):
+        raise ValueError(text)
+    hour, minute, second, fraction, half = found.groups("")
+    microsecond = int(fraction[:6].ljust(6, "0"))
+    return time(hour_of_day(int(hour), half), int(minute or 0), int(second or 0), microsecond)

@@ -62,7 +62,7 @@ def test_a_year_of_two_digits_is_read_as_posix_says():
 
 @pytest.mark.parametrize("zone", ["GMT", "+0000", "+0530", "-0800", "GMT-0330"])
 @pytest.mark.parametrize("day", ["Sun, 01 Mar 2026", "Sun Mar 01 2026", "1 March 1999"])
-def test_the_shortcut_for_http_dates_agrees_with_dateutil(day, zone):
-    by_dateutil = parse_time(f"{day} 02:14 {zone}")
-    assert by_dateutil
-    assert parse_time(f"{day} 02:14:00 {zone}") == by_dateutil
+def test_a_date_in_words_is_the_same_with_and_without_seconds(day, zone):
+    without_seconds = parse_time(f"{day} 02:14 {zone}")
+    assert without_seconds
+    assert parse_time(f"{day} 02:14:00 {zone}") == without_seconds

@@ -90,7 +90,7 @@ def test_an_ambiguous_date_is_refused_with_the_cause(text):
 
 @pytest.mark.parametrize("text", ["2h ago", "1772331240", "2026-03-01T02:14:00Z", "2026-03-01"])
 def test_a_time_that_a_script_would_pass_needs_no_dateparser(text, monkeypatch):
-    monkeypatch.setitem(sys.modules, "dateparser.date", None)
+    monkeypatch.setitem(sys.modules, "dateparser", None)
     assert typed_times.parse_when(text, now=NOW, zone=UTC)
 
 
