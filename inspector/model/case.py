@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Reading, Side
-from inspector.model.format_check import FormatCheck
 from inspector.model.proof import change_after_record
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 
 class Case:

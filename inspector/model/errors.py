@@ -17,13 +17,7 @@ class InspectorError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses have their own signatures, which pickle could not call from a worker.
-        return _rebuild, (type(self), self.__dict__)
-
-
-def _rebuild(kind: type[InspectorError], fields: dict[str, Any]) -> InspectorError:
-    error = kind.__new__(kind)
-    error.__dict__.update(fields)
-    return error
+        return type(self).__new__, (type(self),), self.__dict__
 
 
 class UsageError(InspectorError):

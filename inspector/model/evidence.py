@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
-from inspector.model.format_check import FormatCheck, is_whole
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck, is_whole
 
 
 class Reading(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

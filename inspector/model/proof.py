@@ -5,9 +5,8 @@ from __future__ import annotations
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry
 from inspector.model.evidence import Evidence, Reading
-from inspector.model.format_check import FormatCheck
 from inspector.model.text import byte_size, part_of
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 DIFFERS = "its content differs"
 

@@ -8,8 +8,7 @@ from __future__ import annotations
 from inspector.model.case import Case
 from inspector.model.entry import Trait
 from inspector.model.evidence import Reading
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import SHOWN_WRONG, Cause, Verdict
+from inspector.model.verdict import SHOWN_WRONG, Cause, FormatCheck, Verdict
 
 _TOO_SHORT = FormatCheck("it is shorter than the size that the record states", Cause.TRUNCATED)
 

@@ -65,6 +65,19 @@ class Cause(StrEnum):
     ALTERED = "altered"
 
 
+class FormatCheck(Struct, frozen=True, array_like=True, gc=False):
+    """This is what a file's own format says about whether it is whole."""
+
+    reason: str
+    """This is a clause that can follow a colon: "the gzip stream ends early"."""
+    cause: Cause | None = None
+    """This says how the bytes are broken. None means that they are shown to be whole."""
+
+
+def is_whole(check: FormatCheck | None) -> bool:
+    return check is not None and check.cause is None
+
+
 class Finding(Struct, frozen=True, gc=False):
     """A finding is the verdict on one entry, with its proof."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import BinaryIO
 
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 
 
 def inspect_format(

@@ -13,7 +13,7 @@ from inspector.content.formats.base import (
     little,
     truncated,
 )
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 
 _AR_MAGIC, _AR_HEADER = 8, 60
 _7Z_HEADER = 32

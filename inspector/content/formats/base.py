@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from inspector.content.hashing import HEAD
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 CHUNK = 1 << 18
 CHEAP_STEPS = 2048

@@ -5,9 +5,8 @@ from __future__ import annotations
 import struct
 
 from inspector.content.formats.base import FileBytes, altered, is_zeros, truncated
-from inspector.model.format_check import FormatCheck
 from inspector.model.text import count
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 ENDING = ".borg-segment"
 """A segment is named by a bare number, so its store must say that it is one."""

@@ -18,8 +18,7 @@ from inspector.content.formats.base import (
 )
 from inspector.content.formats.decoders import CorruptError, CutError, decode
 from inspector.content.hashing import HEAD
-from inspector.model.format_check import FormatCheck, is_whole
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck, is_whole
 
 MAGIC = {"gzip": b"\x1f\x8b", "xz": b"\xfd7zXZ\0", "bzip2": b"BZh", "zstd": b"\x28\xb5\x2f\xfd"}
 _SKIPPABLE_FRAME = re.compile(rb"[P-_]\*M\x18")

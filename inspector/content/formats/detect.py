@@ -28,8 +28,7 @@ from inspector.content.formats.base import (
     truncated,
 )
 from inspector.content.hashing import HEAD
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 
 class _Format(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from inspector.content.formats.base import FileBytes, altered, little, truncated
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 
 _PDF_TAIL = 1 << 16
 _PDF_END = re.compile(rb"startxref\s+(\d{1,20})\s+%%EOF\Z")

@@ -9,8 +9,7 @@ from inspector.content.formats import error_pages
 from inspector.content.formats.base import FileBytes
 from inspector.content.formats.detect import inspect, missing_signature
 from inspector.content.hashing import HEAD
-from inspector.model.format_check import FormatCheck, is_whole
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck, is_whole
 
 
 def find_doubt(

@@ -11,8 +11,7 @@ import msgspec
 
 from inspector.content.formats.base import CHEAP_BYTES, FileBytes, UndecidedError, truncated
 from inspector.model.encoding import sniff_encoding
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 _SPACE = b" \t\r\n"
 _SCALARS = _SPACE + b",:+-.0123456789Ee" + b"truefalsenullNaNInfinity"

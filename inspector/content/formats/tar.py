@@ -18,7 +18,7 @@ from inspector.content.formats.base import (
     truncated,
 )
 from inspector.content.hashing import HEAD
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 
 BLOCK = 512
 _END_MARK = 2 * BLOCK

@@ -14,8 +14,7 @@ from inspector.content.formats.base import (
     little,
     truncated,
 )
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 _LARGEST_HEADER = 100_000_000
 

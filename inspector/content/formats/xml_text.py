@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 
 from inspector.content.formats.base import CHEAP_BYTES, FileBytes, truncated
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 _REACH = 1 << 16
 _IGNORED = rb"\s+|<!--.*?-->|<\?.*?\?>"

@@ -21,8 +21,7 @@ from inspector.content.formats.base import (
     truncated,
 )
 from inspector.content.formats.decoders import CorruptError, CutError, decode
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 
 _LOCAL, _CENTRAL, _END, _END64, _LOCATOR = b"PK\3\4", b"PK\1\2", b"PK\5\6", b"PK\6\6", b"PK\6\7"
 _END_RECORD = struct.Struct("<4xH6xLLH")

@@ -18,7 +18,7 @@ from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import FailureKind, Obstacle, Reading
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 from inspector.system.files import ChangedError, open_regular, stamp_of
 from inspector.triage.job import Heartbeat
 

@@ -16,8 +16,7 @@ from inspector.content.prefix import PrefixSearch
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry
 from inspector.model.evidence import Evidence, Reading
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 from inspector.origins.base import Claim, ObjectInfo, Origin, OriginError
 from inspector.system.files import stamp_at
 from inspector.triage.evidence.cached_copy import format_name, open_cached, rival_sizes, with_doubt

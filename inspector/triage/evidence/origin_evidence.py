@@ -12,8 +12,7 @@ from inspector.content.hashing import HEAD
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, FailureKind, Obstacle
-from inspector.model.format_check import FormatCheck
-from inspector.model.verdict import Cause
+from inspector.model.verdict import Cause, FormatCheck
 from inspector.origins.base import (
     ObjectAbsentError,
     ObjectChangingError,

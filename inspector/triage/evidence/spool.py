@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 from inspector.content.formats.detect import has_format
 from inspector.content.formats.doubts import doubt_in_ends, find_doubt
 from inspector.content.hashing import Head
-from inspector.model.format_check import FormatCheck
+from inspector.model.verdict import FormatCheck
 
 _MOST_IN_MEMORY = 4 << 20
 
