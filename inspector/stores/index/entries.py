@@ -6,7 +6,6 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,8 +23,8 @@ from inspector.stores.index.readers.log_events import is_mere_use
 from inspector.stores.index.record_hashes import hash_reader
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import is_unfilled
-from inspector.stores.index.schema.layout import as_text, getter, identifier, value_at
-from inspector.stores.index.schema.values import URL, read_size
+from inspector.stores.index.schema.layout import as_text, value_at
+from inspector.stores.index.schema.values import URL, is_url, read_size
 from inspector.stores.index.survey import Survey
 
 CACHED = Trait.ONLY_COPY | Trait.DOWNLOAD
@@ -39,68 +38,62 @@ _OPTIONAL = ("path", "source", "size", "time", "mtime", "writer", "etag", "versi
 _BYTES_HELD, _BYTES_OF_AN_ENTRY = 16 << 20, 600
 
 
-@dataclass(frozen=True)
-class Placement:
-    """Where the files that the records name would lie."""
-
-    root: str
-    backslashes: bool = False
-    """Whether the index was written on Windows."""
-
-    def name_of(self, spelled: str) -> str:
-        return spelled.replace("\\", "/") if self.backslashes else spelled
-
-    def path_of(self, spelled: str) -> str | None:
-        name = self.name_of(spelled)
-        if name.isascii():
-            return path_under(self.root, name)
-        paths = [path_under(self.root, as_file_name(each)) for each in spellings_of(name)]
-        return next((path for path in paths if path and os.path.lexists(path)), paths[0])
-
-
 class EntryMaker:
     """Makes the entries of one store, by the roles that its survey chose."""
 
-    def __init__(self, survey: Survey, options: StoreOptions, placement: Placement) -> None:
-        self._layout, self._roles = survey.layout, survey.roles
-        self._origin, self._placement = options.origin, placement
-        self._identify, self._read_hash = identifier(survey.layout), hash_reader(survey, options)
-        routes = survey.roles.routes
-        self._getters = [getter(routes[role]) if role in routes else None for role in _OPTIONAL]
+    def __init__(self, survey: Survey, options: StoreOptions, root: str) -> None:
+        self._survey, self._origin, self._root = survey, options.origin, root
+        routes, key = survey.roles.routes, survey.roles.chosen.get("key")
+        self._routes = [routes.get(role) for role in _OPTIONAL]
         self._key_is_path = routes.get("path") == routes.get("key")
+        self._key_names_object = key and key.holds_file_names
+        """Whether the key, and not the path of the cached copy, names the object at an origin."""
         self._one_per_row = survey.layout.rows_share_keys
+        self._read_hash = hash_reader(survey, options) if routes else lambda record: None
         self._tails: Tails | None = None
-        sample = survey.sample if routes else ()
-        self.sample = list(filter(None, map(self.entry_of, sample)))
+        paths = survey.sample if "path" in routes else ()
+        texts = (as_text(value_at(record, routes["path"])) for record in paths)
+        self.sampled_names = [name for name in texts if name and not is_url(name)]
+        slanted = [name for name in self.sampled_names if "\\" in name]
+        self.from_windows = (
+            bool(slanted)
+            and not any("/" in name for name in self.sampled_names)
+            and not any(os.path.lexists(os.path.join(root, name)) for name in slanted[:20])
+        )
+        self.sample = list(filter(None, map(self.entry_of, survey.sample)))
         """The entries of the survey's sample, without their files."""
+
+    def path_of(self, spelled: str) -> str | None:
+        """Where the file that a record names would lie."""
+        name = spelled.replace("\\", "/") if self.from_windows else spelled
+        if name.isascii():
+            return path_under(self._root, name)
+        paths = [path_under(self._root, as_file_name(each)) for each in spellings_of(name)]
+        return next((path for path in paths if path and os.path.lexists(path)), paths[0])
 
     def entry_of(
         self, record: Any, raw: str = "", locator: Any = "", *, holds_files: bool = False
     ) -> Entry | None:
         """None is for what is no record. With `holds_files`, the entry has the file it names."""
-        layout, roles, placement = self._layout, self._roles, self._placement
-        identity, recorded = self._identify(record), self._read_hash(record)
+        layout, zones, day_first = self._survey.layout, self._survey.zones, self._survey.day_first
+        identity, recorded = layout.identify(record), self._read_hash(record)
         if identity is None:
             return _nameless(raw, recorded) if recorded else None
         if recorded is None and (self._is_remark(identity, record) or is_mere_use(record, layout)):
             return None
-        get_path, get_source, get_size, get_time, get_mtime, get_writer, get_etag, get_version = (
-            self._getters
-        )
-        spelled = identity if self._key_is_path else None
-        if get_path and not spelled:
-            spelled = as_text(get_path(record))
+        path_at, source_at, size_at, time_at, mtime_at, by_at, etag_at, version_at = self._routes
+        spelled = identity if self._key_is_path else path_at and as_text(value_at(record, path_at))
         key = spelled or identity
-        source = as_text(get_source(record)) if get_source else None
+        source = as_text(value_at(record, source_at)) if source_at else None
         if source and source[0] != "/" and "://" not in source:
             source = None
         path = name = flaw = None
         if "://" in key and URL.match(key):
             source = source or key
         elif spelled:
-            path = placement.path_of(spelled) if holds_files else None
-            name = placement.name_of(spelled) if placement.backslashes else None
-        if roles.key_names_object and identity != key:
+            path = self.path_of(spelled) if holds_files else None
+            name = spelled.replace("\\", "/") if self.from_windows else None
+        if self._key_names_object and identity != key:
             name = identity
         if self._one_per_row:
             identity = f"record:{locator}"
@@ -110,7 +103,6 @@ class EntryMaker:
             flaw = self._flaw_of_hash(record, holds_bytes=holds_files or bool(layout.body))
         if holds_files and not path:
             flaw = flaw or NO_FILE
-        zones, day_first = roles.zones, roles.day_first
         return Entry(  # Naming every argument would slow the reading of a large index.
             identity,
             key,
@@ -118,15 +110,17 @@ class EntryMaker:
             path,
             CACHED if path else 0,
             raw,
-            read_size(get_size(record)) if get_size else None,
-            parse_time(get_time(record), zones["time"], day_first=day_first) if get_time else None,
-            source,
-            as_text(get_writer(record)) if get_writer else None,
-            parse_time(get_mtime(record), zones["mtime"], day_first=day_first)
-            if get_mtime
+            read_size(value_at(record, size_at)) if size_at else None,
+            parse_time(value_at(record, time_at), zones["time"], day_first=day_first)
+            if time_at
             else None,
-            as_text(get_etag(record)) if get_etag else None,
-            as_text(get_version(record)) if get_version else None,
+            source,
+            as_text(value_at(record, by_at)) if by_at else None,
+            parse_time(value_at(record, mtime_at), zones["mtime"], day_first=day_first)
+            if mtime_at
+            else None,
+            as_text(value_at(record, etag_at)) if etag_at else None,
+            as_text(value_at(record, version_at)) if version_at else None,
             name,
             locator=locator if layout.format == SQLITE else "",
             flaw=flaw,
@@ -154,18 +148,18 @@ class EntryMaker:
 
     def _is_remark(self, name: str, record: Any) -> bool:
         """Whether a member of the map is about the index itself, as its version is."""
-        if not self._layout.keyed:
+        if not self._survey.layout.keyed:
             return False
         if field_names.is_about_the_index(name):
             return True
         _, value = record
-        records_have_fields = len(self._roles.routes["hash"]) > 1
+        records_have_fields = len(self._survey.roles.routes["hash"]) > 1
         is_setting = value is not None and not isinstance(value, dict | list)
         return records_have_fields and is_setting and not field_names.looks_like_file(name)
 
     def _flaw_of_hash(self, record: Any, *, holds_bytes: bool) -> Flaw | None:
         """Why no hash could be read from the record, if that must be said."""
-        routes = self._roles.routes
+        routes = self._survey.roles.routes
         stated = value_at(record, routes["algorithm"]) if "algorithm" in routes else None
         if stated and isinstance(stated, str) and not algorithm_named(stated):
             return Flaw(f"The record's algorithm, {stated[:40]}, is not one that can be computed.")

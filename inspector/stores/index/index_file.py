@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,24 +15,19 @@ from msgspec.structs import replace
 from inspector.model.entry import Cell, Entry, Family, Flaw
 from inspector.model.errors import StoreError, cannot_read
 from inspector.model.step import SQLITE
-from inspector.stores.base import StoreInfo, StoreOptions
-from inspector.stores.common.listed_files import choose_family, is_inside
+from inspector.stores.base import StoreInfo
+from inspector.stores.common.listed_files import choose_family, is_inside, path_under
 from inspector.stores.index.blob_layout.choice import LayoutChoice, choose_layout
 from inspector.stores.index.blob_layout.layout import BlobLayout, Finder
 from inspector.stores.index.edit.steps import StepWriter
-from inspector.stores.index.entries import (
-    CACHED,
-    EntryMaker,
-    Placement,
-    with_format,
-    with_temporary_files,
-)
+from inspector.stores.index.entries import CACHED, EntryMaker, with_format, with_temporary_files
 from inspector.stores.index.known_tools import KnownTool, seal_on
 from inspector.stores.index.readers import csv_rows, json_document, log_events, sqlite_table
 from inspector.stores.index.readers.json_layout import trail_label
+from inspector.stores.index.record_hashes import first_with_its_hash
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
-from inspector.stores.index.schema.values import is_url
+from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.survey import Survey, not_checked
 from inspector.stores.index.text import Damage, lines_from, open_text
 
@@ -41,8 +37,6 @@ _Records = Iterator[tuple[Any, str, Any]]
 
 @dataclass
 class IndexFile:
-    path: str
-    options: StoreOptions
     survey: Survey
     stamp: str
     tool: KnownTool | None = None
@@ -53,39 +47,31 @@ class IndexFile:
     torn: bool = False
     """Whether the last whole reading found the index broken."""
 
-    @property
-    def root(self) -> str:
-        return self.options.root or os.path.dirname(self.path)
-
-    @cached_property
-    def _sampled_names(self) -> list[str]:
-        route = self.survey.roles.routes.get("path")
-        found = (as_text(value_at(record, route)) for record in self.survey.sample if route)
-        return [name for name in found if name and not is_url(name)]
-
-    @cached_property
-    def _placement(self) -> Placement:
-        slanted = [name for name in self._sampled_names if "\\" in name]
-        from_windows = (
-            bool(slanted)
-            and not any("/" in name for name in self._sampled_names)
-            and not any(os.path.lexists(os.path.join(self.root, name)) for name in slanted[:20])
-        )
-        return Placement(self.root, from_windows)
-
-    @cached_property
-    def maker(self) -> EntryMaker:
-        return EntryMaker(self.survey, self.options, self._placement)
+    def __post_init__(self) -> None:
+        self.path, self.options = self.survey.path, self.survey.options
+        self.root = self.options.root or os.path.dirname(self.path)
+        self.maker = EntryMaker(self.survey, self.options, self.root)
 
     @cached_property
     def steps(self) -> StepWriter:
-        return StepWriter(self.path, self.survey)
+        return StepWriter(self.survey)
+
+    def file_with_its_hash(self, algorithm: str) -> str | None:
+        """A sampled file, under the root or in the origin, whose recorded hash is this one."""
+        routes, files = self.survey.roles.routes, {}
+        folders = filter(None, (self.root, self.options.origin) if "path" in routes else ())
+        for folder, record in product(filter(os.path.isdir, folders), self.survey.sample):
+            digest = read_digest(value_at(record, routes["hash"]), algorithm)
+            name = as_text(value_at(record, routes["path"]))
+            if digest and name and (file := path_under(os.path.abspath(folder), name)):
+                files[file] = digest
+        return first_with_its_hash(files.items())[0]
 
     @cached_property
     def _choice(self) -> LayoutChoice:
         if self.tool or self.survey.layout.body or self.options.family is Family.CHECKSUM:
             return LayoutChoice()
-        paths = map(self._placement.path_of, self._sampled_names)
+        paths = map(self.maker.path_of, self.maker.sampled_names)
         named = sum(1 for path in paths if path and os.path.isfile(path))
         return choose_layout(self.root, self.maker.sample, named, self.options, self.known_blobs)
 
@@ -101,7 +87,7 @@ class IndexFile:
             return Family.CONTENT, f"A content cache: its files are {self.blobs.label}."
         if (body := self.survey.layout.body) and self.options.family is not Family.CHECKSUM:
             return Family.CONTENT, f"A content cache: its bytes are in the column {body}."
-        paths = map(self._placement.path_of, dict.fromkeys(self._sampled_names))
+        paths = map(self.maker.path_of, dict.fromkeys(self.maker.sampled_names))
         return self.known_family or choose_family(self.root, paths, self.options)
 
     @cached_property
@@ -113,7 +99,7 @@ class IndexFile:
         notes = [why, *self._choice.notes, *survey.notes, *survey.roles.notes]
         if self.tool and self.tool.zone:  # A known tool's zone is no assumption.
             notes = [note for note in notes if "--tz" not in note]
-        if self._placement.backslashes:
+        if self.maker.from_windows:
             notes.append("Backslashes in its paths are read as separators of folders.")
         return StoreInfo(
             family,
@@ -133,7 +119,7 @@ class IndexFile:
         return self.root if is_inside(folder, self.root) else folder
 
     def entries(self) -> Iterator[Entry]:
-        damage = self.survey.damage or Damage()
+        damage = self.survey.damage
 
         def read() -> Iterator[Entry]:
             nonlocal damage

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from functools import partial
 
 from inspector.model.digest import algorithms_of_size, unshortened
 from inspector.model.entry import Family
@@ -14,15 +13,13 @@ from inspector.stores.index.candidates import candidates_in, is_named_as_index, 
 from inspector.stores.index.index_file import IndexFile
 from inspector.stores.index.known_tools import tool_of
 from inspector.stores.index.metadata_names import Siblings, suffix_of
-from inspector.stores.index.proofs import first_with_its_hash, named_files
 from inspector.stores.index.readers.sqlite_table import sample_tables
-from inspector.stores.index.schema.algorithms import does_not_fit
 from inspector.stores.index.schema.field_names import looks_like_file
 from inspector.stores.index.schema.fields import listing
 from inspector.stores.index.schema.layout import CSV
 from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
-from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.sqlite_survey import survey_database
+from inspector.stores.index.survey import does_not_fit
 from inspector.stores.index.text import Damage
 from inspector.stores.index.text_survey import survey_text
 from inspector.system.files import database_stamp, head_of
@@ -78,37 +75,30 @@ def _open_file(path: str, options: StoreOptions) -> IndexFile:
         index = _surveyed(path, options, stamp, head)
     except NotThisKindError:
         may_have_etags = head.startswith(MAGIC) or b"etag" in head.lower().translate(None, b"\0_-")
-        if "hash" in options.fields or not may_have_etags:
-            raise
-        if by_etags := _by_etags(path, options, stamp, head):
+        may_try = may_have_etags and "hash" not in options.fields
+        if may_try and (by_etags := _by_etags(path, options, stamp, head)):
             return by_etags
         raise
-    _require_fitting_algorithm(index)
+    # An MD5, say, must not be taken for the start of the longer hash that --algorithm names.
+    if index.options.algorithm and (short := unshortened(index.survey.algorithm)):
+        asked, digits = short
+        whole = algorithms_of_size(digits // 2)
+        if whole and index.file_with_its_hash(whole[0]):
+            raise does_not_fit(path, digits, asked)
     return index
 
 
 def _surveyed(path: str, options: StoreOptions, stamp: str, head: bytes) -> IndexFile:
     try:
         if not head.startswith(MAGIC):
-            return IndexFile(path, options, survey_text(path, options), stamp)
+            return IndexFile(survey_text(path, options), stamp)
         damage = Damage()
         tables = sample_tables(path, damage)
         tool = tool_of(path, {name: table.layout.columns for name, table in tables.items()})
         options = tool.options(options) if tool else options
-        return IndexFile(path, options, survey_database(path, tables, damage, options), stamp, tool)
+        return IndexFile(survey_database(path, tables, damage, options), stamp, tool)
     except OSError as error:
         raise cannot_read(path, error) from None
-
-
-def _require_fitting_algorithm(index: IndexFile) -> None:
-    """Refuse to take an MD5, say, for the start of the longer hash that --algorithm names."""
-    short = unshortened(index.survey.roles.algorithm)
-    if not short or not index.options.algorithm:
-        return
-    asked, digits = short
-    whole = algorithms_of_size(digits // 2)
-    if whole and _file_with_its_hash(index, whole[0]):
-        raise does_not_fit(index.path, digits, asked)
 
 
 def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> IndexFile | None:
@@ -120,18 +110,13 @@ def _by_etags(path: str, options: StoreOptions, stamp: str, head: bytes) -> Inde
         return None
     if (label := index.survey.roles.labels.get("hash")) is None:
         return None
-    if not (file := _file_with_its_hash(index, "md5")):
+    if not (file := index.file_with_its_hash("md5")):
         raise NotThisKindError(
             f"{path} has no hash field but {label}, and no file shows that to be an MD5.",
             hint=f"If it is one, as on S3 without KMS encryption, say --field hash={label}.",
         )
-    note = f"{label} is taken for the hash, since it is the MD5 of {file}."
-    return replace(index, survey=replace(index.survey, notes=(*index.survey.notes, note)))
-
-
-def _file_with_its_hash(index: IndexFile, algorithm: str) -> str | None:
-    read = partial(read_digest, algorithm=algorithm)
-    return first_with_its_hash(named_files(index.path, index.survey, index.options, read))[0]
+    index.survey.notes += (f"{label} is taken for the hash, since it is the MD5 of {file}.",)
+    return index
 
 
 def _open_folder(folder: str, options: StoreOptions) -> IndexFile:

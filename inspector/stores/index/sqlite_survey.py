@@ -12,24 +12,15 @@ from inspector.model.step import SQLITE
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.readers.sqlite_table import Table
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.fields import (
-    QUALIFIED,
-    UNFILLED,
-    fields_called,
-    fields_of,
-    likeliest_hashes,
-    listing,
-)
+from inspector.stores.index.schema.fields import QUALIFIED, UNFILLED, Fields, listing
 from inspector.stores.index.schema.layout import Layout
 from inspector.stores.index.schema.roles import no_hash_in
-from inspector.stores.index.survey import Survey, choose_holder, no_such_records, surveyed
+from inspector.stores.index.survey import Survey, choose_holder, no_such_records
 from inspector.stores.index.text import Damage
 
 _BODY_NAME = re.compile(r"(?:file|response|raw)?(?:body|contents?|data|blob|bytes|payload|value)")
 # These begin a pickle, a zlib stream and a zstd frame.
 _PACKED = (b"\x80\x03", b"\x80\x04", b"\x80\x05", b"x\x9c", b"x\xda", b"x\x01", b"(\xb5/\xfd")
-_BY_NAME, _BY_VALUES, _STILL_EMPTY = range(3)
-"""What shows that a table has hashes, from the surest sign to the weakest."""
 
 
 def survey_database(
@@ -38,7 +29,7 @@ def survey_database(
     names = _tables_with_hashes(path, tables, options)
     if not names:
         if damage.cause or not tables:
-            return Survey(Layout(SQLITE), "SQLite", damage=damage if damage.cause else None)
+            return Survey(path, options, Layout(SQLITE), "SQLite", damage=damage)
         names = list(tables)
         if len(names) > 1 or not _is_empty_map(tables[names[0]]):
             raise no_hash_in(path, f" in its tables ({listing(names, 8)})")
@@ -46,13 +37,13 @@ def survey_database(
     table = tables[names[chosen]]
     layout, sample = table.layout, table.sample
     if _is_empty_map(table):
-        return Survey(layout, "SQLite")
+        return Survey(path, options, Layout(SQLITE, layout.trail), "SQLite")
     declared = _declared_algorithm(other for other in tables.values() if other is not table)
     if body := _body_column(table, options):
         place = layout.columns.index(body)
         layout = replace(layout, body=body)
         sample = [[*row[:place], None, *row[place + 1 :]] for row in sample]
-    return surveyed(path, layout, "SQLite", sample, options, declared, others=others)
+    return Survey(path, options, layout, "SQLite", sample, declared, others=others)
 
 
 def _tables_with_hashes(path: str, tables: dict[str, Table], options: StoreOptions) -> list[str]:
@@ -61,29 +52,25 @@ def _tables_with_hashes(path: str, tables: dict[str, Table], options: StoreOptio
         if tables and not named:
             raise no_such_records(path, asked, list(tables))
         return named
-    fields = {name: fields_of(table.sample, table.layout) for name, table in tables.items()}
+    fields = {name: Fields.of(table.sample, table.layout) for name, table in tables.items()}
     hash_name = options.fields.get("hash")
-    if hash_name and (found := [name for name in tables if fields_called(hash_name, fields[name])]):
+    if hash_name and (found := [name for name in tables if fields[name].called(hash_name)]):
         return found
-    hashes = {name: likeliest_hashes(fields[name]) for name in tables}
-    ranks = {name: _rank(found[0].sureness or 0) for name, found in hashes.items() if found}
+    hashes = {name: fields[name].likeliest_hashes() for name in tables}
+    sureness = {name: found[0].sureness or 0 for name, found in hashes.items() if found}
+    # Hashes that are known by their name come first, and a column that is still empty last.
+    ranks = {name: (each > QUALIFIED, each == UNFILLED) for name, each in sureness.items()}
     # A table that was emptied stays the index, rather than its history taking its place.
     main = {name: rank for name, rank in ranks.items() if not field_names.is_side_list(name)}
-    best = min((main or ranks).values(), default=_BY_NAME)
+    best = min((main or ranks).values(), default=None)
     found = [name for name, rank in ranks.items() if rank == best or (main and name not in main)]
     return found or (list(tables)[:1] if hash_name else [])
 
 
-def _rank(sureness: int) -> int:
-    if sureness <= QUALIFIED:
-        return _BY_NAME
-    return _STILL_EMPTY if sureness == UNFILLED else _BY_VALUES
-
-
 def _body_column(table: Table, options: StoreOptions) -> str:
     """The column that holds the cached bytes themselves, as they were hashed, if one does."""
-    fields = fields_of(table.sample, table.layout)
-    hashes = fields_called(options.fields.get("hash", ""), fields) or likeliest_hashes(fields)
+    fields = Fields.of(table.sample, table.layout)
+    hashes = fields.called(options.fields.get("hash", "")) or fields.likeliest_hashes()
     taken = {each.route[0] for each in hashes}
     for place, column in enumerate(table.layout.columns):
         cells = [row[place] for row in table.sample if isinstance(row[place], bytes)]

@@ -78,7 +78,7 @@ class IndexStore(Store):
     def _require_repairable(self, entry: Entry) -> None:
         if self.info.check_only:
             raise RepairError(self.info.check_only, hint="Repair it with its own tool.")
-        if entry.id.startswith("index:") or self._index.survey.damage or self._index.torn:
+        if entry.id.startswith("index:") or self._index.survey.damage.cause or self._index.torn:
             raise RepairError(
                 f"{self._index.path} is itself broken, so it is neither evicted nor rewritten.",
                 hint="Let its owner write it again, or restore it; then check it again.",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import re
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, Layout, Route, value_at
 from inspector.stores.index.schema.roles import no_hash_in
-from inspector.stores.index.survey import Survey, choose_holder, no_such_records, surveyed
+from inspector.stores.index.survey import Survey, choose_holder, no_such_records
 from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in, open_text, too_long
 
 _HEAD_SIZES = (1 << 18, 1 << 21, LONGEST_RECORD + (1 << 20))
@@ -48,9 +47,9 @@ def survey_text(path: str, options: StoreOptions) -> Survey:
             else:
                 if whole or found.sample or size == _HEAD_SIZES[-1]:
                     break
-    if encoding == TextEncoding():
-        return found
-    return dataclasses.replace(found, label=f"{found.label}, {encoding.label}")
+    if encoding != TextEncoding():
+        found.label += f", {encoding.label}"
+    return found
 
 
 def _may_begin_later(head: str) -> bool:
@@ -59,13 +58,16 @@ def _may_begin_later(head: str) -> bool:
 
 
 def _survey_head(path: str, head: str, whole: bool, options: StoreOptions) -> Survey:
+    def unreadable(cause: Cause, clause: str) -> Survey:
+        return Survey(path, options, Layout(JSON), "unreadable", damage=Damage(cause, clause, 1))
+
     is_log = path.lower().endswith(_LOG_SUFFIXES)
     if not head.strip("\0 \t\r\n"):
         if "\0" in head:
-            return _unreadable(Cause.ZERO_FILLED, "is filled with zeros")
+            return unreadable(Cause.ZERO_FILLED, "is filled with zeros")
         if is_log:
-            return Survey(Layout(JSON_LINES), "JSON Lines")
-        return _unreadable(Cause.EMPTY, "is empty, as when its owner dies while rewriting it")
+            return Survey(path, options, Layout(JSON_LINES), "JSON Lines")
+        return unreadable(Cause.EMPTY, "is empty, as when its owner dies while rewriting it")
     lines = head if whole else head[: max(head.rfind("\n"), head.rfind("\r")) + 1]
     attempts: list[Callable[[], Survey | None]] = [
         lambda: _as_document(path, head, whole, options),
@@ -84,18 +86,14 @@ def _survey_head(path: str, head: str, whole: bool, options: StoreOptions) -> Su
         except NotThisKindError as error:
             refusal = refusal or error
     if head.startswith("\0" * 16):
-        return _unreadable(Cause.ZERO_FILLED, "is filled with zeros at its start")
+        return unreadable(Cause.ZERO_FILLED, "is filled with zeros at its start")
     if whole and is_json:
         broken = salvage(head)[1]
         if broken and broken.cause in (Cause.TRUNCATED, Cause.ZERO_FILLED):
-            return _unreadable(broken.cause, broken.clause)
+            return unreadable(broken.cause, broken.clause)
         if broken and not refusal:
             raise no_hash_in(path, f", since it {broken.clause}")
     raise refusal or no_hash_in(path)
-
-
-def _unreadable(cause: Cause, clause: str) -> Survey:
-    return Survey(Layout(JSON), "unreadable", damage=Damage(cause, clause, 1))
 
 
 def _has_record_lines(text: str, at_least: int) -> bool:
@@ -123,7 +121,7 @@ def _as_lines(path: str, text: str, options: StoreOptions) -> Survey | None:
     if len(sample) == 1 and not path.lower().endswith(_LOG_SUFFIXES) and keyed:
         return None  # it was tried as a document
     layout = Layout(JSON_LINES, keyed=keyed)
-    return surveyed(path, layout, "JSON Lines", members if keyed else sample, options, declared)
+    return Survey(path, options, layout, "JSON Lines", members if keyed else sample, declared)
 
 
 def _as_csv(path: str, text: str, options: StoreOptions) -> Survey | None:
@@ -133,9 +131,7 @@ def _as_csv(path: str, text: str, options: StoreOptions) -> Survey | None:
     rows = csv_rows.read_records(lines_in(text), layout, Damage())
     sample = [cells for cells, _, _ in islice(rows, SAMPLE_SIZE)]
     label = f"CSV with {csv_rows.DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}"
-    return surveyed(
-        path, layout, label if layout.columns else f"{label}, no header", sample, options
-    )
+    return Survey(path, options, layout, label if layout.columns else f"{label}, no header", sample)
 
 
 def _as_document(path: str, head: str, whole: bool, options: StoreOptions) -> Survey | None:
@@ -145,19 +141,18 @@ def _as_document(path: str, head: str, whole: bool, options: StoreOptions) -> Su
     if not isinstance(document, dict | list):
         return None
     trail, others = _trail_in(path, document, options)
-    notes = (json_comments.NOTE,) if hand_edited else ()
+    holder = json_layout.empty_holder(document) if trail is None and not broken else trail
+    if holder is None:
+        return None
+    layout, sample = json_layout.sample_of(value_at(document, holder), holder)
+    label = "JSON map" if layout.keyed else "JSON list"
     if trail is None:
-        trail = None if broken else json_layout.empty_holder(document)
-        if trail is None:
-            return None
-        keyed = isinstance(value_at(document, trail), dict)
-        return Survey(Layout(JSON, trail, keyed), "JSON map" if keyed else "JSON list")
-    layout, sample = json_layout.sample_of(value_at(document, trail), trail)
+        return Survey(path, options, layout, label)
     declared = json_layout.declared_algorithm(document, trail)
     if trail and not declared and not whole:
         declared = json_layout.algorithm_after_records(_tail(path))
-    label = "JSON map" if layout.keyed else "JSON list"
-    return surveyed(path, layout, label, sample, options, declared, notes, others)
+    notes = (json_comments.NOTE,) if hand_edited else ()
+    return Survey(path, options, layout, label, sample, declared, notes, others)
 
 
 def _trail_in(
@@ -192,7 +187,6 @@ def _trail_in(
 def _tail(path: str) -> str:
     with open(path, "rb") as file:
         encoding = sniff_encoding(file.peek())
-        file.seek(
-            max(os.fstat(file.fileno()).st_size - 4096, 0) // 4 * 4
-        )  # UTF-32 has 4-byte units
+        size = os.fstat(file.fileno()).st_size
+        file.seek(max(size - 4096, 0) // 4 * 4)  # UTF-32 has units of 4 bytes.
         return encoding.decode(file.read(4096), "replace")

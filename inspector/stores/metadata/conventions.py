@@ -13,16 +13,13 @@ from inspector.model.errors import NotThisKindError
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, UnprovenError
 from inspector.stores.index.metadata_names import SUFFIXES
-from inspector.stores.index.proofs import first_with_its_hash
 from inspector.stores.index.readers import json_layout
-from inspector.stores.index.record_hashes import hash_reader
+from inspector.stores.index.record_hashes import first_with_its_hash, hash_reader
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.fields import (
-    SAMPLE_SIZE,
-)
-from inspector.stores.index.schema.layout import getter
+from inspector.stores.index.schema.fields import SAMPLE_SIZE
+from inspector.stores.index.schema.layout import value_at
 from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_size
-from inspector.stores.index.survey import Survey, surveyed
+from inspector.stores.index.survey import Survey
 from inspector.stores.metadata.folders import first_listings, pairs_in
 from inspector.stores.metadata.metadata_file import LAYOUT, one_record
 
@@ -78,7 +75,7 @@ def learn_conventions(top: str, options: StoreOptions) -> Conventions | None:
     named = replace(options, fields={**options.fields, "key": "(key)", "path": "(key)"})
     declared = json_layout.declared_algorithm(pairs[0].fields, ())
     try:
-        survey = surveyed(top, LAYOUT, "a JSON file beside each file", sample, named, declared)
+        survey = Survey(top, named, LAYOUT, "a JSON file beside each file", sample, declared)
     except NotThisKindError:
         return None
     ending = _usual_ending(top, pairs, survey, options)
@@ -95,7 +92,7 @@ def learn_conventions(top: str, options: StoreOptions) -> Conventions | None:
 
 def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOptions) -> str:
     """Where a record has several files to choose from, its hash tells which; else their sizes."""
-    read_hash, get_size = hash_reader(survey, options), getter(survey.roles.routes.get("size"))
+    read_hash, size_at = hash_reader(survey, options), survey.roles.routes.get("size")
     likeliest: dict[str, Digest] = {}
     disputed: dict[str, Digest] = {}
     endings = Counter[str]()
@@ -104,7 +101,9 @@ def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOp
         record = [pair.stem, pair.fields]
         own = {os.path.join(top, pair.stem + ending): ending for ending in pair.endings}
         sizes = {size_of(path) or 0: path for path in own}
-        best = sizes.get(read_size(get_size(record)) or -1) or sizes[max(sizes)]
+        best = (
+            sizes.get(read_size(size_at and value_at(record, size_at)) or -1) or sizes[max(sizes)]
+        )
         endings[own[best]] += 1
         ending_of |= own
         if digest := read_hash(record):

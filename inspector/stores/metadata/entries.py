@@ -15,13 +15,7 @@ from inspector.origins.key_paths import names_in
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.walk import GONE, require_folder
 from inspector.stores.index.edit.steps import values_to_record
-from inspector.stores.index.entries import (
-    CACHED,
-    EntryMaker,
-    Placement,
-    with_format,
-    with_temporary_files,
-)
+from inspector.stores.index.entries import CACHED, EntryMaker, with_format, with_temporary_files
 from inspector.stores.index.metadata_names import Siblings, suffix_of
 from inspector.stores.index.readers import json_document
 from inspector.stores.index.readers.json_lines import parse_line
@@ -38,7 +32,7 @@ class DescribedFiles:
     ) -> None:
         self._top, self._conventions = top, conventions
         self._holds_files = family is Family.CONTENT
-        self._maker = EntryMaker(conventions.survey, options, Placement(top))
+        self._maker = EntryMaker(conventions.survey, options, top)
         self._folders = {top}
         """The folders that the last whole reading found."""
 

@@ -15,11 +15,7 @@ from inspector.stores.base import StoreOptions
 from inspector.stores.index.readers import json_document
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.fields import (
-    fields_called,
-    fields_of,
-    likeliest_hashes,
-)
+from inspector.stores.index.schema.fields import Fields
 from inspector.stores.index.schema.layout import JSON, Layout, leaves, value_at
 from inspector.system.files import open_regular
 
@@ -73,9 +69,11 @@ def one_record(path: str, options: StoreOptions) -> dict[str, Any] | None:
         return None
     if not record:
         return None
-    fields = [each for each in fields_of([["", record]], LAYOUT) if each.names]
-    called = fields_called(options.fields["hash"], fields) if "hash" in options.fields else []
-    for each in called or [each for each in likeliest_hashes(fields) if each.qualifier is not None]:
+    fields = Fields(each for each in Fields.of([["", record]], LAYOUT) if each.names)
+    called = fields.called(options.fields["hash"]) if "hash" in options.fields else []
+    for each in called or [
+        each for each in fields.likeliest_hashes() if each.qualifier is not None
+    ]:
         in_a_list = any(isinstance(step, int) for step in each.route[1:])
         in_a_map = (
             any(map(field_names.looks_like_file, each.names)) or len(each.names) > _DEEPEST_HASH

@@ -12,7 +12,7 @@ from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import choose_family
 from inspector.stores.index.blob_layout.layout import BlobLayout, Finder, is_about_a_file
 from inspector.stores.index.blob_layout.search import files_found, find_layout, likelier_root
-from inspector.stores.index.proofs import first_with_its_hash
+from inspector.stores.index.record_hashes import first_with_its_hash
 from inspector.system.files import head_of
 
 _EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs a new file name."

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from functools import partial
 from typing import Any
+
+from msgspec import to_builtins
 
 from inspector.model.digest import Digest
 from inspector.model.entry import Entry
@@ -13,7 +16,7 @@ from inspector.model.step import SQLITE, Book, DropRecord, PutRecord
 from inspector.stores.index.edit.text import parse_record, with_values
 from inspector.stores.index.readers import json_document, sqlite_table
 from inspector.stores.index.record_hashes import hashes_in
-from inspector.stores.index.schema.layout import MAP_KEY, Route, identifier, label_of, value_at
+from inspector.stores.index.schema.layout import MAP_KEY, Route, value_at
 from inspector.stores.index.schema.values import (
     hex_digits,
     read_digest,
@@ -30,19 +33,18 @@ _RowsByKey = dict[str | None, list[DropRecord]]
 
 
 class StepWriter:
-    def __init__(self, index: str, survey: Survey) -> None:
+    def __init__(self, survey: Survey) -> None:
         self.survey, self.layout = survey, survey.layout
         self.in_database = self.layout.format == SQLITE
-        notes = self.layout.table if self.in_database else self.layout.to_text()
-        self.book = Book("index", index, self.layout.format, notes)
-        self.identify = identifier(self.layout)
+        notes = self.layout.table if self.in_database else json.dumps(to_builtins(self.layout))
+        self.book = Book("index", survey.path, self.layout.format, notes)
         self._older: _RowsByKey = {}
         self._stamp: str | None = None
 
     def drop(self, entry: Entry) -> list[DropRecord]:
         record = self._record_of(entry)
         locator = self._locator(entry, record)
-        older = self._older_rows().get(self.identify(record), []) if self.in_database else []
+        older = self._older_rows().get(self.layout.identify(record), []) if self.in_database else []
         # The oldest go first: if the steps are cut short, the newest row still counts.
         return [
             *(step for step in older if step.locator != locator),
@@ -65,7 +67,7 @@ class StepWriter:
         return sqlite_table.as_record([row.get(column) for column in self.layout.columns])
 
     def _locator(self, entry: Entry, record: Any) -> str:
-        locator = entry.locator if self.in_database else self.identify(record)
+        locator = entry.locator if self.in_database else self.layout.identify(record)
         if not locator:
             raise RepairError(
                 f"{entry.key} names no object, so it cannot be told from other records.",
@@ -100,11 +102,11 @@ class StepWriter:
 
     def _find_older_rows(self) -> _RowsByKey:
         read = partial(sqlite_table.read_rows, self.book.path, self.layout)
-        left = Counter(self.identify(record) for record, _, _ in read(Damage()))
+        left = Counter(self.layout.identify(record) for record, _, _ in read(Damage()))
         older: _RowsByKey = {}
         if len(left) < left.total():
             for record, raw, locator in read(Damage()):
-                key = self.identify(record)
+                key = self.layout.identify(record)
                 left[key] -= 1
                 if key and left[key] > 0:
                     older.setdefault(key, []).append(DropRecord(self.book, locator, raw))
@@ -132,7 +134,7 @@ def _hash_route(survey: Survey, entry: Entry, record: Any) -> Route:
     is_shortened = entry.recorded and hex_digits(value)
     if chosen not in routes and (is_shortened or read_digest(value, algorithm)):
         routes.append(chosen)
-    labels = ", ".join(label_of(route, survey.layout) for route in routes)
+    labels = ", ".join(map(survey.layout.label_of, routes))
     if len(routes) > 1:
         reason = f"it has several hash fields ({labels}), and they would disagree"
     elif not routes:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from inspector.model.encoding import sniff_encoding
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome
@@ -15,15 +17,7 @@ from inspector.stores.index.readers import csv_rows, json_document, json_lines
 from inspector.stores.index.readers.json_comments import blanked, without_comma
 from inspector.stores.index.readers.json_document import BrokenJsonError, Cursor, RecordsGoneError
 from inspector.stores.index.readers.log_events import is_mere_use
-from inspector.stores.index.schema.layout import (
-    CSV,
-    JSON,
-    Layout,
-    Route,
-    identifier,
-    leaves,
-    value_at,
-)
+from inspector.stores.index.schema.layout import CSV, JSON, Layout, Route, leaves, value_at
 from inspector.stores.index.text import Damage, lines_in
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -67,7 +61,7 @@ class _Slot:
 def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
     encoding = sniff_encoding(content)
     try:
-        layout = Layout.from_text(book.layout)
+        layout = msgspec.convert(json.loads(book.layout), Layout)
         text = encoding.decode(content)
         editor = (_DocumentEditor if layout.format == JSON else _LinesEditor)(text, layout)
         editor.read({edit.locator for edit in edits})
@@ -147,14 +141,13 @@ class _DocumentEditor(_Editor):
             self._scan(Cursor(blanked(self.text)), wanted)
 
     def _scan(self, cursor: Cursor, wanted: set[str]) -> None:
-        identify = identifier(self.layout)
         cursor.descend(self.layout.trail)
         self.opened = cursor.at + 1
         self.records: list[_Slot] = []
         for record, raw in cursor.records(self.layout.keyed):
             start, end = cursor.at - len(raw), cursor.at
             self.records.append(_Slot(start, end, self.text[start:end]))
-            if (identity := identify(record)) in wanted:
+            if (identity := self.layout.identify(record)) in wanted:
                 self.slots.setdefault(identity, []).append(self.records[-1])
         self.closed = cursor.at - 1
         cursor.finish()
@@ -184,7 +177,6 @@ class _DocumentEditor(_Editor):
 class _LinesEditor(_Editor):
     def read(self, wanted: set[str]) -> None:
         layout, damage = self.layout, Damage()
-        identify = identifier(layout)
         if layout.format == CSV:
             self._require_same_columns(self.text)
             records = csv_rows.read_records(lines_in(self.text), layout, damage)
@@ -192,7 +184,7 @@ class _LinesEditor(_Editor):
             records = json_lines.read_records(lines_in(self.text), layout.keyed, damage)
         self.touched: list[_Slot] = []
         for record, raw, start in records:
-            if (identity := identify(record)) in wanted and not is_mere_use(record, layout):
+            if (identity := layout.identify(record)) in wanted and not is_mere_use(record, layout):
                 self.touched.append(_Slot(start, start + len(raw), raw))
                 self.slots.setdefault(identity, []).append(self.touched[-1])
         if damage.cause:

@@ -10,14 +10,7 @@ from typing import Any
 
 from inspector.model.digest import UNKNOWN, algorithm_named
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.fields import (
-    QUALIFIED,
-    SAMPLE_SIZE,
-    UNNAMED,
-    fields_called,
-    fields_of,
-    likeliest_hashes,
-)
+from inspector.stores.index.schema.fields import QUALIFIED, SAMPLE_SIZE, UNNAMED, Fields
 from inspector.stores.index.schema.layout import JSON, MAP_KEY, Layout, Route, is_buffer, value_at
 from inspector.stores.index.schema.values import read_digest
 
@@ -77,12 +70,12 @@ def _fit_as_holder(node: Any, hash_name: str | None, trail: Route) -> _Fit:
     layout, sample = sample_of(node, trail, _RECORDS_TRIED)
     if layout.keyed and not _is_keyed_by_objects(sample):
         return _Fit.NONE
-    fields = fields_of(sample, layout)
-    hashes = fields_called(hash_name, fields) if hash_name else likeliest_hashes(fields)
+    fields = Fields.of(sample, layout)
+    hashes = fields.called(hash_name) if hash_name else fields.likeliest_hashes()
     if not hashes and len(node) > len(sample):
         layout, sample = sample_of(node, trail)
-        fields = fields_of(sample, layout)
-        hashes = likeliest_hashes(fields)
+        fields = Fields.of(sample, layout)
+        hashes = fields.likeliest_hashes()
     if not hashes:
         return _Fit.NONE
     best = max(hashes, key=lambda each: len(each.values))

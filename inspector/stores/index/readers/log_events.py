@@ -8,7 +8,7 @@ from typing import Any
 
 from inspector.stores.index.readers import json_lines
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, identifier, leaves
+from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, leaves
 from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.text import Damage, lines_from, open_text
 
@@ -61,7 +61,7 @@ def all_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any
 
 def living_records(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, int]]:
     """The records that no later line deletes."""
-    identify = identifier(layout)
+    identify = layout.identify
     deleted_at: dict[str | None, int] = {}
     with open_text(path) as (file, encoding):
         if _may_have_tombstones(path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from inspector.model.digest import SIZES, UNKNOWN, algorithm_named
@@ -73,14 +74,6 @@ _ROLE_NAMES = {
         r"pid|process",
     ),
 }
-_MAIN_LIST = re.compile(
-    r".*(?:files|entries|items|records|objects|cache|sums|hashes|digests|artifacts|downloads"
-    r"|assets|blobs|index|manifest)|data|rows|results|store|map"
-)
-_SIDE_LIST = re.compile(
-    r".*(?:history|deleted|removed|previous|failed|failures|errors|pending|migrations|settings"
-    r"|config|stats|log|users|sessions|tokens)|meta|metadata|old.*"
-)
 _ABOUT_THE_INDEX = re.compile(
     r"(?:cache|schema|format|index|hash)?(?:version|schema|format|algo|algorithm|meta|metadata)|v"
     rf"|(?:last)?(?:updated|generated|created|saved|run){_WHEN}|comment|count|total|root|stats"
@@ -95,12 +88,8 @@ def squash(name: str) -> str:
 
 def rank(role: str, name: str) -> int | None:
     """How surely `name` has the role: 0 is surest, and None is not at all."""
-    if len(name) > 80:
-        return None
-    for place, pattern in enumerate(_ROLE_NAMES[role]):
-        if re.fullmatch(pattern, squash(name)):
-            return place
-    return None
+    patterns = enumerate(_ROLE_NAMES[role] if len(name) <= 80 else ())
+    return next((place for place, each in patterns if re.fullmatch(each, squash(name))), None)
 
 
 @lru_cache(maxsize=4096)
@@ -134,11 +123,6 @@ def algorithm_in(names: tuple[str, ...]) -> str:
     return UNKNOWN
 
 
-def names_an_algorithm_field(name: str) -> bool:
-    pattern = r".*(?:alg|algo|algorithm)|(?:hash|checksum|digest)(?:type|method|name|function|fn)"
-    return bool(re.fullmatch(pattern, squash(name)))
-
-
 def is_field_name(name: str) -> bool:
     """Whether a map's key is more likely the name of a field than of a cached object."""
     if looks_like_file(name):
@@ -161,21 +145,27 @@ def is_side_link(names: tuple[str, ...]) -> bool:
     return any(re.match(_SIDE_LINK, squash(name)) for name in names)
 
 
-def is_main_list(name: str) -> bool:
-    return bool(_MAIN_LIST.fullmatch(squash(name)))
-
-
-def is_side_list(name: str) -> bool:
-    """Whether a list or table so named is kept beside the index, as a history is."""
-    return bool(_SIDE_LIST.fullmatch(squash(name)))
-
-
-def is_unfinished_list(name: str) -> bool:
-    """Whether a side list holds records that still count, as a history's do not."""
-    return bool(re.search(r"(?:failed|failures|errors|pending)$", squash(name)))
-
-
 def is_about_the_index(name: str) -> bool:
     if looks_like_file(name) and name != "//":
         return False
     return name.startswith(("_", "$", "//")) or bool(_ABOUT_THE_INDEX.fullmatch(squash(name)))
+
+
+def _named_like(pattern: str) -> Callable[[str], bool]:
+    return lambda name: bool(re.fullmatch(pattern, squash(name)))
+
+
+names_an_algorithm_field = _named_like(
+    r".*(?:alg|algo|algorithm)|(?:hash|checksum|digest)(?:type|method|name|function|fn)"
+)
+is_main_list = _named_like(
+    r".*(?:files|entries|items|records|objects|cache|sums|hashes|digests|artifacts|downloads"
+    r"|assets|blobs|index|manifest)|data|rows|results|store|map"
+)
+is_side_list = _named_like(
+    r".*(?:history|deleted|removed|previous|failed|failures|errors|pending|migrations|settings"
+    r"|config|stats|log|users|sessions|tokens)|meta|metadata|old.*"
+)
+"""Whether a list or table so named is kept beside the index, as a history is."""
+is_unfinished_list = _named_like(r".*(?:failed|failures|errors|pending)")
+"""Whether a side list holds records that still count, as a history's do not."""

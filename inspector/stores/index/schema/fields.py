@@ -5,23 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, Digest
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.layout import (
-    MAP_KEY,
-    Layout,
-    Route,
-    label_of,
-    leaves,
-    names_along,
-)
+from inspector.stores.index.schema.layout import MAP_KEY, Layout, Route, leaves
 from inspector.stores.index.schema.values import (
     DIGITS_OF_MD5,
     hex_digits,
+    is_url,
     read_digest,
     read_shortened,
 )
@@ -41,7 +35,7 @@ class Field:
     route: Route
     label: str
     names: tuple[str, ...]
-    values: list[Any] = field(default_factory=list)
+    values: list[Any]
     """The sampled values that are not blank."""
 
     @property
@@ -51,6 +45,10 @@ class Field:
     def mostly(self, test: Callable[[Any], object]) -> bool:
         tried = self.values[:: len(self.values) // _VALUES_TRIED + 1]
         return sum(1 for value in tried if test(value)) * 2 > len(tried)
+
+    @property
+    def holds_file_names(self) -> bool:
+        return self.mostly(_is_file_name) and not self.mostly(is_url)
 
     def rank(self, role: str) -> int | None:
         return field_names.rank(role, self.name) if self.names else None
@@ -71,10 +69,8 @@ class Field:
 
     @cached_property
     def digests(self) -> list[Digest]:
-        return self._whole_digests or self._shortened_digests
-
-    @cached_property
-    def _shortened_digests(self) -> list[Digest]:
+        if self._whole_digests:
+            return self._whole_digests
         found = (read_shortened(value, UNKNOWN, self.digits) for value in self.values)
         digests = [digest for digest in found if digest]
         return [] if all(digest.hex.isdigit() for digest in digests) else digests
@@ -115,6 +111,9 @@ class Field:
             return None
         return ODDLY_NAMED
 
+    def fits(self, algorithm: str) -> bool:
+        return not self.digests or any(read_digest(value, algorithm) for value in self.values)
+
     def _is_unmistakable(self, value: Any) -> bool:
         """Many words and numbers pass for a short digest, so an unnamed field must show more."""
         digest = read_digest(value) if isinstance(value, str | bytes) else None
@@ -130,6 +129,10 @@ class Field:
         return is_long and (value.endswith("=") or changes_of_case * 5 > len(value))
 
 
+def _is_file_name(value: Any) -> bool:
+    return isinstance(value, str) and field_names.looks_like_file(value)
+
+
 def _has_no_spaces(value: Any) -> bool:
     return not isinstance(value, str) or " " not in value.strip() or bool(read_digest(value))
 
@@ -138,39 +141,34 @@ def is_unfilled(value: Any) -> bool:
     return isinstance(value, str) and value.lower() in _PLACEHOLDERS
 
 
-def fields_of(sample: Sequence[Any], layout: Layout) -> list[Field]:
-    found: dict[Route, Field] = {}
+class Fields(list[Field]):
+    @classmethod
+    def of(cls, sample: Sequence[Any], layout: Layout) -> Fields:
+        values: dict[Route, list[Any]] = {(place,): [] for place in range(len(layout.columns))}
+        for record in sample:
+            for route, value in leaves(record):
+                if route and len(values) < _MOST_FIELDS:
+                    values.setdefault(route, [])
+                if route in values and value not in _NO_VALUE:
+                    values[route].append(value)
+        return cls(
+            Field(route, layout.label_of(route), layout.names_along(route), found)
+            for route, found in values.items()
+        )
 
-    def field_at(route: Route) -> Field:
-        if route not in found:
-            found[route] = Field(route, label_of(route, layout), names_along(route, layout))
-        return found[route]
+    def likeliest_hashes(self) -> list[Field]:
+        """The fields that are equally likely to be the hash, if any is."""
+        best = min((each.sureness for each in self if each.sureness is not None), default=None)
+        return [each for each in self if best is not None and each.sureness == best]
 
-    for place in range(len(layout.columns)):
-        field_at((place,))
-    for record in sample:
-        for route, value in leaves(record):
-            if route and (route in found or len(found) < _MOST_FIELDS):
-                values = field_at(route).values
-                if value not in _NO_VALUE:
-                    values.append(value)
-    return list(found.values())
-
-
-def likeliest_hashes(fields: Sequence[Field]) -> list[Field]:
-    """The fields that are equally likely to be the hash, if any is."""
-    best = min((each.sureness for each in fields if each.sureness is not None), default=None)
-    return [each for each in fields if best is not None and each.sureness == best]
-
-
-def fields_called(name: str, fields: Sequence[Field]) -> list[Field]:
-    """The fields with this label, else with another spelling of it, else with this last part."""
-    wanted = field_names.squash(name)
-    return (
-        [each for each in fields if each.label == name]
-        or [each for each in fields if wanted and field_names.squash(each.label) == wanted]
-        or [each for each in fields if each.names and field_names.squash(each.name) == wanted]
-    )
+    def called(self, name: str) -> list[Field]:
+        """Those with this label, else with another spelling of it, else with this last part."""
+        wanted = field_names.squash(name)
+        return (
+            [each for each in self if each.label == name]
+            or [each for each in self if wanted and field_names.squash(each.label) == wanted]
+            or [each for each in self if each.names and field_names.squash(each.name) == wanted]
+        )
 
 
 def listing(labels: Sequence[str], most: int = 20) -> str:

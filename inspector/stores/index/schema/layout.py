@@ -6,8 +6,7 @@ member of a map is the pair `[name, value]`.
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -18,8 +17,6 @@ Route = tuple[str | int, ...]
 """The names and positions that lead from a record to one of its fields."""
 MAP_KEY: Route = (0,)
 MAP_VALUE: Route = (1,)
-
-Getter = Callable[[Any], Any]
 
 _DEEPEST_FIELD = 6
 _MOST_FIELDS = 250
@@ -55,63 +52,39 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
         """Whether a table's key has several columns, so that rows of one name are all current."""
         return len(self.primary_key) > 1
 
-    def to_text(self) -> str:
-        return json.dumps(msgspec.to_builtins(self))
-
-    @classmethod
-    def from_text(cls, text: str) -> Layout:
-        return msgspec.convert(json.loads(text), cls)
-
-
-def value_at(record: Any, route: Route) -> Any:
-    try:
-        for step in route:
-            if isinstance(record, str | bytes):
-                return None
-            record = record[step]
-    except (LookupError, TypeError):
-        return None
-    return record
-
-
-def getter(route: Route | None) -> Getter:
-    """A quicker `value_at` for one route, to be called on every record."""
-    if route is None:
-        return lambda record: None
-    if len(route) == 1:
-        only = route[0]
-
-        def near(record: Any) -> Any:
-            try:
-                return record[only]
-            except (LookupError, TypeError):
-                return None
-
-        return near
-    if len(route) == 2 and isinstance(route[1], str):
-        outer, inner = route
-
-        def nested(record: Any) -> Any:
-            try:
-                return record[outer][inner]
-            except (LookupError, TypeError):
-                return None
-
-        return nested
-    return lambda record: value_at(record, route)
-
-
-def identifier(layout: Layout) -> Callable[[Any], str | None]:
-    getters = [getter(route) for route in layout.identity]
-
-    def identify(record: Any) -> str | None:
-        for get in getters:
-            value = get(record)
+    def identify(self, record: Any) -> str | None:
+        for route in self.identity:
+            value = value_at(record, route)
             if text := value if type(value) is str else as_text(value):
                 return text
         return None
 
-    return identify
+    def names_along(self, route: Route) -> tuple[str, ...]:
+        """The names that the owner gave to a field and to what holds it. A position has none."""
+        names = tuple(step for step in route if isinstance(step, str))
+        if route and isinstance(route[0], int) and route[0] < len(self.columns):
+            return (self.columns[route[0]], *names)
+        return names
+
+    def label_of(self, route: Route) -> str:
+        """A field as people see it, and as `--field` names it. Positions count from 1."""
+        parts = [step if isinstance(step, str) else str(step + 1) for step in route]
+        if self.keyed and route:
+            return "(key)" if route == MAP_KEY else ".".join(parts[1:]) or "(value)"
+        if route and isinstance(route[0], int) and route[0] < len(self.columns):
+            parts[0] = self.columns[route[0]].strip() or parts[0]
+        return ".".join(parts)
+
+
+def value_at(record: Any, route: Route) -> Any:
+    holder = None
+    try:
+        for step in route:
+            holder, record = record, record[step]
+    except (LookupError, TypeError):
+        return None
+    # A text can be indexed too, but its characters are no fields.
+    return None if type(holder) is str or type(holder) is bytes else record
 
 
 def as_text(value: Any) -> str | None:
@@ -138,21 +111,3 @@ def leaves(record: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
         elif not route or len(record) <= _LONGEST_INNER_LIST:
             for place, value in enumerate(record):
                 yield from leaves(value, (*route, place))
-
-
-def names_along(route: Route, layout: Layout) -> tuple[str, ...]:
-    """The names that the owner gave to a field and to what holds it. A position has none."""
-    names = tuple(step for step in route if isinstance(step, str))
-    if route and isinstance(route[0], int) and route[0] < len(layout.columns):
-        return (layout.columns[route[0]], *names)
-    return names
-
-
-def label_of(route: Route, layout: Layout) -> str:
-    """A field as people see it, and as `--field` names it. Positions count from 1."""
-    parts = [step if isinstance(step, str) else str(step + 1) for step in route]
-    if layout.keyed and route:
-        return "(key)" if route == MAP_KEY else ".".join(parts[1:]) or "(value)"
-    if route and isinstance(route[0], int) and route[0] < len(layout.columns):
-        parts[0] = layout.columns[route[0]].strip() or parts[0]
-    return ".".join(parts)

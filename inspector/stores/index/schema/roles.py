@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import tzinfo
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from inspector.model.digest import UNKNOWN, algorithm_named
 from inspector.model.errors import NotThisKindError, StoreError, UsageError
-from inspector.model.times import day_comes_first, parse_time
+from inspector.model.times import parse_time
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import path_under
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.algorithms import default_algorithm
-from inspector.stores.index.schema.fields import (
-    ODDLY_NAMED,
-    Field,
-    fields_called,
-    fields_of,
-    likeliest_hashes,
-    listing,
-)
+from inspector.stores.index.schema.fields import ODDLY_NAMED, Field, Fields, listing
 from inspector.stores.index.schema.layout import MAP_KEY, Layout, Route, as_text
 from inspector.stores.index.schema.values import (
     DIGITS_OF_MD5,
+    is_time,
     is_url,
     read_digest,
     read_size,
     unpack,
 )
-from inspector.stores.index.schema.zones import notes_on, zone_of
 
 ROLES = (
     "key", "path", "hash", "algorithm", "size", "time", "mtime", "source", "etag", "version",
@@ -42,25 +32,6 @@ _YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _KEY_OF_FILE_NAMES, _OTHER_KEY, _FILE_NAMES, _UNNAMED_TEXT, _KEY_OF_DIGESTS = 0.5, 2.5, 4, 5, 6
 """How surely a field is the path when its name does not say so. Lower is surer."""
 _PATHS_TRIED = 20
-
-
-@dataclass(frozen=True)
-class Roles:
-    routes: Mapping[str, Route] = field(default_factory=dict)
-    labels: Mapping[str, str] = field(default_factory=dict)
-    identity: tuple[Route, ...] = ()
-    algorithm: str = UNKNOWN
-    """The algorithm of a digest whose value and record name none."""
-    key_names_object: bool = False
-    """Whether the key, and not the path of the cached copy, is the object's name at an origin."""
-    day_first: bool | None = None
-    notes: tuple[str, ...] = ()
-    zones: Mapping[str, tzinfo | None] = field(default_factory=dict)
-    """By role, the zone of the times that name none."""
-    digits: int = 0
-    """How long most hashes are. One of that length may be shortened; any other is malformed."""
-    hash_is_a_guess: bool = False
-    """Whether only its values, and not its name, say that the field is a hash."""
 
 
 def no_hash_in(path: str, detail: str = "") -> NotThisKindError:
@@ -85,24 +56,22 @@ def require_known_roles(options: StoreOptions) -> None:
             )
 
 
-def choose_roles(
-    path: str, layout: Layout, sample: Sequence[Any], options: StoreOptions, declared: str = UNKNOWN
-) -> Roles:
-    """`declared` is the algorithm that the index names for all its records."""
-    fields = fields_of(sample, layout)
-    return _Chooser(path, layout, fields, options).roles(declared) if fields else Roles()
+class Roles:
+    """The field that has each role. If the sample shows no fields, no role is filled."""
 
-
-class _Chooser:
-    def __init__(
-        self, path: str, layout: Layout, fields: list[Field], options: StoreOptions
-    ) -> None:
+    def __init__(self, path: str, layout: Layout, fields: Fields, options: StoreOptions) -> None:
         self.path, self.layout, self.fields, self.options = path, layout, fields, options
         self.chosen: dict[str, Field] = {}
         self.notes: list[str] = []
-        self.day_first = day_comes_first(value for each in fields for value in each.values)
+        self.hash_is_a_guess = False
+        """Whether only its values, and not its name, say that the field is a hash."""
+        if fields:
+            self._choose()
+        self.identity = self._identity() if fields else ()
+        self.routes = {role: self.chosen[role].route for role in ROLES if role in self.chosen}
+        self.labels = {role: self.chosen[role].label for role in self.routes}
 
-    def roles(self, declared: str) -> Roles:
+    def _choose(self) -> None:
         for role, name in self.options.fields.items():
             if role != "records":
                 self.chosen[role] = self._called(role, name)
@@ -110,8 +79,8 @@ class _Chooser:
         choosers = {
             "hash": self._hash,
             "algorithm": self._algorithm,
-            "mtime": lambda: self._named("mtime", _is_time),
-            "time": lambda: self._named("time", _is_time) or self._unnamed_time(),
+            "mtime": lambda: self._named("mtime", is_time),
+            "time": lambda: self._named("time", is_time) or self._unnamed_time(),
             "size": self._size,
             "etag": lambda: self._named("etag"),
             "version": lambda: self._named("version"),
@@ -123,26 +92,9 @@ class _Chooser:
         for role, choose in choosers.items():
             if role not in self.chosen and (found := choose()):
                 self.chosen[role] = found
-        identity = self._identity()
-        zones, hashes = self._zones(), self.chosen["hash"]
-        asked = self.options.algorithm
-        algorithm, notes = default_algorithm(self.path, hashes, self.layout, asked, declared)
-        chosen = {role: self.chosen[role] for role in ROLES if role in self.chosen}
-        return Roles(
-            routes={role: each.route for role, each in chosen.items()},
-            labels={role: each.label for role, each in chosen.items()},
-            identity=identity,
-            algorithm=algorithm,
-            key_names_object=_holds_file_names(chosen["key"]),
-            day_first=self.day_first,
-            notes=(*self.notes, *notes),
-            zones=zones,
-            digits=hashes.digits,
-            hash_is_a_guess=hashes.sureness == ODDLY_NAMED and "hash" not in self.options.fields,
-        )
 
     def _called(self, role: str, name: str) -> Field:
-        found = fields_called(name, self.fields)
+        found = self.fields.called(name)
         if len(found) != 1:
             labels = listing([each.label for each in found or self.fields], most=40)
             raise UsageError(
@@ -151,9 +103,9 @@ class _Chooser:
             )
         return found[0]
 
-    def _free(self) -> list[Field]:
+    def _free(self) -> Fields:
         taken = {each.route for each in self.chosen.values()}
-        return [each for each in self.fields if each.route not in taken]
+        return Fields(each for each in self.fields if each.route not in taken)
 
     def _named(self, role: str, fits: Callable[[Any], object] = as_text) -> Field | None:
         # In a key/value table the owner's own JSON outranks the library's columns around it.
@@ -168,7 +120,7 @@ class _Chooser:
         return ranked[min(ranked)] if ranked else None
 
     def _hash(self) -> Field:
-        found = likeliest_hashes(self._free())
+        found = self._free().likeliest_hashes()
         if not found:
             labels = listing([each.label for each in self.fields], most=8)
             raise no_hash_in(self.path, f" among {labels}")
@@ -177,6 +129,7 @@ class _Chooser:
         if rivals:
             raise ambiguous(self.path, "hash", [each.label for each in (best, *rivals)])
         if best.sureness == ODDLY_NAMED:
+            self.hash_is_a_guess = True
             self.notes.append(f"The field {best.label} is taken for the hash by its values alone.")
         return best
 
@@ -192,15 +145,12 @@ class _Chooser:
         ]
         return max(found, key=lambda each: len(each.route), default=None)
 
-    def _unnamed_fields(self) -> list[Field]:
-        return [each for each in self._free() if each.unnamed and not self._is_map_key(each)]
+    def _unnamed(self, fits: Callable[[Field], object]) -> list[Field]:
+        unnamed = (each for each in self._free() if each.unnamed and not self._is_map_key(each))
+        return list(filter(fits, unnamed))
 
     def _unnamed_time(self) -> Field | None:
-        found = [
-            each
-            for each in self._unnamed_fields()
-            if each.values and all(map(_is_recent_time, each.values))
-        ]
+        found = self._unnamed(lambda each: each.values and all(map(_is_recent_time, each.values)))
         # A size of some gigabytes passes for a time, but only beside a real one.
         found = [each for each in found if not _is_sizes(each)] or found
         if len(found) != 1:
@@ -215,11 +165,8 @@ class _Chooser:
         numbers = [int(size) for _, size in filter(None, map(unpack, hashes.values))]
         if numbers and not all(map(_is_recent_time, numbers)):
             return hashes
-        found = [
-            each
-            for each in self._unnamed_fields()
-            if _is_sizes(each) and not _counts_rows(each) and not each.mostly(_is_recent_time)
-        ]
+        found = [each for each in self._unnamed(_is_sizes) if not _counts_rows(each)]
+        found = [each for each in found if not each.mostly(_is_recent_time)]
         return found[0] if len(found) == 1 else None
 
     def _source(self) -> Field | None:
@@ -250,10 +197,10 @@ class _Chooser:
         if each is self.chosen.get("key"):
             if each is self.chosen["hash"] or each.mostly(_is_long_digest):
                 return _KEY_OF_DIGESTS
-            return _KEY_OF_FILE_NAMES if _holds_file_names(each) else _OTHER_KEY
+            return _KEY_OF_FILE_NAMES if each.holds_file_names else _OTHER_KEY
         if (rank := each.rank("path")) is not None:
             return rank if not each.values or each.mostly(_is_name) else None
-        if _holds_file_names(each) and not each.mostly(_is_time):
+        if each.holds_file_names and not each.mostly(is_time):
             is_media_type = field_names.squash(each.name).endswith(("type", "mime"))
             return None if is_media_type else _FILE_NAMES
         return _UNNAMED_TEXT if each.unnamed and each.mostly(_is_name) else None
@@ -266,7 +213,7 @@ class _Chooser:
                 continue
             absent = not _names_files_under(root, each)
             # Beside a URL, a label or a handle is a path only if its files are there.
-            is_label = "source" in self.chosen and each is not key and not _holds_file_names(each)
+            is_label = "source" in self.chosen and each is not key and not each.holds_file_names
             if not (absent and rank >= _OTHER_KEY and is_label):
                 scored.append(((absent, not each.values, rank, len(each.names)), each))
         if not scored:
@@ -301,14 +248,6 @@ class _Chooser:
             found = self._free()  # An empty index is surveyed again once it has records.
         return max(found, key=lambda each: len(set(each.values)), default=None)
 
-    def _zones(self) -> dict[str, tzinfo | None]:
-        asked, zones = self.options.zone, {}
-        for role in ("time", "mtime"):
-            if times := self.chosen.get(role):
-                zones[role] = zone_of(times, self.layout, asked)
-                self.notes += notes_on(times, zones[role], asked, self.day_first)
-        return zones
-
 
 def _strength(each: Field) -> tuple[int, int, bool]:
     longest = max((len(digest.hex) for digest in each.digests), default=0)
@@ -332,17 +271,6 @@ def _contradicts(one: Field, other: Field) -> bool:
 
 def _names_algorithm(value: Any) -> bool:
     return isinstance(value, str) and len(value) < 20 and bool(algorithm_named(value))
-
-
-def _holds_file_names(each: Field) -> bool:
-    def is_file_name(value: Any) -> bool:
-        return isinstance(value, str) and field_names.looks_like_file(value)
-
-    return each.mostly(is_file_name) and not each.mostly(is_url)
-
-
-def _is_time(value: Any) -> bool:
-    return parse_time(value, day_first=True) is not None
 
 
 def _is_recent_time(value: Any) -> bool:

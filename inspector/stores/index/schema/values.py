@@ -14,6 +14,7 @@ from inspector.model.digest import (
     respell,
     shortened,
 )
+from inspector.model.times import parse_time
 from inspector.stores.index.schema.layout import is_buffer
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{1,30}://")
@@ -137,3 +138,7 @@ def spell_size(old: Any, new: int) -> Any:
 
 def is_url(value: Any) -> bool:
     return isinstance(value, str) and bool(URL.match(value))
+
+
+def is_time(value: Any) -> bool:
+    return parse_time(value, day_first=True) is not None
