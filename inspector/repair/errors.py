@@ -6,6 +6,8 @@ import errno
 
 from inspector.model.errors import InspectorError, RepairError
 
+AS_OWNER = "Run as the cache's owner, or with sudo."
+
 Failures = dict[int, InspectorError]
 """Errors by the position of their action in the plan."""
 

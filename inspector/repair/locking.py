@@ -12,7 +12,7 @@ from inspector.model.errors import InspectorError, RepairError
 from inspector.model.step import OwnerLock
 from inspector.repair import file_trees
 from inspector.repair.bounds import Bounds, is_within
-from inspector.repair.errors import as_failure, refusal
+from inspector.repair.errors import AS_OWNER, as_failure, refusal
 from inspector.system.files import closing_descriptor, open_regular
 from inspector.system.locks import flock_holder, try_flock
 from inspector.system.mounts import nearest_folder
@@ -39,10 +39,7 @@ def store_lock(store: str, state: str) -> Iterator[None]:
                 stack.callback(os.close, descriptor)
                 locked = try_flock(descriptor, seconds=_STORE_WAIT_SECONDS)
             except OSError as error:
-                raise refusal(
-                    f"Cannot lock {folder}: {error.strerror}.",
-                    "Run as the cache's owner, or with sudo.",
-                ) from None
+                raise refusal(f"Cannot lock {folder}: {error.strerror}.", AS_OWNER) from None
             if not locked:
                 raise refusal(
                     f"{store} is locked by {flock_holder(descriptor)}.",

@@ -59,25 +59,24 @@ class Lease:
     def __init__(self, descriptor: int) -> None:
         """`descriptor` is open for reading only."""
         self._descriptor = descriptor
-        self.held = False
+        self.granted = False
         self.refused = False
         """The file is open for writing, or on a network filesystem that grants no leases."""
         try:
             # The default signal for a waiting writer would end this process.
             fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-            self.held = True
+            self.granted = True
         except BlockingIOError:
             self.refused = True
         except (OSError, AttributeError):
             pass
 
     def writer_waits(self) -> bool:
-        return self.held and fcntl.fcntl(self._descriptor, fcntl.F_GETLEASE) != fcntl.F_RDLCK
+        return self.granted and fcntl.fcntl(self._descriptor, fcntl.F_GETLEASE) != fcntl.F_RDLCK
 
     def close(self) -> None:
-        if self.held:
-            self.held = False
+        if self.granted:
             with suppress(OSError):
                 fcntl.fcntl(self._descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 

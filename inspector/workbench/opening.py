@@ -12,8 +12,8 @@ from inspector.model.digest import UNKNOWN, require_algorithm
 from inspector.model.entry import Family
 from inspector.model.errors import UsageError
 from inspector.stores.base import Store, StoreOptions
-from inspector.system.cpus import usable_cpus
 from inspector.system.files import stamp_at
+from inspector.system.resources import usable_cpus
 from inspector.triage.catalog.writer import Catalog
 from inspector.triage.job import Job
 from inspector.triage.loader import Loader, open_settled

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from inspector.system.memory import calm_the_collector
+from inspector.system.resources import calm_the_collector
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # These are glibc's parameters for mallopt.

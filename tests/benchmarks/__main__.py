@@ -9,7 +9,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 import inspector
-from inspector.system.cpus import usable_cpus
+from inspector.system.resources import usable_cpus
 from tests.benchmarks import console, growth, peers
 
 BENCHMARKS = {

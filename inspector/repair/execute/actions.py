@@ -10,6 +10,7 @@ import os
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 from inspector.model.errors import InspectorError
@@ -84,7 +85,10 @@ class Forward:
                 self._run.stop_if_asked()
                 done = self._total - len(self._waiting)
                 self._run.observer.started(job.action.key, done, self._total)
-                self._stage(job)
+                for at, step in enumerate(job.action.steps):
+                    if at >= job.at and isinstance(step, PutFile | PutBlob):
+                        self._guards.require(job.action.guards)
+                        job.downloads[at] = self._downloader.get(f"{job.number}-{at}", step)
             except StoppedError:
                 self._stopped = True
                 break
@@ -105,20 +109,12 @@ class Forward:
                 break
         return chunk
 
-    def _stage(self, job: _Job) -> None:
-        for at, step in enumerate(job.action.steps):
-            if at >= job.at and isinstance(step, PutFile | PutBlob):
-                self._guards.require(job.action.guards)
-                job.downloads[at] = self._downloader.get(f"{job.number}-{at}", step)
-
     def _commit(self, chunk: list[_Job]) -> None:
         """Make the chunk's steps under the owner's locks, and take back each action that fails."""
         run, failures = self._run, self._failures
         with OwnerLocks(run.bounds) as locks:
-            locked_out = {}
-            for job in chunk:
-                if failure := locks.take(job.action.locks):
-                    locked_out[job.number] = failures[job.number] = failure
+            locked_out = {j.number: why for j in chunk if (why := locks.take(j.action.locks))}
+            failures |= locked_out
             for job in self._unfinished(chunk):
                 try:
                     self._guards.require(job.action.guards)
@@ -169,17 +165,18 @@ class Forward:
             except InspectorError as error:
                 self._failures |= {job.number: error for job in jobs}
                 continue
-            parts, rows = [], []
+            parts, rows = [], {}
             for job in jobs:
                 step = job.step
                 assert not isinstance(step, FileStep)
                 if book.format == SQLITE or isinstance(step, PutBlob):
-                    rows.append(edit_sqlite.RowStep(job.part, step, job.downloads.get(job.at)))
+                    download = job.downloads.get(job.at)
+                    rows[job.part] = partial(edit_sqlite.make_step, job.number, step, download)
                 else:
                     parts.append(Part(job.number, job.at, Edit.of(step)))
                 job.at += 1
             if rows:
-                self._failures |= edit_sqlite.apply(run, path, book.layout, rows)
+                self._failures |= edit_sqlite.transact(run, path, book.layout, rows, rows.items())
             if parts:
                 rewrites.append(edit_text.Rewrite(book, path, parts))
         self._failures |= edit_text.rewrite(run, rewrites)

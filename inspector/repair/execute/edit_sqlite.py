@@ -8,7 +8,6 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
 
 import msgspec
 
@@ -28,13 +27,7 @@ from inspector.system.sqlite.rwlock import turn_to_write
 from inspector.system.timeouts import chunks_of
 
 # A saved plan may hold anything, so a locator that does not decode fails only its action.
-_ROW_ERRORS = (InspectorError, sqlite3.Error, ValueError, TypeError, LookupError, AttributeError)
-
-
-class RowStep(NamedTuple):
-    part: Part
-    step: RecordStep | PutBlob
-    download: Download | None
+_PLAN_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
 class SavedRow(msgspec.Struct, frozen=True):
@@ -52,19 +45,14 @@ class SavedRow(msgspec.Struct, frozen=True):
     """The fingerprint of the watched columns after the change, or None for a deleted row."""
 
 
-_RowChange = Callable[[Table], SavedRow | None]
-
-
-def apply(run: ActiveRun, path: str, table: str, steps: Sequence[RowStep]) -> Failures:
-    changes = ((step.part, partial(_make, step)) for step in steps)
-    return _transact(run, path, table, [step.part for step in steps], changes, None)
+RowChange = Callable[[Table], SavedRow | None]
 
 
 def reverse(run: ActiveRun, done: Transaction, parts: Sequence[Part]) -> Failures:
     wanted = {part.action: part for part in parts}
     saved = _saved_rows(run, done, wanted)
     changes = ((wanted[row.action], partial(_restore, row)) for row in saved)
-    return _transact(run, done.path, done.table, parts, changes, done.number)
+    return transact(run, done.path, done.table, parts, changes, done.number)
 
 
 def conflicts(run: ActiveRun, done: Transaction, actions: Collection[int]) -> Failures:
@@ -113,13 +101,13 @@ def _opened(run: ActiveRun, path: str) -> Iterator[sqlite3.Connection]:
         raise RepairError(f"SQLite could not change {path}: {error}.") from None
 
 
-def _transact(
+def transact(
     run: ActiveRun,
     path: str,
     name: str,
-    parts: Sequence[Part],
-    changes: Iterable[tuple[Part, _RowChange]],
-    undoes: int | None,
+    parts: Collection[Part],
+    changes: Iterable[tuple[Part, RowChange]],
+    undoes: int | None = None,
 ) -> Failures:
     failures: Failures = {}
     number, slot = run.new_slot(f"{path}.rows.jsonl")
@@ -130,7 +118,7 @@ def _transact(
             table = Table(database, name)
             with slot.creating() as saved:
                 for part, change in changes:
-                    if row := _try(database, table, change, part.action, failures):
+                    if row := _try(table, change, part.action, failures):
                         write_all(saved, json.dumps(msgspec.to_builtins(row)).encode() + b"\n")
                         made.append(part)
                 run.syncs.add(saved)
@@ -154,14 +142,12 @@ def _transact(
     return failures
 
 
-def _try(
-    database: sqlite3.Connection, table: Table, change: _RowChange, action: int, failures: Failures
-) -> SavedRow | None:
-    row = None
+def _try(table: Table, change: RowChange, action: int, failures: Failures) -> SavedRow | None:
+    database, row = table.database, None
     database.execute("savepoint one_row")
     try:
         row = change(table)
-    except (*_ROW_ERRORS, OverflowError) as error:
+    except (InspectorError, sqlite3.Error, *_PLAN_ERRORS) as error:
         if not database.in_transaction:  # a full disk ends the whole transaction
             raise
         database.execute("rollback to one_row")
@@ -171,8 +157,9 @@ def _try(
     return row
 
 
-def _make(request: RowStep, table: Table) -> SavedRow | None:
-    step, action = request.step, request.part.action
+def make_step(
+    action: int, step: RecordStep | PutBlob, download: Download | None, table: Table
+) -> SavedRow | None:
     locator, old = decode_row(step.locator), decode_row(step.old)
     row = table.find(locator)
     if isinstance(step, DropRecord):
@@ -185,7 +172,7 @@ def _make(request: RowStep, table: Table) -> SavedRow | None:
     if isinstance(step, PutRecord):
         new = decode_row(step.new)
     else:
-        new = {step.column: _blob(request, like=row[step.column] if row else None)}
+        new = {step.column: _blob(download, like=row[step.column] if row else None)}
     moved = {name: new.get(name, value) for name, value in locator.items()}
     if _has(row or table.find(moved), new):
         return None
@@ -197,11 +184,11 @@ def _make(request: RowStep, table: Table) -> SavedRow | None:
     return SavedRow(action, step.locator, encode_row(row), encode_row(moved), watched, left)
 
 
-def _blob(request: RowStep, like: Value) -> Value:
-    assert request.download is not None
-    with request.download.file.reading() as descriptor:
+def _blob(download: Download | None, like: Value) -> Value:
+    assert download is not None
+    with download.file.reading() as descriptor:
         content = b"".join(chunks_of(descriptor))
-    if file_trees.fingerprint_of(content) != request.download.fingerprint:
+    if file_trees.fingerprint_of(content) != download.fingerprint:
         raise RepairError("The download did not read back as it was written.")
     return content.decode(errors="surrogateescape") if isinstance(like, str) else content
 

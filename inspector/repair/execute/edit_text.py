@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from itertools import count
 from typing import NamedTuple
 
@@ -173,9 +172,9 @@ def _read(path: str) -> tuple[bytes, os.stat_result, Ownership]:
     with pinned(path) as place, place.reading() as descriptor:
         status = os.fstat(descriptor)
         # Halfway through its owner's rewrite, an index seems to lack records that it still has.
-        with closing(Lease(descriptor)) as lease:
-            granted = lease.held
-        if not granted and (busy := busy_indexes([path])):
+        lease = Lease(descriptor)
+        lease.close()
+        if not lease.granted and (busy := busy_indexes([path])):
             raise busy[path]
         if lease.refused and not is_remote(path):
             raise being_written(path)

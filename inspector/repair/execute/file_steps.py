@@ -62,11 +62,10 @@ def put(run: ActiveRun, real: str, part: Part, download: Download) -> Move | Non
 def make_parents(run: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bool) -> Failures:
     """Make the missing folders above each path. Unless `kept`, undo removes them again."""
     failures: Failures = {}
-    waiting = list(wanted)
-    while waiting := [(path, part) for path, part in waiting if _missing_parent(path)]:
+    while wanted := [(path, part) for path, part in wanted if _missing_parent(path)]:
         batch: dict[str, Move] = {}
         needs = {}
-        for path, part in waiting:
+        for path, part in wanted:
             folder = needs[part.action] = _missing_parent(path) or os.path.dirname(path)
             try:
                 if folder not in batch:
@@ -78,7 +77,7 @@ def make_parents(run: ActiveRun, wanted: Iterable[tuple[str, Part]], *, kept: bo
             if action not in failures and not os.path.isdir(folder):
                 gone = ChangedError(f"Its owner removed {folder} just now.")
                 failures[action] = unmade.get(batch[folder], gone)
-        waiting = [(path, part) for path, part in waiting if part.action not in failures]
+        wanted = [(path, part) for path, part in wanted if part.action not in failures]
     return failures
 
 

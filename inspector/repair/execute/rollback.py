@@ -128,19 +128,17 @@ class _Reversal:
         for move in filter(self._parts, needed):
             # The opposite move goes through the same slot, and takes none of our locks with it.
             back = replace(move, before=move.after, after=move.before, undoes=move.number, locks=())
-            parts, stamp = self._parts(move), stamps[move.number]
-            reversals.append(replace(back, number=next(run.numbers), parts=(*parts,), stamp=stamp))
+            parts, stamp = tuple(self._parts(move)), stamps[move.number]
+            reversals.append(replace(back, number=next(run.numbers), parts=parts, stamp=stamp))
         for move, failure in run.make(reversals).items():
             self._blame(move, failure)
 
     def _share_failure(self, move: Move) -> bool:
         """If one action that shares the move has failed, fail them all and return True."""
-        for action in self._in_force[move.number]:
-            if action in self.failures:
-                shared = f"It shares {move.path} with an entry that was left as it is."
-                self._blame(move, ChangedError(shared))
-                return True
-        return False
+        if failed := any(action in self.failures for action in self._in_force[move.number]):
+            shared = f"It shares {move.path} with an entry that was left as it is."
+            self._blame(move, ChangedError(shared))
+        return failed
 
     def _blame(self, move: Move, failure: InspectorError) -> None:
         # A folder that has found other uses simply stays.

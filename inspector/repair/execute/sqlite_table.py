@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ Row = dict[str, Value]
 
 BUSY_SECONDS = 10.0
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def writing(path: str) -> Iterator[sqlite3.Connection]:
 
 class Table:
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
-        self._database, self.name, self._quoted = database, name, quote_name(name)
+        self.database, self.name, self._quoted = database, name, quote_name(name)
         described = database.execute(f"pragma table_xinfo({self._quoted})").fetchall()
         if not described:
             raise RepairError(f"The database no longer has a table {name}.")
@@ -61,7 +63,7 @@ class Table:
         names += [name for name in locator if name not in names]
         where, values = self._where(locator)
         query = f"select {', '.join(map(self._column, names))} from {self._quoted} {where} limit 2"
-        rows = self._database.execute(query, values).fetchall()
+        rows = self.database.execute(query, values).fetchall()
         if len(rows) > 1:
             raise RepairError(f"Several rows of {self.name} have this key, so none was changed.")
         return dict(zip(names, rows[0], strict=True)) if rows else None
@@ -98,10 +100,10 @@ class Table:
 
     def _change(self, statement: str, values: list[Value]) -> None:
         """The caller rolls back to its savepoint if this raises."""
-        before = self._database.total_changes
-        if self._database.execute(statement, values).rowcount != 1:
+        before = self.database.total_changes
+        if self.database.execute(statement, values).rowcount != 1:
             raise RepairError(f"A trigger or a view keeps this row of {self.name} from changing.")
-        if self._database.total_changes - before == 1:
+        if self.database.total_changes - before == 1:
             return
         if statement not in self._harm:
             self._harm[statement] = self._tables_harmed(statement, values)
@@ -142,23 +144,17 @@ class Table:
                 seen.append((table or "", column or "", trigger))
             return sqlite3.SQLITE_OK
 
-        self._database.set_authorizer(note)
+        self.database.set_authorizer(note)
         try:
-            self._database.execute(f"explain {statement}", values).fetchall()
+            self.database.execute(f"explain {statement}", values).fetchall()
         finally:
-            self._database.set_authorizer(None)
+            self.database.set_authorizer(None)
         return seen[1:] if statement.startswith("delete") else seen  # the first is the row itself
 
 
 def _is_raw(value: Value) -> bool:
     """Whether it is text that was not UTF-8, which sqlite3 binds only as bytes."""
-    if not isinstance(value, str) or value.isascii():
-        return False
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        return True
-    return False
+    return isinstance(value, str) and not value.isascii() and bool(_SURROGATE.search(value))
 
 
 def _mark(value: Value) -> str:

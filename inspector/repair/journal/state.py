@@ -83,11 +83,10 @@ class JournalState:
     def steps_in_force(self) -> dict[int, list[int]]:
         """For each action that has changed something, the steps that did."""
         steps: dict[int, list[int]] = {}
-        for batch in self.batches:
-            for change in batch:
-                if not (isinstance(change, Move) and change.scaffold):
-                    for part in self.in_force[change.number].values():
-                        steps.setdefault(part.action, []).append(part.step)
+        for change in self.made:
+            if change.undoes is None and not (isinstance(change, Move) and change.scaffold):
+                for part in self.in_force[change.number].values():
+                    steps.setdefault(part.action, []).append(part.step)
         return steps
 
     def result(self, action: int) -> ActionResult:

@@ -65,9 +65,7 @@ def make_plan(
     actions = tuple(counted_once(chosen))
     evicted = (row.entry for row, action in chosen if action.remedy is Remedy.EVICT)
     commands = tuple(dict.fromkeys(filter(None, map(store.command_to_refetch, evicted))))
-    warnings = list(_warnings(chosen, _others_affected(selection, chosen)))
-    if not request.evict_only:
-        warnings += _not_refetched(chosen)
+    warnings = list(_warnings(chosen, _others_affected(selection, chosen), request))
     if commands and any(skip.verdict in SHOWN_WRONG for skip in skipped):
         warnings.append("Run the owner's commands only once the skipped faults are repaired too.")
     return Plan(
@@ -107,20 +105,18 @@ def _spare(row: Row, holder: Row) -> Spare | None:
         return None
     if row.expected not in (None, row.recorded) and not held.has(row.expected):
         return None
+    path, cell = holder.entry.path, holder.entry.cell
+    assert path is not None
+    address = address_of(path, cell) if cell else path
     # A file that lies under another entry's record was swapped, and only goes back to its place.
     if row.expected or not held.has(holder.recorded):
-        return Spare(_address(holder), held.size)
-    there = structs.replace(row.entry, path=holder.entry.path, cell=holder.entry.cell)
+        return Spare(address, held.size)
+    there = structs.replace(row.entry, path=path, cell=cell)
     try:
         doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Heartbeat()))
     except OSError:
         return None
-    return Spare(_address(holder), held.size, doubt.reason if doubt else "")
-
-
-def _address(row: Row) -> str:
-    assert row.entry.path is not None
-    return address_of(row.entry.path, row.entry.cell) if row.entry.cell else row.entry.path
+    return Spare(address, held.size, doubt.reason if doubt else "")
 
 
 def _others_affected(selection: Selection, chosen: Sequence[Chosen]) -> list[Row]:
@@ -133,7 +129,7 @@ def _others_affected(selection: Selection, chosen: Sequence[Chosen]) -> list[Row
     return list(selection.rows(sorted(numbers - {row.number for row, _ in chosen})))
 
 
-def _warnings(chosen: Sequence[Chosen], others: Sequence[Row]) -> Iterator[str]:
+def _warnings(chosen: Sequence[Chosen], others: Sequence[Row], request: Request) -> Iterator[str]:
     if alone := [row for row, action in chosen if action.only_copy]:
         yield (
             f"This evicts {count(len(alone), 'only copy')} ({_keys(alone)}). "
@@ -159,17 +155,14 @@ def _warnings(chosen: Sequence[Chosen], others: Sequence[Row]) -> Iterator[str]:
         yield "If the cache's owner is running, it may write old records back from memory."
     if any(action.remedy is Remedy.EVICT and not row.entry.path for row, action in chosen):
         yield "For an evicted record the owner will record whatever is there now, even if corrupt."
-
-
-def _not_refetched(chosen: Sequence[Chosen]) -> Iterator[str]:
-    """An origin that is down, or the wrong one, turns every refetch into an eviction."""
+    # An origin that is down, or the wrong one, turns every refetch into an eviction.
     failed = [
         (row, row.evidence.origin_obstacle.reason)
         for row, action in chosen
         if action.remedy is Remedy.EVICT and row.verdict in FAULTS
         if row.evidence and row.evidence.origin_obstacle
     ]
-    if failed:
+    if failed and not request.evict_only:
         names = _keys([row for row, _ in failed])
         yield f"The origin gave no replacement for {names}, so this evicts. {failed[0][1]}"
 

@@ -15,7 +15,7 @@ from inspector.model.step import SQLITE, Book, FileStep, PutBlob
 from inspector.model.text import byte_size
 from inspector.repair import quarantine
 from inspector.repair.bounds import Bounds, within_any
-from inspector.repair.errors import refusal
+from inspector.repair.errors import AS_OWNER, refusal
 from inspector.repair.execute.actions import CHUNK_ACTIONS
 from inspector.repair.execute.edit_text import busy_indexes, require_one_name
 from inspector.repair.history import next_run_id, require_finished, runs
@@ -57,17 +57,14 @@ def survey(plan: Plan, target: RepairTarget) -> Room:
     try:
         return _survey(plan, target, Bounds(target))
     except OSError as error:
-        raise refusal(
-            f"Cannot look at {error.filename or target.store}: {error.strerror}.",
-            "Run as the cache's owner, or with sudo.",
-        ) from None
+        where = error.filename or target.store
+        raise refusal(f"Cannot look at {where}: {error.strerror}.", AS_OWNER) from None
 
 
 def _survey(plan: Plan, target: RepairTarget, bounds: Bounds) -> Room:
     files, books = _targets(plan, bounds)
-    _require_writable(
-        target.state, "keep a journal", "Set CACHE_INSPECTOR_STATE to another folder."
-    )
+    hint = "Set CACHE_INSPECTOR_STATE to another folder."
+    _require_writable(target.state, "keep a journal", hint)
     parents = dict.fromkeys(os.path.dirname(path) for path in (*files, *books.values()))
     for parent in parents:
         hint = "Run as the cache's owner or with sudo, on a filesystem that is mounted read-write."
@@ -124,10 +121,7 @@ def _require_editable(books: dict[Book, str]) -> None:
             )
         writable = os.access(path, os.W_OK, effective_ids=True)
         if not (writable if book.format == SQLITE else os.geteuid() in (0, status.st_uid)):
-            raise refusal(
-                f"This user has no permission to rewrite {path}.",
-                "Run as the cache's owner, or with sudo.",
-            )
+            raise refusal(f"This user has no permission to rewrite {path}.", AS_OWNER)
         if book.format == SQLITE:
             try:
                 require_safe_to_write(path)
@@ -148,12 +142,11 @@ def _require_space(
 ) -> None:
     steps = [step for action in plan.actions for step in action.steps]
     edits = [step for step in steps if not isinstance(step, FileStep)]
-    sizes = {
-        book: os.path.getsize(books[book]) * math.ceil(number / CHUNK_ACTIONS)
+    rewritten = sum(
+        os.path.getsize(books[book]) * math.ceil(number / CHUNK_ACTIONS)
         for book, number in Counter(step.book for step in edits).items()
         if book.format != SQLITE and os.path.exists(books[book])
-    }
-    rewritten = sum(sizes.values())
+    )
     blobs = sum(step.size for step in edits if isinstance(step, PutBlob))
     old_rows = sum(
         action.quarantine_bytes * 4 // 3
@@ -166,12 +159,10 @@ def _require_space(
     if not same_mount(folder, changed):
         needs.append((folder, plan.quarantine_bytes - plan.index_bytes + rewritten))
         needs.append((changed, plan.download_bytes - blobs + rewritten))
-    by_device: Counter[int] = Counter()
-    for path, size in needs:
-        by_device[os.stat(nearest_folder(path)).st_dev] += size
-    for path, _ in needs:
-        existing = nearest_folder(path)
-        needed, free = by_device[os.stat(existing).st_dev], free_bytes(existing)
+    device = {path: os.stat(nearest_folder(path)).st_dev for path, _ in needs}
+    for path in device:
+        existing, free = nearest_folder(path), free_bytes(path)
+        needed = sum(size for other, size in needs if device[other] == device[path])
         if needed > free and os.statvfs(existing).f_blocks:  # some filesystems report no size
             raise refusal(
                 f"The repair needs {byte_size(needed)} of free space at {existing}, which has "

@@ -82,10 +82,13 @@ class Chooser:
         evidence = row.evidence or Evidence(0)
         self._origin, self._expected = evidence.origin, row.expected
         self._no_origin = evidence.origin_obstacle.reason if evidence.origin_obstacle else ""
-        self._replacement = replacement(Case(row.entry, evidence), row.unwindowed)
+        self._replacement = found = replacement(Case(row.entry, evidence), row.unwindowed)
         self._objection = "" if request.trust_origin else row.finding.objection
         self._holds_bytes = bool(row.entry.path) and not row.entry.traits & Trait.OBSERVED
         self._cached = evidence.cached if self._holds_bytes else None
+        self._refetches = bool(self._holds_bytes and found and not found.same_bytes(self._cached))
+        """The replacement is other bytes than the store holds."""
+        self._replacement_is_wanted = bool(found and found.has(row.expected or row.recorded))
 
     def choose(self) -> Action:
         verdict = self._row.unwindowed
@@ -112,7 +115,8 @@ class Chooser:
             )
         if verdict in ASKS and self._must_ask(verdict) and not self._request.names(verdict):
             raise self._question(verdict)
-        if verdict is Verdict.OK and self._outlives_its_origin:
+        outlives_origin = self._last_fault is Verdict.ORIGIN_CORRUPT and not self._origin
+        if verdict is Verdict.OK and outlives_origin and not self._request.names(self._row.verdict):
             raise RepairError(
                 "An earlier check found its origin corrupt, so it may be the last good copy. "
                 f"Check it against the origin; --verdict {self._row.verdict} evicts it unchecked."
@@ -125,25 +129,9 @@ class Chooser:
             return self._evict()
         return self._mend(verdict) or self._evict()
 
-    @property
-    def _outlives_its_origin(self) -> bool:
-        unsettled = self._last_fault is Verdict.ORIGIN_CORRUPT and not self._origin
-        return unsettled and not self._request.names(self._row.verdict)
-
-    @property
-    def _refetches(self) -> bool:
-        """Whether the replacement is other bytes than the store holds."""
-        found = self._replacement
-        return self._holds_bytes and found is not None and not found.same_bytes(self._cached)
-
-    @property
-    def _replacement_is_the_one_wanted(self) -> bool:
-        found = self._replacement
-        return found is not None and found.has(self._expected or self._recorded)
-
     def _must_ask(self, verdict: Verdict) -> bool:
         if verdict is Verdict.MISSING:
-            refetchable = self._refetches and self._replacement_is_the_one_wanted
+            refetchable = self._refetches and self._replacement_is_wanted
             return not (refetchable or self._entry.traits & Trait.ADDRESSED)
         return not (verdict is Verdict.MISMATCH and self._refetches and self._request.trust_origin)
 
@@ -184,7 +172,7 @@ class Chooser:
     def _mend(self, verdict: Verdict) -> Action | None:
         """Put the right bytes or the right hash in place, if they are known."""
         found = self._replacement
-        if verdict is Verdict.MISSING and not self._replacement_is_the_one_wanted:
+        if verdict is Verdict.MISSING and not self._replacement_is_wanted:
             found = found if self._request.names(verdict) else None
         if (spare := self._spare) and self._recorded and not (found and self._refetches):
             if spare.doubt and not self._request.trust_origin:

@@ -11,7 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import redirect_stderr
 from typing import TYPE_CHECKING
 
-from inspector.system.memory import calm_the_collector
+from inspector.system.resources import calm_the_collector
 from inspector.triage.job import Heartbeat, Job
 from inspector.triage.workers.batch import Done, Item, examine_batch
 

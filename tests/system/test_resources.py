@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from inspector.system.cpus import usable_cpus
+from inspector.system.resources import usable_cpus
 from tests.support.scenes import put
 
 

@@ -1,7 +1,9 @@
-"""Counts the processors that this process may really use."""
+"""Counts the processors that this process may really use, and tunes its garbage collector."""
 
 from __future__ import annotations
 
+import atexit
+import gc
 import math
 import os
 from collections.abc import Iterator
@@ -32,3 +34,9 @@ def _quotas(cgroups: str, membership: str) -> Iterator[float]:
             ).split()
             if len(words) == 2 and all(word.isdigit() and int(word) for word in words):
                 yield int(words[0]) / int(words[1])
+
+
+def calm_the_collector() -> None:
+    """A check makes millions of tuples and no cycles, so collecting often is wasted work."""
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)  # the last collections took a tenth of a short run
