@@ -128,8 +128,8 @@ class _Reversal:
         for move in filter(self._parts, needed):
             # The opposite move goes through the same slot, and takes none of our locks with it.
             back = replace(move, before=move.after, after=move.before, undoes=move.number, locks=())
-            parts, stamp = tuple(self._parts(move)), stamps[move.number]
-            reversals.append(replace(back, number=next(run.numbers), parts=parts, stamp=stamp))
+            own, stamp = tuple(self._parts(move)), stamps[move.number]
+            reversals.append(replace(back, number=next(run.numbers), parts=own, stamp=stamp))
         for move, failure in run.make(reversals).items():
             self._blame(move, failure)
 
