@@ -6,19 +6,21 @@ import hashlib
 import json
 import os
 import sqlite3
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-from inspector.probes.roundtrip.drivers import ProbeError
-from inspector.probes.roundtrip.program import run_program
+from inspector.probes.roundtrip.drivers import ProbeError, ProbeTimeoutError
 from inspector.system.sqlite.connect import retry
+from inspector.system.subprocesses import Child, describe_exit, last_line
 
 _Result = TypeVar("_Result")
 
 _BUSY_SECONDS = 5.0
+_MOST_OUTPUT = 32 << 20
 _SCHEMA = """CREATE TABLE IF NOT EXISTS recoveries (
     handle TEXT PRIMARY KEY, created_at TEXT NOT NULL, content_type TEXT NOT NULL,
     compressor TEXT NOT NULL, tokens_before INTEGER NOT NULL, tokens_after INTEGER NOT NULL,
@@ -89,9 +91,9 @@ class Engine:
     timeout: float
 
     def put(self, place: str, data: bytes) -> str | None:
-        output, last_line = self._run(place, ["compress"], data)
+        output, said = self._run(place, ["compress"], data)
         try:
-            report = json.loads(last_line)
+            report = json.loads(said)
             handle, error = report.get("recovery_handle"), report.get("error")
         except (ValueError, AttributeError, RecursionError):
             raise ProbeError("compress did not end with a JSON report on stderr") from None
@@ -109,6 +111,7 @@ class Engine:
         return self._run(place, ["retrieve", handle], b"")[0]
 
     def _run(self, place: str, words: list[str], data: bytes) -> tuple[bytes, str]:
+        """Return the engine's stdout, and the last line of its stderr."""
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         environment |= {
             "CAVEMAN_CCR_DB": place,
@@ -117,4 +120,32 @@ class Engine:
             "TMPDIR": self.home,
             "DO_NOT_TRACK": "1",
         }
-        return run_program([self.program, *words], data, environment, self.timeout)
+        verb, command = words[0], [self.program, *words]
+        try:
+            with tempfile.TemporaryFile(dir=self.home) as given:
+                given.write(data)
+                given.seek(0)
+                # The engine stays in the worker's group, so that killing the worker kills it too.
+                with Child(command, own_group=False, stdin=given, env=environment) as child:
+                    output, errors = _collect(child, verb, self.timeout)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise ProbeError(f"{verb} could not be run: {reason}") from None
+        said = last_line(errors)
+        if child.returncode:
+            quoted = f": {said[:200]}" if said else ""
+            raise ProbeError(f"{verb} {describe_exit(child.returncode)}{quoted}")
+        return output, said
+
+
+def _collect(child: Child, verb: str, timeout: float) -> tuple[bytes, bytes]:
+    output, errors = bytearray(), bytearray()
+    deadline = time.monotonic() + timeout
+    while child.open_pipes and (left := deadline - time.monotonic()) > 0:
+        for pipe, chunk in child.read(left).items():
+            (output if pipe is child.stdout else errors).extend(chunk)
+        if len(output) + len(errors) > _MOST_OUTPUT:
+            raise ProbeError(f"{verb} wrote without end")
+    if child.open_pipes or child.exit_code(max(deadline - time.monotonic(), 0.1)) is None:
+        raise ProbeTimeoutError(f"{verb} gave no answer in {timeout:g} seconds")
+    return bytes(output), bytes(errors)

@@ -66,7 +66,9 @@ def reasons(results: Results, real: RealStore, engine: EngineFacts | None) -> li
     if real.index_damage:
         found.append(Reason(Conclusion.STORE, real.index_damage))
     found += [*_races(stages), *_contents(stages, real)]
-    return found or list(_glitches(stages))
+    if not found and (failed := [trip for stage in stages for trip in stage.failed]):
+        return [Reason(Conclusion.TRANSIENT, f"With no pattern, {_describe(failed)}.")]
+    return found
 
 
 def untested(results: Results, real: RealStore, *, engine_left_out: bool) -> Iterator[str]:
@@ -75,19 +77,15 @@ def untested(results: Results, real: RealStore, *, engine_left_out: bool) -> Ite
     elif results.engine_stored_nothing:
         yield "The engine's storing and retrieving: it stored no probe, and gave no handle."
     else:
-        yield from _declined(results.engine_stages)
+        trips = [trip for stage in results.engine_stages for trip in stage.trips]
+        stored = {trip.kind for trip in trips if trip.stored}
+        if kinds := dict.fromkeys(trip.kind for trip in trips if trip.kind not in stored):
+            yield f"The kinds of probe that the engine never stored: {', '.join(kinds)}."
+        if idle := [stage for stage in results.engine_stages if not stage.stored]:
+            yield f"{count(len(idle), 'stage')} in which the engine stored no probe."
     if real.unverifiable:
         yield f"{count(real.unverifiable, 'entry')} of the store that could not be checked."
     yield from results.untested
-
-
-def _declined(stages: Sequence[Stage]) -> Iterator[str]:
-    trips = [trip for stage in stages for trip in stage.trips]
-    stored = {trip.kind for trip in trips if trip.stored}
-    if kinds := dict.fromkeys(trip.kind for trip in trips if trip.kind not in stored):
-        yield f"The kinds of probe that the engine never stored: {', '.join(kinds)}."
-    if idle := [stage for stage in stages if not stage.stored]:
-        yield f"{count(len(idle), 'stage')} in which the engine stored no probe."
 
 
 def _fails_by_itself(stages: Sequence[Stage]) -> list[Trip]:
@@ -126,11 +124,6 @@ def _contents(stages: Sequence[Stage], real: RealStore) -> Iterator[Reason]:
             f"A check finds a fault in {others:,} of the store's {count(real.entries, 'entry')}."
         )
         yield Reason(Conclusion.STORE, proof)
-
-
-def _glitches(stages: Sequence[Stage]) -> Iterator[Reason]:
-    if failed := [trip for stage in stages for trip in stage.failed]:
-        yield Reason(Conclusion.TRANSIENT, f"With no pattern, {_describe(failed)}.")
 
 
 def _real_failures(stages: Sequence[Stage]) -> list[Trip]:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import errno
-import os
 import tempfile
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from inspector.model.errors import UsageError
 from inspector.model.text import byte_size
-from inspector.probes.roundtrip.databases import copy_database, database_size
 from inspector.probes.roundtrip.drivers import Driver, PlainFiles
 from inspector.probes.roundtrip.kinds import ProbedKind
 from inspector.probes.roundtrip.payloads import LARGE, SMALL, Probe
-from inspector.probes.roundtrip.process_pool import run_together
-from inspector.probes.roundtrip.scratch import scratch_near
-from inspector.probes.roundtrip.worker import Task, Trip
+from inspector.probes.roundtrip.scratch import copy_database, database_size, scratch_near
+from inspector.probes.roundtrip.worker import Task, Trip, run_together
 from inspector.system.mounts import free_bytes
 
 _ROOM_FOR_SMALL, _ROOM_FOR_LARGE = 4 << 20, 64 << 20
@@ -146,29 +143,21 @@ class _Experiment:
         return None
 
     def _stage(self, through: Through, shared: str | None, processes: int) -> Stage:
-        probes = self._probes(processes)
+        probes: tuple[Probe, ...] = SMALL
+        if self._room >= _ROOM_FOR_LARGE:
+            probes += LARGE if processes == 1 else LARGE[:1]
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
-            tasks = [self._task(through, shared, folder, probes) for _ in range(processes)]
+            if through is Through.FILES:
+                tasks = [Task(PlainFiles(), folder, probes)]
+            else:
+                places = [shared or self._new_place(folder) for _ in range(processes)]
+                tasks = [Task(self._drivers[through], place, probes) for place in places]
             # Each probe is a put and a get, tried twice.
             timeout = max(self._method.timeout * 4 * len(probes), _SHORTEST_TIMEOUT)
             trips = run_together(tasks, folder, timeout)
         stage = Stage(through, shared is not None, processes, tuple(trips))
         self._results.stages.append(stage)
         return stage
-
-    def _probes(self, processes: int) -> tuple[Probe, ...]:
-        if self._room < _ROOM_FOR_LARGE:
-            return SMALL
-        return SMALL + (LARGE if processes == 1 else LARGE[:1])
-
-    def _task(
-        self, through: Through, shared: str | None, folder: str, probes: tuple[Probe, ...]
-    ) -> Task:
-        seed = os.urandom(6).hex()
-        if through is Through.FILES:
-            return Task(PlainFiles(), folder, probes, seed)
-        place = shared or self._new_place(folder)
-        return Task(self._drivers[through], place, probes, seed)
 
     def _new_place(self, parent: str) -> str:
         return self._kind.place_in(tempfile.mkdtemp(dir=parent))

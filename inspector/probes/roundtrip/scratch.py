@@ -1,25 +1,28 @@
-"""Makes a private folder on a store's filesystem, and removes it, since it holds secrets."""
+"""Makes a private folder on a store's filesystem, and copies the store's database into it."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import signal
+import sqlite3
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from inspector.system.locks import try_flock
+from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.state import state_root
 
 PREFIX = "cache-inspector-roundtrip-"
 
 _SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGINT)
 _SURELY_LOCKED_AFTER = 60.0
+_ENDINGS = ("", "-wal")
 
 
 class Scratch(NamedTuple):
@@ -30,8 +33,13 @@ class Scratch(NamedTuple):
 
 @contextmanager
 def scratch_near(store: str) -> Iterator[Scratch]:
-    """The folder lies outside the store, unless nothing else on its filesystem is writable."""
-    with _signals_unwind(), ExitStack() as stack:
+    """Make the folder, and be sure to remove it, since it holds secrets.
+
+    It lies outside the store, unless nothing else on its filesystem is writable.
+    """
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            _unwind_on_signals(stack)
         scratch = _create(os.path.realpath(store))
         stack.callback(shutil.rmtree, scratch.folder, ignore_errors=True)
         descriptor = os.open(scratch.folder, os.O_RDONLY)
@@ -70,24 +78,39 @@ def _remove_abandoned(ours: str) -> None:
                 shutil.rmtree(folder)
 
 
-@contextmanager
-def _signals_unwind() -> Iterator[None]:
+def _unwind_on_signals(stack: ExitStack) -> None:
     """Turn the first fatal signal into an exit that cleans up, and let no second one stop that."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = {number: signal.getsignal(number) for number in _SIGNALS}
-    before = {n: handler for n, handler in before.items() if handler not in (None, signal.SIG_IGN)}
+    fatal = [each for each in _SIGNALS if signal.getsignal(each) not in (None, signal.SIG_IGN)]
 
     def unwind(number: int, _: object) -> None:
-        for each in before:
+        for each in fatal:
             signal.signal(each, signal.SIG_IGN)
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
+    for each in fatal:
+        stack.callback(signal.signal, each, signal.getsignal(each))
+        signal.signal(each, unwind)
+
+
+def database_size(path: str) -> int:
+    files = (os.path.realpath(path) + ending for ending in _ENDINGS)
+    return sum(map(os.path.getsize, filter(os.path.exists, files)))
+
+
+def copy_database(path: str, copy: str) -> None:
+    """Copy it page by page, so that a bad page stays bad. Raises `OSError`."""
+
+    def back_up(source: sqlite3.Connection) -> None:
+        with closing(sqlite3.connect(copy)) as target:
+            target.execute("PRAGMA synchronous = OFF")
+            source.backup(target)
+
     try:
-        for number in before:
-            signal.signal(number, unwind)
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        with closing(DatabaseReader(path)) as reader:
+            reader.read(back_up)
+    except sqlite3.Error as error:
+        if not is_damage(error):
+            raise OSError(f"SQLite says: {error}") from error
+        for ending in _ENDINGS:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(os.path.realpath(path) + ending, copy + ending)
