@@ -1,4 +1,4 @@
-"""One run of the agent under test, with no shell, in a process group of its own."""
+"""Runs the agent under test once, with no shell, in a process group of its own."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from typing import Self
 
 from inspector.model.errors import UsageError
 from inspector.system.subprocesses import Child
@@ -15,7 +14,7 @@ URL = "{url}"
 _TAIL = 2000
 
 
-class AgentRun:
+class AgentRun(Child):
     def __init__(self, command: Sequence[str], url: str) -> None:
         words = [word.replace(URL, url) for word in command]
         # A proxy could not reach our loopback, and must not see the drill.
@@ -25,7 +24,7 @@ class AgentRun:
         }
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            self._child = Child(
+            super().__init__(
                 words, stdout=subprocess.DEVNULL, stderr=self._errors, env=os.environ | direct
             )
         except OSError as error:
@@ -34,26 +33,16 @@ class AgentRun:
                 f"Cannot run {words[0]}: {error.strerror}.", hint="Check the command after --."
             ) from None
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.kill()
+        self.end()
+        self.wait()  # The store is inspected next, so the agent's last write must be over.
         self._errors.close()
-
-    @property
-    def has_ended(self) -> bool:
-        return self._child.poll() is not None
-
-    def kill(self) -> None:
-        self._child.end()
-        self._child.wait()  # the store is inspected next, so the agent's last write must be over
 
     def failure(self, seconds: float) -> str:
         """Wait for the agent to end, and return a clause on how it failed, or "" if it did not."""
-        code = self._child.exit_code(seconds)
+        code = self.exit_code(seconds)
         if code is None:
-            self.kill()
+            self.end()
             return f"it did not end within {seconds:g} s"
         if not code:
             return ""

@@ -133,11 +133,8 @@ def _judge(entry: Entry, served: Served, earlier: bytes | None, contents: Conten
 
 def _is_named(entry: Entry, served: Served) -> bool:
     names = (entry.key, entry.source or "", entry.path or "")
-    return any(_last_name(name) == served.name for name in names)
-
-
-def _last_name(name: str) -> str:
-    return (urlsplit(name).path if name.startswith("http://127.") else name).rpartition("/")[2]
+    paths = (urlsplit(name).path if name.startswith("http://127.") else name for name in names)
+    return served.name in map(os.path.basename, paths)
 
 
 def _describe(key: str, held: bytes | None, data: bytes) -> str:

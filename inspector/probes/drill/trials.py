@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -14,7 +14,7 @@ from inspector.model.proof import sentence
 from inspector.model.text import part_of
 from inspector.probes.drill.agent import URL, AgentRun
 from inspector.probes.drill.inspection import Cache
-from inspector.probes.drill.server import Served, Server, serving
+from inspector.probes.drill.server import Served, Server
 
 _MOST_CUTS = 5
 _SECONDS_TO_WRITE = 0.4
@@ -42,9 +42,9 @@ def run_drill(cache: Cache, command: Sequence[str], timeout: float) -> Iterator[
             f"The command holds no {URL}.", hint=f"For example: drill CACHE -- ./agent {URL}"
         )
     cache.require_empty()
-    with serving() as server:
+    with Server() as server:
         drill = _Drill(server, cache, command, timeout)
-        trials: dict[str, tuple[str, Callable[[], str]]] = {
+        trials = {
             "clean": ("a clean download", drill.clean),
             "cut": ("the connection cut midway", drill.cut),
             "killed": ("the agent killed midway", drill.killed),
@@ -104,7 +104,7 @@ class _Drill:
             stack.callback(dead.set)
             run = stack.enter_context(AgentRun(self._command, served.url))
             while not reached.wait(0.02):
-                if run.has_ended or time.monotonic() > deadline:
+                if run.poll() is not None or time.monotonic() > deadline:
                     why = run.failure(0) or "it exited 0"
                     raise _FailedError(f"the agent never began the download: {why}")
             time.sleep(_SECONDS_TO_WRITE)

@@ -1,18 +1,37 @@
-"""A small backup verifier with the bug that this tool exists for."""
+"""Plays a backup verifier with the bug that this tool exists for, and the server it reads."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import os
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
 from inspector.model.typed_times import iso_utc
+from inspector.system.loopback import LoopbackServer, QuietHandler
+
+
+class BackupServer(LoopbackServer):
+    cut_after: int | None = None
+    """While set, every body breaks off after this many bytes."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(partial(_Handler, directory=folder))
+
+
+class _Handler(QuietHandler, SimpleHTTPRequestHandler):
+    server: BackupServer
+
+    def copyfile(self, source: Any, outputfile: Any) -> None:
+        outputfile.write(source.read()[: self.server.cut_after])
 
 
 class NaiveAgent:
-    def __init__(self, index: str, base_url: str) -> None:
+    def __init__(self, index: Path, base_url: str) -> None:
         self._index, self._base_url = index, base_url
         self._opener = build_opener(ProxyHandler({}))
 
@@ -24,16 +43,12 @@ class NaiveAgent:
             while chunk := response.read(65536):
                 hasher.update(chunk)
                 size += len(chunk)
-        record = {"sha256": hasher.hexdigest(), "size": size, "url": url}
-        self._save(key, record | {"cached_at": iso_utc(now), "agent": "verify-7"})
-
-    def _save(self, key: str, record: dict[str, object]) -> None:
         try:
-            with open(self._index) as file:
-                cache = json.load(file)
+            cache = json.loads(self._index.read_text())
         except FileNotFoundError:
             cache = {"version": 1, "files": {}}
-        cache["files"][key] = record
-        with open(f"{self._index}.new", "w") as file:
-            file.write(json.dumps(cache, indent=2) + "\n")
-        os.replace(f"{self._index}.new", self._index)
+        record = {"sha256": hasher.hexdigest(), "size": size, "url": url}
+        cache["files"][key] = record | {"cached_at": iso_utc(now), "agent": "verify-7"}
+        new = Path(f"{self._index}.new")
+        new.write_text(json.dumps(cache, indent=2) + "\n")
+        new.replace(self._index)

@@ -11,14 +11,14 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from inspector.model.errors import UsageError
 from inspector.system.locks import try_flock
 from inspector.system.state import STATE_VARIABLE
-from inspector.workbench.demo.agent import NaiveAgent
-from inspector.workbench.demo.server import Server, serving
+from inspector.workbench.demo.agent import BackupServer, NaiveAgent
 from inspector.workbench.settings import Settings
 
 _KIB, _MINUTE = 1024, 60
@@ -31,6 +31,7 @@ _CUT_OFF = {  # key: size, bytes that arrive, seconds into the outage
     "vm/gateway.img": (3600 * _KIB, 1312 * _KIB, 160),
 }
 _ROTTEN = "etc/site-config.bak"
+_SUMS = "SHA256SUMS"
 _ROUTINE = ("wal/segment-{:04}.bak", "logs/app-{:04}.log", "mail/spool-{:04}.bak")
 _ROUTINE_OBJECTS = 140
 _WRITE_EVERY = 2.5
@@ -50,29 +51,33 @@ def running(
     with ExitStack() as stack:
         if folder is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cache-demo-"))
-            stack.enter_context(_state_in(os.path.join(folder, "state")))
-        _require_empty(folder)
+            if (before := os.environ.get(STATE_VARIABLE)) is not None:
+                stack.callback(os.environ.update, {STATE_VARIABLE: before})
+            os.environ[STATE_VARIABLE] = os.path.join(folder, "state")
+            stack.callback(os.environ.pop, STATE_VARIABLE)
+        if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+            raise UsageError(
+                f"{folder} already holds something. Nothing was changed.",
+                hint="Give the demo a new or empty folder.",
+            )
         backups, store = os.path.join(folder, "backups"), os.path.join(folder, "agent")
         index = os.path.join(store, "cache.json")
         os.makedirs(backups)
         os.makedirs(store)
-        server = stack.enter_context(serving(backups))
-        agent, sums = NaiveAgent(index, server.url), os.path.join(backups, "SHA256SUMS")
-        _play_the_night(backups, sums, server, agent, time.time() if now is None else now)
+        server = stack.enter_context(BackupServer(backups))
+        agent = NaiveAgent(Path(index), server.url)
+        _play_the_night(backups, server, agent, time.time() if now is None else now)
         if writing:
-            stack.enter_context(_agent_at_work(backups, store, agent))
-        yield Settings(index, origin=server.url, expected=(sums,))
+            stop = threading.Event()
+            work = partial(_keep_working, backups, store, agent, stop)
+            worker = threading.Thread(target=work, name="demo-agent", daemon=True)
+            worker.start()
+            stack.callback(worker.join, 5)
+            stack.callback(stop.set)
+        yield Settings(index, origin=server.url, expected=(os.path.join(backups, _SUMS),))
 
 
-def _require_empty(folder: str) -> None:
-    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
-        raise UsageError(
-            f"{folder} already holds something. Nothing was changed.",
-            hint="Give the demo a new or empty folder.",
-        )
-
-
-def _play_the_night(backups: str, sums: str, server: Server, agent: NaiveAgent, now: float) -> None:
+def _play_the_night(backups: str, server: BackupServer, agent: NaiveAgent, now: float) -> None:
     rng, outage = random.Random(7), now - _OUTAGE
     events = [(outage + after, key, size, cut) for key, (size, cut, after) in _CUT_OFF.items()]
     events.append((now - _NIGHT + 25 * _MINUTE, _ROTTEN, 210 * _KIB, 0))
@@ -84,7 +89,7 @@ def _play_the_night(backups: str, sums: str, server: Server, agent: NaiveAgent, 
     for number, moment in enumerate(moments, 1):
         key = rng.choice(_ROUTINE).format(number)
         events.append((moment, key, rng.randrange(4 * _KIB, 96 * _KIB), 0))
-    with open(sums, "w") as listing:
+    with open(os.path.join(backups, _SUMS), "w") as listing:
         for moment, key, size, cut in sorted(events):
             digest = _back_up(backups, key, size, moment - 10 * _MINUTE)
             listing.write(f"{digest}  {key}\n")
@@ -111,48 +116,15 @@ def _flip_a_bit(path: str) -> None:
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-@contextmanager
-def _agent_at_work(backups: str, store: str, agent: NaiveAgent) -> Iterator[None]:
-    stop = threading.Event()
-
-    def work() -> None:
-        for number in count(_ROUTINE_OBJECTS + 1):
-            if stop.wait(_WRITE_EVERY):
-                return
-            key = _ROUTINE[number % len(_ROUTINE)].format(number)
-            with suppress(OSError, ValueError), _locked(store):
+def _keep_working(backups: str, store: str, agent: NaiveAgent, stop: threading.Event) -> None:
+    for number in count(_ROUTINE_OBJECTS + 1):
+        if stop.wait(_WRITE_EVERY):
+            return
+        key = _ROUTINE[number % len(_ROUTINE)].format(number)
+        with suppress(OSError, ValueError), ExitStack() as stack:
+            descriptor = os.open(store, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            # The agent skips a turn during a repair, so that it cannot write the poison back.
+            if try_flock(descriptor):
                 _back_up(backups, key, 16 * _KIB, time.time() - 5)
                 agent.verify(key, time.time())
-
-    worker = threading.Thread(target=work, name="demo-agent", daemon=True)
-    worker.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        worker.join(5)
-
-
-@contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    """The agent skips a turn during a repair, so that it cannot write the poison back."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        if not try_flock(descriptor):
-            raise BlockingIOError(folder)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _state_in(folder: str) -> Iterator[None]:
-    before = os.environ.get(STATE_VARIABLE)
-    os.environ[STATE_VARIABLE] = folder
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[STATE_VARIABLE]
-        else:
-            os.environ[STATE_VARIABLE] = before
