@@ -36,12 +36,7 @@ def _folder(spec: str) -> Origin:
 
 def _imported_on_use(module: str, name: str) -> Callable[..., Origin]:
     """Stand in for an origin's class, since httpx and boto3 are slow to import."""
-
-    def make(spec: str | None = None) -> Origin:
-        origin: Origin = getattr(import_module(module), name)(spec)
-        return origin
-
-    return make
+    return lambda spec=None: getattr(import_module(module), name)(spec)
 
 
 _http = _imported_on_use("inspector.origins.http.origin", "HttpOrigin")
@@ -91,14 +86,6 @@ def origin_for_source(source: str) -> Origin | None:
 def origin_for_record(source: str) -> Origin | None:
     """Do as `origin_for_source`, but let no record choose a server that gets our credentials."""
     return origin_for_source(source) if source.startswith("/") or scheme_of(source) else None
-
-
-def close_origins() -> None:
-    with _lock:
-        origins = list(_origins.values())
-        _origins.clear()
-    for origin in origins:
-        origin.close()
 
 
 def _shared(key: tuple[str, str], make: Callable[[], Origin]) -> Origin:

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from urllib.parse import quote
 
 import httpx
 
 from inspector.model.errors import UsageError
-from inspector.origins.base import (
-    ObjectAbsentError,
-    ObjectInfo,
-    OriginError,
-    OriginUnreachableError,
-    Transfer,
-)
+from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
+from inspector.origins.http.client import parse_url
+from inspector.origins.http.failures import host_of
 from inspector.origins.http.origin import HttpOrigin
-from inspector.origins.http.urls import host_of, parse_url
 
 _PREFIX = "rest:"
 _KINDS = "data|index|snapshots|keys|locks"
@@ -37,7 +30,7 @@ class RestOrigin(HttpOrigin):
                 hint="Write it as restic does: rest:https://host:8000/repository/.",
             )
         super().__init__(None)
-        self._existing_repositories: set[str] = set()
+        self._repositories: set[str] = set()  # These are known to exist.
 
     def locate(self, name: str, source: str | None) -> str | None:
         if self._repository is None:
@@ -47,36 +40,20 @@ class RestOrigin(HttpOrigin):
         path = f"{found[1]}/{found[2]}" if found[1] else "config"
         return f"{_PREFIX}{self._repository}/{path}"
 
-    def stat(self, address: str) -> ObjectInfo:
-        with self._in_a_repository(address):
-            return super().stat(address)
-
-    @contextmanager
-    def open(self, address: str) -> Iterator[Transfer]:
-        with self._in_a_repository(address), super().open(address) as transfer:
-            yield transfer
-
-    @contextmanager
-    def _in_a_repository(self, address: str) -> Iterator[None]:
+    def _refusal(self, address: str, response: httpx.Response) -> OriginError:
         """A wrong path answers 404 for everything, which must not be taken for lost objects."""
-        try:
-            yield
-        except ObjectAbsentError:
-            found = _ADDRESS.fullmatch(address)
-            if found and found[1] not in self._existing_repositories:
-                self._require_config(f"{_PREFIX}{found[1]}/config")
-                self._existing_repositories.add(found[1])
-            raise
-
-    def _require_config(self, address: str) -> None:
-        try:
-            super().stat(address)
-        except ObjectAbsentError:
-            host = host_of(self._url_of(address))
-            raise OriginUnreachableError(
-                f"The server {host} has no restic repository at that path.",
-                hint="Give the same URL as to restic's --repo.",
-            ) from None
+        error, found = super()._refusal(address, response), _ADDRESS.fullmatch(address)
+        if isinstance(error, ObjectAbsentError) and found and found[1] not in self._repositories:
+            config = f"{_PREFIX}{found[1]}/config"
+            if address == config:
+                host = host_of(self._url_of(address))
+                return OriginUnreachableError(
+                    f"The server {host} has no restic repository at that path.",
+                    hint="Give the same URL as to restic's --repo.",
+                )
+            self.stat(config)
+            self._repositories.add(found[1])
+        return error
 
     def _url_of(self, address: str) -> httpx.URL:
         """Return the HTTP URL, with the login that restic would take from the environment."""

@@ -1,8 +1,8 @@
 import pytest
 
-from inspector.origins.registry import close_origins
 from tests.cache.writers import DATA, Writer
 from tests.support.http_origin import ScriptedOrigin
+from tests.support.origins import close_origins
 
 
 @pytest.fixture

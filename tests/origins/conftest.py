@@ -3,8 +3,8 @@ import os
 import pytest
 
 from inspector.origins import retry
-from inspector.origins.registry import close_origins
 from tests.support.http_origin import ScriptedOrigin
+from tests.support.origins import close_origins
 
 
 @pytest.fixture(autouse=True)

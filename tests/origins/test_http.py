@@ -16,10 +16,11 @@ from inspector.model.errors import UsageError
 from inspector.origins import breaker, retry
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
 from inspector.origins.http import settings
-from inspector.origins.http.urls import may_share_credentials, parse_url
-from inspector.origins.registry import close_origins, open_origin, origin_for_source
+from inspector.origins.http.client import may_share_credentials, parse_url
+from inspector.origins.registry import open_origin, origin_for_source
 from inspector.origins.retry import with_retries
 from tests.support.http_origin import Reply, ScriptedOrigin
+from tests.support.origins import close_origins
 
 DATA = random.Random(1).randbytes(150_000)
 PACKED = gzip.compress(DATA)

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from inspector.model.errors import UsageError
-from inspector.origins.registry import close_origins, open_origin, origin_for_source
+from inspector.origins.registry import open_origin, origin_for_source
+from tests.support.origins import close_origins
 
 
 def test_an_origin_is_shared_until_closed_and_asks_nothing(server, tmp_path):

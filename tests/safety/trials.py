@@ -8,12 +8,12 @@ import os
 import shutil
 from pathlib import Path
 
-from inspector.origins.registry import close_origins
 from tests.cache.writers import DATA, OTHER, files, hash_of, held, sql
 from tests.safety.processes import run
 from tests.safety.scene import temporary_files
 from tests.safety.test_crash_matrix import CASES, COMMANDS, Trial
 from tests.support.http_origin import ScriptedOrigin
+from tests.support.origins import close_origins
 
 CELLS = [
     *((command, case) for command in COMMANDS for case in CASES),

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from inspector.cli import main
-from inspector.origins.registry import close_origins
+from tests.support.origins import close_origins
 
 PROGRAM = [sys.executable, "-m", "inspector"]
 _TOOLS = Path(__file__).parents[2] / ".tools"

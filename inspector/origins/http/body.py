@@ -11,8 +11,8 @@ import httpx
 
 from inspector.model.digest import Digest, parse_digest
 from inspector.origins.base import ObjectInfo, OriginError, Transfer
-from inspector.origins.downloads import whole_body
 from inspector.origins.http import failures
+from inspector.origins.retry import whole_body
 
 _CHUNK = 1 << 20
 _PEEK = 4096

@@ -5,7 +5,6 @@ It uses httpx's transports and not its client, which logs whole URLs and keeps c
 
 from __future__ import annotations
 
-import base64
 import ssl
 import threading
 from contextlib import closing, suppress
@@ -16,7 +15,7 @@ import httpx
 from inspector.origins.base import OriginError, OriginUnreachableError
 from inspector.origins.breaker import Breaker
 from inspector.origins.http import failures, settings
-from inspector.origins.http.urls import host_of, may_share_credentials, parse_url
+from inspector.origins.http.failures import host_of
 from inspector.system.timeouts import timeout
 
 MOST_REDIRECTS = 10
@@ -63,11 +62,9 @@ class HttpClient:
             self._routes.clear()
 
     def _send(self, method: str, url: httpx.URL, login: tuple[str, str] | None) -> httpx.Response:
-        headers = dict(_HEADERS)
+        request = httpx.Request(method, url, headers=_HEADERS, extensions=self._extensions)
         if login:
-            token = base64.b64encode(":".join(login).encode()).decode()
-            headers["Authorization"] = f"Basic {token}"
-        request = httpx.Request(method, url, headers=headers, extensions=self._extensions)
+            request = next(httpx.BasicAuth(*login).auth_flow(request))
         transport, breaker, proxied = self._route(url)
         with breaker.request():
             try:
@@ -94,6 +91,27 @@ class HttpClient:
                 transport = self._transports[url.scheme, proxy]
                 self._routes[key] = _Route(transport, Breaker(host_of(url)), proxy is not None)
             return self._routes[key]
+
+
+def parse_url(text: str) -> httpx.URL | None:
+    """Return `text` as an HTTP URL that can be requested, if it is one."""
+    try:
+        url = httpx.URL(text)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536
+        url.raw_host.decode().encode("idna")  # The socket module will do this too.
+    except (httpx.InvalidURL, ValueError):
+        return None
+    # httpx escapes what no host name may hold, rather than refuse it.
+    return url if usable and (":" in url.host or "%" not in url.host) else None
+
+
+def same_host(first: httpx.URL, second: httpx.URL) -> bool:
+    """A scheme's default port counts as none, so http://host and https://host are one host."""
+    return (first.raw_host, first.port) == (second.raw_host, second.port)
+
+
+def may_share_credentials(given_for: httpx.URL, other: httpx.URL) -> bool:
+    return same_host(given_for, other) and (given_for.scheme, other.scheme) != ("https", "http")
 
 
 def discard(response: httpx.Response) -> None:

@@ -7,16 +7,19 @@ import ssl
 import time
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from http import HTTPStatus
+from http.client import responses
 
 import httpx
 
 from inspector.origins.base import ObjectAbsentError, OriginError, OriginUnreachableError
-from inspector.origins.http.urls import host_of
 from inspector.system.timeouts import WAIT_LONGER
 
 _TRANSIENT = frozenset({408, 425, 429, *range(500, 600)}) - {501, 505}
 _PROXY_HINT = "Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY."
+
+
+def host_of(url: httpx.URL) -> str:
+    return url.netloc.decode()
 
 
 def http_date(text: str | None) -> float | None:
@@ -30,10 +33,7 @@ def http_date(text: str | None) -> float | None:
 def refusal(response: httpx.Response) -> OriginError:
     """Return the error for any answer but 200."""
     code, host = response.status_code, host_of(response.url)
-    try:
-        status = f"{code} {HTTPStatus(code).phrase}"
-    except ValueError:
-        status = str(code)
+    status = f"{code} {responses.get(code, '')}".strip()
     if code in (404, 410):
         return ObjectAbsentError(f"The origin {host} has no such object ({status}).")
     message = f"The origin {host} answered {status}."

@@ -12,15 +12,19 @@ import httpx
 from inspector.model.errors import UsageError
 from inspector.origins.base import ObjectInfo, Origin, OriginError, Transfer
 from inspector.origins.http import body, failures
-from inspector.origins.http.client import HttpClient, discard
-from inspector.origins.http.urls import parse_url, same_host
+from inspector.origins.http.client import HttpClient, discard, parse_url, same_host
 from inspector.origins.key_paths import names_below, scheme_of, segments
 
 
 class HttpOrigin(Origin):
     def __init__(self, base: str | None) -> None:
         """With no `base`, it reads whichever URL a record names."""
-        self._base = None if base is None else _require_url(base)
+        self._base = None if base is None else parse_url(base.strip())
+        if base is not None and self._base is None:
+            raise UsageError(
+                "The origin is not a valid HTTP URL.",
+                hint="Write it as https://host/path/, with any / ? # or @ in a password %-escaped.",
+            )
         self._client = HttpClient()
 
     def locate(self, name: str, source: str | None) -> str | None:
@@ -47,7 +51,7 @@ class HttpOrigin(Origin):
             response = self._client.request("GET", url)
             response.close()
         if response.status_code != 200:
-            raise failures.refusal(response)
+            raise self._refusal(address, response)
         return body.describe(response)
 
     @contextmanager
@@ -56,26 +60,19 @@ class HttpOrigin(Origin):
         with closing(self._client.request("GET", url)) as response:
             if response.status_code != 200:
                 discard(response)
-                raise failures.refusal(response)
+                raise self._refusal(address, response)
             yield body.transfer_of(response, url)
 
     def close(self) -> None:
         self._client.close()
 
+    def _refusal(self, address: str, response: httpx.Response) -> OriginError:
+        return failures.refusal(response)
+
     def _url_of(self, address: str) -> httpx.URL:
         if url := parse_url(address):
             return url
         raise OriginError("The object's address is not a valid HTTP URL.")
-
-
-def _require_url(text: str) -> httpx.URL:
-    url = parse_url(text.strip())
-    if url is None:
-        raise UsageError(
-            "The origin is not a valid HTTP URL.",
-            hint="Write it as https://host/path/, with any / ? # or @ in a password %-escaped.",
-        )
-    return url
 
 
 def _url_in(text: str | None) -> httpx.URL | None:

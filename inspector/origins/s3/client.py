@@ -24,8 +24,7 @@ from inspector.origins.base import (
     OriginUnreachableError,
 )
 from inspector.origins.breaker import Breaker
-from inspector.origins.downloads import whole_body
-from inspector.origins.retry import with_retries
+from inspector.origins.retry import whole_body, with_retries
 from inspector.origins.s3 import failures
 from inspector.origins.s3.hashes import describe
 from inspector.origins.s3.locations import Place
