@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inspector.model.digest import Digest
 from inspector.model.entry import Entry
 from inspector.model.evidence import Evidence, Reading
 from inspector.model.text import byte_size, part_of
@@ -17,7 +16,8 @@ _JITTER = 0.01
 def flaw_in_bytes(entry: Entry, evidence: Evidence, held: Reading) -> tuple[Cause | None, str]:
     """Say how the bytes in `held` fall short of the right ones, as a cause and a clause."""
     origin = evidence.origin if held is evidence.cached else None
-    compared = origin is not None and origin.has(evidence.record_of(entry) or _first(origin))
+    recorded = evidence.record_of(entry)
+    compared = origin and (origin.has(recorded) if recorded else origin.digests)
     right_size = origin.size if origin and compared else entry.size
     cause = evidence.difference if compared else None
     if not held.size:
@@ -41,10 +41,6 @@ def flaw_in_bytes(entry: Entry, evidence: Evidence, held: Reading) -> tuple[Caus
     if right_size is not None and held.size > right_size:
         return None, f"it has {byte_size(held.size)}, and the record says {byte_size(right_size)}"
     return None, DIFFERS
-
-
-def _first(reading: Reading) -> Digest | None:
-    return reading.digests[0] if reading.digests else None
 
 
 def prefix_proof(reading: Reading) -> FormatCheck | None:

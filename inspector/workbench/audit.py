@@ -74,11 +74,11 @@ def blind_spots(bench: Workbench) -> list[str]:
 def lines_of(finding: Finding) -> list[str]:
     more = f" and {finding.entries - _SHOWN:,} more" if finding.entries > _SHOWN else ""
     named = [f"Entries: {', '.join(finding.keys[:_SHOWN])}{more}"] if finding.keys else []
-    return [mask_urls(line) for line in (finding.proof, *named, f"Fix: {finding.fix}")]
+    return [mask_urls(line) for line in (finding.proof, *named, f"Fix: {finding.habit.fix}")]
 
 
 def title_of(finding: Finding) -> str:
-    return f"X {finding.title}" if finding.harmed else f"~ {finding.title} (a risk)"
+    return f"X {finding.habit.title}" if finding.harmed else f"~ {finding.habit.title} (a risk)"
 
 
 def audit_lines(bench: Workbench) -> list[tuple[str, list[str]]]:
@@ -93,10 +93,10 @@ def audit_lines(bench: Workbench) -> list[tuple[str, list[str]]]:
 def finding_record(finding: Finding) -> json_output.Record:
     return {
         "finding": finding.habit.slug,
-        "title": finding.title,
+        "title": finding.habit.title,
         "harmed": finding.harmed,
         "proof": json_output.text(finding.proof),
         "count": finding.entries,
         "entries": list(map(json_output.text, finding.keys)),
-        "fix": finding.fix,
+        "fix": finding.habit.fix,
     }

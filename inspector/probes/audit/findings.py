@@ -76,14 +76,6 @@ class Finding:
     """These are the keys of at most `KEPT` of its entries."""
     entries: int = 0
 
-    @property
-    def title(self) -> str:
-        return self.habit.title
-
-    @property
-    def fix(self) -> str:
-        return self.habit.fix
-
 
 _RISKS = {
     Habit.UNPINNED: "an object that changes under its name is still answered by the old record.",

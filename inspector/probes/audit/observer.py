@@ -57,7 +57,7 @@ class WriterObserver:
         self._status: os.stat_result | None = None
         self._stamp = self._index_stamp()
         self._hold_index()
-        self._known = {entry.id: _hash_and_size(entry) for entry in store.entries()}
+        self._known = {entry.id: (entry.recorded, entry.size) for entry in store.entries()}
 
     def close(self) -> None:
         if self._old_index is not None:
@@ -88,14 +88,14 @@ class WriterObserver:
         for entry in latest.values():
             if entry.flaw or entry.traits & Trait.TEMPORARY or not entry.recorded:
                 continue
-            if self._known.get(entry.id) == _hash_and_size(entry):
+            if self._known.get(entry.id) == (entry.recorded, entry.size):
                 continue
-            self._known[entry.id] = _hash_and_size(entry)
-            has_file = entry.path and not entry.cell
-            write = Write(time.time(), entry, _size_on_disk(entry) if has_file else entry.size)
-            if has_file and entry.size and (write.arrived or 0) < entry.size:
-                write.whole = entry.size
-            if has_file:
+            self._known[entry.id] = (entry.recorded, entry.size)
+            write = Write(time.time(), entry, entry.size)
+            if entry.path and not entry.cell:
+                write.arrived = _size_on_disk(entry)
+                if write.arrived < (entry.size or 0):
+                    write.whole = entry.size
                 self._growing[entry.id] = write
             self.writes.append(write)
             yield write
@@ -117,10 +117,6 @@ class WriterObserver:
             same_file = before and before.st_ino == status.st_ino
             if info.saved_whole and before and same_file and before.st_mtime != status.st_mtime:
                 self.rewrites_in_place += 1
-
-
-def _hash_and_size(entry: Entry) -> object:
-    return entry.recorded, entry.size
 
 
 def _size_on_disk(entry: Entry) -> int:

@@ -75,7 +75,7 @@ class _Handler(QuietHandler):
                 self.wfile.write(data[max(start, MIDWAY) : end])
         return None
 
-    do_HEAD = do_GET  # noqa: N815
+    do_HEAD = do_GET
 
     def _headers(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)
