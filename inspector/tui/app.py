@@ -82,7 +82,7 @@ class Console(App[None]):
         if not (self.is_headless or os.isatty(2)):
             self.leave_with = self.leave_with or 128 + signal.SIGHUP
         if self.leave_with is not None:
-            self.session.jobs.stopping.set()
+            self.session.jobs.stopping = True
             self.exit(return_code=self.leave_with)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

@@ -29,7 +29,8 @@ class Jobs:
     """Textual's thread workers are not used, since leaving would wait even for a hung disk."""
 
     def __init__(self) -> None:
-        self.stopping = threading.Event()
+        self.stopping = False
+        """A signal handler sets it, so it is no Event, which would take a lock."""
         self._running: dict[threading.Thread, bool] = {}
 
     @property
@@ -55,7 +56,7 @@ class Jobs:
         return await asyncio.wrap_future(future)
 
     def finish(self) -> None:
-        self.stopping.set()
+        self.stopping = True
         deadline = time.monotonic() + _WAIT_FOR_READERS
         for thread, writes in self._running.copy().items():
             thread.join(None if writes else max(0, deadline - time.monotonic()))
@@ -87,7 +88,7 @@ class Follower(Generic[_Result]):
 
     async def _follow(self) -> None:
         seen = _NEVER_SEEN
-        while not self._jobs.stopping.is_set():
+        while not self._jobs.stopping:
             started, state = time.monotonic(), self._state()
             if self._hurried.is_set() or (state != seen and not self._paused()):
                 self._hurried.clear()

@@ -29,7 +29,7 @@ def open_demo(folder: str | None) -> int:
 
 def _run(session: Session) -> int:
     def leave(number: int, _: object) -> None:
-        session.jobs.stopping.set()
+        session.jobs.stopping = True
         app.leave_with = 128 + number
 
     tune_for_console()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -15,18 +14,18 @@ from inspector.workbench.bench import Workbench
 def observe_writer(
     bench: Workbench,
     seconds: float,
-    stop: threading.Event,
+    should_stop: Callable[[], bool],
     *,
     on_ready: Callable[[], None],
     on_write: Callable[[str], None],
 ) -> WriterObserver:
-    """Watch for `seconds`, or until `stop` is set. `on_write` gets a line for each write."""
+    """Watch for `seconds`, or until `should_stop`. `on_write` gets a line for each write."""
     with closing(WriterObserver(bench.store)) as observer:
         on_ready()
-        deadline, pause = time.monotonic() + seconds, 0.0
-        while not stop.wait(pause) and (started := time.monotonic()) < deadline:
+        deadline = time.monotonic() + seconds
+        while not should_stop() and (started := time.monotonic()) < deadline:
             for write in observer.look():
                 at = local_time(write.at, bench.settings.zone, "%H:%M:%S.%f")[:-3]
                 on_write(f"{at} {'X' if write.premature else '.'} {write.entry.key}: {write.story}")
-            pause = max(0.005, time.monotonic() - started)
+            time.sleep(max(0.005, time.monotonic() - started))
     return observer

@@ -55,6 +55,15 @@ def handling(signals: Iterable[int], handler: Callable[[int, Any], object]) -> I
             signal.signal(number, earlier)
 
 
+@contextmanager
+def noting(signals: Iterable[int]) -> Iterator[list[int]]:
+    """Yield a list that these signals are added to as they arrive."""
+    # An Event would deadlock: the handler may interrupt the very thread that holds its lock.
+    received: list[int] = []
+    with handling(signals, lambda number, _: received.append(number)):
+        yield received
+
+
 def not_ignored(signals: Iterable[int]) -> list[int]:
     """Leave out those that are ignored, as under nohup: the user wants the work to go on."""
     return [number for number in signals if signal.getsignal(number) != signal.SIG_IGN]

@@ -8,6 +8,7 @@ import json
 import os
 import pty
 import shlex
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -253,3 +254,22 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(cli, monkeypatch):
     assert b"/s" in shown
     assert b"\x1b[?25h" in shown.partition(b" of 6 ")[0], "a kill would leave the cursor hidden"
     assert subprocess.run(command[:-2], capture_output=True, check=True).stderr == b""
+
+
+@pytest.mark.parametrize("command", [("watch",), ("audit", "--watch")])
+def test_the_signal_that_ends_a_watch_takes_no_lock(cli, incident, monkeypatch, command):
+    """The handler may interrupt the very thread that holds the lock."""
+    modules = set()
+
+    def interrupt(*_):
+        sys.setprofile(lambda frame, *_: modules.add(frame.f_globals["__name__"]))
+        try:
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)
+        finally:
+            sys.setprofile(None)
+
+    monkeypatch.setattr(f"inspector.cli.commands.{command[0]}.remark", interrupt)
+    cli(*command, *AGENT)
+
+    assert modules
+    assert "threading" not in modules

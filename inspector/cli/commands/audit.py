@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import sys
-import threading
 from typing import Any
 
 import click
@@ -17,7 +16,7 @@ from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.workbench import audit as auditing
 from inspector.workbench.bench import Workbench
 from inspector.workbench.observing import observe_writer
-from inspector.workbench.process import handling
+from inspector.workbench.process import noting
 
 _COLUMNS = ("finding", "harmed", "count", "proof", "fix")
 
@@ -32,20 +31,22 @@ def audit(path: str, watch: bool, duration: str | None, output: str, **options: 
     Exits 1 if a finding has done harm, and 0 if there are only risks.
     """
     seconds = parse_duration(duration) if duration else float("inf")
-    observer, stop = None, threading.Event()
+    observer = None
 
     def show(line: str) -> None:
         tell(output, line)
         sys.stdout.flush()
-        if not is_read():
-            stop.set()
 
     with Workbench(shared.settings_of(path, options)) as bench:
         if watch or duration:
             ready = f"Watching {path}. Run its writer now; Ctrl-C ends the watch."
-            with handling((signal.SIGINT, signal.SIGTERM), lambda *_: stop.set()):
+            with noting((signal.SIGINT, signal.SIGTERM)) as received:
                 observer = observe_writer(
-                    bench, seconds, stop, on_ready=lambda: remark(ready), on_write=show
+                    bench,
+                    seconds,
+                    lambda: bool(received) or not is_read(),
+                    on_ready=lambda: remark(ready),
+                    on_write=show,
                 )
         run_check(bench)
         findings, unseen = auditing.audit(bench, observer), auditing.blind_spots(bench)

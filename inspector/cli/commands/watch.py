@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import signal
-import threading
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,7 +17,7 @@ from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import EXIT_OK
 from inspector.workbench.bench import Workbench
 from inspector.workbench.live import Change, Mode
-from inspector.workbench.process import ENDING_SIGNALS, handling, not_ignored
+from inspector.workbench.process import ENDING_SIGNALS, not_ignored, noting
 from inspector.workbench.reports import json_output
 
 
@@ -30,14 +30,10 @@ def watch(path: str, everything: bool, **options: Any) -> int:
 
     It begins with the entries that are not ok. How it is watching goes to stderr.
     """
-    stop = threading.Event()
     signals = {signal.SIGINT, *not_ignored(ENDING_SIGNALS)}
-    with (
-        handling(signals, lambda *_: stop.set()),
-        Workbench(shared.settings_of(path, options)) as bench,
-    ):
+    with noting(signals) as received, Workbench(shared.settings_of(path, options)) as bench:
         live, told = bench.go_live(), ""
-        while is_read() and not stop.wait(0.05):
+        while is_read() and not received:
             changes = [one for one in live.feed.drain() if everything or one.before != one.after]
             for line in _lines(bench, changes):
                 print(json.dumps(line), flush=True)
@@ -46,6 +42,7 @@ def watch(path: str, everything: bool, **options: Any) -> int:
             if status != told and live.mode is not Mode.STARTING and (told or ready):
                 remark(status)
                 told = status
+            time.sleep(0.05)
     return EXIT_OK if is_read() else PIPE_CLOSED
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections import deque
 from collections.abc import Callable
 
@@ -22,23 +21,23 @@ _RECENT = 6
 
 
 class _Tracker(Tracker):
-    def __init__(self, leaving: threading.Event) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.recent: deque[ActionResult] = deque(maxlen=_RECENT)
-        self._leaving = leaving
+        self._jobs = jobs
 
     def finished(self, result: ActionResult) -> None:
         self.recent.append(result)
         self.done = min(self.done + 1, self.total)
 
     def should_stop(self) -> bool:
-        return self.stopping or self._leaving.is_set()
+        return self.stopping or self._jobs.stopping
 
 
 class Working(Dialog[Aftermath | Exception]):
     def __init__(self, jobs: Jobs, title: str, work: Callable[[Observer], Aftermath]) -> None:
         super().__init__(title, ("esc", "stop at the next safe point"))
-        self._jobs, self._work, self._tracker = jobs, work, _Tracker(jobs.stopping)
+        self._jobs, self._work, self._tracker = jobs, work, _Tracker(jobs)
         self._text = Prose(id="progress")
         self.body = [self._text]
 

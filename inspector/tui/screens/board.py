@@ -165,7 +165,7 @@ class Board(Screen[None]):
             view.query,
             view.order,
             reverse=view.reverse,
-            cancelled=lambda: self.context.view is not view or self.context.jobs.stopping.is_set(),
+            cancelled=lambda: self.context.view is not view or self.context.jobs.stopping,
         )
         return view, numbers, checked
 
