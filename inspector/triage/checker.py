@@ -9,10 +9,8 @@ from contextlib import suppress
 
 from inspector.model.entry import Family
 from inspector.model.errors import StoreError
-from inspector.triage.catalog.listing import Listing
-from inspector.triage.catalog.result import Result
+from inspector.triage.catalog.columns import Listing, Result
 from inspector.triage.catalog.writer import Changes
-from inspector.triage.changed_files import changed_files
 from inspector.triage.conclusions import Conclusions
 from inspector.triage.current_job import CurrentJob
 from inspector.triage.held_faults import HeldFaults
@@ -102,7 +100,9 @@ class Checker:
         catalog = self.setup.catalog
         numbers = catalog.worklists.for_pass(skip_ok_files=changed_only)
         if changed_only:
-            numbers += changed_files(self.setup, only_ok=True)
+            numbers += self.setup.catalog.worklists.changed_files(
+                self.setup.origin_folder, only_ok=True
+            )
         if self.setup.remote:
             from inspector.triage.download_size import bytes_to_download  # it imports the origins
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from inspector.model.text import as_utf8, mask_urls
 from inspector.model.verdict import FAULTS, Cause, Verdict
 from inspector.model.window import Span
-from inspector.triage.catalog.result import Result, result_of
+from inspector.triage.catalog.columns import Flag, Result, result_of
 from inspector.triage.catalog.writer import Catalog
 from inspector.triage.setup import Setup
 
@@ -46,7 +46,7 @@ class Conclusions:
     def note(self, results: Sequence[Result]) -> None:
         self.mark_outdated(min(result.checked_at for result in results))
         self.new_faults += [result.number for result in results if result.verdict in FAULTS]
-        self._origin_confirmed |= any(result.is_confirmed_by_origin for result in results)
+        self._origin_confirmed |= any(one.flags & Flag.CONFIRMED_BY_ORIGIN for one in results)
 
     def draw(self, use_windows: Callable[[], None]) -> None:
         """Name swaps, find the windows, call `use_windows`, and remember what was found."""
@@ -61,19 +61,19 @@ class Conclusions:
         if since is not None:
             _remember_verdicts(setup, since)
             if origin_confirmed:
-                for page in catalog.findings.confirmations_since(since):
+                for page in catalog.worklists.confirmations_since(since):
                     setup.past_results.confirm(page)
         # Bytes stay confirmed for as long as they have a hash that an origin once confirmed.
         for hashes in setup.past_results.confirmations():
-            catalog.confirm(catalog.findings.unconfirmed_with(hashes))
+            catalog.confirm(catalog.worklists.unconfirmed_with(hashes))
 
 
 def _name_swaps(catalog: Catalog, faults: Sequence[int]) -> None:
     """Find, for each of these faults, another entry whose record its bytes hash to."""
-    if not (strays := catalog.findings.unrecorded_hashes(faults)):
+    if not (strays := catalog.worklists.unrecorded_hashes(faults)):
         return
     catalog.flush()  # the other entry may not have been written yet
-    owners = catalog.findings.recorded_with(strays.values())
+    owners = catalog.worklists.recorded_with(strays.values())
     twins = {number: owners[fresh] for number, fresh in strays.items() if fresh in owners}
     results = []
     for row in catalog.selection.rows(list(twins)):
@@ -93,17 +93,17 @@ def _alike(one: str, other: str) -> bool:
 
 
 def _interruptions(catalog: Catalog) -> Iterator[Span]:
-    for written, cause, key in catalog.findings.interrupted_writes():
+    for written, cause, key in catalog.worklists.interrupted_writes():
         yield Span(written, written, _WHAT_HAPPENED[cause].format(as_utf8(mask_urls(key))))
 
 
 def _remember_verdicts(setup: Setup, since: float) -> None:
     """Save the faults that are new since then, and the end of those that have healed."""
     catalog, last_seen = setup.catalog, setup.past_results.open_faults()
-    checks = catalog.findings.faults_since(since)
+    checks = catalog.worklists.faults_since(since)
     checks += [
         check
-        for check in catalog.findings.ok_among(catalog.selection.with_ids(last_seen))
+        for check in catalog.worklists.ok_among(catalog.selection.with_ids(last_seen))
         # A good copy says nothing of an origin that was not asked.
         if check.reached_origin or last_seen[check.id] != Verdict.ORIGIN_CORRUPT
     ]

@@ -11,8 +11,14 @@ from inspector.model.evidence import FailureKind, Obstacle
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.system.files import stamp_at
 from inspector.system.open_files import OpenFiles
-from inspector.triage.catalog.codec import from_column, unpack_entry, unpack_evidence
-from inspector.triage.catalog.result import Result, result_of
+from inspector.triage.catalog.columns import (
+    Flag,
+    Result,
+    from_column,
+    result_of,
+    unpack_entry,
+    unpack_evidence,
+)
 from inspector.triage.catalog.writer import Changes
 from inspector.triage.loader import MOMENT
 from inspector.triage.setup import Setup
@@ -83,7 +89,7 @@ class HeldFaults:
 
     def _is_known_in_flight(self, result: Result) -> bool:
         """Being in flight is no surprise in a temporary file, or on a second read."""
-        expected = result.is_temporary or result.number in self._reads
+        expected = bool(result.flags & Flag.TEMPORARY) or result.number in self._reads
         return expected and result.verdict is Verdict.IN_FLIGHT
 
 

@@ -17,7 +17,7 @@ from inspector.stores.base import WHOLE_STORE, Store, StoreOptions
 from inspector.stores.detect import open_store
 from inspector.system.files import database_stamp, stamp_at
 from inspector.system.open_files import writers_of
-from inspector.triage.catalog.listing import Listing, listing_of
+from inspector.triage.catalog.columns import Listing, listing_of
 from inspector.triage.catalog.writer import Catalog, Changes
 from inspector.triage.detect_algorithm import AlgorithmDetector
 from inspector.triage.preview import Preview

@@ -12,8 +12,8 @@ from typing import Any
 from inspector.model.errors import NewerFormatError
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.system.state import make_private_folder
-from inspector.triage.catalog.codec import Column, from_column, to_column
-from inspector.triage.catalog.findings import LastCheck
+from inspector.triage.catalog.columns import Column, from_column, to_column
+from inspector.triage.catalog.worklists import LastCheck
 
 FORMAT = 1
 _SCHEMA = f"""

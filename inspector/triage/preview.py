@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from inspector.triage.catalog.listing import Listing
+from inspector.triage.catalog.columns import Listing
 from inspector.triage.catalog.writer import Catalog
 
 

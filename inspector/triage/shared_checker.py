@@ -14,7 +14,6 @@ from inspector.model.verdict import Verdict
 from inspector.model.window import Span, Window
 from inspector.system.open_files import OpenFiles
 from inspector.triage.catalog.writer import Changes
-from inspector.triage.changed_files import changed_files
 from inspector.triage.checker import Checker, Report
 from inspector.triage.progress import Progress
 from inspector.triage.setup import Setup
@@ -129,6 +128,10 @@ class SharedChecker:
             catalog.remove(catalog.selection.with_ids(evicted))
         numbers = catalog.selection.with_ids(result.entry_id for result in run.results)
         self.recheck(
-            numbers + changes.to_check + changed_files(self.setup), online=False, wait=True
+            numbers
+            + changes.to_check
+            + self.setup.catalog.worklists.changed_files(self.setup.origin_folder),
+            online=False,
+            wait=True,
         )
         return {row.entry.id: row.verdict for row in catalog.selection.rows(numbers)}

@@ -14,8 +14,7 @@ from inspector.model.case import Case
 from inspector.model.entry import Entry
 from inspector.model.evidence import Side
 from inspector.model.verdict import Verdict
-from inspector.triage.catalog.codec import unpack_entry, unpack_evidence
-from inspector.triage.catalog.result import Result, result_of
+from inspector.triage.catalog.columns import Result, result_of, unpack_entry, unpack_evidence
 from inspector.triage.setup import Setup
 
 _RECORD_DIFFERS = {Verdict.STALE, Verdict.POISONED, Verdict.MISMATCH}

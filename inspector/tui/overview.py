@@ -10,8 +10,7 @@ from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports.headline import Headline, large_download
-from inspector.workbench.reports.summary import Summary
-from inspector.workbench.views import CancelledError, Timeline
+from inspector.workbench.views import CancelledError, Summary, Timeline
 
 _RELAPSES_SOUGHT = 2000
 _SHORTEST_SPAN = 60.0

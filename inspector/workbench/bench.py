@@ -17,16 +17,14 @@ from inspector.model.window import Span, Window
 from inspector.stores.base import Store, StoreInfo
 from inspector.system.processes import last_boot
 from inspector.triage.catalog.rows import Row
-from inspector.triage.catalog.totals import Timeline
+from inspector.triage.catalog.totals import Summary, Timeline
 from inspector.triage.evidence.cached_copy import obstacle_of, open_cached
 from inspector.triage.progress import Phase, Progress
 from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.history import History
-from inspector.workbench.lookup import look_up
 from inspector.workbench.opening import make_setup, open_the_store
 from inspector.workbench.profile import with_profile
 from inspector.workbench.reports.headline import Headline, Situation, headline, large_download
-from inspector.workbench.reports.summary import Summary, summarise
 from inspector.workbench.settings import Settings
 from inspector.workbench.writers import Writers, losing_data, writers_of
 
@@ -187,10 +185,10 @@ class Workbench:
         return self._selection.with_ids(entry_ids)
 
     def count(self, query: Query) -> int:
-        return self._totals.count(query)
+        return self._selection.count(query)
 
     def summary(self) -> Summary:
-        return summarise(self._totals.groups(), losing_data=bool(losing_data(self.checker)))
+        return self._totals.summary(losing_data=bool(losing_data(self.checker)))
 
     def headline(self, summary: Summary) -> Headline:
         unverifiable = Query(verdicts=frozenset({Verdict.UNVERIFIABLE}))
@@ -249,7 +247,7 @@ class Workbench:
 
     def find(self, what: str) -> list[Row]:
         """Find the entries that a key, a path, a URL or a hash in an error message means."""
-        return list(self.rows(look_up(self._selection, what)))
+        return list(self.rows(self._selection.look_up(what)))
 
     def extent(self) -> tuple[float, float] | None:
         """Give the first and the last write time, or None if no entry has one."""

@@ -11,9 +11,9 @@ from inspector.model.run import Outcome
 from inspector.model.text import byte_size, count, markdown_text
 from inspector.model.verdict import DOUBTS, FAULTS, Verdict
 from inspector.triage.catalog.rows import Row
+from inspector.triage.catalog.totals import Summary
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports.provenance import RELAPSE, moment, window_span
-from inspector.workbench.reports.summary import Summary
 
 _DETAILED, _LISTED = 25, 200
 

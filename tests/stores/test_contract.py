@@ -8,7 +8,7 @@ from inspector.model.verdict import FAULTS
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.listed_files import is_inside
 from inspector.stores.detect import open_store
-from inspector.triage.catalog.codec import pack, unpack_entry
+from inspector.triage.catalog.columns import pack, unpack_entry
 from inspector.workbench.bench import Workbench
 from inspector.workbench.settings import Settings
 from tests.support.cli import until

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from inspector.content.hashing import CHUNK, digest_of
 from inspector.model.digest import Digest
 from inspector.model.entry import Cell, Entry, Flaw, Trait
-from inspector.triage.catalog.codec import pack, unpack_evidence
-from inspector.triage.catalog.result import result_of
+from inspector.triage.catalog.columns import pack, result_of, unpack_evidence
 from inspector.triage.evidence.gather import examine
 from inspector.triage.job import RECORDED, Heartbeat, Job
 from inspector.triage.workers.fast_path import check_plainly

@@ -10,7 +10,7 @@ import pytest
 
 from inspector.model.entry import Entry
 from inspector.model.query import Query
-from inspector.triage.catalog.codec import pack
+from inspector.triage.catalog.columns import pack
 from inspector.triage.job import Job
 from inspector.triage.workers.batch import examine_batch
 from inspector.workbench.bench import Workbench

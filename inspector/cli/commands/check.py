@@ -28,7 +28,7 @@ from inspector.workbench.bench import Workbench
 from inspector.workbench.next_step import next_step
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.headline import Headline, Next, large_download
-from inspector.workbench.reports.summary import Summary
+from inspector.workbench.views import Summary
 
 ENTRY_COLUMNS = (
     "key", "verdict", "cause", "confirmed", "recorded", "fresh", "size", "prefix_bytes",

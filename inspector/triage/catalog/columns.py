@@ -1,11 +1,16 @@
-"""Says how verdicts, flags, hashes and sizes are held in the catalog's columns."""
+"""Turns entries and the results of checks into values for the catalog's columns, and back."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from typing import Final
 
+import msgspec
+
+from inspector.model.entry import Entry, Trait
+from inspector.model.evidence import Evidence, FailureKind, write_time
+from inspector.model.judge import judge
+from inspector.model.text import as_utf8
 from inspector.model.verdict import FAULTS, Verdict
 
 VERDICTS = tuple(Verdict)
@@ -19,10 +24,13 @@ HASH_DIGITS = 16
 """The catalog can search by so many leading digits of a hash."""
 _LARGEST = (1 << 63) - 1
 
-QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
-"""Most rows meet this condition: they are `ok` or unchecked, and lie outside every window."""
-AMONG = "IN (SELECT value FROM json_each(?))"
-"""This tests against a list of any length, which `as_json` makes into one parameter."""
+Column = str | bytes
+"""The catalog holds a text as bytes unless it is ASCII, since a name need not be UTF-8."""
+
+_AS_JSON = b"\0"
+_encode = msgspec.msgpack.Encoder().encode
+_entry = msgspec.msgpack.Decoder(Entry).decode
+_evidence = msgspec.msgpack.Decoder(Evidence).decode
 
 
 class Flag:
@@ -44,10 +52,120 @@ class Flag:
     """The origin's object is not proven to be the right replacement."""
 
 
-def as_json(values: Iterable[int | str]) -> str:
-    return json.dumps(list(values))
-
-
-def size_column(size: int | None) -> int | None:
+def _size_column(size: int | None) -> int | None:
     """A record may claim a size that is too large for SQLite."""
     return size if size is None or -_LARGEST < size < _LARGEST else None
+
+
+def pack(value: Entry | Evidence) -> bytes:
+    try:
+        return _encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        # MessagePack holds neither names that are not UTF-8 nor absurdly large numbers.
+        return _AS_JSON + json.dumps(msgspec.to_builtins(value)).encode()
+
+
+def unpack_entry(blob: bytes) -> Entry:
+    # MessagePack never begins a struct with a zero byte, so that marks JSON.
+    return _entry(blob) if blob[0] else msgspec.convert(json.loads(blob[1:]), Entry)
+
+
+def unpack_evidence(blob: bytes) -> Evidence:
+    return _evidence(blob) if blob[0] else msgspec.convert(json.loads(blob[1:]), Evidence)
+
+
+def to_column(text: str) -> Column:
+    return text if text.isascii() else text.encode("utf-8", "surrogatepass")
+
+
+def from_column(value: Column) -> str:
+    return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
+
+
+class Listing(msgspec.Struct, gc=False):
+    """The writer's SQL relies on the order of these fields."""
+
+    id: Column
+    key: str
+    part: Column
+    recorded: str | None
+    path: Column | None
+    size: int | None
+    written: float | None
+    entry: bytes
+
+
+def listing_of(entry: Entry) -> Listing:
+    # This runs for every entry, so it spares the calls where the text is ASCII.
+    return Listing(
+        entry.id if entry.id.isascii() else to_column(entry.id),
+        entry.key if entry.key.isascii() else as_utf8(entry.key),
+        entry.part and to_column(entry.part),
+        entry.recorded.hex[:HASH_DIGITS] if entry.recorded else None,
+        to_column(entry.path) if entry.path else None,
+        _size_column(entry.size),
+        entry.written_at if entry.written_at is not None else entry.object_mtime,
+        pack(entry),
+    )
+
+
+class Result(msgspec.Struct, array_like=True, gc=False):
+    """The writer's SQL relies on the order of these fields."""
+
+    number: int
+    base: int
+    """This is the rank of the verdict, before windows are taken into account."""
+    cause: str | None
+    confirmed: int
+    flags: int
+    fresh: str | None
+    """The hash that was found is kept only where it differs from the record."""
+    path: Column | None
+    """This is the file to watch: the cached one, else the object in a folder origin."""
+    size: int | None
+    written: float | None
+    stamp: str
+    checked_at: float
+    evidence: bytes
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """It is None if the entry no longer exists."""
+        return None if self.base == GONE else VERDICTS[self.base]
+
+
+def result_of(number: int, entry: Entry, evidence: Evidence) -> Result:
+    """Judge the entry by this evidence."""
+    finding, fresh = judge(entry, evidence), evidence.fresh_of(entry)
+    absent = evidence.cached_obstacle and evidence.cached_obstacle.kind is FailureKind.ABSENT
+    gone = absent and entry.traits & (Trait.FOUND_BY_FILE | Trait.TEMPORARY)
+    flags = (
+        (Flag.TEMPORARY if entry.traits & Trait.TEMPORARY else 0)
+        | (Flag.INTERRUPTED if finding.interrupted else 0)
+        | (Flag.SHALLOW if evidence.cached and not evidence.thorough else 0)
+        | (Flag.COPY if entry.path else 0)
+        | (Flag.CELL if entry.cell else 0)
+        | (Flag.UNREACHED if evidence.obstacle_of(FailureKind.UNREACHABLE) else 0)
+    )
+    if evidence.origin:
+        flags |= Flag.REACHED
+        flags |= Flag.CONFIRMED_BY_ORIGIN if finding.confirmed and evidence.cached else 0
+        flags |= Flag.UNPROVEN if finding.objection else 0
+    differs = fresh and fresh.digests and not fresh.has(evidence.record_of(entry))
+    origin = evidence.origin or evidence.origin_obstacle
+    path = entry.path or (origin.address if origin and origin.address.startswith("/") else None)
+    written, _ = write_time(entry, evidence)
+    return Result(
+        number,
+        GONE if gone else RANK[finding.verdict],
+        finding.cause and finding.cause.value,
+        int(finding.confirmed),
+        flags,
+        fresh.digests[0].hex[:HASH_DIGITS] if fresh and differs else None,
+        to_column(path) if path else None,
+        _size_column(fresh.size if fresh else entry.size),
+        written,
+        fresh.stamp if fresh else "",
+        evidence.at,
+        pack(evidence),
+    )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import threading
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
@@ -21,6 +22,11 @@ from inspector.triage.catalog.columns import OK, RANK, UNCHECKED
 _LAYOUT = 2
 _MOST_VARIABLES = 30_000
 _SUSPECT, _UNVERIFIABLE = RANK[Verdict.SUSPECT], RANK[Verdict.UNVERIFIABLE]
+
+QUIET = f"(base >= {UNCHECKED} AND window IS NULL)"
+"""Most rows meet this condition: they are `ok` or unchecked, and lie outside every window."""
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""This tests against a list of any length, which `as_json` makes into one parameter."""
 
 # `base` is the rank of an entry's own verdict, and `rank` is `model.judge.within_window` of it.
 # Blobs lie in a table of their own, so that scans stay short.
@@ -68,8 +74,10 @@ class Database:
             return db.execute(sql, values).fetchall()
 
     def fetch_one(self, sql: str, values: Sequence[object] = ()) -> Any:
-        (row,) = self.fetch(sql, values)
-        return row
+        return self.fetch(sql, values)[0]
+
+    def count_where(self, condition: str, values: Sequence[object] = ()) -> int:
+        return int(self.fetch_one(f"SELECT count(*) FROM entries WHERE {condition}", values)[0])
 
     def numbers_where(
         self,
@@ -152,12 +160,10 @@ class Database:
     def _reopen(self) -> bool:
         if self._spare or not os.path.exists(self._path):
             return False
-        try:
+        with suppress(sqlite3.DatabaseError):
             self._writer = self._connect()
             if self._writer.execute("SELECT * FROM settings").fetchall() == [(self._settings,)]:
                 return True
-        except sqlite3.DatabaseError:
-            pass
         self._disconnect()
         return False
 
@@ -192,6 +198,10 @@ class Database:
         for ending in ("", "-wal", "-shm") if self._path else ():
             with suppress(OSError):
                 os.unlink(self._path + ending)
+
+
+def as_json(values: Iterable[int | str]) -> str:
+    return json.dumps(list(values))
 
 
 def _parse_numbers(text: str) -> array[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,11 +11,18 @@ import msgspec
 
 from inspector.model.digest import Digest
 from inspector.model.judge import judge, within_window
-from inspector.model.query import Order, Query
-from inspector.triage.catalog.codec import to_column, unpack_entry, unpack_evidence
-from inspector.triage.catalog.columns import AMONG, HASH_DIGITS, LAST_FAULT, OK, QUIET, as_json
-from inspector.triage.catalog.conditions import condition_of
-from inspector.triage.catalog.database import Database
+from inspector.model.query import Order, Query, hashes_in
+from inspector.model.text import as_utf8, mask_urls
+from inspector.triage.catalog.columns import (
+    HASH_DIGITS,
+    LAST_FAULT,
+    OK,
+    RANK,
+    to_column,
+    unpack_entry,
+    unpack_evidence,
+)
+from inspector.triage.catalog.database import AMONG, QUIET, Database, as_json
 from inspector.triage.catalog.rows import Row
 
 _PAGE = 25  # so many of the longest records, in hex, still fit in one SQLite value
@@ -28,6 +36,8 @@ _RUNS = {
     Order.WRITTEN: ("1 ORDER BY CAST(ifnull(written, -1e18) * 1e6 AS INT) DESC, n",),
     Order.WINDOW: ("window NOT NULL ORDER BY window, n", "window IS NULL ORDER BY n"),
 }
+_HEX_DIGITS = frozenset("0123456789abcdef")
+_SHORTEST_HASH = 6
 
 
 class CancelledError(Exception):
@@ -40,13 +50,16 @@ class Selection:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def count(self, query: Query) -> int:
+        return self._database.count_where(*_condition_of(query))
+
     def numbers(
         self,
         query: Query,
         order: Order = Order.VERDICT,
         cancelled: Callable[[], bool] | None = None,
     ) -> array[int]:
-        condition, values = condition_of(query)
+        condition, values = _condition_of(query)
         runs = [f"{condition} AND {run}" for run in _RUNS[order]]
         try:
             return self._database.numbers_where(*runs, values=values, cancelled=cancelled)
@@ -70,7 +83,7 @@ class Selection:
 
     def some_rows(self, query: Query, limit: int) -> Iterator[Row]:
         """Yield the first that come, which saves sorting them all."""
-        condition, values = condition_of(query)
+        condition, values = _condition_of(query)
         return self.rows(self._database.numbers_where(f"{condition} LIMIT {limit}", values=values))
 
     def with_ids(self, ids: Iterable[str]) -> array[int]:
@@ -79,20 +92,9 @@ class Selection:
     def with_paths(self, paths: Iterable[str]) -> array[int]:
         return self._database.numbers_among("path", list(map(to_column, paths)))
 
-    def with_keys(self, *keys: str) -> array[int]:
-        return self._database.numbers_among("key", keys)
-
-    def with_key_ending(self, ending: str) -> array[int]:
-        return self._database.numbers_where("substr(key, -?) = ?", values=[len(ending), ending])
-
-    def with_key_inside(self, text: str) -> array[int]:
-        """Find the entries whose whole key is in `text`. A very short key would be by chance."""
-        return self._database.numbers_where("length(key) > 3 AND instr(?, key)", values=[text])
-
-    def mentioning(self, text: bytes) -> list[int]:
-        """Find the entries that have `text` in any of their fields."""
-        found = self._database.fetch("SELECT n FROM blobs WHERE instr(entry, ?)", [text])
-        return [number for (number,) in found]
+    def look_up(self, what: str) -> Sequence[int]:
+        """Find what a person means by a key, a path, a URL or a pasted error message."""
+        return next(filter(None, self._meanings(what)), ())
 
     def under(self, *folders: str) -> array[int]:
         """Find the entries whose files lie in one of these folders."""
@@ -135,6 +137,33 @@ class Selection:
         )
         return sorted(set(numbers))
 
+    def _meanings(self, what: str) -> Iterator[Sequence[int]]:
+        """Yield the entries for each meaning of `what`, the most exact first."""
+        database, name = self._database, as_utf8(what).removeprefix("./")
+        yield database.numbers_among("key", [name, f"./{name}"])
+        yield self.with_ids([what])
+        yield self.with_paths([os.path.abspath(what)])
+        if "://" in what:
+            yield self._with_source(what.strip())
+        if hashes := hashes_in(what):
+            yield self.numbers(Query(hashes=hashes))
+        yield database.numbers_where("substr(key, -?) = ?", values=[len(name) + 1, f"/{name}"])
+        if what.strip():
+            yield self.numbers(Query(words=(what,)))
+        # An error message may hold the whole key. A very short key would be there by chance.
+        yield database.numbers_where("length(key) > 3 AND instr(?, key)", values=[name])
+
+    def _with_source(self, url: str) -> list[int]:
+        """The URL may be as we show it, with its secrets masked."""
+        shown = mask_urls(url).partition("?")[0]
+        last_name = shown.rpartition("/")[2].encode("utf-8", "replace") or b"://"
+        found = self._database.fetch("SELECT n FROM blobs WHERE instr(entry, ?)", [last_name])
+        return [
+            row.number
+            for row in self.rows([number for (number,) in found])
+            if mask_urls(row.entry.source or row.key).partition("?")[0] == shown
+        ]
+
 
 def _row(
     number: int, entry_hex: str, evidence_hex: str, window: int | None, confirmed: int, size: int
@@ -144,3 +173,59 @@ def _row(
     alone = judge(entry, evidence)
     finding = within_window(alone, window, confirmed=bool(confirmed))
     return Row(number, entry, evidence, finding, alone.verdict, window, size)
+
+
+def _condition_of(query: Query) -> tuple[str, list[object]]:
+    """Give the condition on the table `entries`, and the values of its parameters."""
+    terms, values = ["1"], list[object]()
+
+    def need(term: str, *given: object) -> None:
+        terms.append(f"({term})")
+        values.extend(given)
+
+    if query.numbers is not None:
+        need(f"n {AMONG}", as_json(query.numbers))
+    if query.verdicts:
+        need(f"rank IN ({','.join(str(RANK[verdict]) for verdict in query.verdicts)})")
+    if query.causes:
+        need(f"cause {AMONG}", as_json(cause.value for cause in query.causes))
+    for term, bound in (
+        ("written >= ?", query.since),
+        ("written <= ?", query.until),
+        ("size >= ?", query.smallest and float(query.smallest)),
+        ("size <= ?", query.largest and float(query.largest)),
+    ):
+        if bound is not None:
+            need(term, bound)
+    if query.untimed:
+        need("written IS NULL")
+    if query.windows:
+        # A window is matched by its bounds, since an entry inside two windows carries only one id.
+        inside = f"SELECT 1 FROM windows w WHERE written BETWEEN start AND stop AND w.id {AMONG}"
+        need(f"window IS NOT NULL AND EXISTS ({inside})", as_json(query.windows))
+    if query.globs:
+        globs = [as_utf8(spelling) for glob in query.globs for spelling in _spellings(glob)]
+        need(" OR ".join(["key GLOB ?"] * len(globs)), *globs)
+    for word in query.words:
+        like = as_utf8(word).replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+        is_hex = len(word) >= _SHORTEST_HASH and _HEX_DIGITS.issuperset(word.lower())
+        by_hash, hashes = _by_hash([word.lower()] if is_hex else [])
+        need(f"key LIKE ? ESCAPE '\\' OR {by_hash}", f"%{like}%", *hashes)
+    if query.hashes:
+        by_hash, hashes = _by_hash(query.hashes)
+        need(by_hash + " OR instr(key, ?)" * len(query.hashes), *hashes, *query.hashes)
+    return " AND ".join(terms), values
+
+
+def _by_hash(hashes: Sequence[str]) -> tuple[str, list[str]]:
+    patterns = [f"{found[:HASH_DIGITS]}*" for found in hashes for _ in range(2)]
+    return " OR ".join(["recorded GLOB ? OR fresh GLOB ?"] * len(hashes)) or "0", patterns
+
+
+def _spellings(glob: str) -> list[str]:
+    """A pattern with no slash matches a name in any folder; a key may be typed just as it is."""
+    literal = "".join(f"[{char}]" if char in "*?[" else char for char in glob)
+    pattern = glob.replace("[!", "[^")
+    if glob.startswith("./"):
+        return [pattern, literal, pattern[2:]]
+    return [pattern, literal, f"./{pattern}" if "/" in glob else f"*/{pattern}"]

@@ -1,31 +1,66 @@
-"""Counts and sums over the whole catalog. Any thread may ask for them."""
+"""Sums up the whole catalog: verdicts, the exit code, sizes and times. Any thread may ask."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
-from msgspec import Struct
+from inspector.model.verdict import (
+    EXIT_DOUBT,
+    EXIT_FAULT,
+    EXIT_OK,
+    FAULTS,
+    SHOWN_WRONG,
+    Cause,
+    Verdict,
+    exit_code,
+)
+from inspector.triage.catalog.columns import (
+    LAST_FAULT,
+    OK,
+    UNCHECKED,
+    VERDICTS,
+    Flag,
+)
+from inspector.triage.catalog.database import QUIET, Database
 
-from inspector.model.query import Query
-from inspector.model.verdict import Cause, Verdict
-from inspector.triage.catalog.columns import LAST_FAULT, OK, QUIET, UNCHECKED, VERDICTS, Flag
-from inspector.triage.catalog.conditions import condition_of
-from inspector.triage.catalog.database import Database
 
+@dataclass
+class Summary:
+    counts: Counter[Verdict] = field(default_factory=Counter)
+    """It has only the verdicts that occur, worst first."""
+    causes: Counter[Cause | None] = field(default_factory=Counter)
+    """It counts the entries that are shown wrong, apart from missing ones."""
+    unconfirmed: int = 0
+    """So many entries are `ok`, but agree only with themselves."""
+    in_windows: Counter[int] = field(default_factory=Counter)
+    """It counts entries by window id."""
+    wrong_in_windows: Counter[int] = field(default_factory=Counter)
+    oldest_check: float | None = None
+    newest_check: float | None = None
+    exit_code: int = EXIT_OK
+    cleared: int = 0
+    """For so many entries the origin is corrupt, while the cache is shown to be right."""
+    unverifiable: int = 0
+    """So many entries could not be checked, inside windows or not."""
+    unproven: int = 0
+    """So many entries are shown wrong, while the origin's object is not shown to be right."""
+    losing_data: bool = False
+    """A running process writes to a deleted file of the store."""
 
-class Group(Struct, frozen=True):
-    """A group counts the entries that are alike in all that a summary tells apart."""
+    @property
+    def total(self) -> int:
+        return self.counts.total()
 
-    entries: int
-    verdict: Verdict
-    unwindowed: Verdict
-    confirmed: bool = False
-    check_times: tuple[float | None, ...] = ()
-    """These are the times of the oldest and the newest check."""
-    cause: Cause | None = None
-    window: int | None = None
-    temporary: bool = False
-    unproven: bool = False
+    @property
+    def faults(self) -> int:
+        return sum(self.counts[verdict] for verdict in FAULTS)
+
+    @property
+    def exit_code_after_repair(self) -> int:
+        if self.faults:
+            return EXIT_FAULT
+        return EXIT_DOUBT if self.counts[Verdict.UNVERIFIABLE] or self.losing_data else EXIT_OK
 
 
 @dataclass(frozen=True)
@@ -42,12 +77,9 @@ class Totals:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def count(self, query: Query) -> int:
-        return self._count(*condition_of(query))
-
     def uncompared(self) -> int:
         """Count the entries that are `ok` though no origin was read for them."""
-        return self._count(f"rank = {OK} AND NOT flags & {Flag.REACHED}", [])
+        return self._database.count_where(f"rank = {OK} AND NOT flags & {Flag.REACHED}")
 
     def faults_and_swaps(self) -> tuple[int, int]:
         faults, swaps = self._database.fetch_one(
@@ -63,40 +95,45 @@ class Totals:
         )
         return int(size) if sized == every == entries else None
 
-    def groups(self) -> list[Group]:
-        """Put every entry in one group. The worst verdict comes first."""
+    def summary(self, *, losing_data: bool) -> Summary:
         # One pass counts the quiet rows, which are most; only the rest need grouping.
-        ok, confirmed, unchecked, *check_times = self._database.fetch_one(
+        ok, confirmed, unchecked, *times = self._database.fetch_one(
             f"""SELECT total(base = {OK}), total(confirmed), total(base = {UNCHECKED}),
                        min(checked_at), max(checked_at) FROM entries WHERE {QUIET}"""
         )
-        rows = self._database.fetch(
+        summary = Summary(unconfirmed=int(ok - confirmed), losing_data=losing_data)
+        counts = Counter({Verdict.OK: int(ok), Verdict.UNCHECKED: int(unchecked)})
+        codes = {EXIT_DOUBT if losing_data else EXIT_OK, *map(exit_code, +counts)}
+        groups = self._database.fetch(
             f"""SELECT rank, base, cause, window, confirmed,
                        flags & {Flag.TEMPORARY | Flag.UNPROVEN},
                        count(*), min(checked_at), max(checked_at)
                 FROM entries WHERE NOT {QUIET} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1"""
         )
-        groups = [
-            Group(
-                entries,
-                VERDICTS[rank],
-                VERDICTS[base],
-                bool(is_confirmed),
-                tuple(times),
-                Cause(cause) if cause else None,
-                window,
-                temporary=bool(flags & Flag.TEMPORARY),
-                unproven=bool(flags & Flag.UNPROVEN),
-            )
-            for rank, base, cause, window, is_confirmed, flags, entries, *times in rows
-        ]
-        groups += [
-            Group(int(unchecked), Verdict.UNCHECKED, Verdict.UNCHECKED),
-            Group(int(confirmed), Verdict.OK, Verdict.OK, True, tuple(check_times)),
-            Group(int(ok - confirmed), Verdict.OK, Verdict.OK, False, tuple(check_times)),
-        ]
-        groups.sort(key=lambda group: VERDICTS.index(group.verdict))
-        return [group for group in groups if group.entries]
+        for rank, base, cause, window, is_confirmed, flags, entries, *group_times in groups:
+            verdict = VERDICTS[rank]
+            counts[verdict] += entries
+            codes.add(exit_code(verdict, temporary=bool(flags & Flag.TEMPORARY)))
+            times += group_times
+            if verdict is Verdict.OK and not is_confirmed:
+                summary.unconfirmed += entries
+            if verdict is Verdict.ORIGIN_CORRUPT and is_confirmed:
+                summary.cleared += entries
+            if VERDICTS[base] is Verdict.UNVERIFIABLE:
+                summary.unverifiable += entries
+            if verdict in SHOWN_WRONG and flags & Flag.UNPROVEN:
+                summary.unproven += entries
+            wrong = verdict in SHOWN_WRONG and verdict is not Verdict.MISSING
+            if wrong:
+                summary.causes[Cause(cause) if cause else None] += entries
+            if window is not None:
+                summary.in_windows[window] += entries
+                summary.wrong_in_windows[window] += entries if wrong else 0
+        summary.counts.update({verdict: counts[verdict] for verdict in Verdict if counts[verdict]})
+        summary.exit_code = EXIT_FAULT if EXIT_FAULT in codes else max(codes)
+        if times := list(filter(None, times)):
+            summary.oldest_check, summary.newest_check = min(times), max(times)
+        return summary
 
     def extent(self) -> tuple[float, float] | None:
         first, last = self._database.fetch_one("SELECT min(written), max(written) FROM entries")
@@ -117,8 +154,3 @@ class Totals:
         ):
             writes[place], worst[place] = entries, VERDICTS[rank]
         return Timeline(start, end, tuple(writes), tuple(worst))
-
-    def _count(self, condition: str, values: list[object]) -> int:
-        sql = f"SELECT count(*) FROM entries WHERE {condition}"
-        (entries,) = self._database.fetch_one(sql, values)
-        return int(entries)

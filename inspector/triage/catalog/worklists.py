@@ -1,15 +1,41 @@
-"""Asks the catalog which entries to check, or to check again."""
+"""Asks the catalog what a check needs: which entries to read, and what has been found so far."""
 
 from __future__ import annotations
 
+import json
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from inspector.triage.catalog.codec import from_column
-from inspector.triage.catalog.columns import AMONG, IN_FLIGHT, OK, UNCHECKED, Flag, as_json
-from inspector.triage.catalog.database import Database
+from msgspec import Struct
+
+from inspector.model.evidence import FailureKind
+from inspector.model.verdict import Cause, Verdict
+from inspector.system.files import stamp_at
+from inspector.triage.catalog.columns import (
+    HASH_DIGITS,
+    IN_FLIGHT,
+    LAST_FAULT,
+    OK,
+    UNCHECKED,
+    VERDICTS,
+    Column,
+    Flag,
+    from_column,
+    unpack_evidence,
+)
+from inspector.triage.catalog.database import AMONG, Database, as_json
 
 _OK_FILE = f"base = {OK} AND NOT flags & {Flag.CELL}"
+_ABSURD_TIME = 1e11
+_PAGE = 50_000
+
+
+class LastCheck(Struct, frozen=True):
+    id: str
+    at: float
+    verdict: Verdict
+    cause: str | None
+    reached_origin: bool
 
 
 class Worklists:
@@ -52,22 +78,96 @@ class Worklists:
         sql = f"SELECT DISTINCT part FROM entries WHERE n {AMONG}"
         return [from_column(part) for (part,) in self._database.fetch(sql, [as_json(numbers)])]
 
-    def stamps(
-        self, among: Iterable[int] | None, *, only_ok: bool, with_evidence: bool
-    ) -> Iterator[tuple[int, str, str | None, bytes | None]]:
-        """Yield the number, path and stamp of these entries' files, or of all that were checked.
+    def changed_files(
+        self,
+        origin_folder: str | None,
+        among: Iterable[int] | None = None,
+        *,
+        only_ok: bool = False,
+    ) -> array[int]:
+        """Find, without reading them, the files that changed after they were checked.
 
-        The last value is the packed evidence on a cached copy, if it is asked for. Bytes in a
-        database have no stamp of their own, and are left out.
+        An object in a folder origin counts too. Bytes in a database have no stamp, and do not.
         """
         condition, values = _OK_FILE if only_ok else f"base != {UNCHECKED}", []
         if among is not None:
             condition, values = f"n {AMONG}", [as_json(among)]
         evidence = f"SELECT evidence FROM blobs b WHERE b.n = e.n AND flags & {Flag.COPY}"
-        page = f"""SELECT n, path, stamp, ({evidence if with_evidence else "NULL"}) FROM entries e
+        page = f"""SELECT n, path, stamp, ({evidence if origin_folder else "NULL"}) FROM entries e
                    WHERE {condition} AND n > ? AND path NOT NULL AND NOT flags & {Flag.CELL}
                    ORDER BY n LIMIT 20000"""
-        number = 0
+        changed, number = array("q"), 0
         while rows := self._database.fetch(page, [*values, number]):
             for number, path, stamp, packed in rows:
-                yield number, from_column(path), stamp, packed
+                if stamp_at(from_column(path)) != stamp or (packed and _object_changed(packed)):
+                    changed.append(number)
+        return changed
+
+    def unrecorded_hashes(self, numbers: Iterable[int]) -> dict[int, str]:
+        """Give the start of the hash of those entries' bytes that differ from their record."""
+        sql = f"""SELECT n, fresh FROM entries WHERE n {AMONG} AND size > 0
+                  AND length(fresh) = {HASH_DIGITS} AND recorded IS NOT NULL"""
+        return dict(self._database.fetch(sql, [as_json(numbers)]))
+
+    def recorded_with(self, hashes: Iterable[str]) -> dict[str, list[int]]:
+        """Find, for each start of a hash, the entries whose records have it."""
+        sql = f"""SELECT recorded, json_group_array(n) FROM entries
+                  WHERE recorded {AMONG} GROUP BY recorded"""
+        found = self._database.fetch(sql, [as_json(set(hashes))])
+        return {recorded: sorted(json.loads(numbers)) for recorded, numbers in found}
+
+    def interrupted_writes(self) -> list[tuple[float, Cause | None, str]]:
+        """List the time, cause and key of each entry whose write was cut off, oldest first."""
+        return self._database.fetch(
+            f"""SELECT written, cause, key FROM entries
+                WHERE flags & {Flag.INTERRUPTED} AND written < {_ABSURD_TIME} ORDER BY written"""
+        )
+
+    def faults_since(self, since: float) -> list[LastCheck]:
+        return self._last_checks(f"base <= {LAST_FAULT} AND checked_at >= ?", since)
+
+    def ok_among(self, numbers: Iterable[int]) -> list[LastCheck]:
+        return self._last_checks(f"base = {OK} AND n {AMONG}", as_json(numbers))
+
+    def confirmations_since(self, since: float) -> Iterator[list[tuple[Column, str, float]]]:
+        """Yield pages of the id, hash and time of the entries that an origin confirmed."""
+        numbers = self._database.numbers_where(
+            f"flags & {Flag.CONFIRMED_BY_ORIGIN} AND base = {OK} AND checked_at >= ?",
+            values=[since],
+        )
+        sql = f"SELECT id, recorded, checked_at FROM entries WHERE recorded NOT NULL AND n {AMONG}"
+        for start in range(0, len(numbers), _PAGE):
+            yield self._database.fetch(sql, [as_json(numbers[start : start + _PAGE])])
+
+    def unconfirmed_with(self, hashes: Mapping[Column, str]) -> list[int]:
+        """Find the entries that are `ok`, unconfirmed, and have the hash given for their id."""
+        found = self._database.fetch(
+            f"""SELECT n, id, recorded FROM entries WHERE base = {OK} AND NOT confirmed
+                AND id IN ({",".join("?" * len(hashes))})""",
+            list(hashes),
+        )
+        return [number for number, entry_id, recorded in found if hashes[entry_id] == recorded]
+
+    def verdicts(
+        self, numbers: Iterable[int], *, and_windows: bool = False
+    ) -> Iterator[tuple[int, Verdict, str, str | None]]:
+        """Yield the number, verdict, key and cause of these entries, and of those in windows."""
+        condition = f"window NOT NULL OR n {AMONG}" if and_windows else f"n {AMONG}"
+        sql = f"SELECT n, rank, key, cause FROM entries WHERE {condition}"
+        for number, rank, key, cause in self._database.fetch(sql, [as_json(numbers)]):
+            yield number, VERDICTS[rank], key, cause
+
+    def _last_checks(self, condition: str, value: object) -> list[LastCheck]:
+        sql = f"SELECT id, checked_at, base, cause, flags FROM entries WHERE {condition}"
+        return [
+            LastCheck(from_column(entry_id), at, VERDICTS[base], cause, bool(flags & Flag.REACHED))
+            for entry_id, at, base, cause, flags in self._database.fetch(sql, [value])
+        ]
+
+
+def _object_changed(packed: bytes) -> bool:
+    evidence = unpack_evidence(packed)
+    if (origin := evidence.origin) and origin.stamp:
+        return stamp_at(origin.address) != origin.stamp
+    absent = evidence.origin_obstacle
+    return bool(absent and absent.kind is FailureKind.ABSENT and stamp_at(absent.address))

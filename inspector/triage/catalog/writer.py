@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import astuple
 
 from inspector.model.window import Window
-from inspector.triage.catalog.codec import Column, to_column
-from inspector.triage.catalog.columns import AMONG, GONE, as_json
-from inspector.triage.catalog.database import Database
-from inspector.triage.catalog.findings import Findings
-from inspector.triage.catalog.listing import Listing
-from inspector.triage.catalog.result import Result
+from inspector.triage.catalog.columns import (
+    GONE,
+    Column,
+    Listing,
+    Result,
+    to_column,
+)
+from inspector.triage.catalog.database import AMONG, Database, as_json
 from inspector.triage.catalog.selection import Selection
 from inspector.triage.catalog.totals import Totals
 from inspector.triage.catalog.worklists import Worklists
@@ -53,14 +55,14 @@ class Catalog:
     """An entry keeps its number for as long as its id is listed.
 
     Only one thread at a time may call its methods. Any thread may read through `selection`,
-    `totals`, `worklists` and `findings`.
+    `totals` and `worklists`.
     """
 
     def __init__(self, folder: str, settings: str, *, reuse: bool) -> None:
         """Earlier results are kept only with `reuse`, and only if made under these `settings`."""
         self._database = database = Database(folder, settings, reuse=reuse)
         self.selection, self.totals = Selection(database), Totals(database)
-        self.worklists, self.findings = Worklists(database), Findings(database)
+        self.worklists = Worklists(database)
         self.revision = 0
         """It grows with every write, so that a view knows when to look again."""
         self._last_number = 0
@@ -87,8 +89,7 @@ class Catalog:
         self._rebuilt = True
 
     def is_empty(self) -> bool:
-        with self._database.writing() as db:
-            return db.execute("SELECT 1 FROM entries LIMIT 1").fetchone() is None
+        return not self.selection.number_range()
 
     def add(self, listings: Sequence[Listing]) -> range:
         """List new entries, unchecked. One that repeats an id replaces the earlier one."""

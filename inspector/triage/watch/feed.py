@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from inspector.model.verdict import Verdict
-from inspector.triage.catalog.findings import Findings
-from inspector.triage.catalog.result import Result
+from inspector.triage.catalog.columns import Result
+from inspector.triage.catalog.worklists import Worklists
 from inspector.triage.catalog.writer import Changes
 from inspector.triage.checker import Listener
 
@@ -44,8 +44,8 @@ class Change:
 class Feed(Listener):
     """Entries that are `ok` from the start are no news."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, worklists: Worklists) -> None:
+        self._worklists = worklists
         self._known = bytearray()
         """It holds each entry's last verdict at the entry's number, as one of `_CODES`."""
         self._keys_not_ok: dict[int, str] = {}
@@ -78,13 +78,13 @@ class Feed(Listener):
             if result.verdict is None and (key := self._keys_not_ok.get(result.number)):
                 self._removed(result.number, key)
         numbers = (result.number for result in results)
-        for number, verdict, key, cause in self._findings.verdicts(numbers):
+        for number, verdict, key, cause in self._worklists.verdicts(numbers):
             if verdict is not Verdict.UNCHECKED:
                 self._judged(number, verdict, key, cause, self._written.pop(number, None))
 
     def concluded(self) -> None:
         # Windows and confirmations change verdicts without a new result.
-        found = self._findings.verdicts(list(self._keys_not_ok), and_windows=True)
+        found = self._worklists.verdicts(list(self._keys_not_ok), and_windows=True)
         for number, verdict, key, cause in found:
             if verdict is not Verdict.UNCHECKED and self._last_verdict(number):
                 self._judged(number, verdict, key, cause, None)

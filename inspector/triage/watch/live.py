@@ -14,7 +14,6 @@ from inspector.stores.base import WHOLE_STORE
 from inspector.stores.common.listed_files import is_inside
 from inspector.system.files import stamp_at
 from inspector.system.state import state_root
-from inspector.triage.changed_files import changed_files
 from inspector.triage.checker import Checker, after_pause
 from inspector.triage.watch.feed import Feed
 from inspector.triage.watch.file_events import FileEvents, Watcher
@@ -36,7 +35,7 @@ class Live:
 
     def __init__(self, checker: Checker, in_turn: Callable[[Callable[[], None]], None]) -> None:
         """`in_turn` runs a step while no other thread uses the checker."""
-        self.feed = checker.listener = Feed(checker.setup.catalog.findings)
+        self.feed = checker.listener = Feed(checker.setup.catalog.worklists)
         self._checker, self._setup, self._in_turn = checker, checker.setup, in_turn
         self._wakeup = checker.queues.wakeup
         self._error, self._watching = "", False
@@ -164,7 +163,7 @@ class Live:
         if len(numbers) > _MOST_FOLLOWED:
             self._rescan()
         else:
-            self._recheck(changed_files(setup, numbers))
+            self._recheck(setup.catalog.worklists.changed_files(setup.origin_folder, numbers))
 
     def _recheck(self, numbers: Sequence[int]) -> None:
         self.feed.touched(numbers)
@@ -183,7 +182,7 @@ class Live:
         if self._error or self._setup.loader.index_changed or not self._setup.store.info.index:
             self._changed_parts.add(WHOLE_STORE)
             self._reload()
-        self._recheck(changed_files(self._setup))
+        self._recheck(self._setup.catalog.worklists.changed_files(self._setup.origin_folder))
         if self._watcher.why_poll:
             self._next_rescan = after_pause(started, 4, _POLL)
         else:

@@ -12,8 +12,7 @@ from msgspec import msgpack
 
 from inspector.model.evidence import Evidence, FailureKind, Obstacle
 from inspector.system.timeouts import HungReadError, call_with_timeout
-from inspector.triage.catalog.codec import unpack_entry
-from inspector.triage.catalog.result import Result, result_of
+from inspector.triage.catalog.columns import Result, result_of, unpack_entry
 from inspector.triage.evidence.cached_copy import read_cached
 from inspector.triage.evidence.gather import examine
 from inspector.triage.job import AbandonedError, Heartbeat, Job

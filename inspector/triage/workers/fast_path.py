@@ -16,7 +16,7 @@ from inspector.content.hashing import CHUNK, constructor
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Reading
 from inspector.system.files import READ_FLAGS, stamp_of
-from inspector.triage.catalog.result import Result, ok_result
+from inspector.triage.catalog.columns import OK, Flag, Result, pack, to_column
 from inspector.triage.evidence.cached_copy import format_name, needs_decompressing
 from inspector.triage.job import RECORDED, Heartbeat, Job
 
@@ -62,5 +62,17 @@ def check_plainly(number: int, entry: Entry, job: Job, heartbeat: Heartbeat) -> 
     heartbeat.beat(size)
     file = Reading((recorded,), size, mtime, stamp_of(status), status.st_nlink, "", by_format)
     evidence = Evidence(time.time(), file, detected, thorough)
-    confirmed = given or by_format is not None
-    return ok_result(number, path, written, file, evidence, confirmed=confirmed)
+    return Result(
+        number,
+        base=OK,
+        cause=None,
+        confirmed=int(given or by_format is not None),
+        flags=Flag.COPY if thorough else Flag.COPY | Flag.SHALLOW,
+        fresh=None,
+        path=to_column(path),
+        size=size,
+        written=written,
+        stamp=file.stamp,
+        checked_at=evidence.at,
+        evidence=pack(evidence),
+    )

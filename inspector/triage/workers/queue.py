@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
 
-from inspector.triage.catalog.result import Result
+from inspector.triage.catalog.columns import Result
 from inspector.triage.job import Job
 from inspector.triage.workers.batch import Done, Item
 from inspector.triage.workers.pools import Workers, threads

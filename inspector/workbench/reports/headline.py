@@ -11,7 +11,7 @@ from inspector.model.text import byte_size, count
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import Cause, Verdict
 from inspector.model.window import Window
-from inspector.workbench.reports.summary import Summary
+from inspector.triage.catalog.totals import Summary
 
 
 class Next(StrEnum):
