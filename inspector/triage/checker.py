@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
+import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from inspector.model.entry import Family
 from inspector.model.errors import StoreError
+from inspector.model.plan import Remedy
+from inspector.model.run import Outcome, Run
+from inspector.model.verdict import Verdict
 from inspector.triage.catalog.columns import Listing, Result
 from inspector.triage.catalog.writer import Changes
 from inspector.triage.conclusions import Conclusions
-from inspector.triage.current_job import CurrentJob
 from inspector.triage.held_faults import HeldFaults
 from inspector.triage.loader import Put
 from inspector.triage.progress import Pass, Phase, Progress
@@ -20,32 +26,35 @@ from inspector.triage.setup import Setup
 from inspector.triage.workers.pools import WORTH_PROCESSES
 from inspector.triage.workers.queue import Queues
 
+if TYPE_CHECKING:
+    from inspector.triage.feed import Feed
+
 _MOST_PARTS, _LAST_RELOADS = 500, 6
 _READ_AHEAD = 20_000
 _TICK, _CONCLUDE_EVERY, _OUTAGE_SECONDS = 0.05, 1.0, 3.5
 
 Report = Callable[[Progress], None]
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+_Method = Callable[Concatenate["Checker", _Parameters], _Result]
 
 
-class Listener:
-    """It hears what a checker does, in the checker's thread. This one ignores everything."""
+def _in_turn(method: _Method[_Parameters, _Result]) -> _Method[_Parameters, _Result]:
+    @wraps(method)
+    def locked(self: Checker, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        with self._lock:
+            return method(self, *args, **kwargs)
 
-    def loaded(self, changes: Changes) -> None:
-        pass
-
-    def recorded(self, results: Sequence[Result]) -> None:
-        pass
-
-    def concluded(self) -> None:
-        pass
+    return locked
 
 
 class Checker:
-    """Only one thread at a time may call its methods, which `SharedChecker` sees to."""
+    """Any thread may use it. Its properties never wait, and its methods take turns."""
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.listener = setup, Listener()
-        self.current = CurrentJob(setup)
+        self.setup, self._lock = setup, threading.RLock()
+        self.feed: Feed | None = None
+        """A live checker has one, and is advanced by a thread of its own."""
         self.queues = Queues(setup.start_workers, setup.catalog.packed_entries, setup.job)
         self.download_bytes = 0
         self._pass = Pass(Phase.READING)
@@ -69,6 +78,20 @@ class Checker:
     def has_bulk_work(self) -> bool:
         return not self.queues.bulk.is_empty
 
+    @_in_turn
+    def guarded(self, work: Callable[[], _Result]) -> _Result:
+        """Do work on the catalog in one turn. If the catalog fails, make it anew and retry."""
+        while True:
+            try:
+                return work()
+            except sqlite3.DatabaseError as error:
+                if self.setup.catalog.in_memory:
+                    raise
+                self.queues.dismiss()
+                self._held_faults, self._pass = HeldFaults(self.setup), Pass(Phase.READING)
+                self.setup.catalog.rebuild(error)
+
+    @_in_turn
     def load(self, parts: Sequence[str] | None = None, add: Put | None = None) -> Changes:
         """Read the store's records, and leave those that changed unchecked."""
         self.setup.windows.refresh()
@@ -78,9 +101,11 @@ class Checker:
         self._held_faults.forget(changes.removed)
         if changes.removed:
             self._conclusions.mark_outdated()
-        self.listener.loaded(changes)
+        if self.feed:
+            self.feed.loaded(changes)
         return changes
 
+    @_in_turn
     def run(
         self, report: Report | None, announce: Callable[[int], None] | None, *, changed_only: bool
     ) -> None:
@@ -91,8 +116,9 @@ class Checker:
             self.start_pass(announce, changed_only=changed_only)
         else:
             self._stream(count_first=report is not None)
-        self.finish(report)
+        self._finish(report)
 
+    @_in_turn
     def start_pass(
         self, announce: Callable[[int], None] | None = None, *, changed_only: bool = False
     ) -> None:
@@ -104,9 +130,7 @@ class Checker:
                 self.setup.origin_folder, only_ok=True
             )
         if self.setup.remote:
-            from inspector.triage.download_size import bytes_to_download  # it imports the origins
-
-            self.download_bytes = bytes_to_download(catalog.selection, numbers, self.current.job)
+            self.download_bytes = self.setup.bytes_to_download(numbers)
             if announce:
                 announce(self.download_bytes)
         self._begin_pass()
@@ -114,15 +138,20 @@ class Checker:
         self._pass.total = len(numbers)
         self._expect_bytes(catalog.totals.size_of_all(len(numbers)))
 
-    def recheck(self, numbers: Iterable[int], *, online: bool = False) -> None:
+    @_in_turn
+    def recheck(self, numbers: Iterable[int], *, online: bool = False, wait: bool = False) -> None:
         """Check these ahead of everything else; with `online`, against their recorded sources."""
         if wanted := set(numbers):
             self._held_faults.forget(wanted)
             self.queues.withdraw(wanted)
-            self.current.update_busy_files()
+            self.setup.update_busy_files()
             self.queues.add_urgent(sorted(wanted), online=online)
             self.queues.wakeup.set()
+        if wait:
+            self._finish(urgent_only=True)
+            self.conclude()
 
+    @_in_turn
     def advance(self) -> bool:
         """Do what can be done without waiting. Return False once nothing is left to do."""
         self._exchange_with_workers()
@@ -134,7 +163,7 @@ class Checker:
         is_due = has_news and time.monotonic() >= self._next_conclusion
         if self._conclusions.are_outdated and (is_due or pass_is_ending):
             self.conclude()
-        self.queues.hand_out(self.current.job)
+        self.queues.hand_out(self.setup.job)
         if not self._is_idle:
             return True
         if self._pass.phase is Phase.CHECKING:
@@ -142,7 +171,32 @@ class Checker:
             self._pass.end()
         return self._conclusions.are_outdated
 
-    def finish(self, report: Report | None = None, *, urgent_only: bool = False) -> None:
+    @_in_turn
+    def conclude(self) -> None:
+        started = time.monotonic()
+        self._conclusions.draw(self._use_windows)
+        if self.feed:
+            self.feed.concluded()
+        least_pause = _CONCLUDE_EVERY if self.has_bulk_work else 0
+        self._next_conclusion = after_pause(started, 10, least_pause)
+
+    @_in_turn
+    def conclude_after(self, change_windows: Callable[[], _Result]) -> _Result:
+        result = change_windows()
+        self.conclude()
+        return result
+
+    @_in_turn
+    def recheck_after(self, change_store: Callable[[], Run]) -> tuple[Run, dict[str, Verdict]]:
+        """Run a repair or an undo while no result is recorded. Return it with its new verdicts."""
+        run = change_store()
+        return run, self.guarded(lambda: self._verdicts_after(run))
+
+    @property
+    def _is_idle(self) -> bool:
+        return not (self.has_bulk_work or self.has_urgent_work)
+
+    def _finish(self, report: Report | None = None, *, urgent_only: bool = False) -> None:
         """Advance until all the work is done, or all the urgent work."""
         # An owner that keeps adding faults must not keep us for ever.
         self._reloads_left = _LAST_RELOADS
@@ -156,24 +210,20 @@ class Checker:
                     self.queues.wakeup.wait(_TICK)
         finally:
             self._reloads_left = math.inf
-        if urgent_only:
-            self.conclude()
 
-    def conclude(self) -> None:
-        started = time.monotonic()
-        self._conclusions.draw(self._use_windows)
-        self.listener.concluded()
-        least_pause = _CONCLUDE_EVERY if self.has_bulk_work else 0
-        self._next_conclusion = after_pause(started, 10, least_pause)
-
-    def abandon(self) -> None:
-        """Drop all that is under way, since the catalog is lost."""
-        self.queues.dismiss()
-        self._held_faults, self._pass = HeldFaults(self.setup), Pass(Phase.READING)
-
-    @property
-    def _is_idle(self) -> bool:
-        return not (self.has_bulk_work or self.has_urgent_work)
+    def _verdicts_after(self, run: Run) -> dict[str, Verdict]:
+        catalog, changes = self.setup.catalog, Changes()
+        try:
+            changes = self.load()
+        except StoreError:
+            # With its last entry evicted, a store may no longer be one.
+            done = (result for result in run.results if result.outcome is Outcome.DONE)
+            evicted = (result.entry_id for result in done if result.remedy is Remedy.EVICT)
+            catalog.remove(catalog.selection.with_ids(evicted))
+        numbers = catalog.selection.with_ids(result.entry_id for result in run.results)
+        changed = catalog.worklists.changed_files(self.setup.origin_folder)
+        self.recheck(numbers + changes.to_check + changed, wait=True)
+        return {row.entry.id: row.verdict for row in catalog.selection.rows(numbers)}
 
     def _stream(self, *, count_first: bool) -> None:
         """Check entries while the rest are being read into an empty catalog.
@@ -202,7 +252,7 @@ class Checker:
 
     def _begin_pass(self) -> None:
         self.queues.bulk.dismiss()
-        self.current.update_busy_files()
+        self.setup.update_busy_files()
         self.queues.bulk.bytes_done = 0
         self._pass = Pass(Phase.CHECKING)
         self._conclusions.mark_outdated()
@@ -213,17 +263,18 @@ class Checker:
 
     def _exchange_with_workers(self) -> None:
         self._record(self._held_faults.hold_doubtful(self.queues.collect()))
-        self.queues.hand_out(self.current.job)
+        self.queues.hand_out(self.setup.job)
 
     def _record(self, results: Sequence[Result]) -> None:
         if results:
             self._conclusions.note(results)
             self.setup.catalog.record(results)
-            self.listener.recorded(results)
+            if self.feed:
+                self.feed.recorded(results)
 
     def _update_job(self) -> None:
         """Every entry is checked again if the algorithm turns out to be another."""
-        if self.current.update():
+        if self.setup.update_job():
             self.setup.catalog.flush()
             numbers = self.setup.catalog.worklists.everything()
             self.queues.bulk.withdraw(set(numbers))
@@ -265,8 +316,8 @@ class Checker:
         if self._reloads_left >= 0:
             with suppress(StoreError):  # the faults stand, and the watcher or next check says why
                 changes = self._load_records_of(numbers)
-        self.current.update_busy_files()
-        final, again = self._held_faults.review(due, changes, self.current.open_files)
+        self.setup.update_busy_files()
+        final, again = self._held_faults.review(due, changes, self.setup.open_files)
         self._record(final)
         self.queues.add_urgent(again)
         self.recheck(set(changes.to_check) - numbers)

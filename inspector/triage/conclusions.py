@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from inspector.model.text import as_utf8, mask_urls
-from inspector.model.verdict import FAULTS, Cause, Verdict
+from inspector.model.verdict import FAULTS, Cause
 from inspector.model.window import Span
 from inspector.triage.catalog.columns import Flag, Result, result_of
 from inspector.triage.catalog.writer import Catalog
 from inspector.triage.setup import Setup
 
 _MOST_TWINS = 10
-_WHAT_HAPPENED = {
+_WHAT_HAPPENED: dict[str | None, str] = {
     None: "{} is what remains of a transfer",
     Cause.PARTIAL_DOWNLOAD: "the download of {} was cut off",
     Cause.TRUNCATED: "{} was cut short",
@@ -54,15 +53,17 @@ class Conclusions:
         since, faults, origin_confirmed = self._since, self.new_faults, self._origin_confirmed
         self._since, self.new_faults, self._origin_confirmed = None, [], False
         _name_swaps(catalog, faults)
-        spans = chain(_interruptions(catalog), setup.store.interruptions())
-        setup.windows.note(spans, setup.margin)
+        spans = (
+            Span(written, written, _WHAT_HAPPENED[cause].format(as_utf8(mask_urls(key))))
+            for written, cause, key in catalog.worklists.interrupted_writes()
+        )
+        setup.windows.note([*spans, *setup.store.interruptions()], setup.margin)
         catalog.set_windows(setup.windows.all())
         use_windows()
         if since is not None:
-            _remember_verdicts(setup, since)
+            setup.past_results.save_verdicts(catalog, since)
             if origin_confirmed:
-                for page in catalog.worklists.confirmations_since(since):
-                    setup.past_results.confirm(page)
+                setup.past_results.save_confirmations(catalog, since)
         # Bytes stay confirmed for as long as they have a hash that an origin once confirmed.
         for hashes in setup.past_results.confirmations():
             catalog.confirm(catalog.worklists.unconfirmed_with(hashes))
@@ -90,23 +91,3 @@ def _name_swaps(catalog: Catalog, faults: Sequence[int]) -> None:
 def _alike(one: str, other: str) -> bool:
     """A store may keep a hash whole in one place and shortened in another."""
     return one.startswith(other) or other.startswith(one)
-
-
-def _interruptions(catalog: Catalog) -> Iterator[Span]:
-    for written, cause, key in catalog.worklists.interrupted_writes():
-        yield Span(written, written, _WHAT_HAPPENED[cause].format(as_utf8(mask_urls(key))))
-
-
-def _remember_verdicts(setup: Setup, since: float) -> None:
-    """Save the faults that are new since then, and the end of those that have healed."""
-    catalog, last_seen = setup.catalog, setup.past_results.open_faults()
-    checks = catalog.worklists.faults_since(since)
-    checks += [
-        check
-        for check in catalog.worklists.ok_among(catalog.selection.with_ids(last_seen))
-        # A good copy says nothing of an origin that was not asked.
-        if check.reached_origin or last_seen[check.id] != Verdict.ORIGIN_CORRUPT
-    ]
-    setup.past_results.note_verdicts(
-        [check for check in checks if check.verdict != last_seen.get(check.id, Verdict.OK)]
-    )

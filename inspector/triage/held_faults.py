@@ -22,7 +22,6 @@ from inspector.triage.catalog.columns import (
 from inspector.triage.catalog.writer import Changes
 from inspector.triage.loader import MOMENT
 from inspector.triage.setup import Setup
-from inspector.triage.stale_entries import keep_stale
 
 _MOST_READS, _MOST_READS_IF_REWRITTEN = 3, 9
 _DOUBTFUL = FAULTS | {Verdict.IN_FLIGHT}
@@ -81,7 +80,7 @@ class HeldFaults:
                 again.append(number)
             elif number not in rewritten:
                 changing[number] = unpack_evidence(result.evidence)
-        final = keep_stale(self._setup, standing)
+        final = self._setup.past_results.keep_stale(self._setup.catalog, standing)
         for number, packed in self._setup.catalog.packed_entries(changing):
             evidence = replace(changing[number], cached_obstacle=_KEPT_CHANGING)
             final.append(result_of(number, unpack_entry(packed), evidence))

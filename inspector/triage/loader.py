@@ -20,7 +20,6 @@ from inspector.system.open_files import writers_of
 from inspector.triage.catalog.columns import Listing, listing_of
 from inspector.triage.catalog.writer import Catalog, Changes
 from inspector.triage.detect_algorithm import AlgorithmDetector
-from inspector.triage.preview import Preview
 
 if TYPE_CHECKING:
     from inspector.triage.evidence.expected import Expectations
@@ -126,8 +125,10 @@ class Loader:
             try:
                 if not first:
                     self._reopen()
-                put = add if straight_in else self._catalog.stage
-                tally = self._read_whole(put, index_busy=out_of_time)
+                if put := add if straight_in else self._catalog.stage:
+                    tally = self._read(self.store.entries(), put, index_busy=out_of_time)
+                else:
+                    tally = self._read_with_preview(index_busy=out_of_time)
             except StoreError:
                 if not index or out_of_time or _stays(index, before):
                     raise
@@ -144,15 +145,25 @@ class Loader:
                     least_entries = tally.entries  # the same count twice is no accident
             straight_in = first = False
 
-    def _read_whole(self, put: Put | None, *, index_busy: bool) -> _Tally:
-        if put:
-            return self._read(self.store.entries(), put, index_busy=index_busy)
-        preview = Preview(self._catalog)
-        self._read(islice(self.store.glimpse(), _FIRST_BATCH), preview.show)
+    def _read_with_preview(self, *, index_busy: bool) -> _Tally:
+        """Fill an empty catalog, and show the rows of `Store.glimpse` until the store is read."""
+        catalog = self._catalog
+        shown: dict[object, Listing] = {}
+        numbers: dict[object, int] = {}
+
+        def show(listings: Sequence[Listing]) -> None:
+            for number, listing in zip(catalog.add(listings), listings, strict=True):
+                shown[listing.id], numbers[listing.id] = listing, number
+
+        def add(listings: Sequence[Listing]) -> None:
+            # A row that is shown already keeps its number, so the console's cursor stays on it.
+            catalog.add([one for one in listings if not shown or shown.pop(one.id, None) != one])
+
+        self._read(islice(self.store.glimpse(), _FIRST_BATCH), show)
         try:
-            return self._read(self.store.entries(), preview.add, index_busy=index_busy)
+            return self._read(self.store.entries(), add, index_busy=index_busy)
         finally:
-            preview.take_back_the_rest()
+            catalog.remove([numbers[entry_id] for entry_id in shown])
 
     def _reopen(self) -> None:
         store = self.store

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
+from inspector.model.case import Case
+from inspector.model.entry import Entry
 from inspector.model.errors import NewerFormatError
+from inspector.model.evidence import Side
 from inspector.model.verdict import SHOWN_WRONG, Verdict
 from inspector.system.state import make_private_folder
-from inspector.triage.catalog.columns import Column, from_column, to_column
-from inspector.triage.catalog.worklists import LastCheck
+from inspector.triage.catalog.columns import (
+    Column,
+    Result,
+    from_column,
+    result_of,
+    to_column,
+    unpack_entry,
+    unpack_evidence,
+)
+from inspector.triage.catalog.writer import Catalog
 
 FORMAT = 1
+_RECORD_DIFFERS = {Verdict.STALE, Verdict.POISONED, Verdict.MISMATCH}
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS confirmations (id PRIMARY KEY, recorded TEXT, at REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sightings (id, at REAL, verdict TEXT, cause TEXT);
@@ -23,13 +37,6 @@ CREATE INDEX IF NOT EXISTS sightings_by_id ON sightings (id);
 CREATE TABLE IF NOT EXISTS stale (id, side TEXT, record TEXT, PRIMARY KEY (id, side)) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT};
 """
-
-
-@dataclass(frozen=True)
-class VerdictChange:
-    at: float
-    verdict: Verdict
-    cause: str | None
 
 
 class PastResults:
@@ -40,17 +47,6 @@ class PastResults:
         for (version,) in self._fetch("PRAGMA user_version"):
             if version > FORMAT:
                 raise NewerFormatError(self.path, version, FORMAT)
-
-    def confirm(self, confirmations: Sequence[tuple[Column, str, float]]) -> None:
-        """Note each id with the hash that an origin confirmed, and the time."""
-        self._write("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", confirmations)
-
-    def confirmations(self) -> Iterator[dict[Column, str]]:
-        """Yield pages of ids, each with the hash that was confirmed."""
-        with suppress(OSError, sqlite3.Error), self._open() as db:
-            cursor = db.execute("SELECT id, recorded FROM confirmations")
-            while page := cursor.fetchmany(5000):
-                yield dict(page)
 
     def open_faults(self) -> Mapping[str, str]:
         """Give the verdict of each entry that was last seen with a fault, by id."""
@@ -64,26 +60,60 @@ class PastResults:
                     ORDER BY rowid"""
         return {from_column(entry): cause for entry, cause in self._fetch(query)}
 
-    def note_verdicts(self, checks: Sequence[LastCheck]) -> None:
-        """Note changes of verdict. A fault revokes the entry's confirmation."""
-        rows = [(to_column(one.id), one.at, one.verdict.value, one.cause) for one in checks]
+    def verdicts_of(self, entry_id: str) -> list[tuple[float, str, str | None]]:
+        """List the time, verdict and cause of each check that changed the entry's verdict."""
+        query = "SELECT at, verdict, cause FROM sightings WHERE id = ? ORDER BY rowid"
+        return self._fetch(query, [to_column(entry_id)])
+
+    def save_verdicts(self, catalog: Catalog, since: float) -> None:
+        """Save the faults that are new since then, and the end of those that have healed."""
+        last_seen = self.open_faults()
+        checks = catalog.worklists.faults_since(since)
+        checks += [
+            check
+            for check in catalog.worklists.ok_among(catalog.selection.with_ids(last_seen))
+            # A good copy says nothing of an origin that was not asked.
+            if check.reached_origin or last_seen[check.id] != Verdict.ORIGIN_CORRUPT
+        ]
+        news = [check for check in checks if check.verdict != last_seen.get(check.id, Verdict.OK)]
+        rows = [(to_column(one.id), one.at, one.verdict.value, one.cause) for one in news]
         self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", rows)
-        faulty = [(to_column(one.id),) for one in checks if one.verdict is not Verdict.OK]
+        faulty = [(to_column(one.id),) for one in news if one.verdict is not Verdict.OK]
         self._write("DELETE FROM confirmations WHERE id = ?", faulty)
 
-    def verdicts_of(self, entry_id: str) -> list[VerdictChange]:
-        query = "SELECT at, verdict, cause FROM sightings WHERE id = ? ORDER BY rowid"
-        rows = self._fetch(query, [to_column(entry_id)])
-        return [VerdictChange(at, Verdict(verdict), cause) for at, verdict, cause in rows]
+    def save_confirmations(self, catalog: Catalog, since: float) -> None:
+        for page in catalog.worklists.confirmations_since(since):
+            self._write("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", page)
 
-    def note_stale(self, changes: Iterable[tuple[str, str, str]]) -> None:
-        """Note each id, the side that was seen to change, and its record as it was then."""
-        rows = [(to_column(entry), side, record) for entry, side, record in changes]
-        self._write("INSERT OR REPLACE INTO stale VALUES (?, ?, ?)", rows)
+    def confirmations(self) -> Iterator[dict[Column, str]]:
+        """Yield pages of ids, each with the hash that an origin confirmed."""
+        with suppress(OSError, sqlite3.Error), self._open() as db:
+            cursor = db.execute("SELECT id, recorded FROM confirmations")
+            while page := cursor.fetchmany(5000):
+                yield dict(page)
 
-    def stale(self) -> set[tuple[str, str, str]]:
-        rows = self._fetch("SELECT id, side, record FROM stale")
-        return {(from_column(entry), side, record) for entry, side, record in rows}
+    def keep_stale(self, catalog: Catalog, faults: Sequence[Result]) -> list[Result]:
+        """Save the changes that these faults show, and judge the others again by those saved.
+
+        Often only the index's mtime shows that an object changed later, and saving the index hides
+        that. So an entry that was once seen stale stays so, until its record changes.
+        """
+        differing = {fault.number: fault for fault in faults if fault.verdict in _RECORD_DIFFERS}
+        known = set(self._fetch("SELECT id, side, record FROM stale") if differing else ())
+        seen, amended = set(), {}
+        for number, packed in catalog.packed_entries(differing):
+            entry = unpack_entry(packed)
+            if not entry.recorded:
+                continue
+            entry_id, record = to_column(entry.id), _record_of(entry)
+            case = Case(entry, evidence := unpack_evidence(differing[number].evidence))
+            if change := case.change:
+                reading, _ = change
+                seen.add((entry_id, case.side_of(reading).value, record))
+            elif sides := tuple(side for side in Side if (entry_id, side, record) in known):
+                amended[number] = result_of(number, entry, replace(evidence, seen_changed=sides))
+        self._write("INSERT OR REPLACE INTO stale VALUES (?, ?, ?)", list(seen - known))
+        return [amended.get(fault.number, fault) for fault in faults]
 
     def _fetch(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
@@ -108,3 +138,9 @@ class PastResults:
         os.stat(self.path)  # connecting would create it
         with closing(sqlite3.connect(os.fsencode(self.path), timeout=10)) as db:
             yield db
+
+
+def _record_of(entry: Entry) -> str:
+    """An owner writes these fields when it records an object, and not when it only saves."""
+    digest = entry.recorded and entry.recorded.hex
+    return json.dumps([digest, entry.written_at, entry.object_mtime, entry.etag, entry.version])

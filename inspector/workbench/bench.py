@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from inspector.model.entry import Family, Trait
-from inspector.model.errors import StoreError
+from inspector.model.entry import Trait
+from inspector.model.errors import StoredDataError, StoreError
 from inspector.model.query import Order, Query
 from inspector.model.text import mask_record
-from inspector.model.verdict import FAULTS, SHOWN_WRONG, Verdict
+from inspector.model.verdict import FAULTS, SHOWN_WRONG
 from inspector.model.window import Span, Window
 from inspector.stores.base import Store, StoreInfo
 from inspector.system.processes import last_boot
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.totals import Summary, Timeline
+from inspector.triage.checker import Checker
 from inspector.triage.evidence.cached_copy import obstacle_of, open_cached
 from inspector.triage.progress import Phase, Progress
-from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.history import History
 from inspector.workbench.opening import make_setup, open_the_store
 from inspector.workbench.profile import with_profile
-from inspector.workbench.reports.headline import Headline, Situation, headline, large_download
+from inspector.workbench.reports.headline import Headline, headline, large_download
 from inspector.workbench.settings import Settings
 from inspector.workbench.writers import Writers, losing_data, writers_of
 
@@ -55,9 +54,11 @@ class Workbench:
         state = self.history.target.state
         self.history.runs()  # a journal of a newer version is refused before anything is written
         self._setup = make_setup(effective, store, state, self.history.listed_at, reuse=reuse)
-        self.checker = SharedChecker(self._setup)
+        self.checker = Checker(self._setup)
         self._selection, self._totals = self._setup.catalog.selection, self._setup.catalog.totals
-        self._announce_download: Callable[[int], None] | None = None
+        self._live: Live | None = None
+        self.announce_download: Callable[[int], None] | None = None
+        """It is told how many bytes a pass over a remote origin will download, beforehand."""
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +67,10 @@ class Workbench:
         self.close()
 
     def close(self) -> None:
-        self.checker.close()
+        if self._live:
+            self._live.stop()
+        self.checker.queues.dismiss()
+        self._setup.catalog.close()
 
     @property
     def store(self) -> Store:
@@ -105,10 +109,6 @@ class Workbench:
         """The latest pass downloads at most so many bytes, as far as can be told."""
         return self.checker.download_bytes
 
-    def before_download(self, announce: Callable[[int], None]) -> None:
-        """Have `announce` called with `download_bytes` before each pass over a remote origin."""
-        self._announce_download = announce
-
     @cached_property
     def repairs(self) -> Repairs:
         from inspector.workbench.repairs import Repairs
@@ -123,7 +123,7 @@ class Workbench:
 
     def writers(self, *, fresh: bool = False) -> Writers:
         """Say who writes the store, as the last check saw it or, with `fresh`, as it is now."""
-        return writers_of(self.checker, self.settings.zone, fresh=fresh)
+        return writers_of(self._setup, self.settings.zone, fresh=fresh)
 
     def payload(self, row: Row, limit: int) -> bytes:
         """Read the start of the cached bytes. They may hold secrets: show them only if asked."""
@@ -144,24 +144,29 @@ class Workbench:
 
     def load(self) -> None:
         """Read the store's records, and hash nothing."""
-        self.checker.load()
+        self.guarded(self.checker.load)
 
     def check(
         self, report: Callable[[Progress], None] | None = None, *, changed_only: bool = False
     ) -> None:
         """Read the store and check its entries, to the end."""
-        self.checker.check(report, self._announce_download, changed_only=changed_only)
+        announce = self.announce_download
+        self.guarded(lambda: self.checker.run(report, announce, changed_only=changed_only))
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
-        return self.checker.go_live()
+        from inspector.triage.watch.live import Live  # watchdog is slow to import
+
+        self._live = Live(self.checker)
+        self._live.start()
+        return self._live
 
     def recheck(self, numbers: Iterable[int], *, online: bool = False, wait: bool = False) -> None:
         """Check these entries now. With `online`, compare them with their recorded sources.
 
         A live workbench returns at once, unless told to `wait`.
         """
-        self.checker.recheck(numbers, online=online, wait=wait)
+        self.checker.recheck(numbers, online=online, wait=wait or not self._live)
 
     def select(
         self,
@@ -188,29 +193,10 @@ class Workbench:
         return self._selection.count(query)
 
     def summary(self) -> Summary:
-        return self._totals.summary(losing_data=bool(losing_data(self.checker)))
+        return self._totals.summary(losing_data=bool(losing_data(self._setup)))
 
     def headline(self, summary: Summary) -> Headline:
-        unverifiable = Query(verdicts=frozenset({Verdict.UNVERIFIABLE}))
-        reasons = {row.finding.detail for row in self._selection.some_rows(unverifiable, 3)}
-        has_sources = any(row.entry.source for row in self._selection.some_rows(Query(), _SAMPLE))
-        return headline(
-            Situation(
-                summary,
-                self.windows(),
-                self.settings.zone,
-                time.time(),
-                holds_bytes=self.info.family is Family.CONTENT,
-                has_origin=self.has_origin,
-                has_sources=has_sources,
-                finished=self.is_checked,
-                why_unverifiable=reasons.pop() if len(reasons) == 1 else "",
-                when_expired=self.info.when_expired,
-                subject=self.info.subject,
-                uncompared=self._totals.uncompared() if self.has_origin else 0,
-                repairable=not self.info.check_only,
-            )
-        )
+        return headline(summary, self._setup, self.settings.zone, finished=self.is_checked)
 
     def repair_needs_sources(self) -> bool:
         """Whether faulty only copies could be refetched from the sources that they record."""
@@ -264,14 +250,17 @@ class Workbench:
         return self._setup.windows.get(window_id)
 
     def add_window(self, start: float, end: float, reason: str = "added by hand") -> Window:
-        return self.checker.add_window(start, end, reason)
+        return self.checker.conclude_after(lambda: self._setup.windows.add(start, end, reason))
 
     def add_evidence(self, spans: Sequence[Span]) -> None:
         """Open windows, with the usual margin, around interruptions known from elsewhere."""
-        self.checker.add_evidence(spans)
+        windows = self._setup.windows
+        self.checker.conclude_after(lambda: windows.note(spans, self._setup.margin))
+        if windows.unsaved:
+            raise StoredDataError(windows.unsaved, hint="Make room there, and try again.")
 
     def remove_window(self, window_id: int) -> Window:
-        return self.checker.remove_window(window_id)
+        return self.checker.conclude_after(lambda: self._setup.windows.remove(window_id))
 
     def last_boot(self) -> Span:
         """Give the span from the last write in the day before this machine started, to then."""

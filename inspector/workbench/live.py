@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from inspector.triage.watch.feed import Change, Happening
+from inspector.triage.feed import Change, Happening
 from inspector.triage.watch.live import Live, Mode
 
 __all__ = ["Change", "Happening", "Live", "Mode"]

@@ -26,8 +26,8 @@ from inspector.repair.plan.planner import make_plan
 from inspector.repair.plan.preflight import require_same_store
 from inspector.repair.plan.remedies import Request
 from inspector.repair.target import Observer, RepairTarget
+from inspector.triage.checker import Checker
 from inspector.triage.evidence.sqlite_cell import ADDRESS_PREFIX, cell_at, open_cell
-from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.history import History
 
 
@@ -53,7 +53,7 @@ class Aftermath:
 
 
 class Repairs:
-    def __init__(self, checker: SharedChecker, history: History) -> None:
+    def __init__(self, checker: Checker, history: History) -> None:
         self._checker, self._setup, self._history = checker, checker.setup, history
 
     @property
@@ -152,7 +152,7 @@ class Repairs:
         return self._history.settings.command("repair", *words, *filter(flags.get, flags), "--yes")
 
     def _run(self, change: Callable[[], Run]) -> Aftermath:
-        run, verdicts = self._checker.change_store(change)
+        run, verdicts = self._checker.recheck_after(change)
         undo = self._history.undo_command(run) if run.count(Outcome.DONE) else ""
         return Aftermath(run, verdicts, undo)
 

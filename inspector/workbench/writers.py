@@ -14,9 +14,7 @@ from inspector.model.typed_times import iso_utc, local_time, zone_label
 from inspector.stores.common.listed_files import is_inside
 from inspector.system.open_files import Holder, lasting_deletions
 from inspector.triage.catalog.selection import Selection
-from inspector.triage.current_job import index_files
 from inspector.triage.setup import Setup
-from inspector.triage.shared_checker import SharedChecker
 from inspector.workbench.reports import json_output
 
 GENERAL_ISOLATION = "Give each invocation a cache of its own, or run them one after another."
@@ -134,28 +132,28 @@ class Writers:
         return f"Its records show {names} writing at the same time, {span}.{more}"
 
 
-def writers_of(checker: SharedChecker, zone: tzinfo | None, *, fresh: bool) -> Writers:
+def writers_of(setup: Setup, zone: tzinfo | None, *, fresh: bool) -> Writers:
     """Go by the open files that the last check saw or, with `fresh`, look again."""
-    open_files, catalog = checker.open_files(fresh=fresh), checker.setup.catalog
-    faults, swapped = catalog.totals.faults_and_swaps()
-    writes, sampled = _writes(catalog.selection)
+    open_files = setup.find_open_files() if fresh else setup.open_files
+    faults, swapped = setup.catalog.totals.faults_and_swaps()
+    writes, sampled = _writes(setup.catalog.selection)
     return Writers(
         tuple(holder for holder in open_files.holders if not holder.deleted),
-        tuple(losing_data(checker)),
+        tuple(losing_data(setup)),
         tuple(reversed(overlaps_in(writes))),
         sampled,
         open_files.hidden,
         swapped,
         faults,
-        checker.setup.store.info.isolation,
+        setup.store.info.isolation,
         zone,
     )
 
 
-def losing_data(checker: SharedChecker) -> list[Holder]:
+def losing_data(setup: Setup) -> list[Holder]:
     """Find, among the holders last seen, those that still write to a deleted file of the store."""
-    open_files = checker.open_files()
-    lost = (one for one in open_files.holders if one.deleted and _is_own(checker.setup, one.path))
+    open_files = setup.open_files
+    lost = (one for one in open_files.holders if one.deleted and _is_own(setup, one.path))
     return lasting_deletions(replace(open_files, holders=tuple(lost)))
 
 
@@ -201,7 +199,7 @@ def _is_own(setup: Setup, path: str) -> bool:
     """Programs delete their own scratch files while they use them, and that loses nothing."""
     info = setup.store.info
     database = path[:-4] if path.endswith(("-wal", "-shm")) else path
-    if path in index_files(info) or setup.catalog.selection.with_paths({path, database}):
+    if path in setup.index_files or setup.catalog.selection.with_paths({path, database}):
         return True
     # The folder of an index is anyone's, and so is an origin.
     folders = () if info.index else info.folders

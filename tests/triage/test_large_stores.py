@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import signal
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -56,7 +57,7 @@ def test_results_come_back_from_another_process_as_they_were(tmp_path):
     assert pickle.loads(pickle.dumps(done)) == done
 
 
-def test_a_killed_worker_loses_nothing(log, monkeypatch):
+def test_a_killed_worker_loses_nothing(log):
     others, killed = set(psutil.Process().children()), []
     with Workbench(Settings(log, jobs=2)) as bench:
 
@@ -66,7 +67,7 @@ def test_a_killed_worker_loses_nothing(log, monkeypatch):
                 killed.append(worker)
                 os.kill(worker.pid, signal.SIGKILL)
 
-        monkeypatch.setattr("inspector.triage.checker.Listener.recorded", recorded)
+        bench.checker.feed = Mock(recorded=recorded)
         bench.check()
 
         assert killed

@@ -40,7 +40,7 @@ def store(tmp_path):
 
 
 def test_a_healthy_store_at_rest_has_nothing_to_say(store, monkeypatch):
-    monkeypatch.setattr("inspector.triage.current_job.writers_under", lambda _: OpenFiles((), 12))
+    monkeypatch.setattr("inspector.triage.setup.writers_under", lambda _: OpenFiles((), 12))
     with Workbench(Settings(str(store))) as bench:
         bench.check()
         found = bench.writers()

@@ -73,7 +73,7 @@ def _announce_download(size: int) -> None:
 
 
 def run_check(bench: Workbench, *, changed_only: bool = False) -> None:
-    bench.before_download(_announce_download)
+    bench.announce_download = _announce_download
     with ProgressBar() as bar:
         bench.check(bar.show_check if bar.wanted else None, changed_only=changed_only)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from inspector.model.evidence import FailureKind
-from inspector.model.verdict import Cause, Verdict
+from inspector.model.verdict import Verdict
 from inspector.system.files import stamp_at
 from inspector.triage.catalog.columns import (
     HASH_DIGITS,
@@ -116,7 +116,7 @@ class Worklists:
         found = self._database.fetch(sql, [as_json(set(hashes))])
         return {recorded: sorted(json.loads(numbers)) for recorded, numbers in found}
 
-    def interrupted_writes(self) -> list[tuple[float, Cause | None, str]]:
+    def interrupted_writes(self) -> list[tuple[float, str | None, str]]:
         """List the time, cause and key of each entry whose write was cut off, oldest first."""
         return self._database.fetch(
             f"""SELECT written, cause, key FROM entries

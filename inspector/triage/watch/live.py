@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 
 from inspector.model.entry import Family
@@ -15,7 +15,8 @@ from inspector.stores.common.listed_files import is_inside
 from inspector.system.files import stamp_at
 from inspector.system.state import state_root
 from inspector.triage.checker import Checker, after_pause
-from inspector.triage.watch.feed import Feed
+from inspector.triage.feed import Feed
+from inspector.triage.progress import Phase
 from inspector.triage.watch.file_events import FileEvents, Watcher
 
 _TICK = 0.05
@@ -33,10 +34,9 @@ class Mode(StrEnum):
 class Live:
     """Any thread may use its public members."""
 
-    def __init__(self, checker: Checker, in_turn: Callable[[Callable[[], None]], None]) -> None:
-        """`in_turn` runs a step while no other thread uses the checker."""
-        self.feed = checker.listener = Feed(checker.setup.catalog.worklists)
-        self._checker, self._setup, self._in_turn = checker, checker.setup, in_turn
+    def __init__(self, checker: Checker) -> None:
+        self.feed = checker.feed = Feed(checker.setup.catalog.worklists)
+        self._checker, self._setup = checker, checker.setup
         self._wakeup = checker.queues.wakeup
         self._error, self._watching = "", False
         self._stop, self._check_all = threading.Event(), threading.Event()
@@ -89,7 +89,7 @@ class Live:
         try:
             while not self._stop.is_set():
                 try:
-                    self._in_turn(self._step)
+                    self._checker.guarded(self._step)
                 except InspectorError as error:
                     self._error = str(error)
                     self._next_load = self._next_rescan = time.monotonic() + _POLL
@@ -105,6 +105,8 @@ class Live:
 
     def _step(self) -> None:
         now = time.monotonic()
+        if self._checker.progress.phase is Phase.READING:  # the catalog is new, or was made anew
+            self._check_all.set()
         if self._check_all.is_set() and now >= self._next_load:
             self._start_pass()
         if not self._watching:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from enum import StrEnum
 
+from inspector.model.entry import Family
+from inspector.model.query import Query
 from inspector.model.text import byte_size, count
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import Cause, Verdict
 from inspector.model.window import Window
 from inspector.triage.catalog.totals import Summary
+from inspector.triage.setup import Setup
 
 
 class Next(StrEnum):
@@ -41,26 +45,7 @@ class Headline:
         return " ".join(self.sentences)
 
 
-@dataclass(frozen=True)
-class Situation:
-    summary: Summary
-    windows: Sequence[Window]
-    zone: tzinfo | None
-    now: float
-    holds_bytes: bool
-    has_origin: bool
-    has_sources: bool
-    """Its entries record where they came from."""
-    finished: bool = True
-    why_unverifiable: str = ""
-    when_expired: str = ""
-    subject: str = "cache"
-    repairable: bool = True
-    uncompared: int = 0
-    """So many entries are `ok`, though the origin that was named was not asked about them."""
-
-
-_LARGE = 10 << 20
+_LARGE, _SAMPLE = 10 << 20, 20
 _LOSING_DATA = "Data is being lost: a running process writes to a deleted file. Restart it."
 _WHAT = {
     Cause.PARTIAL_DOWNLOAD: ("download was cut off", "downloads were cut off"),
@@ -82,25 +67,25 @@ def large_download(size: int) -> str:
     return f"This check downloads up to {byte_size(size)} ({size:,} bytes)."
 
 
-def headline(situation: Situation) -> Headline:
-    found = [*_faults(situation)]
-    if not situation.finished or situation.summary.counts[Verdict.UNCHECKED]:
+def headline(summary: Summary, setup: Setup, zone: tzinfo | None, *, finished: bool) -> Headline:
+    found = [*_faults(summary, setup, zone)]
+    if not finished or summary.counts[Verdict.UNCHECKED]:
         found = found or [("Checking: no fault so far.", Next.WAIT)]
-    elif not situation.summary.total:
+    elif not summary.total:
         found = [("The store lists no entries.", Next.NOTHING)]
     else:
-        found += _doubts(situation, after_faults=bool(found))
-    if situation.summary.losing_data:
-        found.insert(1 if situation.summary.faults else 0, (_LOSING_DATA, Next.NOTHING))
+        found += _doubts(summary, setup, after_faults=bool(found))
+    if summary.losing_data:
+        found.insert(1 if summary.faults else 0, (_LOSING_DATA, Next.NOTHING))
     steps = [step for _, step in found if step is not Next.NOTHING]
     step = steps[0] if steps else Next.NOTHING
-    if step is Next.REPAIR and not situation.repairable:
-        step = Next.DECIDE if situation.summary.faults else Next.NOTHING
+    if step is Next.REPAIR and setup.store.info.check_only:
+        step = Next.DECIDE if summary.faults else Next.NOTHING
     return Headline(tuple(text for text, _ in found), step, Next.RESCUE in set(steps) - {step})
 
 
-def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
-    summary, counts = situation.summary, situation.summary.counts
+def _faults(summary: Summary, setup: Setup, zone: tzinfo | None) -> Iterator[tuple[str, Next]]:
+    counts, holds_bytes = summary.counts, setup.store.info.family is Family.CONTENT
     missing, foreign = counts[Verdict.MISSING], counts[Verdict.WRONG_SOURCE]
     unmounted = missing > 1 and missing * 2 > summary.total
     if unmounted:
@@ -109,12 +94,13 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
             f"Most objects are absent ({most}): is the disk mounted, and the path right?",
             Next.DECIDE,
         )
-    wrong = summary.causes.total() + (missing if situation.holds_bytes else 0)
+    wrong = summary.causes.total() + (missing if holds_bytes else 0)
     repair = Next.REPAIR if wrong > summary.unproven else Next.DECIDE
     if summary.causes:
-        yield f"The {situation.subject} is at fault: {_what_happened(situation)}.", repair
+        what = _what_happened(summary, setup.windows.all(), zone)
+        yield f"The {setup.store.info.subject} is at fault: {what}.", repair
     if corrupt := summary.cleared:
-        step = Next.RESCUE if situation.holds_bytes else Next.DECIDE
+        step = Next.RESCUE if holds_bytes else Next.DECIDE
         if summary.causes:
             yield f"For {count(corrupt, 'entry')} the origin is corrupt, not the cache.", step
         else:
@@ -127,7 +113,7 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
         what = count(foreign, "entry was", "entries were")
         yield f"{what} recorded from another origin: fix the configuration.", Next.DECIDE
     if missing and not unmounted:
-        if situation.holds_bytes:
+        if holds_bytes:
             yield f"{count(missing, 'listed file is', 'listed files are')} missing.", repair
         else:
             yield f"{count(missing, 'object is', 'objects are')} gone from the origin.", Next.DECIDE
@@ -144,49 +130,48 @@ def _faults(situation: Situation) -> Iterator[tuple[str, Next]]:
         yield f"{what}, and nothing shows which is right.", Next.DECIDE
 
 
-def _what_happened(situation: Situation) -> str:
-    summary = situation.summary
+def _what_happened(summary: Summary, windows: Sequence[Window], zone: tzinfo | None) -> str:
     causes = summary.causes.most_common()
     parts = [count(number, *_WHAT[cause]) for cause, number in causes[:3]]
     if rest := sum(number for _, number in causes[3:]):
         parts.append(count(rest, "other is wrong", "others are wrong"))
     text = " and ".join(parts) if len(parts) < 3 else ", ".join(parts)
-    windows = [window for window in situation.windows if summary.wrong_in_windows[window.id]]
+    windows = [window for window in windows if summary.wrong_in_windows[window.id]]
     wrong = summary.wrong_in_windows.total()
     if not windows:
         return text
     if wrong < summary.causes.total():
         text += f", {wrong:,} of them"
-    text += (
-        f" {_span(windows[0], situation)}" if len(windows) == 1 else f" in {len(windows)} windows"
-    )
+    text += f" {_span(windows[0], zone)}" if len(windows) == 1 else f" in {len(windows)} windows"
     if more := sum(summary.in_windows[window.id] for window in windows) - wrong:
         text += f", and {count(more, 'more entry was', 'more entries were')} written then"
     return text
 
 
-def _span(window: Window, situation: Situation) -> str:
+def _span(window: Window, zone: tzinfo | None) -> str:
     def day(moment: float) -> str:
-        return local_time(moment, situation.zone, "%Y-%m-%d")
+        return local_time(moment, zone, "%Y-%m-%d")
 
-    start, end = (local_time(at, situation.zone, "%H:%M") for at in (window.start, window.end))
+    start, end = (local_time(at, zone, "%H:%M") for at in (window.start, window.end))
     if day(window.start) != day(window.end):
         return f"between {day(window.start)} {start} and {day(window.end)} {end}"
-    date = "" if day(window.start) == day(situation.now) else f" on {day(window.start)}"
+    date = "" if day(window.start) == day(time.time()) else f" on {day(window.start)}"
     return f"between {start} and {end}{date}"
 
 
-def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, Next]]:
-    summary, counts = situation.summary, situation.summary.counts
-    if situation.has_origin:
+def _doubts(summary: Summary, setup: Setup, *, after_faults: bool) -> Iterator[tuple[str, Next]]:
+    counts, info, selection = summary.counts, setup.store.info, setup.catalog.selection
+    if has_origin := setup.job.has_origin:
         confirm = Next.DECIDE
     else:
-        confirm = Next.CONFIRM if situation.has_sources else Next.NAME_ORIGIN
+        has_sources = any(row.entry.source for row in selection.some_rows(Query(), _SAMPLE))
+        confirm = Next.CONFIRM if has_sources else Next.NAME_ORIGIN
+    read_objects = info.family is Family.CONTENT or has_origin
     suspect, unverifiable = counts[Verdict.SUSPECT], counts[Verdict.UNVERIFIABLE]
-    if not (situation.holds_bytes or situation.has_origin) and summary.unverifiable:
+    if not read_objects and summary.unverifiable:
         yield "This cache holds only hashes, so checking them needs an origin.", confirm
         return
-    if not (situation.holds_bytes or situation.has_origin or after_faults):
+    if not (read_objects or after_faults):
         yield (
             "The records are as expected. The objects were not read: that needs an origin.",
             confirm,
@@ -201,15 +186,17 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
         what = count(suspect, "entry was", "entries were")
         yield f"{what} written around an interruption, and may not be whole.", confirm
     if unverifiable:
-        why = f" {situation.why_unverifiable}".rstrip()
+        some = selection.some_rows(Query(verdicts=frozenset({Verdict.UNVERIFIABLE})), 3)
+        reasons = {row.finding.detail for row in some}
+        why = f" {reasons.pop()}".rstrip() if len(reasons) == 1 else ""
         yield f"{count(unverifiable, 'entry')} could not be checked.{why}", Next.DECIDE
-    if (expired := counts[Verdict.EXPIRED]) and situation.when_expired:
+    if (expired := counts[Verdict.EXPIRED]) and info.when_expired:
         what = count(expired, "entry is", "entries are")
-        yield f"{what} not at the origin, {situation.when_expired}.", Next.RESCUE
+        yield f"{what} not at the origin, {info.when_expired}.", Next.RESCUE
     if after_faults:
         return
-    if situation.uncompared:
-        what = count(situation.uncompared, "entry has", "entries have")
+    if has_origin and (uncompared := setup.catalog.totals.uncompared()):
+        what = count(uncompared, "entry has", "entries have")
         yield f"{what} no fixed twin at the origin to compare with.", Next.NOTHING
     if busy := counts[Verdict.IN_FLIGHT]:
         yield f"{count(busy, 'entry is', 'entries are')} being written.", Next.NOTHING
@@ -217,4 +204,4 @@ def _doubts(situation: Situation, *, after_faults: bool) -> Iterator[tuple[str, 
         yield f"{count(remains, 'transfer')} never finished and left a temporary file.", Next.REPAIR
     if alone := summary.unconfirmed:
         what = count(alone, "agrees only with itself", "agree only with themselves")
-        yield f"{what}.", Next.NOTHING if situation.has_origin else confirm
+        yield f"{what}.", Next.NOTHING if has_origin else confirm

@@ -14,7 +14,6 @@ from inspector.model.typed_times import local_time, zone_label
 from inspector.model.verdict import FAULTS, Verdict
 from inspector.model.window import Window
 from inspector.triage.catalog.rows import Row
-from inspector.triage.past_results import VerdictChange
 
 RELAPSE = "It was repaired and has gone bad again: the writer is still broken."
 
@@ -114,11 +113,11 @@ def _exact_size(size: int | None) -> str | None:
 
 
 def history_of(
-    verdicts: Sequence[VerdictChange], repairs: Sequence[tuple[Run, ActionResult]]
+    verdicts: Sequence[tuple[float, str, str | None]], repairs: Sequence[tuple[Run, ActionResult]]
 ) -> list[tuple[float, str]]:
     events = [
-        (seen.at, f"found {seen.verdict}" + (f" ({seen.cause})" if seen.cause else ""))
-        for seen in verdicts
+        (at, f"found {verdict} ({cause})" if cause else f"found {verdict}")
+        for at, verdict, cause in verdicts
     ]
     for run, result in repairs:
         outcome = "" if result.outcome is Outcome.DONE else f", {result.outcome}"

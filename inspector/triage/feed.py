@@ -13,7 +13,6 @@ from inspector.model.verdict import Verdict
 from inspector.triage.catalog.columns import Result
 from inspector.triage.catalog.worklists import Worklists
 from inspector.triage.catalog.writer import Changes
-from inspector.triage.checker import Listener
 
 _KEPT = 200_000
 _VERDICTS = (None, *Verdict)
@@ -41,8 +40,8 @@ class Change:
     cause: str | None = None
 
 
-class Feed(Listener):
-    """Entries that are `ok` from the start are no news."""
+class Feed:
+    """The checker tells it what happens. Entries that are `ok` from the start are no news."""
 
     def __init__(self, worklists: Worklists) -> None:
         self._worklists = worklists
