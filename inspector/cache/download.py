@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from inspector.cache import names
 from inspector.cache.errors import TransferError
+from inspector.cache.index import Index
 from inspector.cache.intake import Intake
 from inspector.cache.records import Proof, Record
 from inspector.model.digest import Digest
 from inspector.model.errors import UsageError
-from inspector.origins.base import ObjectInfo, OriginError
+from inspector.origins.base import ObjectInfo
 from inspector.origins.key_paths import path_in_url, scheme_of
 from inspector.origins.registry import origin_for_source
 from inspector.origins.retry import with_retries
@@ -31,10 +30,10 @@ class Download:
     def current(self) -> ObjectInfo:
         return with_retries(lambda: self._origin.stat(self._url))
 
-    def into(self, intake: Intake) -> Record:
+    def into(self, index: Index, object_id: str) -> Record:
         """Try once. The pin comes from the answer that brought the bytes, not an earlier one."""
         asked_at = time.time()
-        with intake:
+        with Intake(index, object_id) as intake:
             with self._origin.open(self._url) as transfer:
                 info = transfer.info
                 hashes = [digest for digest in (self._expected, info.checksum) if digest]
@@ -66,11 +65,3 @@ class Download:
                 f"The origin sent an error page in place of the object: {page}.",
                 hint="Nothing was stored. If that is the object, give the hash to expect.",
             )
-
-
-@contextmanager
-def origin_errors() -> Iterator[None]:
-    try:
-        yield
-    except OriginError as error:
-        raise TransferError(error.message, hint=error.hint or "Nothing was stored.") from error

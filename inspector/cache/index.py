@@ -65,7 +65,8 @@ class Index:
         self, root: str, database: sqlite3.Connection, checksums_only: bool | None
     ) -> None:
         self.root, self.database = root, database
-        self.checksums_only, self.salt = self._traits() or self._create(bool(checksums_only))
+        self._read_traits = partial(schema.traits_of, database, layout.index_path(root))
+        self.checksums_only, self.salt = self._read_traits() or self._create(bool(checksums_only))
         if checksums_only not in (None, self.checksums_only):
             holds = "only checksums" if self.checksums_only else "bytes, not only checksums"
             raise UsageError(
@@ -73,15 +74,12 @@ class Index:
                 hint="Use it the way it was made, or name another folder.",
             )
 
-    def _traits(self) -> schema.Traits | None:
-        return schema.traits_of(self.database, layout.index_path(self.root))
-
     def _create(self, checksums_only: bool) -> schema.Traits:
         # SQLite does not wait for this one lock by itself.
         switch_to_wal = partial(self.database.execute, "PRAGMA journal_mode = WAL")
         retry(switch_to_wal, _is_busy, _BUSY_SECONDS, pause=0.005)
         with self.writing() as database:
-            if traits := self._traits():
+            if traits := self._read_traits():
                 return traits
             traits = schema.Traits(checksums_only, os.urandom(16).hex())
             for statement in schema.TABLES:

@@ -84,7 +84,10 @@ class Intake:
     ) -> Record:
         if self._keep_bytes:
             self._read_back()
-            log.announce(self._index, self._number, self.blake3)
+            # The log names the file first, so that no kill or power cut strands it.
+            with self._index.writing() as database:
+                query = "UPDATE transfers SET blake3 = ? WHERE id = ?"
+                database.execute(query, (self.blake3, self._number))
         given = str(expected) if expected else None
         record = Record(
             self._object_id, pin, self.blake3, self.size, proof, given,

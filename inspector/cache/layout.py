@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 INDEX = "verified-cache.db"
-OBJECTS = "objects"
 TEMPORARY = "tmp"
 PART = ".part"
 
@@ -15,7 +14,7 @@ def index_path(root: str) -> str:
 
 
 def object_path(root: str, blake3: str) -> str:
-    return f"{root}/{OBJECTS}/{blake3[:2]}/{blake3}"
+    return f"{root}/objects/{blake3[:2]}/{blake3}"
 
 
 def part_path(root: str, transfer: int) -> str:

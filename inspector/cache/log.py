@@ -33,12 +33,6 @@ def start(index: Index, object_id: str, at: float) -> int:
     return number
 
 
-def announce(index: Index, number: int, blake3: str) -> None:
-    """Name the file that is about to be promoted, so that no kill or power cut strands it."""
-    with index.writing() as database:
-        database.execute("UPDATE transfers SET blake3 = ? WHERE id = ?", (blake3, number))
-
-
 def end(index: Index, number: int, outcome: str, received: int | None, at: float) -> None:
     """Call this only inside `Index.writing`."""
     index.database.execute(

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from inspector.cache import layout, names, schema
 from inspector.cache.cached import Cached
-from inspector.cache.download import Download, origin_errors
-from inspector.cache.errors import MismatchError
+from inspector.cache.download import Download
+from inspector.cache.errors import MismatchError, TransferError
 from inspector.cache.files import blake3_of
 from inspector.cache.index import Index, opened
 from inspector.cache.intake import Intake
@@ -20,7 +21,7 @@ from inspector.cache.payload import Data, Payload
 from inspector.cache.records import Proof, Record, Stats
 from inspector.model.digest import Digest
 from inspector.model.errors import UsageError
-from inspector.origins.base import ObjectInfo
+from inspector.origins.base import ObjectInfo, OriginError
 from inspector.origins.retry import with_retries
 
 
@@ -57,18 +58,19 @@ class VerifiedCache:
         each time whether its object is still the same.
         """
         began, expected = time.monotonic(), names.expected_digest(expect)
-        with self._connected() as index, origin_errors():
-            object_id = names.object_id_of(url, index.salt)
-            if expected:
-                record = index.find(object_id, "pin = ?", names.given_pin(expected, None))
-            else:
-                record = self._revalidated(index, object_id, url)
-            if hit := self._answer(index, record, began):
-                return hit
-            download = Download(url, expected)
-            return self._stored(
-                lambda: with_retries(lambda: download.into(Intake(index, object_id)))
-            )
+        try:
+            with opened(self._root, self.checksums_only) as index:
+                object_id = names.object_id_of(url, index.salt)
+                if expected:
+                    record = index.find(object_id, "pin = ?", names.given_pin(expected, None))
+                else:
+                    record = self._revalidated(index, object_id, url)
+                if hit := self._answer(index, record, began):
+                    return hit
+                download = Download(url, expected)
+                return self._stored(partial(with_retries, lambda: download.into(index, object_id)))
+        except OriginError as error:
+            raise TransferError(error.message, hint=error.hint or "Nothing was stored.") from error
 
     def get(
         self, object_id: str, *, expect: str | Digest | None = None, version: str | None = None
@@ -77,7 +79,7 @@ class VerifiedCache:
         began, expected = time.monotonic(), names.expected_digest(expect)
         pin = names.given_pin(expected, version)
         query = ("pin = ?", pin) if expected else ("version = ?", version or "")
-        with self._connected() as index:
+        with opened(self._root, self.checksums_only) as index:
             record = index.find(names.object_id_of(object_id, index.salt), *query)
             return self._answer(index, record, began)
 
@@ -113,15 +115,12 @@ class VerifiedCache:
                 info = ObjectInfo(size=size, version=version)
                 return intake.commit(pin, proof, expected, info, public)
 
-        with self._connected() as index:
+        with opened(self._root, self.checksums_only) as index:
             return self._stored(attempt, repeatable=payload.repeatable)
 
     def stats(self) -> Stats:
-        with self._connected() as index:
+        with opened(self._root, self.checksums_only) as index:
             return schema.stats(index.database)
-
-    def _connected(self) -> AbstractContextManager[Index]:
-        return opened(self._root, self.checksums_only)
 
     def _revalidated(self, index: Index, object_id: str, url: str) -> Record | None:
         if not index.find(object_id, names.REVALIDATED):

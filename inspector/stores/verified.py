@@ -122,7 +122,7 @@ class VerifiedStore(Store):
         return [DropRecord(book, entry.locator, entry.raw), *files]
 
     def _entry(self, record: Record, superseded: bool) -> Entry:
-        from inspector.cache import layout
+        from inspector.cache import layout, names
 
         id_, key = f"{record.object_id} {record.pin}", str(record.object_id)
         raw = encode_row(record._asdict())
@@ -140,7 +140,10 @@ class VerifiedStore(Store):
             traits |= Trait.AS_RECEIVED
         if record.expected_size is not None:
             traits |= Trait.SIZE_GIVEN
-        if superseded or not _can_be_asked_for(record):
+        # The origin cannot be asked without the URL's query, or for an object that has no pin.
+        address = _text(record.source) or key
+        lost_query = "://" in address and ("?" in address or "#" in address)
+        if superseded or lost_query or str(record.pin).startswith(names.UNPINNED):
             traits |= Trait.MUTABLE
         return Entry(
             id_,
@@ -177,15 +180,6 @@ class VerifiedStore(Store):
 def _root_of(path: str) -> str:
     named_index = os.path.basename(path) == _INDEX and not os.path.isdir(path)
     return os.path.dirname(path) if named_index else path
-
-
-def _can_be_asked_for(record: Record) -> bool:
-    """The origin cannot be asked without the URL's query, or for an object that has no pin."""
-    from inspector.cache.names import UNPINNED
-
-    address = _text(record.source) or str(record.object_id)
-    lost_query = "://" in address and ("?" in address or "#" in address)
-    return not (lost_query or str(record.pin).startswith(UNPINNED))
 
 
 def _text(value: object) -> str | None:

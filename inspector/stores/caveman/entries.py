@@ -11,8 +11,7 @@ from inspector.model.entry import Cell, Entry, Flaw, Trait
 from inspector.model.errors import NotThisKindError, StoreError
 from inspector.model.times import parse_time
 from inspector.model.verdict import Cause
-from inspector.stores.caveman.scan import Found, Scan
-from inspector.stores.caveman.tables import TABLES, Table
+from inspector.stores.caveman.tables import TABLES, Found, Scan, Table
 from inspector.stores.common.sqlite_tables import collecting, columns_of, sizes_of
 from inspector.system.sqlite.reader import DatabaseReader, is_damage
 from inspector.system.sqlite.rows import Value, encode_row
