@@ -19,7 +19,7 @@ from inspector.origins.key_paths import path_in_url, scheme_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, path_under, remains_in
 from inspector.stores.index.origin_matching import Tails, are_matched_by_tails
-from inspector.stores.index.readers.log_events import is_mere_use
+from inspector.stores.index.readers.json_lines import is_mere_use
 from inspector.stores.index.record_hashes import hash_reader
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import is_unfilled

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,22 +16,26 @@ from inspector.model.errors import StoreError, cannot_read
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo
 from inspector.stores.common.listed_files import choose_family, is_inside, path_under
-from inspector.stores.index.blob_layout.choice import LayoutChoice, choose_layout
 from inspector.stores.index.blob_layout.layout import BlobLayout, Finder
+from inspector.stores.index.blob_layout.search import LayoutChoice, choose_layout
 from inspector.stores.index.edit.steps import StepWriter
 from inspector.stores.index.entries import CACHED, EntryMaker, with_format, with_temporary_files
 from inspector.stores.index.known_tools import KnownTool, seal_on
-from inspector.stores.index.readers import csv_rows, json_document, log_events, sqlite_table
+from inspector.stores.index.readers import csv_rows, json_document, json_lines, sqlite_table
 from inspector.stores.index.readers.json_layout import trail_label
 from inspector.stores.index.record_hashes import first_with_its_hash
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.layout import JSON, JSON_LINES, as_text, value_at
+from inspector.stores.index.schema.layout import CSV, JSON, JSON_LINES, as_text, value_at
 from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.survey import Survey, not_checked
-from inspector.stores.index.text import Damage, lines_from, open_text
+from inspector.stores.index.text import Damage, Records, open_text
 
-_Records = Iterator[tuple[Any, str, Any]]
-"""Each record, with its text and its locator."""
+_EVICTED = "A record that is wrong is evicted, not recomputed: a new hash needs a new file name."
+_TEXT_READERS = {
+    JSON: json_document.read_records,
+    JSON_LINES: json_lines.living_records,
+    CSV: csv_rows.read_records,
+}
 
 
 @dataclass
@@ -96,7 +99,8 @@ class IndexFile:
         fields = dict(survey.roles.labels)
         if survey.layout.trail:
             fields["records"] = trail_label(survey.layout.trail)
-        notes = [why, *self._choice.notes, *survey.notes, *survey.roles.notes]
+        evicted = [_EVICTED] if self.blobs and self.blobs.is_addressed else []
+        notes = [why, *evicted, *self._choice.notes, *survey.notes, *survey.roles.notes]
         if self.tool and self.tool.zone:  # A known tool's zone is no assumption.
             notes = [note for note in notes if "--tz" not in note]
         if self.maker.from_windows:
@@ -142,23 +146,19 @@ class IndexFile:
     def glimpse(self) -> Iterator[Entry]:
         """A log's first lines, before all of it is searched for lines that delete them."""
         if self.survey.roles.routes and self.survey.layout.format == JSON_LINES:
-            with suppress(OSError):  # Reading the entries will say why.
-                records = log_events.all_records(self.path, self.survey.layout, Damage())
+            # If it cannot be opened, reading the entries will say why.
+            with suppress(OSError), open_text(self.path) as (file, _):
+                records = json_lines.read_records(file, self.survey.layout, Damage())
                 yield from self._with_files(self._entries_of(records))
 
-    def _records(self, damage: Damage) -> _Records:
+    def _records(self, damage: Damage) -> Records:
         layout = self.survey.layout
         try:
             if layout.format == SQLITE:
                 yield from sqlite_table.read_rows(self.path, layout, damage)
-            elif layout.format == JSON_LINES:
-                yield from log_events.living_records(self.path, layout, damage)
-            elif layout.format == JSON:
-                with open_text(self.path) as (file, _):
-                    yield from json_document.read_records(file, layout.trail, layout.keyed, damage)
             else:
                 with open_text(self.path) as (file, _):
-                    yield from csv_rows.read_records(lines_from(file.readline), layout, damage)
+                    yield from _TEXT_READERS[layout.format](file, layout, damage)
         except OSError as error:
             raise cannot_read(self.path, error) from None
         except json_document.RecordsGoneError:
@@ -166,7 +166,7 @@ class IndexFile:
                 f"{self.path} no longer holds its records where it did.", hint="Open it again."
             ) from None
 
-    def _entries_of(self, records: _Records) -> Iterator[Entry]:
+    def _entries_of(self, records: Records) -> Iterator[Entry]:
         layout, entry_of = self.survey.layout, self.maker.entry_of
         holds_bytes = self.info.family is Family.CONTENT
         by_name = holds_bytes and not layout.body and not self.blobs

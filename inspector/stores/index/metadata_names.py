@@ -1,18 +1,21 @@
-"""Tells by their names which files describe a cached file beside them: `x.bin.json`, `x.meta`."""
+"""Finds by their names the files that describe a cached file beside them: `x.json`, `x.meta`."""
 
 from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
-from inspector.stores.common.walk import list_folder
+from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
+from inspector.stores.common.walk import Listing, list_folder, walk
 
 SUFFIXES = (".metadata.json", ".meta.json", ".info.json", ".json", ".metadata", ".meta")
 """The endings of metadata files, with the longest first."""
 _NEVER_CACHED = (*TEMPORARY_SUFFIXES, ".lock", ".meta", ".metadata", ".meta.json", ".metadata.json")
+_FOLDERS_SAMPLED = 300
 
 
 def suffix_of(name: str, suffixes: Sequence[str] = SUFFIXES) -> str:
@@ -60,3 +63,28 @@ class Siblings:
                 stem = stem.rpartition(".")[0]
                 found[stem].append(name)
         return found
+
+
+def pairs_in(listing: Listing) -> Iterator[tuple[str, str, list[str]]]:
+    """Each file that may describe others: its name, its suffix, and the names of those others."""
+    siblings = Siblings(listing.path, listing.files)
+    for name in listing.files:
+        suffix = suffix_of(name)
+        described = siblings.described_by(name, suffix) if suffix else []
+        if described and not siblings.is_described(name, SUFFIXES):
+            yield name, suffix, described
+
+
+def is_left_out(top: str, folder: str) -> bool:
+    return any(map(is_passed_over, folder.split("/"))) or is_another_tools(top, f"{folder}/-")
+
+
+def listings(top: str) -> Iterator[Listing]:
+    """The store's folders, nearest first."""
+    for listing in walk(top, nearest_first=True):
+        yield listing
+        listing.folders = [n for n in listing.folders if not is_left_out(top, listing.relative(n))]
+
+
+def first_listings(top: str) -> Iterator[Listing]:
+    return islice(listings(top), _FOLDERS_SAMPLED)

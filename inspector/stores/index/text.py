@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TextIO
+from typing import Any, TextIO
 
 from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Flaw
@@ -18,6 +18,8 @@ from inspector.system.files import open_regular
 
 LONGEST_RECORD = 16 << 20
 """The limit in characters."""
+Records = Iterator[tuple[Any, str, Any]]
+"""Each record of an index, with its text and where that lies."""
 
 
 def too_long() -> StoreError:
@@ -73,9 +75,9 @@ def open_text(path: str) -> Iterator[tuple[TextIO, TextEncoding]]:
             yield text, encoding
 
 
-def lines_from(readline: Callable[[int], str]) -> Iterator[str]:
+def lines_of(file: TextIO) -> Iterator[str]:
     """Lines with their ends. A run of zeros past the limit is damage, and the last line given."""
-    for line in iter(partial(readline, LONGEST_RECORD + 1), ""):
+    for line in iter(partial(file.readline, LONGEST_RECORD + 1), ""):
         if len(line) > LONGEST_RECORD and "\0" not in line:
             raise too_long()
         yield line
@@ -83,5 +85,5 @@ def lines_from(readline: Callable[[int], str]) -> Iterator[str]:
             return
 
 
-def lines_in(text: str) -> Iterator[str]:
-    return lines_from(io.StringIO(text, newline="").readline)
+def as_file(text: str) -> TextIO:
+    return io.StringIO(text, newline="")

@@ -19,7 +19,14 @@ from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import JSON, JSON_LINES, Layout, Route, value_at
 from inspector.stores.index.schema.roles import no_hash_in
 from inspector.stores.index.survey import Survey, choose_holder, no_such_records
-from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in, open_text, too_long
+from inspector.stores.index.text import (
+    LONGEST_RECORD,
+    Damage,
+    as_file,
+    lines_of,
+    open_text,
+    too_long,
+)
 
 _HEAD_SIZES = (1 << 18, 1 << 21, LONGEST_RECORD + (1 << 20))
 """A longer start of the file is read only if a shorter one shows no records."""
@@ -97,7 +104,7 @@ def _survey_head(path: str, head: str, whole: bool, options: StoreOptions) -> Su
 
 
 def _has_record_lines(text: str, at_least: int) -> bool:
-    lines = [line for line in islice(lines_in(text), 20) if line.strip()]
+    lines = [line for line in islice(lines_of(as_file(text)), 20) if line.strip()]
     lines = [line for line in lines if not line.startswith(json_lines.COMMENT_STARTS)]
     records = sum(json_lines.parse_line(line) is not None for line in lines)
     return records >= at_least and records * 2 >= len(lines)
@@ -106,7 +113,7 @@ def _has_record_lines(text: str, at_least: int) -> bool:
 def _as_lines(path: str, text: str, options: StoreOptions) -> Survey | None:
     if not _has_record_lines(text, at_least=1):
         return None
-    records = json_lines.read_records(lines_in(text), False, Damage())
+    records = json_lines.read_records(as_file(text), Layout(JSON_LINES), Damage())
     sample = [record for record, _, _ in islice(records, SAMPLE_SIZE)]
     if isinstance(sample[0], list) and all(isinstance(each, dict) for each in sample[0]):
         return None  # a whole document on one line
@@ -128,7 +135,7 @@ def _as_csv(path: str, text: str, options: StoreOptions) -> Survey | None:
     layout = csv_rows.sniff(text, options.fields.get("hash"))
     if layout is None or _has_record_lines(text, at_least=1):
         return None
-    rows = csv_rows.read_records(lines_in(text), layout, Damage())
+    rows = csv_rows.read_records(as_file(text), layout, Damage())
     sample = [cells for cells, _, _ in islice(rows, SAMPLE_SIZE)]
     label = f"CSV with {csv_rows.DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}"
     return Survey(path, options, layout, label if layout.columns else f"{label}, no header", sample)

@@ -12,7 +12,7 @@ from inspector.model.digest import Digest
 from inspector.model.errors import NotThisKindError
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, UnprovenError
-from inspector.stores.index.metadata_names import SUFFIXES
+from inspector.stores.index.metadata_names import SUFFIXES, first_listings, pairs_in
 from inspector.stores.index.readers import json_layout
 from inspector.stores.index.record_hashes import first_with_its_hash, hash_reader
 from inspector.stores.index.schema import field_names
@@ -20,7 +20,6 @@ from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import value_at
 from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_size
 from inspector.stores.index.survey import Survey
-from inspector.stores.metadata.folders import first_listings, pairs_in
 from inspector.stores.metadata.metadata_file import LAYOUT, one_record
 
 _NO_DATA = (*SUFFIXES, *TEMPORARY_SUFFIXES, ".lock")

@@ -13,17 +13,16 @@ from inspector.model.digest import Digest
 from inspector.model.entry import Entry, Family, Flaw
 from inspector.origins.key_paths import names_in
 from inspector.stores.base import WHOLE_STORE, StoreOptions
-from inspector.stores.common.walk import GONE, require_folder
+from inspector.stores.common.walk import require_folder
 from inspector.stores.index.edit.steps import values_to_record
 from inspector.stores.index.entries import CACHED, EntryMaker, with_format, with_temporary_files
-from inspector.stores.index.metadata_names import Siblings, suffix_of
+from inspector.stores.index.metadata_names import Siblings, listings, suffix_of
 from inspector.stores.index.readers import json_document
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema.layout import value_at
 from inspector.stores.index.schema.values import read_size
 from inspector.stores.metadata.conventions import Conventions, size_of
-from inspector.stores.metadata.folders import listings
-from inspector.stores.metadata.metadata_file import Description, read_description
+from inspector.stores.metadata.metadata_file import read_description
 
 
 class DescribedFiles:
@@ -49,10 +48,8 @@ class DescribedFiles:
             yield self._maker.match(entry)
 
     def part_touched_by(self, relative: str) -> str | None:
-        path, suffixes = (
-            os.path.normpath(os.path.join(self._top, relative)),
-            self._conventions.suffixes,
-        )
+        path = os.path.normpath(os.path.join(self._top, relative))
+        suffixes = self._conventions.suffixes
         if os.path.isdir(path) != (path in self._folders):
             return WHOLE_STORE  # A folder came or went, with whatever it holds.
         if suffix_of(relative, suffixes):
@@ -85,13 +82,8 @@ class DescribedFiles:
         if not suffix or siblings.is_described(name, self._conventions.suffixes):
             return None
         part, described = os.path.join(folder, name), siblings.described_by(name, suffix)
-        try:
-            found = read_description(os.path.join(self._top, part))
-        except GONE:
+        if not (found := read_description(os.path.join(self._top, part))):
             return None
-        except OSError as error:
-            reason = f"The metadata file cannot be read: {error.strerror or error}."
-            found = Description(flaw=Flaw(reason))
         # A lone JSON file may be anything, unless it has a hash where the others do.
         is_meant = bool(described) or suffix != ".json"
         if found.fields is None:
@@ -104,16 +96,13 @@ class DescribedFiles:
             return Entry(f"index:{part}", part, part=part, flaw=flaw)
         key = os.path.join(folder, target)
         entry = self._maker.entry_of([key, found.fields], found.text, holds_files=self._holds_files)
-        entry = entry or self._unhashed(key, found)
+        if entry is None:  # Its name passes for a remark on an index, as `_notes` does.
+            path = os.path.join(self._top, key) if self._holds_files else None
+            entry = Entry(key, key, None, path, CACHED if path else 0, found.text)
         is_like_the_others = entry.recorded and ("." in target or not self._conventions.dotted)
         if not (is_meant or is_like_the_others):
             return None
         return replace(with_format(entry), id=f"record:{part}", part=part, listed_at=found.mtime)
-
-    def _unhashed(self, key: str, found: Description) -> Entry:
-        if not self._holds_files:
-            return Entry(key, key, raw=found.text)
-        return Entry(key, key, None, os.path.join(self._top, key), CACHED, found.text)
 
     def _target(
         self, folder: str, stem: str, described: list[str], fields: dict[str, Any]

@@ -12,6 +12,7 @@ from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Book, Edit, EditOutcome
 from inspector.model.verdict import Cause
 from inspector.stores.base import StoreOptions
+from inspector.stores.common.walk import GONE
 from inspector.stores.index.readers import json_document
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema import field_names
@@ -33,19 +34,23 @@ class Description:
     flaw: Flaw | None = None
 
 
-def read_description(path: str) -> Description:
-    """Raises `OSError`. Whatever else is wrong with the file becomes its `flaw`."""
-    descriptor, status = open_regular(path)
-    with open(descriptor, "rb") as file:
-        content = file.read(_LARGEST + 1)
-    if len(content) > _LARGEST:
-        return Description(flaw=Flaw("The metadata file is over 1 MiB, and was not read."))
+def read_description(path: str) -> Description | None:
+    """This is None if the file is gone. Whatever else is wrong with it becomes its `flaw`."""
     try:
+        descriptor, status = open_regular(path)
+        with open(descriptor, "rb") as file:
+            content = file.read(_LARGEST + 1)
+        if len(content) > _LARGEST:
+            return Description(flaw=Flaw("The metadata file is over 1 MiB, and was not read."))
         text = sniff_encoding(content).decode(content)
-        fields = parse_line(text)
-        if isinstance(fields, dict):
+        if isinstance(fields := parse_line(text), dict):
             return Description(text, fields, status.st_mtime)
         flaw = _flaw_in(text)
+    except GONE:
+        return None
+    except OSError as error:
+        reason = f"The metadata file cannot be read: {error.strerror or error}."
+        return Description(flaw=Flaw(reason))
     except (UnicodeError, StoreError):
         flaw = Flaw("The metadata file cannot be read as JSON.")
     return Description(mtime=status.st_mtime, flaw=flaw)
@@ -63,11 +68,8 @@ def _flaw_in(text: str) -> Flaw:
 
 def one_record(path: str, options: StoreOptions) -> dict[str, Any] | None:
     """The fields of a file that has the hash of one object, and is no index of many."""
-    try:
-        record = read_description(path).fields
-    except OSError:
-        return None
-    if not record:
+    found = read_description(path)
+    if not found or not (record := found.fields):
         return None
     fields = Fields(each for each in Fields.of([["", record]], LAYOUT) if each.names)
     called = fields.called(options.fields["hash"]) if "hash" in options.fields else []

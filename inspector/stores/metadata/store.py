@@ -16,8 +16,14 @@ from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
 from inspector.stores.common.walk import list_folder
 from inspector.stores.index.candidates import candidates_in
-from inspector.stores.index.metadata_names import SUFFIXES, Siblings, suffix_of
-from inspector.stores.metadata.folders import first_listings, is_left_out, pairs_in
+from inspector.stores.index.metadata_names import (
+    SUFFIXES,
+    Siblings,
+    first_listings,
+    is_left_out,
+    pairs_in,
+    suffix_of,
+)
 
 if TYPE_CHECKING:
     from inspector.stores.metadata.conventions import Conventions

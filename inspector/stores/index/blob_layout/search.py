@@ -1,17 +1,23 @@
-"""Finds from a sample whether the files of an index lie near it, under other names."""
+"""Decides from a sample whether the files of an index lie near it, under other names."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from inspector.model.entry import Entry
+from inspector.content.sample_proof import ENOUGH_TO_DOUBT
+from inspector.model.entry import Entry, Family, Flaw
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
-from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside, path_under
+from inspector.stores.common.listed_files import (
+    TEMPORARY_SUFFIXES,
+    choose_family,
+    is_inside,
+    path_under,
+)
 from inspector.stores.common.skipped_folders import is_passed_over
 from inspector.stores.common.walk import list_folder
 from inspector.stores.index.blob_layout.layout import (
@@ -24,6 +30,8 @@ from inspector.stores.index.blob_layout.layout import (
     Finder,
     is_about_a_file,
 )
+from inspector.stores.index.record_hashes import first_with_its_hash
+from inspector.system.files import head_of
 
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
 _SHARD = re.compile(r"[0-9a-f]{1,4}")
@@ -33,12 +41,74 @@ _NAMINGS = [(RECORDED, ""), (KEY, ""), (ID, "")] + [
 ]
 # These bound the search, which runs at every opening.
 _NAMES, _FOLDERS, _EXAMPLES, _LAYOUTS, _DEEPEST_SHARD = 500, 30, 12, 8, 3
+_UNREAD = "They are not checked, unless you say --family content."
+_ELSEWHERE = "Files of these names in {} are not checked. If it is the cache, give it as --root."
+# These begin gzip, zlib, zstd, xz, bzip2 and LZ4 streams, and pickles.
+_PACKED = (
+    b"\x1f\x8b", b"x\x01", b"x\x9c", b"x\xda", b"(\xb5/\xfd", b"\xfd7zXZ", b"BZh", b'\x04"M\x18',
+    b"\x80\x03", b"\x80\x04", b"\x80\x05",
+)  # fmt: skip
+_PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
 
 
-def find_layout(root: str, sample: Sequence[Entry], options: StoreOptions) -> BlobLayout | None:
+@dataclass(frozen=True)
+class LayoutChoice:
+    layout: BlobLayout | None = None
+    notes: tuple[str, ...] = ()
+    doubt: Flaw | None = None
+    """This is set if the files are left unchecked though they may all be damaged."""
+
+
+def choose_layout(
+    root: str, sample: Sequence[Entry], named: int, options: StoreOptions, known: BlobLayout | None
+) -> LayoutChoice:
+    """`named` counts the sampled files found by name, and `known` is an earlier choice."""
+    if named * 2 > len(sample):
+        return LayoutChoice()
+    near = _folders_near(root, beside=not options.root) if sample else ()
+    folders = [folder for folder in near if not _is_in_origin(folder, options)]
+    layout = _best_layout(folders, sample)
+    if not layout and root in folders:
+        layout = _by_last_names(root, sample)
+    if not layout:
+        if named:
+            return LayoutChoice()
+        if known and options.family is Family.CONTENT:
+            return LayoutChoice(known)
+        # Those may as well be the originals, which a repair must not replace unasked.
+        others = (each for each in folders if each != root and _has_their_names(each, sample))
+        return LayoutChoice(notes=tuple(map(_ELSEWHERE.format, islice(others, 1))))
+    files = _files_found(layout, sample)
+    if len(files) <= named:
+        return LayoutChoice()
+    if options.family:
+        return LayoutChoice(layout)
+    paths = (path for path, _ in map(Finder(layout).find, sample) if path)
+    if choose_family(layout.folder, paths, options)[0] is Family.CHECKSUM:
+        return LayoutChoice(notes=(f"Few records have a file {layout.label}. {_UNREAD}",))
+    return _tried(layout, files)
+
+
+def _tried(layout: BlobLayout, files: list[tuple[str, Entry]]) -> LayoutChoice:
+    """Refuse a layout in which no file has its record's hash: all would be taken for damaged."""
+    proof, failures = first_with_its_hash((p, e.recorded) for p, e in files if e.recorded)
+    unlike = f"There are files {layout.label}, but none that was tried has its record's hash"
+    if not proof and any(_looks_packed(path, entry.key) for path, entry in files):
+        return LayoutChoice(notes=(f"{unlike}, as if compressed or wrapped. {_UNREAD}",))
+    if not proof and failures >= ENOUGH_TO_DOUBT:
+        return LayoutChoice(doubt=Flaw(f"{unlike}: all are encrypted, or damaged. {_UNREAD}"))
+    return LayoutChoice(layout)
+
+
+def _looks_packed(path: str, key: str) -> bool:
+    is_wrapped = is_about_a_file(path) and not is_about_a_file(key)
+    return is_wrapped or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(key))
+
+
+def _best_layout(folders: list[str], sample: Sequence[Entry]) -> BlobLayout | None:
     """The layout that has the files of the most sampled entries, if any has some."""
     scores = {}
-    for folder in _places_for_copies(root, options):
+    for folder in folders:
         for guess in list(dict.fromkeys(_layouts_in(folder)))[:_LAYOUTS]:
             for named_by, algorithm in _NAMINGS:
                 layout = replace(guess, named_by=named_by, algorithm=algorithm)
@@ -48,35 +118,24 @@ def find_layout(root: str, sample: Sequence[Entry], options: StoreOptions) -> Bl
                     # Metadata may lie beside each file, under the same hash.
                     scores[layout] = (not is_about_a_file(layout.suffix), found)
                     break
-    if scores:
-        return _with_suffixes(max(scores, key=scores.__getitem__), sample)
-    return None if _is_in_origin(root, options) else _by_last_names(root, sample)
+    return _with_suffixes(max(scores, key=scores.__getitem__), sample) if scores else None
 
 
-def likelier_root(root: str, sample: Sequence[Entry], options: StoreOptions) -> str | None:
-    """A folder near `root` that has files under most of the records' names."""
-    few = sample[:_EXAMPLES]
-    for folder in _places_for_copies(root, options):
-        by_url = Finder(BlobLayout(folder, named_by=LAST_NAME)).find
-        paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
-        found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
-        if folder != root and found * 2 > len(few):
-            return folder
-    return None
+def _has_their_names(folder: str, sample: Sequence[Entry]) -> bool:
+    """Whether the folder has files under most of the records' names."""
+    few, by_url = sample[:_EXAMPLES], Finder(BlobLayout(folder, named_by=LAST_NAME)).find
+    paths = (by_url(entry)[0] or path_under(folder, entry.key) for entry in few)
+    found = sum(os.path.isfile(path) for path in paths if path and is_inside(path, folder))
+    return found * 2 > len(few)
 
 
 def _by_last_names(folder: str, sample: Sequence[Entry]) -> BlobLayout | None:
     """Files named as `wget` saves them. Where two URLs end alike, that cannot tell them apart."""
     layout = BlobLayout(folder, named_by=LAST_NAME)
-    files = {entry.key: path for path, entry in files_found(layout, sample)}
+    files = {entry.key: path for path, entry in _files_found(layout, sample)}
     # A few may match by chance, as a URL that ends in `index.json` does.
     are_most = len(files) * 2 > len({entry.key for entry in sample})
     return layout if are_most and len(set(files.values())) == len(files) else None
-
-
-def _places_for_copies(root: str, options: StoreOptions) -> Iterator[str]:
-    near = _folders_near(root, beside=not options.root)
-    return (folder for folder in near if not _is_in_origin(folder, options))
 
 
 def _is_in_origin(folder: str, options: StoreOptions) -> bool:
@@ -85,14 +144,13 @@ def _is_in_origin(folder: str, options: StoreOptions) -> bool:
     return bool(origin and is_inside(os.path.realpath(folder), origin))
 
 
-def files_found(layout: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
-    finder = Finder(layout)
-    found = ((*finder.find(entry), entry) for entry in sample)
-    return [(path, entry) for path, is_there, entry in found if path and is_there]
+def _files_found(layout: BlobLayout, sample: Sequence[Entry]) -> list[tuple[str, Entry]]:
+    found = zip(map(Finder(layout).find, sample), sample, strict=True)
+    return [(path, entry) for (path, is_there), entry in found if path and is_there]
 
 
 def _with_suffixes(layout: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
-    files = files_found(layout, sample)
+    files = _files_found(layout, sample)
     stems = {path: layout.stem_of(entry) or "" for path, entry in files}
     pairs = [(path.removeprefix(stems[path]), entry.key.partition("?")[0]) for path, entry in files]
     beside = (f"{stem}.json" for path, stem in stems.items() if path != f"{stem}.json")

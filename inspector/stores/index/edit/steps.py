@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import to_builtins
@@ -29,8 +29,6 @@ from inspector.stores.index.text import Damage
 from inspector.system.files import database_stamp
 from inspector.system.sqlite.rows import decode_row, encode_row
 
-_RowsByKey = dict[str | None, list[DropRecord]]
-
 
 class StepWriter:
     def __init__(self, survey: Survey) -> None:
@@ -38,13 +36,13 @@ class StepWriter:
         self.in_database = self.layout.format == SQLITE
         notes = self.layout.table if self.in_database else json.dumps(to_builtins(self.layout))
         self.book = Book("index", survey.path, self.layout.format, notes)
-        self._older: _RowsByKey = {}
-        self._stamp: str | None = None
+        self._older_rows = lru_cache(maxsize=1)(self._find_older_rows)
 
     def drop(self, entry: Entry) -> list[DropRecord]:
         record = self._record_of(entry)
         locator = self._locator(entry, record)
-        older = self._older_rows().get(self.layout.identify(record), []) if self.in_database else []
+        by_key = self._older_rows(database_stamp(self.book.path)) if self.in_database else {}
+        older = by_key.get(self.layout.identify(record), [])
         # The oldest go first: if the steps are cut short, the newest row still counts.
         return [
             *(step for step in older if step.locator != locator),
@@ -90,26 +88,20 @@ class StepWriter:
                 row[column] = json_document.with_value(str(cell), route[1:], value)
         return encode_row(row)
 
-    def _older_rows(self) -> _RowsByKey:
+    def _find_older_rows(self, _stamp: str) -> dict[str | None, list[DropRecord]]:
         """By key, the rows that a later row overrides, in a table that is kept as a log."""
         layout = self.layout
         key_columns = [layout.columns[int(route[0])] for route in layout.identity[:1]]
         if layout.rows_share_keys or key_columns == list(layout.primary_key):
             return {}
-        if (stamp := database_stamp(self.book.path)) != self._stamp:
-            self._older, self._stamp = self._find_older_rows(), stamp
-        return self._older
-
-    def _find_older_rows(self) -> _RowsByKey:
-        read = partial(sqlite_table.read_rows, self.book.path, self.layout)
-        left = Counter(self.layout.identify(record) for record, _, _ in read(Damage()))
-        older: _RowsByKey = {}
-        if len(left) < left.total():
-            for record, raw, locator in read(Damage()):
-                key = self.layout.identify(record)
-                left[key] -= 1
-                if key and left[key] > 0:
-                    older.setdefault(key, []).append(DropRecord(self.book, locator, raw))
+        read = partial(sqlite_table.read_rows, self.book.path, layout)
+        left = Counter(layout.identify(record) for record, _, _ in read(Damage()))
+        older: dict[str | None, list[DropRecord]] = {}
+        for record, raw, locator in read(Damage()) if len(left) < left.total() else ():
+            key = layout.identify(record)
+            left[key] -= 1
+            if key and left[key] > 0:
+                older.setdefault(key, []).append(DropRecord(self.book, locator, raw))
         return older
 
 

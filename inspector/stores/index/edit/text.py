@@ -16,9 +16,9 @@ from inspector.model.step import Book, Edit, EditOutcome
 from inspector.stores.index.readers import csv_rows, json_document, json_lines
 from inspector.stores.index.readers.json_comments import blanked, without_comma
 from inspector.stores.index.readers.json_document import BrokenJsonError, Cursor, RecordsGoneError
-from inspector.stores.index.readers.log_events import is_mere_use
+from inspector.stores.index.readers.json_lines import is_mere_use
 from inspector.stores.index.schema.layout import CSV, JSON, Layout, Route, leaves, value_at
-from inspector.stores.index.text import Damage, lines_in
+from inspector.stores.index.text import Damage, as_file
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -177,13 +177,10 @@ class _DocumentEditor(_Editor):
 class _LinesEditor(_Editor):
     def read(self, wanted: set[str]) -> None:
         layout, damage = self.layout, Damage()
-        if layout.format == CSV:
-            self._require_same_columns(self.text)
-            records = csv_rows.read_records(lines_in(self.text), layout, damage)
-        else:
-            records = json_lines.read_records(lines_in(self.text), layout.keyed, damage)
+        self._require_same_columns(self.text)
+        reader = csv_rows if layout.format == CSV else json_lines
         self.touched: list[_Slot] = []
-        for record, raw, start in records:
+        for record, raw, start in reader.read_records(as_file(self.text), layout, damage):
             if (identity := layout.identify(record)) in wanted and not is_mere_use(record, layout):
                 self.touched.append(_Slot(start, start + len(raw), raw))
                 self.slots.setdefault(identity, []).append(self.touched[-1])
@@ -191,16 +188,10 @@ class _LinesEditor(_Editor):
             raise BrokenJsonError(damage.cause, damage.clause)
 
     def _require_same_columns(self, text: str) -> None:
-        if not csv_rows.has_columns(text, self.layout):
+        if self.layout.format == CSV and not csv_rows.has_columns(text, self.layout):
             raise RecordsGoneError
 
     def result(self) -> str:
-        text = self._edited()
-        if self.layout.format == CSV and not self.added:
-            self._require_same_columns(text)  # or the edit could not be undone
-        return text
-
-    def _edited(self) -> str:
         text, at = self.text, 0
         pieces: list[str] = []
         for slot in self.touched:
@@ -208,10 +199,11 @@ class _LinesEditor(_Editor):
             ending = _LINE_END.match(text, slot.end)
             at = ending.end() if ending and slot.text is None else slot.end
         kept = "".join(pieces) + text[at:]
-        if not (additions := self._additions()):
-            return kept
+        if not self.added:
+            self._require_same_columns(kept)  # Otherwise the edit could not be undone.
         found = _LINE_END.search(text)
         line_end = found[0] if found else "\n"
+        additions = self._additions()
         if kept and not kept.endswith(("\n", "\r")):
             return kept + "".join(line_end + addition for addition in additions)
         return kept + "".join(addition + line_end for addition in additions)

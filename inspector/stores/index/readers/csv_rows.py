@@ -5,15 +5,17 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from typing import TextIO
 
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import CSV, Layout
-from inspector.stores.index.schema.values import read_digest
-from inspector.stores.index.text import LONGEST_RECORD, Damage, lines_in
+from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_digest
+from inspector.stores.index.text import LONGEST_RECORD, Damage, Records, as_file, lines_of
 
 DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 
@@ -43,22 +45,15 @@ def _cells_in(text: str, delimiter: str) -> list[re.Match[str]] | None:
 
 
 def split_row(text: str, delimiter: str, padded: bool = False) -> list[str] | None:
+    cells = None
     if '"' not in text:
         cells = text.split(delimiter)
-    elif ' "' not in text and (quick := _split_strictly(text, delimiter)):
-        cells = quick
-    elif found := _cells_in(text, delimiter):
+    elif ' "' not in text:
+        with suppress(csv.Error):  # It is quicker than our pattern, but stricter.
+            cells = next(csv.reader((text,), delimiter=delimiter, strict=True))
+    if not cells and (found := _cells_in(text, delimiter)):
         cells = [cell[0] if cell[1] is None else cell[1].replace('""', '"') for cell in found]
-    else:
-        return None
-    return [cell.strip(_PADDING) for cell in cells] if padded else cells
-
-
-def _split_strictly(text: str, delimiter: str) -> list[str] | None:
-    try:
-        return next(csv.reader((text,), delimiter=delimiter, strict=True))
-    except csv.Error:
-        return None
+    return [cell.strip(_PADDING) for cell in cells] if cells and padded else cells
 
 
 def with_cell(text: str, delimiter: str, place: int, value: str) -> str:
@@ -75,10 +70,10 @@ def with_cell(text: str, delimiter: str, place: int, value: str) -> str:
 
 
 def _rows(
-    lines: Iterable[str], delimiter: str, padded: bool, width: int
+    file: TextIO, delimiter: str, padded: bool, width: int
 ) -> Iterator[tuple[list[str] | None, str, int, int]]:
     """The cells (None if a quote never closes), text with its line end, start and line number."""
-    source = iter(lines)
+    source = lines_of(file)
     ahead: deque[str] = deque()
     start = number = 0
     while line := (ahead.popleft() if ahead else next(source, "")):
@@ -93,14 +88,11 @@ def _rows(
             joined = line
             for taken, following in enumerate(ahead, 1):
                 joined += following
-                if '"' in following:
-                    cells = split_row(joined.rstrip("\r\n"), delimiter, padded)
-                if cells is not None:
+                row = '"' in following and split_row(joined.rstrip("\r\n"), delimiter, padded)
+                if row:
                     # A torn row's open quote must not swallow the sound rows after it.
-                    if width in (0, len(cells)):
-                        line, extra = joined, taken
-                    else:
-                        cells = None
+                    if width in (0, len(row)):
+                        cells, line, extra = row, joined, taken
                     break
             for _ in range(extra):
                 ahead.popleft()
@@ -110,16 +102,20 @@ def _rows(
 
 
 def _holds_digest(cells: list[str]) -> bool:
-    return any(map(_is_digest, cells))
+    return any(map(_digits_in, cells))
 
 
-def _is_digest(cell: str) -> bool:
+def _digits_in(cell: str) -> int:
+    """The length of the cell's digest, or 0 if it holds none, or only a word or a number."""
     digest = read_digest(cell) if len(cell) >= 8 else None
     if digest is None:
-        return False
+        return 0
+    is_long = len(digest.hex) >= DIGITS_OF_MD5
     if digest.hex in cell.lower():
-        return not digest.hex.isdigit() or len(digest.hex) >= 32
-    return len(digest.hex) >= 32 and any(char.isdigit() or char == "=" for char in cell)
+        is_digest = is_long or not digest.hex.isdigit()
+    else:
+        is_digest = is_long and any(char.isdigit() or char == "=" for char in cell)
+    return len(digest.hex) if is_digest else 0
 
 
 def _is_header(cells: list[str], hash_name: str | None) -> bool:
@@ -149,7 +145,7 @@ def _layout_with(
     delimiter: str, head: str, hash_name: str | None
 ) -> tuple[tuple[int, int], Layout] | None:
     """How well this delimiter fits (rows of one width, then named columns), and the layout."""
-    parsed = islice(_rows(lines_in(head), delimiter, False, 0), SAMPLE_SIZE)
+    parsed = islice(_rows(as_file(head), delimiter, False, 0), SAMPLE_SIZE)
     rows = [cells for cells, *_ in parsed if cells and sum(map(bool, cells)) > 1]
     first = next((place for place, cells in enumerate(rows) if _holds_digest(cells)), len(rows))
     data = [cells for cells in rows[first : first + _ROWS_TRIED] if _holds_digest(cells)]
@@ -172,23 +168,18 @@ def _layout_with(
 
 def _has_only_words(cells: list[str], record: list[str]) -> bool:
     """Whether a row above the first digest names the columns, and is no record without a hash."""
-    over_digests = [cell for cell, below in zip(cells, record, strict=False) if _is_digest(below)]
+    over_digests = [cell for cell, below in zip(cells, record, strict=False) if _digits_in(below)]
     return all(over_digests) and not any(
         field_names.looks_like_file(cell) or cell.strip().isdigit() for cell in cells
     )
 
 
-def read_records(
-    lines: Iterable[str],
-    layout: Layout,
-    damage: Damage,
-    has_hash: Callable[[list[str]], object] = _holds_digest,
-) -> Iterator[tuple[list[str], str, int]]:
+def read_records(file: TextIO, layout: Layout, damage: Damage) -> Records:
     """Each record's cells, its text without the line end, and where that starts."""
     width, header = layout.width, list(layout.columns)
     begun = False
     shortest = 0  # the fewest digits of a digest that ends one of the first rows
-    for cells, line, start, number in _rows(lines, layout.delimiter, layout.padded, width):
+    for cells, line, start, number in _rows(file, layout.delimiter, layout.padded, width):
         text = line.rstrip("\r\n")
         if cells is None or "\0" in line:
             if begun or "\0" in line:
@@ -199,16 +190,18 @@ def read_records(
             begun = True
             continue
         if not begun:
-            if header or not (has_hash(cells) or _is_unhashed_record(cells, width)):
+            if header or not (_holds_digest(cells) or _is_unhashed_record(cells, width)):
                 continue  # a title
             begun = True
-        if number < _ROWS_TRIED and len(text) < len(line) and (digits := _digits_in(cells[-1])):
+        has_line_end = len(text) < len(line)
+        if number < _ROWS_TRIED and has_line_end and (digits := _digits_in(cells[-1])):
             shortest = min(shortest or digits, digits)
-        ordinary = len(cells) == width and cells[0] and cells[-1] and len(text) < len(line)
+        ordinary = len(cells) == width and cells[0] and cells[-1] and has_line_end
         if not ordinary or text[0] == "#" or "" in cells:
-            if _is_note(cells) and not has_hash(cells) and not _is_cut(cells, line, width):
+            is_cut = 1 < len(cells) < width and cells[-1] and not has_line_end
+            if _is_note(cells) and not _holds_digest(cells) and not is_cut:
                 continue
-            if _is_torn(cells, line, width, shortest, has_hash):
+            if _is_torn(cells, has_line_end, width, shortest):
                 damage.note_line(number, line)
                 continue
         yield cells, text, start
@@ -230,33 +223,18 @@ def _is_note(cells: list[str]) -> bool:
     )
 
 
-def _is_cut(cells: list[str], line: str, width: int) -> bool:
-    return 1 < len(cells) < width and bool(cells[-1]) and not line.endswith(("\n", "\r"))
-
-
-def _is_torn(
-    cells: list[str],
-    line: str,
-    width: int,
-    shortest: int,
-    has_hash: Callable[[list[str]], object],
-) -> bool:
+def _is_torn(cells: list[str], has_line_end: bool, width: int, shortest: int) -> bool:
     if len(cells) > width:
         return any(cell.strip() for cell in cells[width:])
-    if line.endswith(("\n", "\r")):
-        return len(cells) < width and not has_hash(cells)  # some writers drop blank last cells
+    if has_line_end:
+        return len(cells) < width and not _holds_digest(cells)  # some writers drop blank last cells
     # A hash cut at 32 or 40 digits would pass for one of another algorithm.
     return len(cells) < width or (bool(cells[-1]) and _digits_in(cells[-1]) < shortest)
 
 
-def _digits_in(cell: str) -> int:
-    digest = read_digest(cell) if _is_digest(cell) else None
-    return len(digest.hex) if digest else 0
-
-
 def has_columns(text: str, layout: Layout) -> bool:
     """Whether the layout's header still stands, or with none, its rows still have their width."""
-    rows = islice(_rows(lines_in(text), layout.delimiter, True, layout.width), SAMPLE_SIZE)
+    rows = islice(_rows(as_file(text), layout.delimiter, True, layout.width), SAMPLE_SIZE)
     if layout.columns:
         return any(tuple(cells or ()) == layout.columns for cells, *_ in rows)
     found = sniff(text[: 1 << 18])

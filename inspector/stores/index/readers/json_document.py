@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import count, islice
 from typing import Any, TextIO
 
 from inspector.model.verdict import Cause
 from inspector.stores.index.readers.json_comments import blanked, blanking
-from inspector.stores.index.schema.layout import Route
-from inspector.stores.index.text import LONGEST_RECORD, Damage, too_deep, too_long
+from inspector.stores.index.schema.layout import Layout, Route
+from inspector.stores.index.text import LONGEST_RECORD, Damage, Records, too_deep, too_long
 
 _CHUNK = 1 << 18
 _LONGEST_TOKEN = 12
@@ -55,17 +55,9 @@ class Cursor:
 
     def members(self) -> Iterator[str | int]:
         """Step through a map or list. At each name or position the caller must pass the value."""
-        closer = "}" if self._take("{[") == "{" else "]"
-        if self.peek() == closer:
-            self.at += 1
-            return
-        place = 0
-        while True:
-            self.peek()
-            yield self._decode_next(_decode_name)[0] if closer == "}" else place
-            place += 1
-            if self._take("," + closer) == closer:
-                return
+        is_map = self.peek() == "{"
+        for place in self._items():
+            yield self._decode_next(_decode_name)[0] if is_map else place
 
     def skip(self, depth: int = 0) -> None:
         """Pass a value of any size."""
@@ -96,17 +88,21 @@ class Cursor:
 
         When one is yielded, the position is just past it.
         """
-        opener, closer = "{}" if keyed else "[]"
-        if self.peek() != opener:
+        if self.peek() != ("{" if keyed else "["):
             self.skip()
             raise RecordsGoneError
-        self.at += 1
+        decode = _decode_member if keyed else _decode
+        for _ in self._items():
+            yield self._decode_next(decode)
+
+    def _items(self) -> Iterator[int]:
+        """Stop at the start of each item of a map or list, and count them."""
+        closer = "}" if self._take("{[") == "{" else "]"
         if self.peek() == closer:
             self.at += 1
             return
-        decode = _decode_member if keyed else _decode
-        while True:
-            yield self._decode_next(decode)
+        for place in count():
+            yield place
             comma = _COMMA.match(self.text, self.at)
             if comma and comma.end() < len(self.text):
                 self.at = comma.end()
@@ -197,17 +193,15 @@ def _decode_member(text: str, at: int) -> tuple[list[Any], int]:
     return [name, value], at
 
 
-def read_records(
-    file: TextIO, trail: Route, keyed: bool, damage: Damage
-) -> Iterator[tuple[Any, str, None]]:
+def read_records(file: TextIO, layout: Layout, damage: Damage) -> Records:
     """Each record and its text. At a hand edit, the file is read again with such edits blanked."""
     start, given = file.tell(), 0
     for hand_edited in (False, True):
         file.seek(start)
         cursor = Cursor(read=blanking(file.read) if hand_edited else file.read)
         try:
-            cursor.descend(trail)
-            for record, raw in islice(cursor.records(keyed), given, None):
+            cursor.descend(layout.trail)
+            for record, raw in islice(cursor.records(layout.keyed), given, None):
                 given += 1
                 yield record, raw, None
             cursor.finish()
@@ -218,44 +212,32 @@ def read_records(
         return
 
 
-def salvage(text: str) -> tuple[Any, BrokenJsonError | None, bool]:
+def salvage(text: str, *, is_blanked: bool = False) -> tuple[Any, BrokenJsonError | None, bool]:
     """As much of the document as can be read, what stopped that, and whether it is hand-edited."""
-    document, broken = _salvage(text)
-    if broken and broken.may_be_hand_edited and (plain := blanked(text)) != text:
-        return *_salvage(plain), True
-    return document, broken, False
-
-
-def _salvage(text: str) -> tuple[Any, BrokenJsonError | None]:
     cursor = Cursor(text)
-    holder: dict[str | int, Any] = {}
+    holder: dict[int, Any] = {}
     try:
         _salvage_into(holder, 0, cursor, depth=0)
         cursor.finish()
     except BrokenJsonError as error:
-        return holder.get(0), error
-    return holder[0], None
+        if error.may_be_hand_edited and not is_blanked and (plain := blanked(text)) != text:
+            return salvage(plain, is_blanked=True)
+        return holder.get(0), error, is_blanked
+    return holder[0], None, is_blanked
 
 
-def _salvage_into(parent: Any, name: str | int, cursor: Cursor, depth: int) -> None:
+def _salvage_into(parent: Any, name: Any, cursor: Cursor, depth: int) -> None:
+    put = parent.insert if isinstance(parent, list) else parent.__setitem__
     opener, start = cursor.peek(), cursor.at
     try:
-        _put(parent, name, cursor.value())
+        put(name, cursor.value())
     except BrokenJsonError:
         if opener not in ("{", "[") or depth > 16:
             raise
         cursor.at = start
-        part: Any = {} if opener == "{" else []
-        _put(parent, name, part)
+        put(name, {} if opener == "{" else [])
         for member in cursor.members():
-            _salvage_into(part, member, cursor, depth + 1)
-
-
-def _put(parent: Any, name: str | int, value: Any) -> None:
-    if isinstance(parent, list):
-        parent.append(value)
-    else:
-        parent[name] = value
+            _salvage_into(parent[name], member, cursor, depth + 1)
 
 
 def with_value(text: str, route: Route, value: Any) -> str:

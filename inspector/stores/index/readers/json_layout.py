@@ -174,9 +174,7 @@ def algorithm_after_records(tail: str) -> str:
 
 
 def _algorithm_of(name: str, value: Any) -> str:
-    if not isinstance(value, str) or len(value) > 20:
-        return UNKNOWN
-    is_hash_field = field_names.hash_qualifier((name,)) is not None
-    if is_hash_field or field_names.names_an_algorithm_field(name):
-        return algorithm_named(value) or UNKNOWN
-    return UNKNOWN
+    is_about_hashes = field_names.hash_qualifier((name,)) is not None
+    is_likely_name = is_about_hashes or field_names.names_an_algorithm_field(name)
+    is_short_text = isinstance(value, str) and len(value) <= 20
+    return (is_likely_name and is_short_text and algorithm_named(value)) or UNKNOWN

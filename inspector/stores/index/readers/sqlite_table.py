@@ -17,7 +17,7 @@ from inspector.stores.common.sqlite_tables import collecting, columns_of, sizes_
 from inspector.stores.index.readers.json_lines import parse_line
 from inspector.stores.index.schema.fields import SAMPLE_SIZE
 from inspector.stores.index.schema.layout import Layout
-from inspector.stores.index.text import Damage
+from inspector.stores.index.text import Damage, Records
 from inspector.system.sqlite.connect import read_only
 from inspector.system.sqlite.rows import encode_row, quote_name
 
@@ -44,7 +44,7 @@ def sample_tables(path: str, damage: Damage) -> dict[str, Table]:
     return {table.layout.table: table for table in _read(path, _tables, damage)}
 
 
-def read_rows(path: str, layout: Layout, damage: Damage) -> Iterator[tuple[Any, str, str]]:
+def read_rows(path: str, layout: Layout, damage: Damage) -> Records:
     """Each record, with the row and its locator as `encode_row` writes them."""
     return _read(path, partial(_rows, layout), damage)
 
@@ -125,9 +125,7 @@ def _select(layout: Layout, rowid: str) -> str:
     return f"SELECT {listed} FROM {quote_name(layout.table)}{order}"
 
 
-def _rows(
-    layout: Layout, connection: sqlite3.Connection, _: list[str]
-) -> Iterator[tuple[Any, str, str]]:
+def _rows(layout: Layout, connection: sqlite3.Connection, _: list[str]) -> Records:
     cut_off: list[str] = []
     with collecting(cut_off, _is_corruption):
         connection.execute("SELECT count(*) FROM sqlite_master")
