@@ -81,16 +81,13 @@ def segments(path: str) -> list[str] | None:
 
 def names_below(base: list[str], key: str) -> list[str] | None:
     """The path of a record's `key` below the path `base` on a server."""
-    is_url = bool(scheme_of(key))
-    path = path_in_url(key) if is_url else key.replace("\\", "/")
+    path = path_in_url(key) if scheme_of(key) else key.replace("\\", "/")
     names = segments(path) if is_nameable(path) else None
-    if names and (is_url or key.startswith("/") or is_windows_path(key)):
-        return _after(base, names[1:] if is_windows_path(key) else names)
-    return names
-
-
-def _after(base: list[str], names: list[str]) -> list[str]:
-    """`names` less its start, where the end of `base` already spells that."""
+    if not names or not is_rooted(key):
+        return names
+    if is_windows_path(key):
+        del names[0]
+    # The start of the path is left out where the end of `base` already spells it.
     for length in range(min(len(base), len(names) - 1), 0, -1):
         if base[-length:] == names[:length]:
             return names[length:]

@@ -14,9 +14,8 @@ from inspector.origins.base import ObjectAbsentError, OriginError
 from inspector.origins.registry import open_origin
 from inspector.stores.base import WHOLE_STORE, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, is_inside
-from inspector.stores.common.skipped_folders import is_passed_over
 from inspector.stores.common.tree import TreeStore
-from inspector.stores.common.walk import Listing, walk
+from inspector.stores.common.walk import Listing, is_passed_over, walk
 from inspector.system.state import state_root
 
 _DOWNLOADED = Trait.DOWNLOAD | Trait.ONLY_COPY | Trait.FOUND_BY_FILE

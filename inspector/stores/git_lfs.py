@@ -13,8 +13,7 @@ from typing import IO
 from inspector.model.entry import Trait
 from inspector.origins.key_paths import local_path
 from inspector.stores.base import StoreOptions
-from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore
-from inspector.stores.common.listings import Listings, Named
+from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore, Listings, Named
 
 _SECONDS_FOR_HISTORY = 10.0
 _POINTER = re.compile(rb"(?s)version https://.{1,600}?\noid sha256:([0-9a-f]{64})\nsize (\d{1,18})")

@@ -11,8 +11,7 @@ from itertools import islice
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.window import Span
 from inspector.stores.base import WHOLE_STORE, StoreOptions
-from inspector.stores.common.records import text_or_empty, unreadable
-from inspector.stores.common.sidecar import read_sidecar
+from inspector.stores.common.records import read_sidecar, text_or_empty, unreadable
 from inspector.stores.common.tree import TreeStore
 from inspector.stores.common.walk import Listing, walk
 

@@ -10,8 +10,15 @@ from typing import Any
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.verdict import Cause
-from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore
-from inspector.stores.common.listings import Listings, Named, json_object, mapping, size_in
+from inspector.stores.common.blobs import (
+    ASKED_FOR_BY_HASH,
+    BlobStore,
+    Listings,
+    Named,
+    json_object,
+    mapping,
+    size_in,
+)
 from inspector.stores.common.records import read_or_empty
 
 _DIGEST = re.compile(r"([a-z0-9]+):([0-9a-f]{32,128})")

@@ -7,8 +7,7 @@ import shlex
 from typing import Any
 
 from inspector.model.entry import Entry, Trait
-from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore
-from inspector.stores.common.listings import Listings, Named, size_in
+from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore, Listings, Named, size_in
 from inspector.stores.common.records import unreadable
 from inspector.stores.common.walk import walk
 from inspector.stores.oci import descriptors

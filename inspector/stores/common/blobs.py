@@ -2,23 +2,76 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import RepairError
 from inspector.model.step import Step
 from inspector.model.text import count
 from inspector.stores.base import StoreOptions
-from inspector.stores.common.listings import Listings
+from inspector.stores.common.records import cause_of_torn, read_small, unreadable
 from inspector.stores.common.tree import FoundFile, TreeStore
 from inspector.stores.common.walk import Listing, require_folder
 
 ASKED_FOR_BY_HASH = Trait.ADDRESSED | Trait.GIVEN | Trait.VERBATIM | Trait.FOUND_BY_FILE
+_LARGEST_LISTING = 64 << 20
+
+
+class Named(Struct, gc=False):
+    owner: str
+    """The package, image or model; empty where there is none."""
+    name: str
+    size: int | None
+    others: int = 0
+    """How many more times it is listed."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.owner}/{self.name}" if self.owner else self.name
+
+
+class Listings:
+    """What a store's listings said about its blobs, when they were last read."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.needed: set[str] = set()
+        """Blobs whose absence is a fault, by their paths from `root`."""
+        self.flawed: list[Entry] = []
+        """An entry for each listing that could not be read."""
+        self._named: dict[int, Named] = {}
+
+    def add(self, digits: str, named: Named) -> None:
+        first = self._named.setdefault(_short(digits), named)
+        if first is not named:
+            first.others += 1
+
+    def named(self, digits: str) -> Named | None:
+        return self._named.get(_short(digits))
+
+    def document(self, relative: str) -> dict[str, Any] | None:
+        """The JSON object in a listing. One that cannot be read is noted in `flawed`."""
+        path = os.path.join(self.root, relative)
+        try:
+            content = read_small(path, _LARGEST_LISTING)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            self.flawed.append(unreadable(relative, error, ""))
+            return None
+        if (found := json_object(content)) is None:
+            cause = cause_of_torn(content, cut=content.lstrip().startswith(b"{"))
+            flaw = Flaw("This listing is not whole JSON, so it names nothing.", cause)
+            self.flawed.append(Entry(relative, relative, path=path, flaw=flaw))
+        return found
 
 
 class BlobStore(TreeStore):
@@ -124,6 +177,28 @@ class BlobStore(TreeStore):
                 hint="Pull or copy the image or model again.",
             )
         return super().steps_to_evict(entry)
+
+
+def json_object(content: bytes) -> dict[str, Any] | None:
+    try:
+        found = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def mapping(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def size_in(record: dict[Any, Any]) -> int | None:
+    size = record.get("size")
+    return size if type(size) is int and 0 <= size < 1 << 62 else None
+
+
+def _short(digits: str) -> int:
+    """The start of a hash tells blobs apart, and takes a fifth of the memory."""
+    return int(digits[:22], 16)
 
 
 def real_name(folder: str) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from glob import iglob
+from glob import escape, glob, iglob
 from typing import ClassVar, NamedTuple
 
 from inspector.model.digest import SIZES, Digest
@@ -16,7 +16,6 @@ from inspector.model.errors import NotThisKindError
 from inspector.model.step import QuarantineFile, Step
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import is_inside
-from inspector.stores.common.places import fill_in
 from inspector.stores.common.records import unreadable
 from inspector.stores.common.walk import Listing, list_folder, require_folder, walk
 
@@ -111,7 +110,16 @@ class TreeStore(Store):
 
     @classmethod
     def standard_places(cls) -> Iterable[str]:
-        return fill_in(cls.places)
+        for pattern in cls.places:
+            first, slash, rest = pattern.partition("/")
+            if first == "{project}":
+                starts = _project_folders()
+            elif first.startswith("$"):
+                starts = [value] if (value := os.environ.get(first[1:])) else []
+            else:
+                starts = [first]
+            for start in starts:
+                yield from sorted(glob(escape(os.path.expanduser(start)) + slash + rest))
 
     def entries(self) -> Iterator[Entry]:
         require_folder(self.path)
@@ -219,3 +227,16 @@ class TreeStore(Store):
 
 def _finds(marker: str, folder: str) -> bool:
     return any(any(iglob(each, root_dir=folder)) for each in marker.split("|"))
+
+
+def _project_folders() -> list[str]:
+    """The working folder, and those above it as far as the top of its Git work tree, if in one."""
+    try:
+        folders = [os.getcwd()]
+    except OSError:
+        return []
+    while not os.path.lexists(f"{folders[-1]}/.git"):
+        if folders[-1] == "/":
+            return folders[:1]
+        folders.append(os.path.dirname(folders[-1]))
+    return folders

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from inspector.stores.common.listings import mapping
+from inspector.stores.common.blobs import mapping
 from inspector.stores.common.records import LARGEST_RECORDS, read_or_empty
 from inspector.stores.common.walk import walk
 from inspector.stores.dvc.project import name_of

@@ -9,8 +9,13 @@ from functools import cached_property
 from itertools import islice
 
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES
-from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
-from inspector.stores.common.walk import Listing, list_folder, walk
+from inspector.stores.common.walk import (
+    Listing,
+    is_another_tools,
+    is_passed_over,
+    list_folder,
+    walk,
+)
 
 SUFFIXES = (".metadata.json", ".meta.json", ".info.json", ".json", ".metadata", ".meta")
 """The endings of metadata files, with the longest first."""

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from inspector.model.entry import Entry
 from inspector.stores.common.listed_files import remains_in
-from inspector.stores.common.skipped_folders import OTHER_TOOLS_FOLDERS, VENV_MARKER, is_passed_over
-from inspector.stores.common.walk import walk
+from inspector.stores.common.walk import OTHER_TOOLS_FOLDERS, VENV_MARKER, is_passed_over, walk
 from inspector.stores.manifest.naming import maybe_a_manifest
 from inspector.stores.manifest.seen_paths import SeenPaths
 

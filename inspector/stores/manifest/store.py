@@ -14,7 +14,7 @@ from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
-from inspector.stores.common.skipped_folders import is_another_tools, is_passed_over
+from inspector.stores.common.walk import is_another_tools, is_passed_over
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.folders import ManifestSearch, remains_of
 from inspector.stores.manifest.opening import Manifest, NoRecordsError, open_manifest

@@ -13,8 +13,15 @@ from contextlib import suppress
 from typing import Any
 
 from inspector.model.entry import Entry, Flaw
-from inspector.stores.common.blobs import ASKED_FOR_BY_HASH, BlobStore, real_name
-from inspector.stores.common.listings import Listings, Named, mapping, size_in
+from inspector.stores.common.blobs import (
+    ASKED_FOR_BY_HASH,
+    BlobStore,
+    Listings,
+    Named,
+    mapping,
+    real_name,
+    size_in,
+)
 from inspector.stores.common.walk import walk
 from inspector.stores.pnpm.packed_records import unpack
 from inspector.system.sqlite.connect import read_only

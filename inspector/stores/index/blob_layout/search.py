@@ -18,8 +18,7 @@ from inspector.stores.common.listed_files import (
     is_inside,
     path_under,
 )
-from inspector.stores.common.skipped_folders import is_passed_over
-from inspector.stores.common.walk import list_folder
+from inspector.stores.common.walk import is_passed_over, list_folder
 from inspector.stores.index.blob_layout.layout import (
     ID,
     KEY,
