@@ -83,7 +83,7 @@ class BagStore(TreeStore):
         lengths: dict[str, int] = {}
         for manifest in manifests:
             is_payload, whole, lines = manifest in of_payload, True, 0
-            for row in self._read(manifest, may_guess=not lengths):
+            for row in self._rows(manifest, may_guess=not lengths):
                 lines += 1
                 if isinstance(row, Flaw):
                     whole, entry = False, Entry(f"index:{manifest}", manifest, flaw=row)
@@ -139,12 +139,12 @@ class BagStore(TreeStore):
         """
         found: dict[str, tuple[Digest, ...]] = {}
         for manifest in manifests:
-            for row in self._read(manifest, may_guess=False):
+            for row in self._rows(manifest, may_guess=False):
                 if isinstance(row, Entry) and row.path and row.recorded:
                     found[row.path] = (*found.get(row.path, ()), row.recorded)
         return found
 
-    def _read(self, manifest: str, *, may_guess: bool) -> Iterator[Entry | Flaw]:
+    def _rows(self, manifest: str, *, may_guess: bool) -> Iterator[Entry | Flaw]:
         """Its entries, and last a flaw if the manifest itself cannot be read."""
         path, algorithm = f"{self.path}/{manifest}", _algorithm_of(manifest)
         if not algorithm and not may_guess:
