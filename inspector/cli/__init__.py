@@ -14,8 +14,7 @@ from inspector import __version__, _leave_at_once
 from inspector.model.errors import InspectorError
 from inspector.model.text import printable
 from inspector.model.verdict import EXIT_OK, EXIT_USAGE
-from inspector.workbench.process import tune_for_commands
-from inspector.workbench.streams import failure_of, forgiving_output
+from inspector.workbench.process import failure_of, forgiving_output, tune_for_commands
 
 _INTERRUPTED, PIPE_CLOSED = 130, 141
 

@@ -9,8 +9,8 @@ from itertools import islice, takewhile
 from typing import Any
 
 from inspector.model.text import csv_cell, markdown_text, printable
+from inspector.workbench.process import failure_of
 from inspector.workbench.reports.json_output import SCHEMA
-from inspector.workbench.streams import failure_of
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown")
 _ALIGNED_AT_ONCE = 2000

@@ -11,8 +11,8 @@ from inspector.cli.progress_bar import ProgressBar
 from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size
 from inspector.model.verdict import Verdict
+from inspector.workbench.history import Tracker
 from inspector.workbench.process import ENDING_SIGNALS, handling, not_ignored
-from inspector.workbench.runs import Tracker
 
 
 class _TrackerWithBar(Tracker):

@@ -11,7 +11,7 @@ from textual.content import Content
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import FAULTS
 from inspector.tui.text import FAULT, MUTED, badge, cell, say
-from inspector.workbench.live import Change, Happening
+from inspector.workbench.views import Change, Happening
 
 _KEPT = 300
 _VERBS = {

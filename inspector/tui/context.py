@@ -17,8 +17,7 @@ from inspector.tui.session import Session
 from inspector.tui.text import tell
 from inspector.tui.view import View
 from inspector.workbench.bench import Workbench
-from inspector.workbench.live import Live
-from inspector.workbench.views import Row
+from inspector.workbench.views import Live, Row
 
 _Answer = TypeVar("_Answer")
 

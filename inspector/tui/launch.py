@@ -8,9 +8,8 @@ from contextlib import contextmanager, suppress
 
 from inspector.tui.app import Console
 from inspector.tui.session import Session
-from inspector.workbench.process import ENDING_SIGNALS, handling, tune_for_console
+from inspector.workbench.process import ENDING_SIGNALS, forgiving, handling, tune_for_console
 from inspector.workbench.settings import Settings
-from inspector.workbench.streams import forgiving
 
 
 def open_console(settings: Settings) -> int:

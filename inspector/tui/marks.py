@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
-from inspector.workbench.live import Change, Happening
+from inspector.workbench.views import Change, Happening
 
 
 class Marks:

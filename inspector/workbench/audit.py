@@ -1,11 +1,14 @@
-"""Audits a checked store: what its entries, index and writers show of how it is written."""
+"""Audits how a store is written, from its checked entries and by watching its writer at work."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 
 from inspector.model.query import Query
 from inspector.model.text import count, mask_urls
+from inspector.model.typed_times import local_time
 from inspector.model.verdict import Cause, Verdict
 from inspector.probes.audit.findings import KEPT, Finding, Habit, read_entries, read_index
 from inspector.probes.audit.observer import Write, WriterObserver
@@ -100,3 +103,23 @@ def finding_record(finding: Finding) -> json_output.Record:
         "entries": list(map(json_output.text, finding.keys)),
         "fix": finding.habit.fix,
     }
+
+
+def observe_writer(
+    bench: Workbench,
+    seconds: float,
+    should_stop: Callable[[], bool],
+    *,
+    on_ready: Callable[[], None],
+    on_write: Callable[[str], None],
+) -> WriterObserver:
+    """Watch for `seconds`, or until `should_stop`. `on_write` gets a line for each write."""
+    with closing(WriterObserver(bench.store)) as observer:
+        on_ready()
+        deadline = time.monotonic() + seconds
+        while not should_stop() and (started := time.monotonic()) < deadline:
+            for write in observer.look():
+                at = local_time(write.at, bench.settings.zone, "%H:%M:%S.%f")[:-3]
+                on_write(f"{at} {'X' if write.premature else '.'} {write.entry.key}: {write.story}")
+            time.sleep(max(0.005, time.monotonic() - started))
+    return observer

@@ -155,7 +155,7 @@ class Workbench:
 
     def go_live(self) -> Live:
         """Check in the background, and from then on follow every change."""
-        from inspector.triage.watch.live import Live  # watchdog is slow to import
+        from inspector.triage.watch.live import Live  # a plain check does not need it
 
         self._live = Live(self.checker)
         self._live.start()
@@ -258,6 +258,15 @@ class Workbench:
         self.checker.conclude_after(lambda: windows.note(spans, self._setup.margin))
         if windows.unsaved:
             raise StoredDataError(windows.unsaved, hint="Make room there, and try again.")
+
+    def add_from_log(self, log: str, start: str | None = None, finish: str | None = None) -> int:
+        """Open windows around the transfers that a log never finishes, and count them."""
+        from inspector.triage.windows import from_log
+
+        patterns = start or from_log.DEFAULT_START, finish or from_log.DEFAULT_FINISH
+        spans = from_log.unfinished_transfers(log, *patterns, self.settings.zone)
+        self.add_evidence(spans)
+        return len(spans)
 
     def remove_window(self, window_id: int) -> Window:
         return self.checker.conclude_after(lambda: self._setup.windows.remove(window_id))

@@ -8,8 +8,10 @@ from contextlib import suppress
 
 from inspector.model.errors import StoreError, UsageError
 from inspector.model.run import ActionResult, Outcome, Run, RunState
+from inspector.repair.history import find_run as find_run
 from inspector.repair.history import journal_path, purge_mark, run_ids, runs
-from inspector.repair.target import Observer, RepairTarget
+from inspector.repair.target import Observer as Observer
+from inspector.repair.target import RepairTarget
 from inspector.system.files import stamp_at
 from inspector.system.state import read_document, state_folder, write_document
 from inspector.workbench.opening import open_the_store
@@ -141,3 +143,30 @@ class History:
             raise UsageError(
                 f"--read-only forbids {verb}. Nothing was changed.", hint="Leave it out."
             )
+
+
+class Tracker(Observer):
+    """Remembers how far the work has got. Setting `stopping` ends it at its next safe point."""
+
+    def __init__(self) -> None:
+        self.key, self.done, self.total, self.bytes = "", 0, 0, 0
+        self.stopping = False
+
+    def started(self, key: str, done: int, total: int) -> None:
+        self.key, self.done, self.total = key, done, total
+
+    def fetched(self, size: int) -> None:
+        self.bytes += size
+
+    def should_stop(self) -> bool:
+        return self.stopping
+
+
+def repaired_of_all(run: Run) -> str:
+    """How many entries the run repaired, as "3 of 4". A later undo does not change that."""
+    return f"{run.count(Outcome.DONE, Outcome.UNDONE, Outcome.LEFT):,} of {len(run.results):,}"
+
+
+def left_by_undo(run: Run) -> int:
+    """How many repaired entries the run's undo did not restore."""
+    return run.count(Outcome.LEFT, Outcome.DONE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from msgspec import structs
 
 from inspector.content.hashing import read_chunks
 from inspector.model.errors import RepairError, UsageError
-from inspector.model.plan import Action, Plan
+from inspector.model.plan import Action, Plan, Skip
 from inspector.model.run import Outcome, Run
 from inspector.model.step import DropRecord, PutBlob, PutFile, QuarantineFile, Step
 from inspector.model.text import byte_size, mask_urls
@@ -21,14 +22,17 @@ from inspector.origins.base import ObjectInfo, OriginError, Transfer
 from inspector.origins.registry import open_origin, origin_for_source
 from inspector.repair.apply import apply_plan, preflight, resume
 from inspector.repair.bounds import within_any
+from inspector.repair.plan.plan_file import load_plan as load_plan
 from inspector.repair.plan.plan_file import save_plan
 from inspector.repair.plan.planner import make_plan
-from inspector.repair.plan.preflight import require_same_store
-from inspector.repair.plan.remedies import Request
+from inspector.repair.plan.preflight import require_same_store as require_same_store
+from inspector.repair.plan.remedies import ASKS as ASKS
+from inspector.repair.plan.remedies import Request as Request
 from inspector.repair.target import Observer, RepairTarget
 from inspector.triage.checker import Checker
 from inspector.triage.evidence.sqlite_cell import ADDRESS_PREFIX, cell_at, open_cell
 from inspector.workbench.history import History
+from inspector.workbench.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -200,3 +204,19 @@ def describe_step(step: Step) -> str:
         return f"fetch {byte_size(step.size)} from {source}, check it and put it in place"
     verb = "drop its record from" if isinstance(step, DropRecord) else "rewrite its record in"
     return f"{verb} {os.path.basename(step.book.path)}"
+
+
+def as_planned(settings: Settings, plan: Plan) -> Settings:
+    """Add the origin that a saved plan was made with, unless the settings name their own."""
+    if settings.origin or settings.online:
+        return settings
+    # A plan file may come from anywhere, so it must not supply a command to run.
+    origin = None if (plan.origin or "").startswith("cmd:") else plan.origin
+    return replace(settings, origin=origin, online=plan.online, any_source=plan.any_source)
+
+
+def skips_by_reason(plan: Plan) -> dict[str, list[Skip]]:
+    by_reason = defaultdict(list)
+    for skip in plan.skipped:
+        by_reason[skip.reason].append(skip)
+    return by_reason

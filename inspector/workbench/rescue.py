@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from inspector.content.hashing import (
     OWN_ALGORITHM,
@@ -32,16 +32,15 @@ from inspector.origins.key_paths import (
     scheme_of,
     segments,
 )
+from inspector.origins.s3.locations import parse_place
 from inspector.repair.bounds import is_within
 from inspector.system.durable import SyncBatch, sync, write_all
 from inspector.system.files import closing_descriptor
 from inspector.system.path_at import PathAt, open_folder, rename_new
 from inspector.triage.catalog.rows import Row
 from inspector.triage.evidence.cached_copy import OpenCopy, open_cached
-from inspector.workbench.put_back import put_back_command
-
-if TYPE_CHECKING:
-    from inspector.workbench.bench import Workbench
+from inspector.workbench.bench import Workbench
+from inspector.workbench.settings import shell_words
 
 UNDECIDED = frozenset({Verdict.MISMATCH, Verdict.STALE})
 """The origin differs, perhaps rightly, so these are saved only when a person names them."""
@@ -280,3 +279,31 @@ def _own_hash(file: PathAt) -> str | None:
 def _discard(draft: PathAt) -> None:
     with suppress(FileNotFoundError):
         os.unlink(draft.name, dir_fd=draft.folder)
+
+
+def put_back_command(saved: str, address: str, *, replaces: bool) -> str:
+    """Write the command that puts the absolute path `saved` back, if one is known. Never run it."""
+    if address.startswith("/"):
+        steps = [] if replaces else [["mkdir", "-p", os.path.dirname(address)]]
+        steps.append(["cp", "-f", saved, address])  # -f: restic's files are read-only
+    elif place := parse_place(address):
+        server = ["--endpoint-url", place.endpoint] if place.endpoint else []
+        steps = [["aws", *server, "s3", "cp", saved, f"s3://{place.bucket}/{place.key}"]]
+    elif address.startswith("rest:"):
+        steps = _by_rest(saved, address.removeprefix("rest:"), replaces)
+    else:
+        return ""
+    return " && ".join(map(shell_words, steps))
+
+
+def _by_rest(saved: str, url: str, replaces: bool) -> list[list[str]]:
+    parts = urlsplit(url)
+    plain = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    # Given a user alone, curl asks for the password, which then shows nowhere.
+    user = unquote(parts.username or "") or os.environ.get("RESTIC_REST_USERNAME")
+    if parts.username and parts.password is None:
+        user = "USER"  # with no password, the name is itself the secret
+    curl = ["curl", "-fsSg", *(["--user", user] if user else [])]
+    upload = [*curl, "--data-binary", f"@{saved}", plain]
+    # restic's REST server refuses to overwrite a file.
+    return [[*curl, "-X", "DELETE", plain], upload] if replaces else [upload]

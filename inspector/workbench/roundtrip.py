@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inspector.model.query import Query
+from inspector.model.text import byte_size
 from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import EXIT_DOUBT, EXIT_FAULT, EXIT_OK, FAULTS, Verdict
 from inspector.probes.roundtrip.conclusion import Conclusion, RealStore, Reason, reasons, untested
-from inspector.probes.roundtrip.experiment import Method, Results, Stage, probe
+from inspector.probes.roundtrip.experiment import Method as Method
+from inspector.probes.roundtrip.experiment import Results, Stage, Through, probe
 from inspector.probes.roundtrip.identity import EngineFacts, Identity, identify
 from inspector.probes.roundtrip.kinds import probed_kind
 from inspector.workbench.bench import Workbench
@@ -17,6 +19,7 @@ from inspector.workbench.next_step import next_repair
 from inspector.workbench.reports import json_output
 from inspector.workbench.writers import GENERAL_ISOLATION, Writers
 
+STAGE_HEADERS = ("THROUGH", "STORE", "PROCESSES", "PROBES", "RESULT")
 _ADVICE = {
     Conclusion.TRANSIENT: "Run the invocation again. If it fails again, repeat roundtrip.",
     Conclusion.ENGINE: "Install the engine that belongs to this runtime, and run roundtrip again.",
@@ -152,3 +155,36 @@ def _stage_record(stage: Stage) -> json_output.Record:
             for trip in stage.failed
         ],
     }
+
+
+def engine_lines(engine: EngineFacts) -> Iterator[str]:
+    now, last = engine.identity, engine.last_seen
+    yield f"Engine: {now.path}, {byte_size(now.size)}, modified {iso_utc(now.mtime)}"
+    yield f"  sha256:{now.sha256}"
+    if engine.expected:
+        yield f"  It {'differs from' if engine.unexpected else 'matches'} --engine-hash."
+    if last and engine.changed:
+        yield f"  It differs from the one last seen, at {iso_utc(last.seen_at)}: {last.path}"
+        yield f"  sha256:{last.sha256}"
+
+
+def stage_row(stage: Stage) -> tuple[object, ...]:
+    return stage.through, _store_of(stage), stage.processes, len(stage.trips), _result_of(stage)
+
+
+def _store_of(stage: Stage) -> str:
+    if stage.through is Through.FILES:
+        return ""
+    if stage.processes == 1:
+        return "copy" if stage.shared else "new"
+    return "shared" if stage.shared else "isolated"
+
+
+def _result_of(stage: Stage) -> str:
+    if not stage.stored:
+        return "not tested: none was stored"
+    declined = len(stage.trips) - stage.stored
+    rest = f"; {declined} not stored" if declined else ""
+    if stage.failed:
+        return f"{len(stage.failed)} failed, {len(stage.lasting)} again on retry{rest}"
+    return f"{stage.stored} passed{rest}" if declined else "passed"

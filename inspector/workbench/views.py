@@ -1,10 +1,23 @@
-"""Exports the types in which the workbench describes entries and a running check."""
+"""Exports the types in which the workbench describes entries, a running check and changes."""
 
 from __future__ import annotations
 
 from inspector.triage.catalog.rows import Row
 from inspector.triage.catalog.selection import CancelledError
 from inspector.triage.catalog.totals import Summary, Timeline
+from inspector.triage.feed import Change, Happening
 from inspector.triage.progress import Phase, Progress
+from inspector.triage.watch.live import Live, Mode
 
-__all__ = ["CancelledError", "Phase", "Progress", "Row", "Summary", "Timeline"]
+__all__ = [
+    "CancelledError",
+    "Change",
+    "Happening",
+    "Live",
+    "Mode",
+    "Phase",
+    "Progress",
+    "Row",
+    "Summary",
+    "Timeline",
+]

@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 from inspector.workbench.bench import Workbench
-from inspector.workbench.put_back import put_back_command
-from inspector.workbench.rescue import Outcome, Rescuer
+from inspector.workbench.rescue import Outcome, Rescuer, put_back_command
 from inspector.workbench.settings import Settings
 from tests.stores.staged.restic import lay_out
 from tests.support.scenes import LATER, payload, put, put_json, rot, sha256, snapshot

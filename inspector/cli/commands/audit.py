@@ -14,8 +14,8 @@ from inspector.cli.output import is_read, print_records, remark, say, tell
 from inspector.model.typed_times import parse_duration
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.workbench import audit as auditing
+from inspector.workbench.audit import observe_writer
 from inspector.workbench.bench import Workbench
-from inspector.workbench.observing import observe_writer
 from inspector.workbench.process import noting
 
 _COLUMNS = ("finding", "harmed", "count", "proof", "fix")

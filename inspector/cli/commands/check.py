@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import tee
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -28,7 +28,9 @@ from inspector.workbench.bench import Workbench
 from inspector.workbench.next_step import next_step
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.headline import Headline, Next, large_download
-from inspector.workbench.views import Summary
+
+if TYPE_CHECKING:
+    from inspector.workbench.views import Summary
 
 ENTRY_COLUMNS = (
     "key", "verdict", "cause", "confirmed", "recorded", "fresh", "size", "prefix_bytes",

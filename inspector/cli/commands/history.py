@@ -14,10 +14,9 @@ from inspector.model.errors import RepairError, StoreError
 from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
-from inspector.workbench.history import History
+from inspector.workbench.history import History, find_run, left_by_undo, repaired_of_all
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import moment
-from inspector.workbench.runs import find_run, left_by_undo, repaired_of_all
 
 _RUN_COLUMNS = ("id", "started_at", "user", "state", "quarantine_bytes", "quarantine")
 _RESULT_COLUMNS = ("key", "verdict", "remedy", "outcome", "detail")

@@ -18,14 +18,16 @@ from inspector.model.run import Outcome
 from inspector.model.text import byte_size, count
 from inspector.model.verdict import EXIT_FAULT, EXIT_OK
 from inspector.workbench.bench import Workbench
-from inspector.workbench.plans import (
+from inspector.workbench.repairs import (
+    Aftermath,
     Request,
+    Review,
     as_planned,
+    describe_steps,
     load_plan,
     require_same_store,
     skips_by_reason,
 )
-from inspector.workbench.repairs import Aftermath, Review, describe_steps
 from inspector.workbench.reports import json_output
 
 _STEPS_SHOWN, _SKIPS_SHOWN = 20, 20

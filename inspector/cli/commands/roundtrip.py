@@ -11,8 +11,14 @@ from inspector.model.text import count
 from inspector.model.typed_times import parse_duration
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports import json_output
-from inspector.workbench.roundtrip import Diagnosis, diagnose
-from inspector.workbench.roundtrip_text import STAGE_HEADERS, Method, engine_lines, stage_row
+from inspector.workbench.roundtrip import (
+    STAGE_HEADERS,
+    Diagnosis,
+    Method,
+    diagnose,
+    engine_lines,
+    stage_row,
+)
 from inspector.workbench.settings import Settings
 
 _LONGEST_TIMEOUT = 3600

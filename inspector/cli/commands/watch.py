@@ -16,9 +16,9 @@ from inspector.cli.output import is_read, remark
 from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import EXIT_OK
 from inspector.workbench.bench import Workbench
-from inspector.workbench.live import Change, Mode
 from inspector.workbench.process import ENDING_SIGNALS, not_ignored, noting
 from inspector.workbench.reports import json_output
+from inspector.workbench.views import Change, Mode
 
 
 @shared.path_command

@@ -16,7 +16,6 @@ from inspector.model.text import as_utf8, count
 from inspector.workbench.bench import Workbench
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import window_span
-from inspector.workbench.windows import add_from_log
 
 _COLUMNS = ("id", "start", "end", "entries", "reason")
 
@@ -58,7 +57,7 @@ def _make_changes(
     unwanted = [bench.window(window_id(text)).id for text in options["remove"]]
     messages = []
     if log := options["from_log"]:
-        unfinished = add_from_log(bench, log, options["start"], options["finish"])
+        unfinished = bench.add_from_log(log, options["start"], options["finish"])
         messages.append(f"{count(unfinished, 'transfer')} started and never finished.")
     if options["last_boot"]:
         boot = bench.last_boot()

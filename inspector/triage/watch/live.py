@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from inspector.model.entry import Family
 from inspector.model.errors import InspectorError
@@ -17,7 +18,9 @@ from inspector.system.state import state_root
 from inspector.triage.checker import Checker, after_pause
 from inspector.triage.feed import Feed
 from inspector.triage.progress import Phase
-from inspector.triage.watch.file_events import FileEvents, Watcher
+
+if TYPE_CHECKING:
+    from inspector.triage.watch.file_events import FileEvents, Watcher
 
 _TICK = 0.05
 _MOST_FOLLOWED = 20_000
@@ -45,8 +48,7 @@ class Live:
         self._next_load = self._next_rescan = self._next_poll = self._next_sweep = 0.0
         self._windows_stamp = self._swept_stamp = ""
         self._sweep_began: float | None = None
-        self._watched = self._places()
-        self._watcher = Watcher(*self._watched, state_root(), self._wakeup.set)
+        self._watcher = self._new_watcher()
 
     @property
     def mode(self) -> Mode:
@@ -85,6 +87,12 @@ class Live:
         trees += filter(None, [self._setup.origin_folder])
         return trees, files + [f"{path}-wal" for path in files]
 
+    def _new_watcher(self) -> Watcher:
+        from inspector.triage.watch.file_events import Watcher  # watchdog is slow to import
+
+        self._watched = self._places()
+        return Watcher(*self._watched, state_root(), self._wakeup.set)
+
     def _run(self) -> None:
         try:
             while not self._stop.is_set():
@@ -111,10 +119,9 @@ class Live:
             self._start_pass()
         if not self._watching:
             return
-        if (places := self._places()) != self._watched:  # an empty index has shown what it is
+        if self._places() != self._watched:  # an empty index has shown what it is
             self._watcher.stop()
-            self._watched, self._next_rescan = places, now
-            self._watcher = Watcher(*places, state_root(), self._wakeup.set)
+            self._watcher, self._next_rescan = self._new_watcher(), now
             self._watcher.start()
         events = self._watcher.take()
         if events.lost or now >= self._next_rescan:

@@ -20,7 +20,7 @@ from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.pager import Pager
 from inspector.tui.widgets.prose import Paragraph, Prose, labelled
-from inspector.workbench.runs import repaired_of_all
+from inspector.workbench.history import repaired_of_all
 
 _STYLES = {RunState.FINISHED: GOOD, RunState.INTERRUPTED: FAULT, RunState.STOPPED: DOUBT}
 _COLUMNS = (("RUN", 5), ("STARTED", 18), ("STATE", 13), ("REPAIRED", 14), ("QUARANTINE", 12))

@@ -13,7 +13,7 @@ from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.text import MUTED, say
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
-from inspector.workbench.plans import Request
+from inspector.workbench.repairs import Request
 
 
 class Choose(Dialog[tuple[Scope, Request]]):

@@ -15,8 +15,7 @@ from inspector.tui.repair.switches import in_console_words
 from inspector.tui.text import DOUBT, FAULT, MUTED, and_more, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
 from inspector.workbench.bench import Workbench
-from inspector.workbench.plans import ASKS, skips_by_reason
-from inspector.workbench.repairs import Review, describe_step
+from inspector.workbench.repairs import ASKS, Review, describe_step, skips_by_reason
 
 _LISTED, _SKIPS_LISTED, _LABEL = 200, 30, 12
 _REMEDIES = {

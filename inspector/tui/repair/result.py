@@ -13,8 +13,8 @@ from inspector.model.verdict import FAULTS, Verdict
 from inspector.tui.dialogs.message import Message
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, and_more, badge, cell, say
 from inspector.tui.widgets.prose import BLANK, Paragraph
+from inspector.workbench.history import left_by_undo
 from inspector.workbench.repairs import Aftermath
-from inspector.workbench.runs import left_by_undo
 
 _LISTED = 200
 _STYLES = {Outcome.DONE: GOOD, Outcome.UNDONE: GOOD, Outcome.FAILED: FAULT}

@@ -15,7 +15,7 @@ from inspector.model.typed_times import local_time, parse_when, zone_label
 from inspector.model.window import Window
 from inspector.tui.dialogs.form import Form, Question
 from inspector.tui.text import clock
-from inspector.workbench.plans import Request
+from inspector.workbench.repairs import Request
 from inspector.workbench.views import Row
 
 _WHOLE_SPAN = (

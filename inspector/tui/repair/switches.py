@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from inspector.tui.text import DOUBT, KEY, MUTED
-from inspector.workbench.plans import ASKS, Request
+from inspector.workbench.repairs import ASKS, Request
 
 _SWITCHES = {
     "e": ("Evict only", "remove entries; fetch and rewrite nothing"),

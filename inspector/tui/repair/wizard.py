@@ -23,9 +23,8 @@ from inspector.tui.repair.review import ReviewPlan
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.working import Working
 from inspector.tui.text import FAULT, MUTED, clock, say
-from inspector.workbench.plans import Request
-from inspector.workbench.repairs import Aftermath
-from inspector.workbench.runs import Observer
+from inspector.workbench.history import Observer
+from inspector.workbench.repairs import Aftermath, Request
 from inspector.workbench.views import Row
 
 _WINDOWS_OFFERED = 2

@@ -14,8 +14,8 @@ from inspector.tui.jobs import FAILURES, Jobs
 from inspector.tui.repair.result import result_line
 from inspector.tui.text import DOUBT, MUTED, bar, cell, say
 from inspector.tui.widgets.prose import BLANK, Prose
+from inspector.workbench.history import Observer, Tracker
 from inspector.workbench.repairs import Aftermath
-from inspector.workbench.runs import Observer, Tracker
 
 _RECENT = 6
 

@@ -34,8 +34,7 @@ from inspector.tui.widgets.table import EntryTable
 from inspector.tui.widgets.tally import Tally
 from inspector.tui.widgets.timeline_strip import TimelineStrip
 from inspector.workbench.bench import Workbench
-from inspector.workbench.live import Mode
-from inspector.workbench.views import Phase
+from inspector.workbench.views import Mode, Phase
 
 _FIRST_ROWS_SOON = 0.03
 _TICK, _WRITERS_EVERY = 0.15, 10

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from inspector.tui.context import Context
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cut, from_home, plain, say, spread
-from inspector.workbench.live import Mode
+from inspector.workbench.views import Mode
 
 _MODES = {Mode.STARTING: MUTED, Mode.LIVE: GOOD, Mode.POLLING: DOUBT, Mode.NOT_WATCHING: FAULT}
 _SHORTEST_PATH = 28
