@@ -53,11 +53,6 @@ _CLOCK = r"(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?\s*([ap]\.?m\.?)?"
 def parse_when(text: str, *, now: float, zone: tzinfo | None) -> float:
     """Return epoch seconds. A time of day with no day means its latest occurrence up to `now`."""
     typed = " ".join(text.split())
-    if re.match(_AMBIGUOUS, typed):
-        raise UsageError(
-            f"Cannot read {text!r} as a time: its day and month could be in either order.",
-            hint=_WHEN_HINT,
-        )
     try:
         moment = _absolute(typed.lower(), now)
         if moment is None:
@@ -65,7 +60,8 @@ def parse_when(text: str, *, now: float, zone: tzinfo | None) -> float:
             moment = _on_the_calendar(rest.lower(), now, named or zone)
         datetime.fromtimestamp(moment, UTC)
     except (ValueError, OverflowError, OSError):
-        raise UsageError(f"Cannot read {text!r} as a time.", hint=_WHEN_HINT) from None
+        why = ": its day and month could be in either order" if re.match(_AMBIGUOUS, typed) else ""
+        raise UsageError(f"Cannot read {text!r} as a time{why}.", hint=_WHEN_HINT) from None
     return moment
 
 
@@ -176,7 +172,7 @@ def _absolute(text: str, now: float) -> float | None:
 def _split_zone(text: str) -> tuple[str, tzinfo | None]:
     found = re.search(_ZONE_AT_END, text)
     # The end of a bare date, "2026-03-01", looks like an offset.
-    if not found or re.fullmatch(r"\d{4}(?:-\d\d?){1,2}", text):
+    if not found or re.fullmatch(r"\d{1,4}(?:-\d+){1,2}", text):
         return text, None
     return text[: found.start()].strip(), parse_zone(found[1] or found[2])
 

@@ -82,7 +82,7 @@ def test_what_dateparser_would_guess_at_is_refused(text):
         typed_times.parse_when(text, now=NOW, zone=UTC)
 
 
-@pytest.mark.parametrize("text", ["01/02/2024", "1.2.2024 14:00", "01-02-24"])
+@pytest.mark.parametrize("text", ["01/02/2024", "1.2.2024 14:00", "01-02-24", "1-2-1999 9:00"])
 def test_an_ambiguous_date_is_refused_with_the_cause(text):
     with pytest.raises(UsageError, match="day and month could be in either order"):
         typed_times.parse_when(text, now=NOW, zone=UTC)
