@@ -1,11 +1,16 @@
-"""Answers the questions that the judge's rules ask about an entry and its evidence."""
+"""Says what the evidence on an entry shows, and which bytes a repair may believe.
+
+The origin is not taken for the truth, since it can be the corrupt side.
+"""
 
 from __future__ import annotations
 
 from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, Reading, Side
 from inspector.model.proof import change_after_record
-from inspector.model.verdict import Cause, FormatCheck
+from inspector.model.verdict import SHOWN_WRONG, Cause, FormatCheck, Verdict
+
+_TOO_SHORT = FormatCheck("it is shorter than the size that the record states", Cause.TRUNCATED)
 
 
 class Case:
@@ -101,3 +106,60 @@ class Case:
         if check.cause is not Cause.ERROR_PAGE and (self.cached_is_origins or not self.cached):
             return None
         return check
+
+    def doubt_about(self, reading: Reading | None) -> FormatCheck | None:
+        """Say why these bytes may not be the true object, unless an authority vouches for them."""
+        if reading is None or reading.has(self.expected):
+            return None
+        if self.entry.traits & Trait.VERBATIM and reading.has(self.recorded):
+            return None
+        # A recorded size may be that of the unpacked file, so a whole format outranks it.
+        begins_as_recorded = reading.prefix_bytes is not None or reading.has(self.recorded)
+        if begins_as_recorded and reading.size < (self.entry.size or 0) and not reading.is_whole:
+            return reading.doubt or _TOO_SHORT
+        return reading.doubt
+
+    @property
+    def trusted_origin(self) -> Reading | None:
+        """Return the origin's object, if it is fit to blame a cached copy."""
+        return None if self.doubt_about(self.origin) else self.origin
+
+    @property
+    def is_failed_transfer(self) -> bool:
+        """Whether the cached copy is shown to be a cut, holed or doubled form of the object."""
+        return self.evidence.failed_transfer and self.trusted_origin is not None
+
+    def replacement(self, verdict: Verdict) -> Reading | None:
+        """Return the bytes that a repair would install, or whose hash it would record."""
+        found = self.origin or self.cached
+        if found is None or self.contradicts_expected(found):
+            return None
+        differs_from_record = self.recorded is not None and not found.has(self.recorded)
+        if verdict is Verdict.DAMAGED and differs_from_record and not found.has(self.expected):
+            return None  # The record is right, so other bytes are no cure.
+        differs_from_copy = self.entry.path and found is self.origin and not self.cached_is_origins
+        return found if differs_from_record or differs_from_copy else None
+
+    def objection(self, verdict: Verdict) -> str:
+        """Say in a sentence why the replacement is not proven, if there is one and it is not."""
+        if not (found := self.replacement(verdict)):
+            return ""
+        if doubt := self.doubt_about(found):
+            whose = "origin's own object" if found is self.origin else "file"
+            return f"The {whose} is {'broken' if found.is_broken else 'doubtful'}: {doubt.reason}."
+        # Under the other verdicts nothing is claimed against the copy, and a person decides.
+        if verdict in SHOWN_WRONG and found is self.origin and not self._copy_may_go:
+            return "Nothing shows the origin's object to be better than the cached copy."
+        return ""
+
+    @property
+    def _copy_may_go(self) -> bool:
+        """Whether more than a difference from the origin speaks against the cached copy."""
+        if not (copy := self.cached) or self.cached_is_origins:
+            return True
+        if self.contradicts_expected(copy) or self.is_failed_transfer or copy.is_broken:
+            return True
+        if not self.origin_has_record:
+            return False
+        # If the copy begins with the recorded bytes, the record and the origin may both be cut.
+        return copy.prefix_bytes is None or bool(self.entry.traits & Trait.ADDRESSED)

@@ -11,7 +11,6 @@ from inspector.model.entry import Entry, Trait
 from inspector.model.evidence import Evidence, FailureKind, Reading
 from inspector.model.proof import DIFFERS, flaw_in_bytes, prefix_proof, sentence
 from inspector.model.text import byte_size, part_of
-from inspector.model.trust import doubt_about, is_failed_transfer, objection, trusted_origin
 from inspector.model.verdict import FAULTS, Cause, Finding, Verdict
 
 QUIET_SECONDS = 600
@@ -37,7 +36,7 @@ def judge(entry: Entry, evidence: Evidence | None) -> Finding:
         return finding
     if entry.traits & Trait.LOCKED:
         return Finding(Verdict.IN_FLIGHT, "Its owner is writing it now, so it cannot be judged.")
-    if finding.verdict in _NEVER_REPAIRED or not (against := objection(case, finding.verdict)):
+    if finding.verdict in _NEVER_REPAIRED or not (against := case.objection(finding.verdict)):
         return finding
     return replace(finding, detail=f"{finding.detail} {against}", objection=against)
 
@@ -149,7 +148,7 @@ def _origin_corrupt(case: Case) -> Finding | None:
 
 
 def _damaged(case: Case) -> Finding | None:
-    cached, origin = case.cached, trusted_origin(case)
+    cached, origin = case.cached, case.trusted_origin
     if not cached or case.cached_has_record or cached.has(case.expected):
         return None
     if case.entry.traits & Trait.OBSERVED and case.expected:
@@ -162,7 +161,7 @@ def _damaged(case: Case) -> Finding | None:
         proof = "The bytes lack the hash by which their owner knows them"
     elif not case.recorded and (broken := case.broken):
         return _fault(Verdict.DAMAGED, f"its format shows it broken: {broken.reason}", broken.cause)
-    elif not case.recorded and is_failed_transfer(case) and not case.change:
+    elif not case.recorded and case.is_failed_transfer and not case.change:
         proof = "It differs from the origin's object"
     else:
         return None
@@ -210,9 +209,9 @@ def _poisoned(case: Case) -> Finding | None:
         return _fault(Verdict.POISONED, clause, broken.cause)
     holds_record = case.cached_has_record
     size, claimed = case.cached.size if case.cached else 0, case.entry.size or 0
-    if holds_record and case.origin and is_failed_transfer(case):
+    if holds_record and case.origin and case.is_failed_transfer:
         return _record_of_failed_transfer(case.evidence.difference, size, case.origin.size)
-    if case.origin and case.origin.zero_filled and (trusted_origin(case) or not holds_record):
+    if case.origin and case.origin.zero_filled and (case.trusted_origin or not holds_record):
         return _fault(Verdict.POISONED, _ZEROS_RECORDED, Cause.ZERO_FILLED)
     if holds_record and size < claimed and not _proof_of_wholeness(case):
         clause = f"by the record's own size, its hash is that of only {part_of(size, claimed)}"
@@ -234,7 +233,7 @@ def _poisoned(case: Case) -> Finding | None:
 
 def _shows_a_cut(case: Case, reading: Reading) -> bool:
     """Whether the record is wrong for being the hash of only the first of these bytes."""
-    doubt = doubt_about(case, reading)
+    doubt = case.doubt_about(reading)
     if reading is case.origin and doubt and case.cached_has_record:
         return False  # A doubtful origin blames no copy.
     if not reading.prefix_bytes:

@@ -14,7 +14,6 @@ from inspector.model.errors import RepairError
 from inspector.model.plan import Plan, Remedy, Skip
 from inspector.model.step import SQLITE, FileStep, RecordStep
 from inspector.model.text import count
-from inspector.model.trust import doubt_about
 from inspector.model.verdict import FAULTS, SHOWN_WRONG, Cause, Verdict
 from inspector.repair.bounds import Bounds
 from inspector.repair.plan.remedies import Chooser, Request, Spare
@@ -113,7 +112,7 @@ def _spare(row: Row, holder: Row) -> Spare | None:
         return Spare(address, held.size)
     there = structs.replace(row.entry, path=path, cell=cell)
     try:
-        doubt = doubt_about(Case(row.entry, row.evidence), with_doubt(there, held, Heartbeat()))
+        doubt = Case(row.entry, row.evidence).doubt_about(with_doubt(there, held, Heartbeat()))
     except OSError:
         return None
     return Spare(address, held.size, doubt.reason if doubt else "")

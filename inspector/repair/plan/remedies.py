@@ -15,7 +15,6 @@ from inspector.model.evidence import Evidence, Reading
 from inspector.model.plan import Action, Guard, Remedy
 from inspector.model.query import Query
 from inspector.model.step import DropRecord, QuarantineFile, Step
-from inspector.model.trust import replacement
 from inspector.model.verdict import NEEDS_A_PERSON, SHOWN_WRONG, Verdict
 from inspector.stores.base import Store
 from inspector.system.files import total_size
@@ -82,7 +81,7 @@ class Chooser:
         evidence = row.evidence or Evidence(0)
         self._origin, self._expected = evidence.origin, row.expected
         self._no_origin = evidence.origin_obstacle.reason if evidence.origin_obstacle else ""
-        self._replacement = found = replacement(Case(row.entry, evidence), row.unwindowed)
+        self._replacement = found = Case(row.entry, evidence).replacement(row.unwindowed)
         self._objection = "" if request.trust_origin else row.finding.objection
         self._holds_bytes = bool(row.entry.path) and not row.entry.traits & Trait.OBSERVED
         self._cached = evidence.cached if self._holds_bytes else None
