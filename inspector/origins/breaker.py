@@ -78,10 +78,8 @@ class Breaker:
                 self._unreachable += 1
             elif len(self._failed_objects) < OBJECTS_TO_OPEN:
                 self._failed_objects.add(address)
-            often = (
-                self._unreachable >= FAILURES_TO_OPEN
-                or len(self._failed_objects) >= OBJECTS_TO_OPEN
-            )
+            many_objects = len(self._failed_objects) >= OBJECTS_TO_OPEN
+            often = many_objects or self._unreachable >= FAILURES_TO_OPEN
             if often and now - self._first_failure >= SHORTEST_OUTAGE:
                 self._open_because, self._rest_until = error, now + REST
             self._end_probe()

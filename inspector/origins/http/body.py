@@ -53,7 +53,9 @@ def transfer_of(response: httpx.Response, asked: httpx.URL) -> Transfer:
         paths = (asked.path.lower(), response.url.path.lower())
         named_as_coded = any(path.endswith(_CODINGS[codings[0]]) for path in paths)
         if codings == ["gzip"]:
-            head = _take(chunks, _PEEK)
+            head = b""
+            while len(head) < _PEEK and (chunk := next(chunks, None)) is not None:
+                head += chunk
             chunks = chain([head], chunks)
             if _is_gzipped_in_transit(head, named_as_coded):
                 return Transfer(describe(response, as_sent=False), _gunzip(chunks))
@@ -81,13 +83,6 @@ def _stated_digest(response: httpx.Response) -> Digest | None:
         if digest := parse_digest(value, name.lower().replace("-", "")):
             return digest
     return None
-
-
-def _take(chunks: Iterator[bytes], least: int) -> bytes:
-    head = b""
-    while len(head) < least and (chunk := next(chunks, None)) is not None:
-        head += chunk
-    return head
 
 
 def _is_gzipped_in_transit(head: bytes, named_as_gzip: bool) -> bool:

@@ -31,7 +31,9 @@ def describe(head: Mapping[str, Any]) -> ObjectInfo:
             certain.append(digest)
         else:
             claims += dict.fromkeys([Claim(digest), Claim(digest, parts or 0)])
-    if etag and not _is_encrypted(headers):
+    # Under KMS or a customer's key, the ETag only looks like an MD5.
+    by_kms = headers.get("x-amz-server-side-encryption", "").startswith("aws:kms")
+    if etag and not by_kms and "x-amz-server-side-encryption-customer-algorithm" not in headers:
         claims.append(Claim(Digest("md5", etag[1].lower()), parts or 0))
     modified, version = head.get("LastModified"), head.get("VersionId")
     return ObjectInfo(
@@ -55,12 +57,6 @@ def _covers_whole(algorithm: str, kind: str | None, parts: int | None) -> bool:
         return True
     # Only a CRC of the whole can be put together from those of parts.
     return kind == "FULL_OBJECT" and (parts is None or algorithm.startswith("crc"))
-
-
-def _is_encrypted(headers: Mapping[str, str]) -> bool:
-    """Whether KMS or a customer's key is in use. The ETag then only looks like an MD5."""
-    by_kms = headers.get("x-amz-server-side-encryption", "").startswith("aws:kms")
-    return by_kms or "x-amz-server-side-encryption-customer-algorithm" in headers
 
 
 def _decode(algorithm: str, text: str) -> Digest | None:
