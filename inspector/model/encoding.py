@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 import re
@@ -67,6 +68,16 @@ def sniff_encoding(head: bytes, default: str = "utf-8") -> TextEncoding:
         codec += "-le" if head[0] == 0xFF else "-be"
         return TextEncoding(codec, "\ufeff".encode(codec))
     return TextEncoding(default if codec == "utf-8" else codec)
+
+
+def codec_declared_as(name: str) -> str | None:
+    """The codec for text with no byte order mark that is declared to be in `name`, if known."""
+    try:
+        codec = codecs.lookup(name).name
+        "a".encode(codec)  # some codecs, such as base64, are not for text
+    except (LookupError, ValueError):
+        return None
+    return {"utf-8-sig": "utf-8", "utf-16": "utf-16-be", "utf-32": "utf-32-be"}.get(codec, codec)
 
 
 def decode_text(content: bytes, errors: str = "") -> str:

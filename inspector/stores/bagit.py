@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from inspector.model.digest import SIZES, Digest, algorithm_named
-from inspector.model.encoding import sniff_encoding
+from inspector.model.encoding import codec_declared_as, sniff_encoding
 from inspector.model.entry import Entry, Flaw, Trait
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.step import Step
@@ -24,7 +24,6 @@ from inspector.stores.common.records import read_small, unreadable
 from inspector.stores.common.tree import TreeStore
 from inspector.stores.common.walk import list_folder, require_folder, walk
 from inspector.stores.manifest import manifest_entries
-from inspector.stores.manifest.lines import codec_declared_as
 from inspector.stores.manifest.locator import without_bag_escapes
 from inspector.stores.manifest.opening import NoRecordsError
 from inspector.stores.manifest.seen_paths import SeenPaths

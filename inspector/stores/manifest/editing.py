@@ -1,47 +1,127 @@
-"""Changes records in the text of a manifest, and keeps every other byte."""
+"""Plans the steps that drop or rewrite a record, and edits the text, keeping every other byte."""
 
 from __future__ import annotations
 
-import posixpath
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import BinaryIO
 
-from inspector.model.errors import RepairError
-from inspector.model.step import Book, Edit, EditOutcome
+from inspector.model.digest import Digest
+from inspector.model.entry import Entry
+from inspector.model.errors import RepairError, StoreError
+from inspector.model.step import (
+    Book,
+    DropRecord,
+    Edit,
+    EditOutcome,
+    PutRecord,
+    QuarantineFile,
+    Step,
+)
 from inspector.model.verdict import Cause
+from inspector.stores.manifest import naming
 from inspector.stores.manifest.record import ManifestRecord
-from inspector.stores.manifest.sample import BLOCK, sample_of
+from inspector.stores.manifest.sample import BLOCK, Sample, open_sample
 from inspector.stores.manifest.scanner import Scanner
+from inspector.stores.manifest.seen_paths import SeenPaths
+from inspector.system.files import stamp_at
 
 # These are the words that `Book.layout` may hold.
-LOOSE = "loose"
-ENDS_ITS_LAST_LINE = "ends-its-last-line"
-NUL_SEPARATED = "nul-separated"
+_LOOSE = "loose"
+_ENDS_ITS_LAST_LINE = "ends-its-last-line"
+_NUL_SEPARATED = "nul-separated"
 
 
-def file_meant(record: ManifestRecord) -> str:
-    return posixpath.normpath(record.name)
+class Repairs:
+    """Plans for one manifest as it is now. It reads the file once, for any number of entries."""
 
+    def __init__(self, kind: str, path: str, base: str) -> None:
+        self.path, self.stamp = path, stamp_at(path)
+        self._hashes: defaultdict[str, set[str]] = defaultdict(set)
+        """The hashes of each name that is listed more than once."""
+        self._torn, self._ended = False, True
+        try:
+            with open_sample(path) as (sample, file):
+                self._sample, self._authority = sample, naming.authority_of(path, sample)
+                if not self._authority:
+                    self._find_repeats(file)
+        except StoreError as error:
+            raise RepairError(error.message, hint=error.hint) from None
+        self._is_sidecar = bool(naming.sidecar_target(path, sample, base))
+        layout = {
+            _LOOSE: sample.scanner.loose,
+            _ENDS_ITS_LAST_LINE: self._ended,
+            _NUL_SEPARATED: sample.separator == "\0",
+        }
+        words = " ".join(word for word, holds in layout.items() if holds)
+        self._book = Book(kind, path, str(sample.spelling), words)
 
-def locator_of(name: str, rivals: Iterable[str]) -> str:
-    """`rivals` are the other hashes that the name had when planned, so they are no conflict."""
-    return "\0".join([name, *sorted(rivals)])
+    def to_evict(self, entry: Entry) -> list[Step]:
+        record = self._record_of(entry)
+        rivals = self._rivals(record)
+        # Where two lines disagree about a file, the other may be right, and keeps the file.
+        files: list[Step] = [QuarantineFile(entry.path)] if entry.path and not rivals else []
+        if self._is_sidecar and not rivals:
+            return [QuarantineFile(self.path), *files]
+        return [DropRecord(self._book, _locator_of(entry.key, rivals), entry.raw), *files]
 
+    def to_record(self, entry: Entry, digest: Digest, size: int) -> list[Step]:
+        record = self._record_of(entry)
+        if record.several:
+            raise RepairError(
+                f"The record of {entry.key} holds several hashes, and would contradict itself "
+                "if one were rewritten.",
+                hint="Evict it with --evict-only, and let its own tool record it again.",
+            )
+        if len(digest.hex) != len(record.hex) or record.algorithm not in ("", digest.algorithm):
+            raise RepairError(f"The record of {entry.key} cannot hold a {digest.algorithm} hash.")
+        locator = _locator_of(entry.key, self._rivals(record))
+        return [PutRecord(self._book, locator, entry.raw, record.rewritten(digest.hex, size))]
 
-def read_raw(raw: str, columns: tuple[str, ...], separator: str) -> ManifestRecord | None:
-    """The record whose `raw` this is."""
-    records = list(Scanner(loose=True, columns=columns).scan(_lines_of(raw, separator)))
-    return records[0] if len(records) == 1 else None
+    def _record_of(self, entry: Entry) -> ManifestRecord:
+        name = os.path.basename(self.path)
+        if self._authority:
+            raise RepairError(
+                f"The records of {name} are never changed, because {self._authority}.",
+                hint="Fetch the file again with --origin, or get a new manifest from its source.",
+            )
+        record = _read_raw(entry.raw, self._sample, self._sample.separator)
+        if self._torn or record is None:
+            raise RepairError(
+                f"{name} is itself damaged, so it is never edited or removed.",
+                hint="Download or write it again, then check again.",
+            )
+        return record
 
+    def _rivals(self, record: ManifestRecord) -> set[str]:
+        """The other hashes of the same length that the manifest gives for the same file."""
+        others = self._hashes.get(_file_meant(record), ())
+        return {each for each in others if len(each) == len(record.hex) and each != record.hex}
 
-def _lines_of(raw: str, separator: str) -> list[str]:
-    return [raw] if separator == "\0" else raw.split("\n")
+    def _find_repeats(self, file: BinaryIO) -> None:
+        """It takes two passes, so that only the repeated names are held in memory."""
+        seen = SeenPaths()
+        repeated = {name for name in map(_file_meant, self._scan(file)) if not seen.add(name, "")}
+        if repeated:
+            for record in self._scan(file):
+                if (name := _file_meant(record)) in repeated:
+                    self._hashes[name].add(record.hex)
+
+    def _scan(self, file: BinaryIO) -> Iterator[ManifestRecord]:
+        scanner = self._sample.new_scanner()
+        for lines, tail in self._sample.lines_in(file):
+            self._ended = not tail
+            yield from chain.from_iterable(map(scanner.feed, lines))
+        yield from scanner.finish(tail)
+        self._torn = bool(scanner.flaw or self._sample.refusal)
 
 
 def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
     editor = _Editor(book, content)
     changes = [(edit, editor.read(edit.old), editor.read(edit.new)) for edit in edits]
-    editor.find({file_meant(each) for _, old, new in changes for each in (old, new) if each})
+    editor.find({_file_meant(each) for _, old, new in changes for each in (old, new) if each})
     outcomes = [editor.apply(edit, old, new) for edit, old, new in changes]
     if EditOutcome.APPLIED not in outcomes:
         return content, outcomes
@@ -57,7 +137,7 @@ class _Editor:
 
     def __init__(self, book: Book, content: bytes) -> None:
         self._book, self._layout = book, book.layout.split()
-        self._sample = sample_of(content[:BLOCK], whole=len(content) <= BLOCK)
+        self._sample = Sample(content[:BLOCK], is_all=len(content) <= BLOCK)
         refusal = self._sample.refusal
         # A manifest whose last record was dropped has only its title and comments.
         if refusal and refusal.cause not in (None, Cause.EMPTY):
@@ -68,7 +148,7 @@ class _Editor:
             text = self._sample.encoding.decode(content)
         except UnicodeError:
             raise self._refused("it is cut off inside a character.") from None
-        emptied_of_nuls = not text and NUL_SEPARATED in self._layout
+        emptied_of_nuls = not text and _NUL_SEPARATED in self._layout
         self._separator = "\0" if emptied_of_nuls else self._sample.separator
         if "\0\0" in text:
             raise self._refused("it holds zero bytes in place of text.")
@@ -76,7 +156,7 @@ class _Editor:
         self._ended = not self._lines[-1]
         if self._ended:
             self._lines.pop()
-        elif ENDS_ITS_LAST_LINE in self._layout:
+        elif _ENDS_ITS_LAST_LINE in self._layout:
             raise self._refused("it now ends in the middle of a line.")
         self._cr = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
         self._dropped: set[int] = set()
@@ -85,17 +165,17 @@ class _Editor:
     def read(self, raw: str | None) -> ManifestRecord | None:
         if raw is None:
             return None
-        record = read_raw(raw, self._sample.scanner.columns, self._separator)
+        record = _read_raw(raw, self._sample, self._separator)
         if record is None:
             raise self._refused("it is no longer in the format that it had.")
         return record
 
     def find(self, names: set[str]) -> None:
         """Note where the records of these names lie, in one pass."""
-        scanner = Scanner(loose=self._sample.scanner.loose or LOOSE in self._layout)
+        scanner = Scanner(loose=self._sample.scanner.loose or _LOOSE in self._layout)
         lines, tail = (self._lines, "") if self._ended else (self._lines[:-1], self._lines[-1])
         for record in scanner.scan(map(self._bare, lines), tail):
-            if (name := file_meant(record)) in names:
+            if (name := _file_meant(record)) in names:
                 self._records[name].append(record)
         if flaw := scanner.flaw:
             raise self._refused(flaw.reason[0].lower() + flaw.reason[1:])
@@ -108,7 +188,7 @@ class _Editor:
         subject = old or new
         if subject is None:
             return EditOutcome.ALREADY
-        listed = self._records[file_meant(subject)]
+        listed = self._records[_file_meant(subject)]
         if matches := [record for record in listed if old and record.hex == old.hex]:
             if new and old and (new.hex, new.size) == (old.hex, old.size):
                 return EditOutcome.ALREADY
@@ -167,3 +247,24 @@ class _Editor:
             f"Cannot edit {self._book.path}: {reason} It was not changed.",
             hint="Restore the manifest, or let its writer finish, then check again.",
         )
+
+
+def _file_meant(record: ManifestRecord) -> str:
+    return os.path.normpath(record.name)
+
+
+def _locator_of(name: str, rivals: Iterable[str]) -> str:
+    """`rivals` are the other hashes that the name had when planned, so they are no conflict."""
+    return "\0".join([name, *sorted(rivals)])
+
+
+def _read_raw(raw: str, sample: Sample, separator: str) -> ManifestRecord | None:
+    """The record whose `raw` this is."""
+    records = list(
+        Scanner(loose=True, columns=sample.scanner.columns).scan(_lines_of(raw, separator))
+    )
+    return records[0] if len(records) == 1 else None
+
+
+def _lines_of(raw: str, separator: str) -> list[str]:
+    return [raw] if separator == "\0" else raw.split("\n")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from inspector.model.digest import SIZES
 from inspector.model.entry import Flaw
@@ -14,7 +13,7 @@ from inspector.model.verdict import Cause
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.locator import Locator, is_absolute
 from inspector.stores.manifest.record import ManifestRecord, Spelling
-from inspector.stores.manifest.sample import Sample, open_file, sample_file, spread_records
+from inspector.stores.manifest.sample import Sample, open_sample
 
 
 class NoRecordsError(StoreError):
@@ -34,42 +33,33 @@ class NotAManifestError(NoRecordsError, NotThisKindError):
     """Nothing suggests that it ever was a manifest."""
 
 
-@dataclass(frozen=True)
 class Manifest:
-    path: str
-    sample: Sample
-    locator: Locator
-    target: str
-    """The name of the file that it describes, if it is a sidecar."""
-    sampled_paths: list[str]
-    notes: list[str]
-
-
-def open_manifest(path: str, root: str | None, *, prefer_base: bool = True) -> Manifest:
     """With no `root`, the base is searched for. `prefer_base` applies it to absolute names too."""
-    with open_file(path) as file:
-        sample, _ = sample_file(file)
-        require_records(path, sample)
-        records = sample.records + spread_records(file, sample)
-        file.seek(max(os.fstat(file.fileno()).st_size - 4, 0))
-        ending = file.read().rstrip(b"\0") if sample.separator != "\0" else b"\n"
-    folder = os.path.dirname(path)
-    if target := naming.sidecar_target(path, sample, root or folder):
-        locator = Locator(root or folder)
-        notes = [f"A sidecar file: it describes {target} in {locator.base}."]
-        paths = [locator.find(target, exact=True)[1]]
-    else:
-        if root:
-            locator = locator_for(path, sample, records, root, prefer_base)
-            notes = [f"Names start from {root}."]
+
+    def __init__(self, path: str, root: str | None, *, prefer_base: bool) -> None:
+        with open_sample(path) as (sample, file):
+            require_records(path, sample)
+            records = [*sample.records, *sample.spread_records(file)]
+            file.seek(max(os.fstat(file.fileno()).st_size - 4, 0))
+            ending = file.read().rstrip(b"\0") if sample.separator != "\0" else b"\n"
+        self.path, self.sample = path, sample
+        base = root or os.path.dirname(path)
+        self.target = naming.sidecar_target(path, sample, base)
+        if self.target:
+            locator = Locator(base)
+            notes = [f"A sidecar file: it describes {self.target} in {base}."]
+            self.sampled_paths = [locator.find(self.target, exact=True)[1]]
         else:
-            locator, why = _search_for_base(path, sample, records)
-            notes = [f"Names start from {locator.base}, {why}. Change that with --root."]
-        paths = [_path_of(record, locator) for record in records if record.name]
-        if not ending.endswith((b"\n", b"\r")):
+            if root:
+                locator = locator_for(path, sample, records, root, prefer_base)
+                notes = [f"Names start from {root}."]
+            else:
+                locator, why = _search_for_base(path, sample, records)
+                notes = [f"Names start from {locator.base}, {why}. Change that with --root."]
+            self.sampled_paths = [_path_of(record, locator) for record in records if record.name]
+        if not self.target and not ending.endswith((b"\n", b"\r")):
             notes.append("The last line has no line end, so the manifest may have been cut off.")
-    notes += _notes(path, sample, locator)
-    return Manifest(path, sample, locator, target, paths, notes)
+        self.locator, self.notes = locator, [*notes, *_notes(path, sample, locator)]
 
 
 def require_records(path: str, sample: Sample) -> None:
@@ -88,7 +78,8 @@ def require_records(path: str, sample: Sample) -> None:
 def locator_for(
     path: str, sample: Sample, records: list[ManifestRecord], base: str, prefer_base: bool = False
 ) -> Locator:
-    locator = Locator(base, sample.from_windows, naming.is_bag_manifest(os.path.basename(path)))
+    from_windows = sample.encoding.wide or "\r\n" in sample.text
+    locator = Locator(base, from_windows, naming.is_bag_manifest(os.path.basename(path)))
     names = [record.name for record in records if record.name and not record.problem]
     locator.fit_to_disk(names, prefer_base=prefer_base)
     return locator

@@ -5,21 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 from itertools import chain, compress, repeat
 
 from inspector.model.digest import SIZES, UNKNOWN, Digest
-from inspector.model.entry import Entry, Flaw, Trait
+from inspector.model.encoding import codec_declared_as
+from inspector.model.entry import Entry, Family, Flaw, Trait
 from inspector.model.errors import StoreError
 from inspector.origins.key_paths import scheme_of
-from inspector.stores.common.records import read_small
+from inspector.stores.base import StoreOptions
+from inspector.stores.common.records import read_or_empty
 from inspector.stores.common.walk import list_folder
 from inspector.stores.manifest import fast_path, naming
-from inspector.stores.manifest.lines import Lines, codec_declared_as, decoded
 from inspector.stores.manifest.locator import Locator
 from inspector.stores.manifest.opening import locator_for, require_records
 from inspector.stores.manifest.record import ManifestRecord, Spelling
-from inspector.stores.manifest.sample import BLOCK, Sample, open_file, sample_file
+from inspector.stores.manifest.sample import BLOCK, Sample, open_sample
 from inspector.stores.manifest.seen_paths import SeenPaths
 
 _RUN, _SHORTEST_RUN = 1024, 4
@@ -41,7 +42,13 @@ def manifest_entries(
     `encoding` names a codec, for formats that declare one. With `part`, ids begin with it.
     Raises `StoreError` if the file cannot be read or holds no record.
     """
-    return ManifestReader(path, base, traits, encoding, algorithm=algorithm, part=part).entries()
+    if not (codec := codec_declared_as(encoding or "utf-8")):
+        raise StoreError(
+            f"{path} is declared to be in {encoding!r}, which is no known encoding.",
+            hint="Correct the declaration.",
+        )
+    options = StoreOptions(algorithm=algorithm)
+    yield from ManifestReader(path, base, traits, options, codec=codec, part=part).entries()
 
 
 @dataclass
@@ -50,20 +57,15 @@ class ManifestReader:
 
     path: str
     base: str
-    traits: int = 0
-    encoding: str | None = None
+    traits: int
+    options: StoreOptions
     _: KW_ONLY
-    algorithm: str = UNKNOWN
-    zone: tzinfo | None = None
-    has_files: bool = True
-    """It is false in a checksum cache."""
+    codec: str = "utf-8"
     locator: Locator | None = None
     """Without one, a locator is fitted to the first records."""
-    prefer_base: bool = False
-    """Whether absolute names, too, are first looked for under `base`."""
     part: str = ""
-    key_root: str | None = None
-    """In a store of many manifests, the folder from which keys start."""
+    key_prefix: str = ""
+    """In a store of many manifests, the way to `base` from the folder where keys start."""
     dated: bool = False
     """Whether entries carry the manifest's mtime. Those of a sidecar always do."""
 
@@ -72,28 +74,22 @@ class ManifestReader:
         self.folders: set[str] = set()
         self._id_prefix = f"{self.part}:" if self.part else ""
         self._named_algorithm = naming.algorithm_in(os.path.basename(self.path))
+        self._has_files = self.options.family is not Family.CHECKSUM
         self._uncheckable: dict[str, Entry] = {}
-        self._target = self._key_prefix = ""
         self._listed_at: float | None = None
 
     def entries(self) -> Iterator[Entry]:
         return chain.from_iterable(self._batches())
 
     def _batches(self) -> Iterator[Iterable[Entry]]:
-        codec = codec_declared_as(self.encoding) if self.encoding else "utf-8"
-        if not codec:
-            raise StoreError(
-                f"{self.path} is declared to be in {self.encoding!r}, which is no known encoding.",
-                hint="Correct the declaration.",
-            )
-        with open_file(self.path) as file:
-            sample, head = sample_file(file, codec)
-            require_records(self.path, sample)
+        with open_sample(self.path, self.codec) as (sample, file):
             self._prepare(sample, os.fstat(file.fileno()).st_mtime)
-            # A small file is not read again, so that it cannot change between two looks.
-            rest = iter(lambda: file.read(BLOCK), b"") if len(head) == BLOCK else ()
-            lines = Lines(decoded(chain([head], rest), sample.encoding), sample.separator)
-            yield from self._read(lines)
+            for lines, tail in sample.lines_in(file):  # noqa: B007 - the last tail is read below
+                yield from self._read(lines)
+        records = self._scanner.finish(tail)
+        if tail and records and self._is_cut_in_its_name(records[-1]):
+            self._scanner.reject(records.pop())
+        yield self._entries_of(records)
         # A hash that cannot be computed matters only if no other line covers the file.
         yield (entry for path, entry in self._uncheckable.items() if path not in self.listed)
         if flaw := self._scanner.flaw:
@@ -105,9 +101,10 @@ class ManifestReader:
         return Entry(f"index:{name}", name, part=self.part, listed_at=self._listed_at, flaw=flaw)
 
     def _prepare(self, sample: Sample, mtime: float) -> None:
+        require_records(self.path, sample)
         self._scanner = sample.new_scanner()
         self._locator = self.locator or locator_for(
-            self.path, sample, sample.records, self.base, self.prefer_base
+            self.path, sample, sample.records, self.base, bool(self.options.root)
         )
         self._target = naming.sidecar_target(self.path, sample, self.base)
         if self._target:
@@ -117,26 +114,18 @@ class ManifestReader:
             self._listed_at = mtime
         if naming.authority_of(self.path, sample):
             self.traits |= Trait.GIVEN
-        if self.key_root and self.base.startswith(root := self.key_root.rstrip("/") + "/"):
-            self._key_prefix = self.base[len(root) :] + "/" if self.base != root else ""
 
-    def _read(self, lines: Lines) -> Iterator[Iterable[Entry]]:
+    def _read(self, lines: list[str]) -> Iterator[Iterable[Entry]]:
         """Runs of lines are read at once where they allow it, and else halved until they do."""
-        scanner = self._scanner
-        for block in lines:
-            runs = [block[start : start + _RUN] for start in range(0, len(block), _RUN)][::-1]
-            while runs:
-                run = runs.pop()
-                if entries := self._at_once(run):
-                    yield entries
-                elif len(run) > _SHORTEST_RUN:
-                    runs += run[len(run) // 2 :], run[: len(run) // 2]
-                else:
-                    yield from map(self._entries_of, map(scanner.feed, run))
-        records = scanner.finish(lines.tail)
-        if lines.tail and records and self._is_cut_in_its_name(records[-1]):
-            scanner.reject(records.pop())
-        yield self._entries_of(records)
+        runs = [lines[start : start + _RUN] for start in range(0, len(lines), _RUN)][::-1]
+        while runs:
+            run = runs.pop()
+            if entries := self._at_once(run):
+                yield entries
+            elif len(run) > _SHORTEST_RUN:
+                runs += run[len(run) // 2 :], run[: len(run) // 2]
+            else:
+                yield from map(self._entries_of, map(self._scanner.feed, run))
 
     def _at_once(self, run: list[str]) -> Iterable[Entry] | None:
         """The entries of lines that are all written like the one before them; else None."""
@@ -156,7 +145,7 @@ class ManifestReader:
         if self.path in paths:
             return None
         keys = names
-        if prefix := self._key_prefix:
+        if prefix := self.key_prefix:
             if any(name[0] == "/" for name in at_origin):
                 return None
             keys = at_origin = [prefix + name for name in at_origin]
@@ -168,7 +157,7 @@ class ManifestReader:
             [self._id_prefix + name for name in names] if self._id_prefix else names,
             keys,
             map(Digest, repeat(self._algorithm_of(model)), hashes),
-            paths if self.has_files else nothing,
+            paths if self._has_files else nothing,
             repeat(self.traits),
             run,
             *[nothing] * _UNSET_FIELDS,
@@ -196,10 +185,10 @@ class ManifestReader:
             if suffix is None:
                 continue
             at_origin = self._locator.name_at_origin(path)
-            if self._key_prefix and not at_origin.startswith("/"):
-                key = at_origin = self._key_prefix + at_origin
+            if self.key_prefix and not at_origin.startswith("/"):
+                key = at_origin = self.key_prefix + at_origin
             source = key if "://" in key and scheme_of(key) else None
-            is_held = self.has_files and not problem and (not source or os.path.lexists(path))
+            is_held = self._has_files and not problem and (not source or os.path.lexists(path))
             entry = Entry(
                 self._id_prefix + name + suffix,
                 key,
@@ -232,7 +221,7 @@ class ManifestReader:
         return None
 
     def _algorithm_of(self, record: ManifestRecord) -> str:
-        claims = [record.algorithm, self.algorithm, record.heading, self._named_algorithm]
+        claims = [record.algorithm, self.options.algorithm, record.heading, self._named_algorithm]
         if record.spelling is Spelling.SFV:
             claims.append("crc32")
         fitting = (name for name in claims if name and SIZES.get(name, 0) * 2 == len(record.hex))
@@ -248,7 +237,8 @@ class ManifestReader:
         if record.unmarked_name and not os.path.lexists(path):
             inner_key, inner_path = self._locator.find(record.unmarked_name, exact=record.exact)
             if os.path.lexists(inner_path):
-                changed = name[0] == "^" or _has_other_line_ends(inner_path)
+                head = read_or_empty(inner_path, BLOCK)  # if it cannot be read, hashing says why
+                changed = name[0] == "^" or (b"\r" in head and b"\0" not in head)
                 reason = "shasum hashed a converted form of this file (-U or -0), not its bytes."
                 return inner_key, inner_path, reason if changed else ""
         return key, path, ""
@@ -268,7 +258,7 @@ class ManifestReader:
 
     def _timestamp(self, text: str) -> float | None:
         try:
-            return datetime.fromisoformat(text).replace(tzinfo=self.zone).timestamp()
+            return datetime.fromisoformat(text).replace(tzinfo=self.options.zone).timestamp()
         except (ValueError, OverflowError):
             return None
 
@@ -277,11 +267,3 @@ def _unless_equal(names: list[str], keys: list[str]) -> Iterable[str | None]:
     if names == keys:
         return repeat(None)
     return [None if name == key else name for name, key in zip(names, keys, strict=True)]
-
-
-def _has_other_line_ends(path: str) -> bool:
-    try:
-        head = read_small(path, BLOCK)
-    except OSError:
-        return False  # hashing it will say why
-    return b"\r" in head and b"\0" not in head

@@ -1,22 +1,22 @@
-"""Reads the start of a manifest, to learn its encoding, its line ends and its spelling."""
+"""Cuts a manifest into lines, by the encoding, line ends and spelling that its start shows."""
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO
 
 from inspector.model.encoding import TextEncoding, sniff_encoding
 from inspector.model.entry import Flaw
 from inspector.model.errors import cannot_read
 from inspector.model.verdict import Cause
-from inspector.stores.manifest.lines import LONGEST_LINE, decoded, separator_in
 from inspector.stores.manifest.record import LOOSE, ManifestRecord, Spelling
-from inspector.stores.manifest.scanner import SIGNED_START, Scanner
+from inspector.stores.manifest.scanner import LONGEST_LINE, SIGNED_START, Scanner
 from inspector.system.files import open_regular
 
 BLOCK = 1 << 19
@@ -30,30 +30,67 @@ _HASH_COLUMN = r"(?i)hash|sum\b|digest|sha-?\d|md5|blake|crc|etag|integrity"
 
 
 @contextmanager
-def open_file(path: str) -> Iterator[BinaryIO]:
-    """The file at `path`. Failing to open or read it is a `StoreError`."""
+def open_sample(path: str, codec: str = "utf-8") -> Iterator[tuple[Sample, BinaryIO]]:
+    """The manifest's sample, and its file. Failing to open or read it is a `StoreError`."""
     try:
         with open(open_regular(path)[0], "rb") as file:
-            yield file
+            head = file.read(_SMALL)  # asking for a whole block is slow, and most sidecars are tiny
+            head += file.read(BLOCK - _SMALL) if len(head) == _SMALL else b""
+            yield Sample(head, codec, is_all=len(head) < BLOCK), file
     except OSError as error:
         raise cannot_read(path, error) from None
 
 
-@dataclass(frozen=True)
 class Sample:
-    encoding: TextEncoding
-    separator: str
-    text: str
-    """The beginning of the manifest."""
-    scanner: Scanner
-    """The scanner as it stood after the sample."""
-    records: list[ManifestRecord]
-    signed: bool
-    whole: bool
-    """Whether `records` are all that there are."""
+    """The first records of a manifest, from `head`, its first bytes."""
+
+    def __init__(self, head: bytes, codec: str = "utf-8", *, is_all: bool) -> None:
+        self._head, self._is_all = head, is_all
+        self.encoding = sniff_encoding(head, codec)
+        texts = self._decoded([head])
+        text = next(texts)
+        self.separator = _separator_in(text)
+        self.text = text = text + "".join(texts) if is_all else text
+        self.signed = SIGNED_START in text and bool(re.search(rf"(?m)^{SIGNED_START}\s*$", text))
+        # `whole` says whether `records` are all that there are.
+        self.scanner, self.records, self.whole = self._scan(loose=False)
+        if self.records and not self.scanner.passed_over:
+            return
+        scanner, records, whole = self._scan(loose=True)
+        gained = sum(record.spelling in LOOSE for record in records)
+        prose = scanner.passed_over - _PROSE_LINES
+        if gained > max(len(self.records), prose) and gained >= scanner.unread:
+            self.scanner, self.records, self.whole = scanner, records, whole
 
     def new_scanner(self) -> Scanner:
         return Scanner(loose=self.scanner.loose, signed=self.signed)
+
+    def lines_in(self, file: BinaryIO) -> Iterator[tuple[list[str], str]]:
+        """The whole lines of each block of the file, and the text after the last of them."""
+        file.seek(len(self._head))
+        # A small file is not read again, so that it cannot change between two looks.
+        rest = () if self._is_all else iter(lambda: file.read(BLOCK), b"")
+        tail = ""
+        for block in self._decoded(chain([self._head], rest)):
+            text = tail[: LONGEST_LINE + 2] + block
+            if self.separator == "\0" and (zeros := f"\0{text}".find("\0\0")) >= 0:
+                # No writer doubles the NUL: a crash left these, and may have cut the last name.
+                lines, tail = self._split(text[: max(zeros - 1, 0)])
+                yield lines, tail + "\0\0"
+                return
+            lines, tail = self._split(text)
+            yield lines, tail
+
+    def spread_records(self, file: BinaryIO) -> Iterator[ManifestRecord]:
+        """Records from all over the file, since its first ones may all lie in one lost folder."""
+        if self.whole:
+            return
+        last_start = max(os.fstat(file.fileno()).st_size - _SPREAD_BYTES, 0)
+        for place in range(1, _SPREAD_PLACES + 1):
+            file.seek(last_start * place // _SPREAD_PLACES // 4 * 4)  # UTF-32 has 4-byte units
+            lines, _ = self._split(next(self._decoded([file.read(_SPREAD_BYTES + 4)])))
+            scanner = Scanner(loose=self.scanner.loose, columns=self.scanner.columns)
+            yield from scanner.scan(lines[1:])
 
     @property
     def spelling(self) -> Spelling:
@@ -67,10 +104,6 @@ class Sample:
         parts += ["clearsigned"] if self.signed else []
         parts += [self.encoding.label] if self.encoding != TextEncoding() else []
         return ", ".join(parts)
-
-    @property
-    def from_windows(self) -> bool:
-        return self.encoding.wide or "\r\n" in self.text
 
     @property
     def refusal(self) -> Flaw | None:
@@ -104,53 +137,41 @@ class Sample:
             for record in self.records
         )
 
-
-def sample_of(head: bytes, *, whole: bool, codec: str = "utf-8") -> Sample:
-    """`head` is the first bytes of a manifest, and with `whole` all of them."""
-    encoding = sniff_encoding(head, codec)
-    texts = decoded([head], encoding)
-    text = next(texts)
-    separator = separator_in(text)
-    text += "".join(texts) if whole else ""
-    signed = SIGNED_START in text and bool(re.search(rf"(?m)^{SIGNED_START}\s*$", text))
-    *lines, tail = text.split(separator)
-
-    def read(*, loose: bool) -> Sample:
-        scanner = Scanner(loose=loose, signed=signed)
+    def _scan(self, *, loose: bool) -> tuple[Scanner, list[ManifestRecord], bool]:
+        scanner = Scanner(loose=loose, signed=self.signed)
+        lines, tail = self._split(self.text)
         records: list[ManifestRecord] = []
         for line in lines:
-            records += scanner.feed(line.rstrip("\r") if separator == "\n" else line)
+            records += scanner.feed(line)
             if len(records) >= _HEAD_RECORDS or scanner.passed_over > _HEAD_PROSE:
-                return Sample(encoding, separator, text, scanner, records, signed, whole=False)
-        records += scanner.finish(tail) if whole else []
-        return Sample(encoding, separator, text, scanner, records, signed, whole)
+                return scanner, records, False
+        records += scanner.finish(tail) if self._is_all else []
+        return scanner, records, self._is_all
 
-    strict = read(loose=False)
-    if strict.records and not strict.scanner.passed_over:
-        return strict
-    loose = read(loose=True)
-    gained = sum(record.spelling in LOOSE for record in loose.records)
-    prose = loose.scanner.passed_over - _PROSE_LINES
-    is_mostly_loose = gained > max(len(strict.records), prose) and gained >= loose.scanner.unread
-    return loose if is_mostly_loose else strict
+    def _split(self, text: str) -> tuple[list[str], str]:
+        *lines, tail = text.split(self.separator)
+        if self.separator == "\n" and "\r" in text:
+            lines = [line.rstrip("\r") for line in lines]
+        return lines, tail
+
+    def _decoded(self, blocks: Iterable[bytes]) -> Iterator[str]:
+        """Bytes that make no character come out as NUL, which no record has."""
+        decoder = codecs.getincrementaldecoder(self.encoding.codec)(self.encoding.errors)
+        mark = self.encoding.bom
+        try:
+            for block in blocks:
+                yield decoder.decode(block.removeprefix(mark))
+                mark = b""
+            yield decoder.decode(b"", final=True)
+        except UnicodeError:
+            yield "\0"
 
 
-def sample_file(file: BinaryIO, codec: str = "utf-8") -> tuple[Sample, bytes]:
-    """The sample of an open manifest, and the bytes that were read for it."""
-    head = file.read(_SMALL)  # asking for a whole block is slow, and most sidecars are tiny
-    head += file.read(BLOCK - _SMALL) if len(head) == _SMALL else b""
-    return sample_of(head, whole=len(head) < BLOCK, codec=codec), head
-
-
-def spread_records(file: BinaryIO, sample: Sample) -> list[ManifestRecord]:
-    """Records from all over the file, since its first ones may all lie in one lost folder."""
-    if sample.whole:
-        return []
-    last_start = max(os.fstat(file.fileno()).st_size - _SPREAD_BYTES, 0)
-    records: list[ManifestRecord] = []
-    for place in range(1, _SPREAD_PLACES + 1):
-        file.seek(last_start * place // _SPREAD_PLACES // 4 * 4)  # UTF-32 has 4-byte units
-        text = next(decoded([file.read(_SPREAD_BYTES + 4)], sample.encoding))
-        scanner = Scanner(loose=sample.scanner.loose, columns=sample.scanner.columns)
-        records += scanner.scan(line.rstrip("\r") for line in text.split(sample.separator)[1:-1])
-    return records
+def _separator_in(head: str) -> str:
+    """What ends a line: LF (perhaps after a CR), a CR alone, or NUL."""
+    first, nul, rest = head.partition("\0")
+    # `sha256sum -z` writes single NULs; a crash leaves runs of them, after whole lines.
+    starts = re.findall(r"(?m)^(?:[0-9a-f]{32}|[A-Z][\w-]+ \()", first) if nul else []
+    if len(starts) == 1 and first.startswith(starts[0]) and not rest.startswith("\0"):
+        return "\0"
+    return "\r" if "\r" in head and "\n" not in head else "\n"

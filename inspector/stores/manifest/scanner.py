@@ -10,9 +10,10 @@ from inspector.model.entry import Flaw
 from inspector.model.text import count
 from inspector.model.verdict import Cause
 from inspector.stores.manifest import spellings
-from inspector.stores.manifest.lines import LONGEST_LINE
 from inspector.stores.manifest.record import ManifestRecord, Spelling
 
+LONGEST_LINE = 65_536
+"""The limit in characters. A longer line is held only in part, and is never a record."""
 SIGNED_START = "-----BEGIN PGP SIGNED MESSAGE-----"
 _SIGNATURE_START = "-----BEGIN PGP SIGNATURE-----"
 _ARMOUR = (SIGNED_START, "", _SIGNATURE_START, "-----END PGP SIGNATURE-----")

@@ -15,7 +15,7 @@ _LINE = re.compile(r"(([0-9a-fA-F]{32,128})(?: [ *]([ -~]+))?)\r?\n?")
 _LONGEST = 1024
 
 
-def plain_sidecar(root: str, part: str, siblings: frozenset[str], traits: int) -> Entry | None:
+def plain_sidecar(root: str, part: str, siblings: frozenset[str]) -> Entry | None:
     """The entry of the sidecar at `part` under `root`. `siblings` are the names in its folder."""
     folder, slash, name = part.rpartition("/")
     named = _NAME.fullmatch(name)
@@ -42,7 +42,7 @@ def plain_sidecar(root: str, part: str, siblings: frozenset[str], traits: int) -
         key,
         Digest(algorithm, digits.lower()),
         f"{root}/{key}",
-        traits | Trait.DOWNLOAD,
+        Trait.ONLY_COPY | Trait.DOWNLOAD,
         raw,
         part=part,
         listed_at=status.st_mtime,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
 
 from inspector.model.digest import SIZES, Digest
 from inspector.model.entry import Entry, Family, Flaw, Trait
@@ -14,18 +14,17 @@ from inspector.model.step import Book, Edit, EditOutcome, Step
 from inspector.model.verdict import Cause
 from inspector.stores.base import WHOLE_STORE, Store, StoreInfo, StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, choose_family, is_inside
+from inspector.stores.common.records import starts_with
 from inspector.stores.common.walk import is_another_tools, is_passed_over
 from inspector.stores.manifest import naming
+from inspector.stores.manifest.editing import Repairs, edit_text
 from inspector.stores.manifest.folders import ManifestSearch, remains_of
-from inspector.stores.manifest.opening import Manifest, NoRecordsError, open_manifest
+from inspector.stores.manifest.opening import Manifest, NoRecordsError
 from inspector.stores.manifest.reader import ManifestReader
-from inspector.stores.manifest.sample import open_file, sample_file
+from inspector.stores.manifest.sample import open_sample
 from inspector.stores.manifest.seen_paths import SeenPaths
 from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
-
-if TYPE_CHECKING:
-    from inspector.stores.manifest.repairs import Repairs
 
 _NAMES_SEARCHED = 200_000
 _MANIFESTS_SAMPLED = 40
@@ -45,28 +44,26 @@ class ManifestStore(Store):
             self._root = options.root or path
             self.info = self._open_folder()
         else:
-            self._only = open_manifest(path, options.root)
+            self._only = Manifest(path, options.root, prefer_base=True)
             self._root = self._only.locator.base
             self.info = self._info([self._only], path, self._only.sample.label, self._only.notes)
+        self._settled = replace(options, family=self.info.family)
+        self._traits = Trait.ONLY_COPY if self.info.family is Family.CONTENT else 0
 
     @classmethod
     def recognises(cls, path: str) -> bool:
         if os.path.isdir(path):
             return any(ManifestSearch(path, _NAMES_SEARCHED))
         name = os.path.basename(path)
-        if name.lower().endswith(_INDEX_SUFFIXES):
+        if name.lower().endswith(_INDEX_SUFFIXES) or starts_with(path, b"SQLite format 3\0"):
             return False
         try:
-            with open_file(path) as file:
-                if file.read(16) == b"SQLite format 3\0":
-                    return False
-                file.seek(0)
-                sample, _ = sample_file(file)
+            with open_sample(path) as (sample, _):
+                cause = sample.refusal.cause if sample.refusal else None
         except StoreError:
             return False
         if sample.records:
             return not sample.is_a_table
-        cause = sample.refusal.cause if sample.refusal else None
         if cause is Cause.EMPTY:
             return not name.lower().endswith((".csv", ".tsv"))
         return naming.surely_a_manifest(name) or bool(cause and naming.maybe_a_manifest(name))
@@ -116,8 +113,6 @@ class ManifestStore(Store):
     def edit_text(
         cls, book: Book, content: bytes, edits: Sequence[Edit]
     ) -> tuple[bytes, list[EditOutcome]]:
-        from inspector.stores.manifest.editing import edit_text
-
         return edit_text(book, content, edits)
 
     def _open_folder(self) -> StoreInfo:
@@ -150,7 +145,7 @@ class ManifestStore(Store):
     ) -> Iterator[Manifest]:
         for path in search:
             try:
-                yield open_manifest(path, self._base_of(path), prefer_base=bool(self.options.root))
+                yield Manifest(path, self._base_of(path), prefer_base=bool(self.options.root))
             except StoreError as error:
                 if naming.surely_a_manifest(os.path.basename(path)):
                     refusals.append(error)
@@ -180,22 +175,12 @@ class ManifestStore(Store):
                 hint="Leave out --algorithm, and it is found by trial.",
             )
 
-    def _reader(self, path: str, base: str, **settings: Any) -> ManifestReader:
-        has_files = self.info.family is Family.CONTENT
-        return ManifestReader(
-            path,
-            base,
-            Trait.ONLY_COPY if has_files else 0,
-            algorithm=self.options.algorithm,
-            zone=self.options.zone,
-            has_files=has_files,
-            **settings,
-        )
-
     def _listed_and_remains(self, only: Manifest) -> Iterator[Iterator[Entry]]:
-        reader = self._reader(self.path, self._root, locator=only.locator)
+        reader = ManifestReader(
+            self.path, self._root, self._traits, self._settled, locator=only.locator
+        )
         yield reader.entries()
-        if reader.has_files:
+        if self.info.family is Family.CONTENT:
             yield remains_of(self._root, reader.folders, reader.listed)
 
     def _entries_of_folder(self) -> Iterator[Entry]:
@@ -206,9 +191,7 @@ class ManifestStore(Store):
         use_shortcut = self.info.family is Family.CONTENT and not special
         for path in search:
             part = path[len(self.path) + 1 :]
-            plain = use_shortcut and plain_sidecar(
-                self.path, part, search.siblings, Trait.ONLY_COPY
-            )
+            plain = use_shortcut and plain_sidecar(self.path, part, search.siblings)
             for entry in [plain] if plain else self._entries_of_member(path):
                 any_found = True
                 if entry.path:
@@ -228,13 +211,17 @@ class ManifestStore(Store):
         yield from remains_of(self._root, folders, listed)
 
     def _entries_of_member(self, path: str) -> Iterator[Entry]:
-        reader = self._reader(
+        base, part = self._base_of(path), os.path.relpath(path, self.path)
+        top = self._root.rstrip("/") + "/"
+        prefix = f"{base[len(top) :]}/" if base.startswith(top) and base != top else ""
+        reader = ManifestReader(
             path,
-            self._base_of(path),
-            part=os.path.relpath(path, self.path),
-            key_root=self._root,
+            base,
+            self._traits,
+            self._settled,
+            part=part,
+            key_prefix=prefix,
             dated=path != self.info.index,
-            prefer_base=bool(self.options.root),
         )
         certain = naming.surely_a_manifest(os.path.basename(path))
         try:
@@ -261,8 +248,6 @@ class ManifestStore(Store):
         return self.path if self._only else os.path.join(self.path, entry.part)
 
     def _repairs_for(self, entry: Entry) -> Repairs:
-        from inspector.stores.manifest.repairs import Repairs
-
         path = self._manifest_of(entry)
         known = self._repairs
         if not known or (known.path, known.stamp) != (path, stamp_at(path)):
