@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import BinaryIO
 
@@ -65,7 +65,8 @@ class Repairs:
         files: list[Step] = [QuarantineFile(entry.path)] if entry.path and not rivals else []
         if self._is_sidecar and not rivals:
             return [QuarantineFile(self.path), *files]
-        return [DropRecord(self._book, _locator_of(entry.key, rivals), entry.raw), *files]
+        locator = "\0".join([entry.key, *rivals])
+        return [DropRecord(self._book, locator, entry.raw), *files]
 
     def to_record(self, entry: Entry, digest: Digest, size: int) -> list[Step]:
         record = self._record_of(entry)
@@ -77,7 +78,7 @@ class Repairs:
             )
         if len(digest.hex) != len(record.hex) or record.algorithm not in ("", digest.algorithm):
             raise RepairError(f"The record of {entry.key} cannot hold a {digest.algorithm} hash.")
-        locator = _locator_of(entry.key, self._rivals(record))
+        locator = "\0".join([entry.key, *self._rivals(record)])
         return [PutRecord(self._book, locator, entry.raw, record.rewritten(digest.hex, size))]
 
     def _record_of(self, entry: Entry) -> ManifestRecord:
@@ -87,7 +88,7 @@ class Repairs:
                 f"The records of {name} are never changed, because {self._authority}.",
                 hint="Fetch the file again with --origin, or get a new manifest from its source.",
             )
-        record = _read_raw(entry.raw, self._sample, self._sample.separator)
+        record = self._sample.record_in(entry.raw)
         if self._torn or record is None:
             raise RepairError(
                 f"{name} is itself damaged, so it is never edited or removed.",
@@ -95,19 +96,19 @@ class Repairs:
             )
         return record
 
-    def _rivals(self, record: ManifestRecord) -> set[str]:
+    def _rivals(self, record: ManifestRecord) -> list[str]:
         """The other hashes of the same length that the manifest gives for the same file."""
-        others = self._hashes.get(_file_meant(record), ())
-        return {each for each in others if len(each) == len(record.hex) and each != record.hex}
+        others = sorted(self._hashes.get(record.file, ()))
+        return [each for each in others if len(each) == len(record.hex) and each != record.hex]
 
     def _find_repeats(self, file: BinaryIO) -> None:
         """It takes two passes, so that only the repeated names are held in memory."""
         seen = SeenPaths()
-        repeated = {name for name in map(_file_meant, self._scan(file)) if not seen.add(name, "")}
+        repeated = {record.file for record in self._scan(file) if not seen.add(record.file, "")}
         if repeated:
             for record in self._scan(file):
-                if (name := _file_meant(record)) in repeated:
-                    self._hashes[name].add(record.hex)
+                if record.file in repeated:
+                    self._hashes[record.file].add(record.hex)
 
     def _scan(self, file: BinaryIO) -> Iterator[ManifestRecord]:
         scanner = self._sample.new_scanner()
@@ -121,7 +122,7 @@ class Repairs:
 def edit_text(book: Book, content: bytes, edits: Sequence[Edit]) -> tuple[bytes, list[EditOutcome]]:
     editor = _Editor(book, content)
     changes = [(edit, editor.read(edit.old), editor.read(edit.new)) for edit in edits]
-    editor.find({_file_meant(each) for _, old, new in changes for each in (old, new) if each})
+    editor.find({each.file for _, old, new in changes for each in (old, new) if each})
     outcomes = [editor.apply(edit, old, new) for edit, old, new in changes]
     if EditOutcome.APPLIED not in outcomes:
         return content, outcomes
@@ -148,25 +149,24 @@ class _Editor:
             text = self._sample.encoding.decode(content)
         except UnicodeError:
             raise self._refused("it is cut off inside a character.") from None
-        emptied_of_nuls = not text and _NUL_SEPARATED in self._layout
-        self._separator = "\0" if emptied_of_nuls else self._sample.separator
+        if not text and _NUL_SEPARATED in self._layout:
+            self._sample.separator = "\0"
         if "\0\0" in text:
             raise self._refused("it holds zero bytes in place of text.")
-        self._lines = text.split(self._separator)
+        self._lines = text.split(self._sample.separator)
         self._ended = not self._lines[-1]
         if self._ended:
             self._lines.pop()
         elif _ENDS_ITS_LAST_LINE in self._layout:
             raise self._refused("it now ends in the middle of a line.")
-        self._cr = "\r" if self._separator == "\n" and "\r\n" in self._sample.text else ""
+        self._cr = "\r" if self._sample.separator == "\n" and "\r\n" in self._sample.text else ""
         self._dropped: set[int] = set()
         self._records: defaultdict[str, list[ManifestRecord]] = defaultdict(list)
 
     def read(self, raw: str | None) -> ManifestRecord | None:
         if raw is None:
             return None
-        record = _read_raw(raw, self._sample, self._separator)
-        if record is None:
+        if not (record := self._sample.record_in(raw)):
             raise self._refused("it is no longer in the format that it had.")
         return record
 
@@ -175,8 +175,8 @@ class _Editor:
         scanner = Scanner(loose=self._sample.scanner.loose or _LOOSE in self._layout)
         lines, tail = (self._lines, "") if self._ended else (self._lines[:-1], self._lines[-1])
         for record in scanner.scan(map(self._bare, lines), tail):
-            if (name := _file_meant(record)) in names:
-                self._records[name].append(record)
+            if record.file in names:
+                self._records[record.file].append(record)
         if flaw := scanner.flaw:
             raise self._refused(flaw.reason[0].lower() + flaw.reason[1:])
         if not scanner.last and self._sample.text.lstrip().startswith(("{", "[")):
@@ -188,7 +188,7 @@ class _Editor:
         subject = old or new
         if subject is None:
             return EditOutcome.ALREADY
-        listed = self._records[_file_meant(subject)]
+        listed = self._records[subject.file]
         if matches := [record for record in listed if old and record.hex == old.hex]:
             if new and old and (new.hex, new.size) == (old.hex, old.size):
                 return EditOutcome.ALREADY
@@ -201,6 +201,7 @@ class _Editor:
             return EditOutcome.APPLIED
         if new and any(record.hex == new.hex for record in listed):
             return EditOutcome.ALREADY
+        # The other hashes that the name had when the edit was planned are no conflict.
         rivals = edit.locator.split("\0")[1:]
         if any(len(each.hex) == len(subject.hex) and each.hex not in rivals for each in listed):
             return EditOutcome.CONFLICT
@@ -217,13 +218,13 @@ class _Editor:
         if kept and (self._ended or len(self._lines) in self._dropped):
             kept.append("")
         try:
-            return self._sample.encoding.encode(self._separator.join(kept))
+            return self._sample.encoding.encode(self._sample.separator.join(kept))
         except UnicodeError:
             raise self._refused("a name cannot be written in its present encoding.") from None
 
     def _rewrite(self, record: ManifestRecord, new: ManifestRecord, *, verbatim: bool) -> None:
         raw = new.raw if verbatim else record.rewritten(new.hex, new.size)
-        for number, line in zip(record.lines, _lines_of(raw, self._separator), strict=True):
+        for number, line in zip(record.lines, self._sample.lines_of(raw), strict=True):
             before = self._lines[number - 1]
             self._lines[number - 1] = line + before[len(self._bare(before)) :]
         record.raw, record.hex = raw, new.hex
@@ -235,36 +236,15 @@ class _Editor:
             self._lines[-1] = self._bare(self._lines[-1]) + self._cr
         self._ended = True
         first = len(self._lines) + 1
-        self._lines += [line + self._cr for line in _lines_of(record.raw, self._separator)]
+        self._lines += [line + self._cr for line in self._sample.lines_of(record.raw)]
         record.lines = tuple(range(first, len(self._lines) + 1))
         return record
 
     def _bare(self, line: str) -> str:
-        return line.rstrip("\r") if self._separator == "\n" else line
+        return line.rstrip("\r") if self._sample.separator == "\n" else line
 
     def _refused(self, reason: str) -> RepairError:
         return RepairError(
             f"Cannot edit {self._book.path}: {reason} It was not changed.",
             hint="Restore the manifest, or let its writer finish, then check again.",
         )
-
-
-def _file_meant(record: ManifestRecord) -> str:
-    return os.path.normpath(record.name)
-
-
-def _locator_of(name: str, rivals: Iterable[str]) -> str:
-    """`rivals` are the other hashes that the name had when planned, so they are no conflict."""
-    return "\0".join([name, *sorted(rivals)])
-
-
-def _read_raw(raw: str, sample: Sample, separator: str) -> ManifestRecord | None:
-    """The record whose `raw` this is."""
-    records = list(
-        Scanner(loose=True, columns=sample.scanner.columns).scan(_lines_of(raw, separator))
-    )
-    return records[0] if len(records) == 1 else None
-
-
-def _lines_of(raw: str, separator: str) -> list[str]:
-    return [raw] if separator == "\0" else raw.split("\n")

@@ -7,21 +7,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from inspector.model.file_names import CODE_PAGES, as_file_name, in_code_page
 from inspector.stores.common.listed_files import is_inside, path_under
 
 _UNMISTAKABLE = re.compile(r"[\w./][\w./ +,=()@~-]*(?<! )", re.ASCII)
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\[^\\/]+[\\/]")
-
-
-class _Candidate(NamedTuple):
-    """One way to read a name."""
-
-    shown: str
-    on_disk: str
-    code_page: str = ""
 
 
 @dataclass
@@ -55,7 +46,8 @@ class Locator:
             if self.windows:
                 shown = in_code_page(name, self.code_page, "strict") or name
                 return shown, self._path(shown if exact else shown.replace("\\", "/"))
-        return candidates[0].shown, self._path(candidates[0].on_disk)
+        shown, on_disk, _ = candidates[0]
+        return shown, self._path(on_disk)
 
     def name_at_origin(self, path: str) -> str:
         return path[len(self.base) :].lstrip("/") if is_inside(path, self.base) else path
@@ -98,22 +90,24 @@ class Locator:
         name = name.removeprefix(self.foreign_root)
         return path_under(self.base, name if name.isascii() else as_file_name(name)) or self.base
 
-    def _candidates(self, name: str, exact: bool) -> Iterator[_Candidate]:
-        """Every way to read the name, the likeliest first."""
+    def _candidates(self, name: str, exact: bool) -> Iterator[tuple[str, str, str]]:
+        """Each way to read the name, likeliest first: as shown, as on disk, and its code page."""
         if self.bag and "%" in name:
             # bagit-python encodes line ends but not the percent sign itself.
             for plain in (without_bag_escapes(name), without_bag_escapes(name, "0A|0D")):
-                yield _Candidate(plain, plain)
+                yield plain, plain, ""
         yield from self._tidied(name, exact)
         if in_code_page(name):
             for code_page in (self.code_page, *CODE_PAGES):
                 if text := in_code_page(name, code_page, "strict"):
                     yield from self._tidied(text, exact, code_page)
 
-    def _tidied(self, name: str, exact: bool, code_page: str = "") -> Iterator[_Candidate]:
+    def _tidied(
+        self, name: str, exact: bool, code_page: str = ""
+    ) -> Iterator[tuple[str, str, str]]:
         if _WINDOWS_ROOT.match(name) and not exact:
-            yield _Candidate(name, name.replace("\\", "/"), code_page)
-        yield _Candidate(name, name, code_page)
+            yield name, name.replace("\\", "/"), code_page
+        yield name, name, code_page
         tidy = name.strip(" \t\xa0\ufeff")
         if len(tidy) > 2 and tidy[0] == tidy[-1] and tidy[0] in "\"'":
             tidy = tidy[1:-1]
@@ -125,7 +119,7 @@ class Locator:
             forms.append(tidy.replace("\u240a", "\n").replace("\u240d", "\r"))
             if self.decomposed:
                 forms.append(unicodedata.normalize("NFD", slashed))
-        yield from (_Candidate(tidy, form, code_page) for form in forms)
+        yield from ((tidy, form, code_page) for form in forms)
 
 
 def is_absolute(name: str) -> bool:

@@ -74,7 +74,7 @@ class ManifestReader:
         self.folders: set[str] = set()
         self._id_prefix = f"{self.part}:" if self.part else ""
         self._named_algorithm = naming.algorithm_in(os.path.basename(self.path))
-        self._has_files = self.options.family is not Family.CHECKSUM
+        self._has_files = self.options.family != Family.CHECKSUM
         self._uncheckable: dict[str, Entry] = {}
         self._listed_at: float | None = None
 
@@ -133,13 +133,10 @@ class ManifestReader:
         if locator.foreign_root or locator.decomposed or self._target:
             return None
         model = scanner.last if scanner.between_records else None
-        if not model or not fast_path.can_be_a_model(model):
-            return None
-        if not (split := fast_path.split_like(model, run)):
+        if not model or not (split := fast_path.split_like(model, run)):
             return None
         names, hashes = split
-        located = fast_path.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)
-        if not located:
+        if not (located := fast_path.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)):
             return None
         paths, at_origin = located
         if self.path in paths:
@@ -181,8 +178,7 @@ class ManifestReader:
             if not problem and not self._target:
                 key, path, problem = self._special_case(record, key, path)
             digest = Digest(self._algorithm_of(record), record.hex)
-            suffix = "" if problem else self._id_suffix(path, digest)
-            if suffix is None:
+            if (suffix := "" if problem else self._id_suffix(path, digest)) is None:
                 continue
             at_origin = self._locator.name_at_origin(path)
             if self.key_prefix and not at_origin.startswith("/"):

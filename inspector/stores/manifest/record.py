@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from enum import StrEnum
 
 from msgspec import Struct
@@ -56,6 +57,11 @@ class ManifestRecord(Struct, gc=False):
     raw: str = ""
     lines: tuple[int, ...] = ()
     """The numbers, from 1, of the lines that make up `raw`."""
+
+    @property
+    def file(self) -> str:
+        """The name in the form that all records of one file share."""
+        return os.path.normpath(self.name)
 
     @property
     def unmarked_name(self) -> str:

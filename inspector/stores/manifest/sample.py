@@ -92,6 +92,14 @@ class Sample:
             scanner = Scanner(loose=self.scanner.loose, columns=self.scanner.columns)
             yield from scanner.scan(lines[1:])
 
+    def lines_of(self, raw: str) -> list[str]:
+        return [raw] if self.separator == "\0" else raw.split("\n")
+
+    def record_in(self, raw: str) -> ManifestRecord | None:
+        """The record whose `raw` this is."""
+        records = list(Scanner(loose=True, columns=self.scanner.columns).scan(self.lines_of(raw)))
+        return records[0] if len(records) == 1 else None
+
     @property
     def spelling(self) -> Spelling:
         counts = Counter(record.spelling for record in self.records)

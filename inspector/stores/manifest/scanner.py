@@ -48,7 +48,8 @@ class Scanner:
         """The last line of prose above the first record."""
         self.unread = 0
         """How many lines should have been records and could not be read."""
-        self._title_lines = 0
+        self.passed_over = 0
+        """How many lines were prose or damage."""
         self._first_unread, self._cause, self._overlong = 0, Cause.ALTERED, False
         self._signed = signed
         self._awaited_armour = list(_ARMOUR) if signed else []
@@ -80,7 +81,7 @@ class Scanner:
         if 0 < len(self._block) < _LONGEST_BLOCK and re.fullmatch(self._continuation, line):
             self._block.append(line)
             return []
-        return self._flush() + self._start(line, self.line_number)
+        return self._flush() + self._start(line)
 
     def finish(self, tail: str) -> list[ManifestRecord]:
         """The last records. `tail` is the text after the last line end."""
@@ -96,14 +97,7 @@ class Scanner:
 
     def reject(self, record: ManifestRecord) -> None:
         """Count the last record as unread after all: it only looked whole."""
-        if not self.unread:
-            self._first_unread, self._cause = record.lines[-1], Cause.TRUNCATED
-        self.unread += 1
-
-    @property
-    def passed_over(self) -> int:
-        """How many lines were prose or damage."""
-        return self.unread + self._title_lines
+        self._note_unread("", record.lines[-1], Cause.TRUNCATED)
 
     @property
     def flaw(self) -> Flaw | None:
@@ -130,8 +124,8 @@ class Scanner:
             return False
         return self._awaited_armour[:1] == [_SIGNATURE_START]
 
-    def _start(self, line: str, number: int) -> list[ManifestRecord]:
-        bare = line.strip().lstrip("\ufeff")
+    def _start(self, line: str) -> list[ManifestRecord]:
+        bare, number = line.strip().lstrip("\ufeff"), self.line_number
         if not bare:
             return []
         if bare.startswith(("#", ";", "%%%%")):
@@ -205,15 +199,16 @@ class Scanner:
         elif not self.last:
             self._take_heading(text)
             self.title = text
-            self._title_lines += 1
+            self.passed_over += 1
         elif not self._signed:  # a signature shows that prose is meant to be there
             self._note_unread(text, number)
 
-    def _note_unread(self, text: str, number: int) -> None:
+    def _note_unread(self, text: str, number: int, cause: Cause = Cause.ALTERED) -> None:
         if not self.unread:
             self._first_unread = number
-            self._cause = Cause.ZERO_FILLED if "\0\0" in text else Cause.ALTERED
+            self._cause = Cause.ZERO_FILLED if "\0\0" in text else cause
         self.unread += 1
+        self.passed_over += 1
 
 
 def _continuation_of(line: str, record: ManifestRecord | None) -> str:

@@ -18,12 +18,12 @@ from inspector.stores.common.records import starts_with
 from inspector.stores.common.walk import is_another_tools, is_passed_over
 from inspector.stores.manifest import naming
 from inspector.stores.manifest.editing import Repairs, edit_text
+from inspector.stores.manifest.fast_path import plain_sidecar
 from inspector.stores.manifest.folders import ManifestSearch, remains_of
 from inspector.stores.manifest.opening import Manifest, NoRecordsError
 from inspector.stores.manifest.reader import ManifestReader
 from inspector.stores.manifest.sample import open_sample
 from inspector.stores.manifest.seen_paths import SeenPaths
-from inspector.stores.manifest.sidecars import plain_sidecar
 from inspector.system.files import stamp_at
 
 _NAMES_SEARCHED = 200_000
@@ -153,18 +153,6 @@ class ManifestStore(Store):
     def _info(
         self, found: list[Manifest], index: str | None, label: str, notes: Sequence[str]
     ) -> StoreInfo:
-        self._require_algorithm_to_fit(found)
-        paths = [path for each in found for path in each.sampled_paths]
-        family, why = choose_family(self._root, paths, self.options)
-        folders = [self._root]
-        # A sidecar is moved to quarantine whole, so its own folder belongs to the store too.
-        if not self._only:
-            folders.append(self.path)
-        elif self._only.target:
-            folders.append(os.path.dirname(self.path))
-        return StoreInfo(family, tuple(dict.fromkeys(folders)), index, label, notes=(*notes, why))
-
-    def _require_algorithm_to_fit(self, found: list[Manifest]) -> None:
         asked = self.options.algorithm
         records = [record for each in found for record in each.sample.records]
         lengths = {len(record.hex) for record in records if not record.algorithm} - {0}
@@ -174,6 +162,15 @@ class ManifestStore(Store):
                 f"have {SIZES[asked] * 2}.",
                 hint="Leave out --algorithm, and it is found by trial.",
             )
+        paths = [path for each in found for path in each.sampled_paths]
+        family, why = choose_family(self._root, paths, self.options)
+        folders = [self._root]
+        # A sidecar is moved to quarantine whole, so its own folder belongs to the store too.
+        if not self._only:
+            folders.append(self.path)
+        elif self._only.target:
+            folders.append(os.path.dirname(self.path))
+        return StoreInfo(family, tuple(dict.fromkeys(folders)), index, label, notes=(*notes, why))
 
     def _listed_and_remains(self, only: Manifest) -> Iterator[Iterator[Entry]]:
         reader = ManifestReader(

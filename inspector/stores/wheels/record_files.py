@@ -68,7 +68,7 @@ def package_entries(root: str, dist_info: str, traits: int) -> Iterator[Entry]:
 def _rows(record: str, base: str) -> Iterator[tuple[str, str, Digest, int | None, str] | Flaw]:
     """Each file's name, path, hash, size and row; and what is wrong with the RECORD itself."""
     from inspector.stores.manifest import manifest_entries
-    from inspector.stores.manifest.wheel_rows import plain_wheel_rows
+    from inspector.stores.manifest.fast_path import plain_wheel_rows
 
     if plain := plain_wheel_rows(record):
         for name, digest, size, raw in plain:

@@ -78,7 +78,7 @@ def test_runs_of_lines_read_at_once_give_what_single_lines_give(tree, line, star
     store = tree.open(opened, family=Family.CONTENT)
     at_once = list(store.entries())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fast_path, "can_be_a_model", lambda record: False)
+        patch.setattr(fast_path, "split_like", lambda *_: None)
         assert Counter(store.entries()) == Counter(at_once)
 
 

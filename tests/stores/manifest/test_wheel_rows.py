@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from inspector.stores.common.listed_files import path_under
 from inspector.stores.manifest import manifest_entries
-from inspector.stores.manifest.wheel_rows import plain_wheel_rows
+from inspector.stores.manifest.fast_path import plain_wheel_rows
 from tests.support.scenes import put
 
 NAME_PARTS = [*"ab/.#;=()*-", " b", "../", "%%%%", "ab" * 16, "SHA256", ": ", "stdin"]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from inspector.stores.manifest import manifest_entries
-from inspector.stores.manifest.wheel_rows import plain_wheel_rows
+from inspector.stores.manifest.fast_path import plain_wheel_rows
 from tests.stores.staged.wheels import environment, record_row, unpack, uv_cache, wheel_files
 from tests.support.cli import require_tool
 from tests.support.http_origin import Reply, ScriptedOrigin
