@@ -1,4 +1,4 @@
-"""Turns the bytes of a text file into text, and back."""
+"""Reads text files as people save them, and writes them back in the same encoding."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ import io
 import json
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from gzip import GzipFile
 
 _ZEROED_START = re.compile(rb"(?s).?\0{4}|\0+[^\0]{8}")
 """The damage that a crash or a rotated log leaves. It says nothing about the encoding."""
+DEEPEST = 100
+# The reader's memory grows with the square of the number of parts in a dotted key.
+_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+')[ \t]*+){{{DEEPEST}}}"""
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,12 @@ def decode_text(content: bytes, errors: str = "") -> str:
     """The text of a file, or of its start. Stray bytes are kept, unless `errors` says otherwise."""
     encoding = sniff_encoding(content)
     return encoding.decode(content, errors or encoding.lenient_errors)
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises `ValueError`, and `RecursionError` where it is nested too deeply."""
+    import tomllib
+
+    if re.search(_LONG_KEY, text):
+        raise RecursionError
+    return tomllib.loads(re.sub(r"\r+\n?", "\n", text.rstrip("\x1a\0")))

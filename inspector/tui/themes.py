@@ -8,8 +8,7 @@ from typing import Any
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from inspector.model.encoding import decode_text
-from inspector.model.toml_text import parse_toml
+from inspector.model.encoding import decode_text, parse_toml
 from inspector.workbench.preferences import config_folder
 
 DEFAULT, SIXTEEN_COLOURS = "dark", "terminal"

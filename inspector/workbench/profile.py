@@ -6,11 +6,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from inspector.model.encoding import decode_text
+from inspector.model.encoding import DEEPEST, decode_text, parse_toml
 from inspector.model.entry import Family
 from inspector.model.errors import NewerFormatError, StoredDataError, UsageError
 from inspector.model.file_names import in_code_page
-from inspector.model.toml_text import DEEPEST, parse_toml
 from inspector.system.state import make_private_folder, state_folder
 from inspector.workbench.settings import Settings
 

@@ -38,14 +38,11 @@ class ManifestSearch:
             if listing.error or (listing.folder and VENV_MARKER in self.siblings):
                 listing.folders = []
                 continue
-            listing.folders = list(filter(_is_searched, listing.folders))
+            own = (name for name in listing.folders if name not in OTHER_TOOLS_FOLDERS)
+            listing.folders = [name for name in own if not is_passed_over(name)]
             for name in filter(maybe_a_manifest, listing.files):
                 yield os.path.join(listing.path, name)
         self.finished = True
-
-
-def _is_searched(folder_name: str) -> bool:
-    return not is_passed_over(folder_name) and folder_name not in OTHER_TOOLS_FOLDERS
 
 
 def remains_of(root: str, folders: Iterable[str], listed: SeenPaths) -> Iterator[Entry]:

@@ -139,12 +139,10 @@ class ManifestReader:
         if not (located := fast_path.locate(names, self.base.rstrip("/") + "/", bag=locator.bag)):
             return None
         paths, at_origin = located
-        if self.path in paths:
+        prefix, keys = self.key_prefix, names
+        if self.path in paths or (prefix and any(name[0] == "/" for name in at_origin)):
             return None
-        keys = names
-        if prefix := self.key_prefix:
-            if any(name[0] == "/" for name in at_origin):
-                return None
+        if prefix:
             keys = at_origin = [prefix + name for name in at_origin]
         self.folders.update([path.rpartition("/")[0] for path in paths])
         nothing = repeat(None)

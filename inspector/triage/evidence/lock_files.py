@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from inspector.model.digest import Digest, parse_digest
-from inspector.model.encoding import decode_text
+from inspector.model.encoding import DEEPEST, decode_text, parse_toml
 from inspector.model.entry import Entry
 from inspector.model.errors import StoreError
-from inspector.model.toml_text import DEEPEST, parse_toml
 from inspector.stores.common.records import read_small
 from inspector.stores.npm.releases import path_of, release_at
 
