@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,12 +18,12 @@ from inspector.model.times import parse_time
 from inspector.origins.key_paths import path_in_url, scheme_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import TEMPORARY_SUFFIXES, path_under, remains_in
-from inspector.stores.index.origin_matching import Tails, are_matched_by_tails
+from inspector.stores.index.origin_matching import Tails
 from inspector.stores.index.readers.json_lines import is_mere_use
 from inspector.stores.index.record_hashes import hash_reader
 from inspector.stores.index.schema import field_names
 from inspector.stores.index.schema.fields import is_unfilled
-from inspector.stores.index.schema.layout import as_text, value_at
+from inspector.stores.index.schema.layout import as_text, getter, identifier, value_at
 from inspector.stores.index.schema.values import URL, is_url, read_size
 from inspector.stores.index.survey import Survey
 
@@ -35,22 +35,21 @@ ENDING = re.compile(r"(?:\.tar)?\.\w{1,8}$")
 _NAMED_BY_HASH = re.compile(r"(?:^|[/_:-])[0-9a-f]{12,}(?:\.(?:bin|blob|body|cache|data?))?$")
 _RESERVED_IDS = ("index:", "remains:", "record:", "key:")
 _OPTIONAL = ("path", "source", "size", "time", "mtime", "writer", "etag", "version")
-_BYTES_HELD, _BYTES_OF_AN_ENTRY = 16 << 20, 600
 
 
 class EntryMaker:
     """Makes the entries of one store, by the roles that its survey chose."""
 
     def __init__(self, survey: Survey, options: StoreOptions, root: str) -> None:
-        self._survey, self._origin, self._root = survey, options.origin, root
+        self._survey, self._root = survey, root
         routes, key = survey.roles.routes, survey.roles.chosen.get("key")
-        self._routes = [routes.get(role) for role in _OPTIONAL]
+        self._getters = [getter(routes[role]) if role in routes else None for role in _OPTIONAL]
         self._key_is_path = routes.get("path") == routes.get("key")
         self._key_names_object = key and key.holds_file_names
         """Whether the key, and not the path of the cached copy, names the object at an origin."""
         self._one_per_row = survey.layout.rows_share_keys
+        self._identify = identifier(survey.layout)
         self._read_hash = hash_reader(survey, options) if routes else lambda record: None
-        self._tails: Tails | None = None
         paths = survey.sample if "path" in routes else ()
         texts = (as_text(value_at(record, routes["path"])) for record in paths)
         self.sampled_names = [name for name in texts if name and not is_url(name)]
@@ -62,6 +61,7 @@ class EntryMaker:
         )
         self.sample = list(filter(None, map(self.entry_of, survey.sample)))
         """The entries of the survey's sample, without their files."""
+        self.tails = Tails(self.sample, options.origin)
 
     def path_of(self, spelled: str) -> str | None:
         """Where the file that a record names would lie."""
@@ -72,19 +72,23 @@ class EntryMaker:
         return next((path for path in paths if path and os.path.lexists(path)), paths[0])
 
     def entry_of(
-        self, record: Any, raw: str = "", locator: Any = "", *, holds_files: bool = False
+        self, record: Any, raw: str = "", locator: Any = "", holds_files: bool = False
     ) -> Entry | None:
         """None is for what is no record. With `holds_files`, the entry has the file it names."""
         layout, zones, day_first = self._survey.layout, self._survey.zones, self._survey.day_first
-        identity, recorded = layout.identify(record), self._read_hash(record)
+        identity, recorded = self._identify(record), self._read_hash(record)
         if identity is None:
             return _nameless(raw, recorded) if recorded else None
         if recorded is None and (self._is_remark(identity, record) or is_mere_use(record, layout)):
             return None
-        path_at, source_at, size_at, time_at, mtime_at, by_at, etag_at, version_at = self._routes
-        spelled = identity if self._key_is_path else path_at and as_text(value_at(record, path_at))
+        get_path, get_source, get_size, get_time, get_mtime, get_writer, get_etag, get_version = (
+            self._getters
+        )
+        spelled = identity if self._key_is_path else None
+        if get_path and not spelled:
+            spelled = as_text(get_path(record))
         key = spelled or identity
-        source = as_text(value_at(record, source_at)) if source_at else None
+        source = as_text(get_source(record)) if get_source else None
         if source and source[0] != "/" and "://" not in source:
             source = None
         path = name = flaw = None
@@ -110,41 +114,19 @@ class EntryMaker:
             path,
             CACHED if path else 0,
             raw,
-            read_size(value_at(record, size_at)) if size_at else None,
-            parse_time(value_at(record, time_at), zones["time"], day_first=day_first)
-            if time_at
-            else None,
+            read_size(get_size(record)) if get_size else None,
+            parse_time(get_time(record), zones["time"], day_first=day_first) if get_time else None,
             source,
-            as_text(value_at(record, by_at)) if by_at else None,
-            parse_time(value_at(record, mtime_at), zones["mtime"], day_first=day_first)
-            if mtime_at
+            as_text(get_writer(record)) if get_writer else None,
+            parse_time(get_mtime(record), zones["mtime"], day_first=day_first)
+            if get_mtime
             else None,
-            as_text(value_at(record, etag_at)) if etag_at else None,
-            as_text(value_at(record, version_at)) if version_at else None,
+            as_text(get_etag(record)) if get_etag else None,
+            as_text(get_version(record)) if get_version else None,
             name,
             locator=locator if layout.format == SQLITE else "",
             flaw=flaw,
         )
-
-    def match_all(self, read: Callable[[], Iterator[Entry]]) -> Iterator[Entry]:
-        """All the entries that `read` gives, marked with how a folder origin must name them.
-
-        That depends on every entry, so a store too large to hold in memory is read twice.
-        """
-        if not are_matched_by_tails(self.sample, self._origin):
-            return read()
-        tails, held, room = Tails(), [], _BYTES_HELD
-        for entry in read():
-            tails.add(entry)
-            room -= _BYTES_OF_AN_ENTRY + len(entry.raw)
-            if room >= 0:
-                held.append(entry)
-        self._tails = tails
-        return map(tails.mark, held if room >= 0 else read())
-
-    def match(self, entry: Entry) -> Entry:
-        """One entry that was read by itself, marked as in the last `match_all`."""
-        return self._tails.mark(entry) if self._tails else entry
 
     def _is_remark(self, name: str, record: Any) -> bool:
         """Whether a member of the map is about the index itself, as its version is."""

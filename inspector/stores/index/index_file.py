@@ -131,7 +131,7 @@ class IndexFile:
             return self._entries_of(self._records(damage))
 
         if self.survey.roles.routes:
-            entries = self._with_files(self.maker.match_all(read))
+            entries = self._with_files(self.maker.tails.mark_all(read))
             has_formats = any(with_format(entry).format for entry in self.maker.sample)
             yield from map(with_format, entries) if has_formats else entries
         self.torn, name = damage.cause is not None, os.path.basename(self.path)
@@ -171,7 +171,7 @@ class IndexFile:
         holds_bytes = self.info.family is Family.CONTENT
         by_name = holds_bytes and not layout.body and not self.blobs
         for record, raw, locator in records:
-            entry = entry_of(record, raw, locator, holds_files=by_name)
+            entry = entry_of(record, raw, locator, by_name)
             if entry is None:
                 continue
             if self.tool:

@@ -130,14 +130,15 @@ def _open_folder(folder: str, options: StoreOptions) -> IndexFile:
         except (StoreError, UsageError) as error:
             refusals[path] = error
         else:
+            # One record with some value that looks like a hash is a settings file or a caption.
+            fewest = 2 if index.survey.roles.hash_is_a_guess else 1
             # Cached data may be empty or cut off too, so only its name can make that an index.
-            if is_named_as_index(path) or _lists_objects(index):
+            if is_named_as_index(path) or len(index.survey.sample) >= fewest:
                 found[path] = index
     paths = [*found, *refusals]
     if len(paths) > 1:
         siblings = Siblings(folder)
-        lists = {path for path, index in found.items() if _lists_several_files(index)}
-        paths = [path for path in paths if path in lists or not _describes_a_file(path, siblings)]
+        paths = [path for path in paths if not _describes_a_file(path, found.get(path), siblings)]
     paths = list(filter(is_named_as_index, paths)) or paths
     if len(paths) > 1:
         names = [os.path.basename(path) for path in paths]
@@ -152,17 +153,9 @@ def _open_folder(folder: str, options: StoreOptions) -> IndexFile:
     return found[paths[0]]
 
 
-def _lists_objects(index: IndexFile) -> bool:
-    """One record with some value that looks like a hash is only a settings file or a caption."""
-    return len(index.survey.sample) >= (2 if index.survey.roles.hash_is_a_guess else 1)
-
-
-def _lists_several_files(index: IndexFile) -> bool:
-    """This is false for a caption whose two ids pass for a map of keys to hashes."""
-    return sum(1 for entry in index.maker.sample if looks_like_file(entry.key)) > 1
-
-
-def _describes_a_file(path: str, siblings: Siblings) -> bool:
+def _describes_a_file(path: str, index: IndexFile | None, siblings: Siblings) -> bool:
+    # A caption's two ids may pass for a map of keys to hashes, but its keys name no files.
+    files = [entry for entry in index.maker.sample if looks_like_file(entry.key)] if index else []
     name = os.path.basename(path)
-    suffix = "" if is_named_as_index(path) else suffix_of(name)
+    suffix = "" if is_named_as_index(path) or len(files) > 1 else suffix_of(name)
     return bool(suffix and siblings.described_by(name, suffix))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -16,36 +16,49 @@ from inspector.model.entry import Entry, Trait
 from inspector.origins.key_paths import host_of, is_rooted, local_path, names_in
 from inspector.stores.common.listed_files import is_inside
 
-
-def are_matched_by_tails(sample: Iterable[Entry], origin: str | None) -> bool:
-    """Whether the origin is a folder, and the records name places outside it."""
-    if not origin:
-        return False
-    folder = local_path(origin) or os.path.abspath(origin)
-    texts = (text for entry in sample for text in (entry.origin_name, entry.source) if text)
-    return os.path.isdir(folder) and any(
-        is_rooted(text) and not is_inside(local_path(text) or "", folder) for text in texts
-    )
+_BYTES_HELD, _BYTES_OF_AN_ENTRY = 16 << 20, 600
 
 
 class Tails:
-    """Every entry of the store must be added before the first is marked."""
+    """Marks the entries of one store with how a folder origin must name them."""
 
-    def __init__(self) -> None:
-        self._names, self._sources = _Addresses(), _Addresses()
+    def __init__(self, sample: Iterable[Entry], origin: str | None) -> None:
+        self._sample, self._origin = sample, origin
+        self._addresses: tuple[_Addresses, _Addresses] | None = None
+        """The names and the sources of all the entries, as `mark_all` last found them."""
 
-    def add(self, entry: Entry) -> None:
-        self._names.add(entry.origin_name)
-        if entry.source != entry.origin_name:
-            self._sources.add(entry.source)
+    def mark_all(self, read: Callable[[], Iterator[Entry]]) -> Iterator[Entry]:
+        """A mark depends on every entry, so a store too large to hold in memory is read twice."""
+        if not self._origin or not self._name_places_outside(self._origin):
+            return read()
+        names, sources, held, room = _Addresses(), _Addresses(), [], _BYTES_HELD
+        for entry in read():
+            names.add(entry.origin_name)
+            if entry.source != entry.origin_name:
+                sources.add(entry.source)
+            room -= _BYTES_OF_AN_ENTRY + len(entry.raw)
+            if room >= 0:
+                held.append(entry)
+        self._addresses = names, sources
+        return map(self.mark, held if room >= 0 else read())
 
     def mark(self, entry: Entry) -> Entry:
-        name, source = entry.origin_name, entry.source
-        name_tail, name_is_shared = source_tail, source_is_shared = self._names.tail_of(name)
+        if self._addresses is None:
+            return entry
+        (names, sources), name, source = self._addresses, entry.origin_name, entry.source
+        name_tail, name_is_shared = source_tail, source_is_shared = names.tail_of(name)
         if source != name:
-            source_tail, source_is_shared = self._sources.tail_of(source)
+            source_tail, source_is_shared = sources.tail_of(source)
         namesake = Trait.NAMESAKE if name_is_shared or source_is_shared else 0
         return replace(entry, traits=entry.traits | namesake, tails=(name_tail, source_tail))
+
+    def _name_places_outside(self, origin: str) -> bool:
+        """Whether the origin is a folder, and the records name places outside it."""
+        folder = local_path(origin) or os.path.abspath(origin)
+        texts = (text for each in self._sample for text in (each.origin_name, each.source) if text)
+        return os.path.isdir(folder) and any(
+            is_rooted(text) and not is_inside(local_path(text) or "", folder) for text in texts
+        )
 
 
 class _Addresses:

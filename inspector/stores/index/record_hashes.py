@@ -14,7 +14,7 @@ from inspector.content.sample_proof import Sample, prove
 from inspector.model.digest import Digest, algorithm_named, algorithms_to_try
 from inspector.stores.base import StoreOptions
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.layout import MAP_VALUE, Route, leaves, value_at
+from inspector.stores.index.schema.layout import MAP_VALUE, Route, getter, leaves, value_at
 from inspector.stores.index.schema.values import DIGITS_OF_MD5, read_digest, read_shortened
 from inspector.stores.index.survey import Survey
 from inspector.system.files import open_regular
@@ -37,7 +37,7 @@ def hashes_in(record: Any, survey: Survey) -> Iterator[tuple[Route, Digest]]:
 
 def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest | None]:
     roles, default = survey.roles, survey.algorithm
-    hashes = roles.chosen["hash"]
+    hashes, get_hash = roles.chosen["hash"], getter(roles.routes["hash"])
     stated_at = None if options.algorithm else roles.routes.get("algorithm")
 
     def parse(value: Any, algorithm: str) -> Digest | None:
@@ -47,7 +47,7 @@ def hash_reader(survey: Survey, options: StoreOptions) -> Callable[[Any], Digest
     usual_length = len(usual.hex) if usual and usual.algorithm == default and not stated_at else -1
 
     def read(record: Any) -> Digest | None:
-        value = value_at(record, hashes.route)
+        value = get_hash(record)
         if type(value) is str and len(value) == usual_length:
             try:  # Most hashes are plain hex, and this is the quickest way to read one.
                 return Digest(default, unhexlify(value).hex())

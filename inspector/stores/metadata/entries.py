@@ -38,14 +38,14 @@ class DescribedFiles:
     def entries(self) -> Iterator[Entry]:
         require_folder(self._top)
         folders: set[str] = set()
-        listed = self._maker.match_all(partial(self._listed, folders))
+        listed = self._maker.tails.mark_all(partial(self._listed, folders))
         yield from with_temporary_files(listed, self._top, folders)
         self._folders = folders
 
     def entries_of(self, part: str) -> Iterator[Entry]:
         folder, name = os.path.split(part)
         if entry := self._entry(folder, name, Siblings(os.path.join(self._top, folder))):
-            yield self._maker.match(entry)
+            yield self._maker.tails.mark(entry)
 
     def part_touched_by(self, relative: str) -> str | None:
         path = os.path.normpath(os.path.join(self._top, relative))

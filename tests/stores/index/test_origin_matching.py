@@ -87,7 +87,7 @@ def test_an_index_too_large_to_hold_reads_the_same(tmp_path, monkeypatch, room):
     store = opened(index, origin=str(tmp_path / "mirror"))
     held = list(store.entries())
 
-    monkeypatch.setattr("inspector.stores.index.entries._BYTES_HELD", room)
+    monkeypatch.setattr("inspector.stores.index.origin_matching._BYTES_HELD", room)
 
     assert list(store.entries()) == held
     assert [entry.tails for entry in held] == [(2, 2), (2, 2), (2, 2), ()]

@@ -47,7 +47,12 @@ class BlobLayout:
 
     def stem_of(self, entry: Entry) -> str | None:
         """The path of the entry's file, less its suffix."""
-        name = self._name_of(entry)
+        if self.is_addressed:
+            name = entry.recorded.hex if entry.recorded else None
+        else:
+            name = {KEY: entry.key, ID: entry.id, SOURCE: entry.source}[self.named_by]
+        if name and self.algorithm:
+            name = digest_of(name.encode("utf-8", "replace"), self.algorithm).hex
         if not name or len(name) < self.digits or not name.isalnum():
             return None
         return f"{self._folder_of(name)}/{self.prefix}{name[self.skipped : self.digits]}"
@@ -57,14 +62,6 @@ class BlobLayout:
         for width in self.shards:
             path, start = f"{path}/{name[start : start + width]}", start + width
         return path
-
-    def _name_of(self, entry: Entry) -> str | None:
-        if self.named_by == RECORDED:
-            return entry.recorded.hex if entry.recorded else None
-        text = {KEY: entry.key, ID: entry.id, SOURCE: entry.source}[self.named_by]
-        if not text or not self.algorithm:
-            return text
-        return digest_of(text.encode("utf-8", "replace"), self.algorithm).hex
 
     @property
     def label(self) -> str:
@@ -102,22 +99,27 @@ class Finder:
 
     def find(self, entry: Entry) -> tuple[str | None, bool]:
         """The path of its file, and whether that is there."""
-        if self._layout.named_by == LAST_NAME:
+        layout = self._layout
+        if layout.named_by == LAST_NAME:
             return self._by_last_name(entry.key)
-        stem = self._layout.stem_of(entry)
+        stem = layout.stem_of(entry)
         if stem is None:
             return None, False
-        if os.path.lexists(usual := stem + self._layout.suffix):
+        if os.path.lexists(usual := stem + layout.suffix):
             return usual, True
         folder, _, name = stem.rpartition("/")
         key = entry.key.partition("?")[0]
         others = self._unusual_in(folder).get(name, [])
         found = [suffix for suffix in others if suffix and key.endswith(suffix)]
         found += [suffix for suffix in others if not is_about_a_file(suffix)]
-        found += [suffix for suffix in others if suffix == ".json" and not self._layout.described]
+        found += [suffix for suffix in others if suffix == ".json" and not layout.described]
         if found:
             return stem + found[0], True
-        return stem + self._suffix_of_lost(key), False
+        # Where the files have suffixes of their own, a refetch must give it the key's.
+        if layout.takes_suffix_of_key and (ending := ENDING.search(key)):
+            last_part = ending[0][ending[0].rfind(".") :]
+            return stem + (ending[0] if layout.double_suffixes else last_part), False
+        return usual, False
 
     def _by_last_name(self, url: str) -> tuple[str | None, bool]:
         """Some agents undo the URL's escapes and some do not."""
@@ -129,13 +131,6 @@ class Finder:
             return found, True
         # What `download?id=7` gave was saved under a name that the server chose.
         return paths[0] if "." in names[-1] and "?" not in url else None, False
-
-    def _suffix_of_lost(self, key: str) -> str:
-        """Where the files have suffixes of their own, a refetch must give it the key's."""
-        ending = ENDING.search(key)
-        if not ending or not self._layout.takes_suffix_of_key:
-            return self._layout.suffix
-        return ending[0] if self._layout.double_suffixes else ending[0][ending[0].rfind(".") :]
 
     def _unusual_in(self, folder: str) -> dict[str, list[str]]:
         """By stem, the suffixes of the files that do not have the usual one."""

@@ -16,7 +16,7 @@ from inspector.model.step import SQLITE, Book, DropRecord, PutRecord
 from inspector.stores.index.edit.text import parse_record, with_values
 from inspector.stores.index.readers import json_document, sqlite_table
 from inspector.stores.index.record_hashes import hashes_in
-from inspector.stores.index.schema.layout import MAP_KEY, Route, value_at
+from inspector.stores.index.schema.layout import MAP_KEY, Route, identifier, value_at
 from inspector.stores.index.schema.values import (
     hex_digits,
     read_digest,
@@ -36,13 +36,14 @@ class StepWriter:
         self.in_database = self.layout.format == SQLITE
         notes = self.layout.table if self.in_database else json.dumps(to_builtins(self.layout))
         self.book = Book("index", survey.path, self.layout.format, notes)
+        self.identify = identifier(self.layout)
         self._older_rows = lru_cache(maxsize=1)(self._find_older_rows)
 
     def drop(self, entry: Entry) -> list[DropRecord]:
         record = self._record_of(entry)
         locator = self._locator(entry, record)
         by_key = self._older_rows(database_stamp(self.book.path)) if self.in_database else {}
-        older = by_key.get(self.layout.identify(record), [])
+        older = by_key.get(self.identify(record), [])
         # The oldest go first: if the steps are cut short, the newest row still counts.
         return [
             *(step for step in older if step.locator != locator),
@@ -65,7 +66,7 @@ class StepWriter:
         return sqlite_table.as_record([row.get(column) for column in self.layout.columns])
 
     def _locator(self, entry: Entry, record: Any) -> str:
-        locator = entry.locator if self.in_database else self.layout.identify(record)
+        locator = entry.locator if self.in_database else self.identify(record)
         if not locator:
             raise RepairError(
                 f"{entry.key} names no object, so it cannot be told from other records.",
@@ -95,10 +96,10 @@ class StepWriter:
         if layout.rows_share_keys or key_columns == list(layout.primary_key):
             return {}
         read = partial(sqlite_table.read_rows, self.book.path, layout)
-        left = Counter(layout.identify(record) for record, _, _ in read(Damage()))
+        left = Counter(self.identify(record) for record, _, _ in read(Damage()))
         older: dict[str | None, list[DropRecord]] = {}
         for record, raw, locator in read(Damage()) if len(left) < left.total() else ():
-            key = layout.identify(record)
+            key = self.identify(record)
             left[key] -= 1
             if key and left[key] > 0:
                 older.setdefault(key, []).append(DropRecord(self.book, locator, raw))

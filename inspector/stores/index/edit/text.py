@@ -17,7 +17,15 @@ from inspector.stores.index.readers import csv_rows, json_document, json_lines
 from inspector.stores.index.readers.json_comments import blanked, without_comma
 from inspector.stores.index.readers.json_document import BrokenJsonError, Cursor, RecordsGoneError
 from inspector.stores.index.readers.json_lines import is_mere_use
-from inspector.stores.index.schema.layout import CSV, JSON, Layout, Route, leaves, value_at
+from inspector.stores.index.schema.layout import (
+    CSV,
+    JSON,
+    Layout,
+    Route,
+    identifier,
+    leaves,
+    value_at,
+)
 from inspector.stores.index.text import Damage, as_file
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -87,7 +95,7 @@ class _Editor:
     """Decides the outcome of each edit. A subclass finds the records, and writes the result."""
 
     def __init__(self, text: str, layout: Layout) -> None:
-        self.text, self.layout = text, layout
+        self.text, self.layout, self.identify = text, layout, identifier(layout)
         self.slots: dict[str, list[_Slot]] = {}
         self.added: list[_Slot] = []
 
@@ -147,7 +155,7 @@ class _DocumentEditor(_Editor):
         for record, raw in cursor.records(self.layout.keyed):
             start, end = cursor.at - len(raw), cursor.at
             self.records.append(_Slot(start, end, self.text[start:end]))
-            if (identity := self.layout.identify(record)) in wanted:
+            if (identity := self.identify(record)) in wanted:
                 self.slots.setdefault(identity, []).append(self.records[-1])
         self.closed = cursor.at - 1
         cursor.finish()
@@ -181,7 +189,7 @@ class _LinesEditor(_Editor):
         reader = csv_rows if layout.format == CSV else json_lines
         self.touched: list[_Slot] = []
         for record, raw, start in reader.read_records(as_file(self.text), layout, damage):
-            if (identity := layout.identify(record)) in wanted and not is_mere_use(record, layout):
+            if (identity := self.identify(record)) in wanted and not is_mere_use(record, layout):
                 self.touched.append(_Slot(start, start + len(raw), raw))
                 self.slots.setdefault(identity, []).append(self.touched[-1])
         if damage.cause:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count, islice
 from typing import Any, TextIO
 
@@ -55,9 +56,9 @@ class Cursor:
 
     def members(self) -> Iterator[str | int]:
         """Step through a map or list. At each name or position the caller must pass the value."""
-        is_map = self.peek() == "{"
-        for place in self._items():
-            yield self._decode_next(_decode_name)[0] if is_map else place
+        if self.peek() == "{":
+            return self._items(lambda: self._decode_next(_decode_name)[0])
+        return self._items(partial(next, count()))
 
     def skip(self, depth: int = 0) -> None:
         """Pass a value of any size."""
@@ -91,18 +92,16 @@ class Cursor:
         if self.peek() != ("{" if keyed else "["):
             self.skip()
             raise RecordsGoneError
-        decode = _decode_member if keyed else _decode
-        for _ in self._items():
-            yield self._decode_next(decode)
+        return self._items(partial(self._decode_next, _decode_member if keyed else _decode))
 
-    def _items(self) -> Iterator[int]:
-        """Stop at the start of each item of a map or list, and count them."""
+    def _items(self, read: Callable[[], Any]) -> Iterator[Any]:
+        """What `read` gives at the start of each item of a map or list."""
         closer = "}" if self._take("{[") == "{" else "]"
         if self.peek() == closer:
             self.at += 1
             return
-        for place in count():
-            yield place
+        while True:
+            yield read()
             comma = _COMMA.match(self.text, self.at)
             if comma and comma.end() < len(self.text):
                 self.at = comma.end()
@@ -176,8 +175,6 @@ class Cursor:
 
 
 def _decode_name(text: str, at: int) -> tuple[str, int]:
-    if plain := _PLAIN_NAME.match(text, at):
-        return plain[1], plain.end()
     if text[at : at + 1] != '"':
         raise json.JSONDecodeError("Expecting a name", text, at)
     name, at = _decode(text, at)
@@ -188,7 +185,8 @@ def _decode_name(text: str, at: int) -> tuple[str, int]:
 
 
 def _decode_member(text: str, at: int) -> tuple[list[Any], int]:
-    name, at = _decode_name(text, at)
+    plain = _PLAIN_NAME.match(text, at)
+    name, at = (plain[1], plain.end()) if plain else _decode_name(text, at)
     value, at = _decode(text, at)
     return [name, value], at
 

@@ -10,7 +10,7 @@ import msgspec
 
 from inspector.stores.index.readers.json_comments import blanked
 from inspector.stores.index.schema import field_names
-from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, leaves
+from inspector.stores.index.schema.layout import JSON_LINES, Layout, Route, identifier, leaves
 from inspector.stores.index.schema.values import read_digest
 from inspector.stores.index.text import Damage, Records, lines_of, too_deep
 
@@ -85,18 +85,16 @@ def _appended_to_torn(line: str) -> tuple[Any, int]:
 
 def living_records(file: TextIO, layout: Layout, damage: Damage) -> Records:
     """The records that no later line deletes."""
-    top, deleted_at = file.tell(), {}
+    top, identify, deleted_at = file.tell(), identifier(layout), {}
     if _may_have_tombstones(file):
         file.seek(top)
         lines = read_records(file, layout, Damage())
-        deleted_at = {layout.identify(each): at for each, _, at in lines if _is_tombstone(each)}
+        deleted_at = {identify(each): at for each, _, at in lines if _is_tombstone(each)}
     file.seek(top)
     lines = read_records(file, layout, damage)
     if not deleted_at:
         return lines
-    return (
-        (each, raw, at) for each, raw, at in lines if at > deleted_at.get(layout.identify(each), -1)
-    )
+    return ((each, raw, at) for each, raw, at in lines if at > deleted_at.get(identify(each), -1))
 
 
 def _may_have_tombstones(file: TextIO) -> bool:

@@ -109,6 +109,7 @@ def is_of_something_else(qualifier: str) -> bool:
     return bool(_NOT_OF_THE_BYTES.search(qualifier))
 
 
+@lru_cache(maxsize=4096)
 def is_neutral(names: tuple[str, ...]) -> bool:
     """Whether the names say nothing of what the field holds."""
     return not any(_NEUTRAL.sub("", squash(name)).strip("v") for name in names)

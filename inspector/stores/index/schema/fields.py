@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -30,17 +29,15 @@ PLAIN, QUALIFIED, UNNAMED, ODDLY_NAMED, KEY_ONLY, SHORTENED, UNFILLED = range(7)
 """How surely a field is the hash, from `sha256` and `gzip_sha256` down to one with no value yet."""
 
 
-@dataclass
 class Field:
-    route: Route
-    label: str
-    names: tuple[str, ...]
-    values: list[Any]
-    """The sampled values that are not blank."""
-
-    @property
-    def name(self) -> str:
-        return self.names[-1] if self.names else ""
+    def __init__(self, route: Route, layout: Layout, values: list[Any]) -> None:
+        self.route, self.label = route, layout.label_of(route)
+        self.names = layout.names_along(route)
+        self.name = self.names[-1] if self.names else ""
+        self.unnamed = field_names.is_neutral(self.names)
+        self.qualifier = field_names.hash_qualifier(self.names)
+        self.values = values
+        """The sampled values that are not blank."""
 
     def mostly(self, test: Callable[[Any], object]) -> bool:
         tried = self.values[:: len(self.values) // _VALUES_TRIED + 1]
@@ -48,18 +45,11 @@ class Field:
 
     @property
     def holds_file_names(self) -> bool:
-        return self.mostly(_is_file_name) and not self.mostly(is_url)
+        texts = self.mostly(lambda each: type(each) is str and field_names.looks_like_file(each))
+        return texts and not self.mostly(is_url)
 
     def rank(self, role: str) -> int | None:
         return field_names.rank(role, self.name) if self.names else None
-
-    @property
-    def unnamed(self) -> bool:
-        return field_names.is_neutral(self.names)
-
-    @property
-    def qualifier(self) -> str | None:
-        return field_names.hash_qualifier(self.names)
 
     @cached_property
     def digits(self) -> int:
@@ -129,10 +119,6 @@ class Field:
         return is_long and (value.endswith("=") or changes_of_case * 5 > len(value))
 
 
-def _is_file_name(value: Any) -> bool:
-    return isinstance(value, str) and field_names.looks_like_file(value)
-
-
 def _has_no_spaces(value: Any) -> bool:
     return not isinstance(value, str) or " " not in value.strip() or bool(read_digest(value))
 
@@ -151,10 +137,7 @@ class Fields(list[Field]):
                     values.setdefault(route, [])
                 if route in values and value not in _NO_VALUE:
                     values[route].append(value)
-        return cls(
-            Field(route, layout.label_of(route), layout.names_along(route), found)
-            for route, found in values.items()
-        )
+        return cls(Field(route, layout, found) for route, found in values.items())
 
     def likeliest_hashes(self) -> list[Field]:
         """The fields that are equally likely to be the hash, if any is."""

@@ -6,7 +6,7 @@ member of a map is the pair `[name, value]`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -52,13 +52,6 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
         """Whether a table's key has several columns, so that rows of one name are all current."""
         return len(self.primary_key) > 1
 
-    def identify(self, record: Any) -> str | None:
-        for route in self.identity:
-            value = value_at(record, route)
-            if text := value if type(value) is str else as_text(value):
-                return text
-        return None
-
     def names_along(self, route: Route) -> tuple[str, ...]:
         """The names that the owner gave to a field and to what holds it. A position has none."""
         names = tuple(step for step in route if isinstance(step, str))
@@ -77,14 +70,42 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def value_at(record: Any, route: Route) -> Any:
-    holder = None
     try:
         for step in route:
-            holder, record = record, record[step]
+            if isinstance(record, str | bytes):
+                return None
+            record = record[step]
     except (LookupError, TypeError):
         return None
-    # A text can be indexed too, but its characters are no fields.
-    return None if type(holder) is str or type(holder) is bytes else record
+    return record
+
+
+def getter(route: Route) -> Callable[[Any], Any]:
+    """A quicker `value_at` for one route, to be called on every record."""
+    outer, inner, *_ = (*route, None)
+    if len(route) > 2 or isinstance(inner, int):
+        return lambda record: value_at(record, route)
+
+    def get(record: Any) -> Any:
+        try:
+            return record[outer] if inner is None else record[outer][inner]
+        except (LookupError, TypeError):
+            return None
+
+    return get
+
+
+def identifier(layout: Layout) -> Callable[[Any], str | None]:
+    getters = [getter(route) for route in layout.identity]
+
+    def identify(record: Any) -> str | None:
+        for get in getters:
+            value = get(record)
+            if text := value if type(value) is str else as_text(value):
+                return text
+        return None
+
+    return identify
 
 
 def as_text(value: Any) -> str | None:

@@ -61,6 +61,8 @@ class Roles:
 
     def __init__(self, path: str, layout: Layout, fields: Fields, options: StoreOptions) -> None:
         self.path, self.layout, self.fields, self.options = path, layout, fields, options
+        keys = (each for each in fields if each.route == MAP_KEY)
+        self._map_key = next(keys, None) if layout.keyed else None
         self.chosen: dict[str, Field] = {}
         self.notes: list[str] = []
         self.hash_is_a_guess = False
@@ -73,8 +75,15 @@ class Roles:
 
     def _choose(self) -> None:
         for role, name in self.options.fields.items():
-            if role != "records":
-                self.chosen[role] = self._called(role, name)
+            if role == "records":
+                continue
+            if len(called := self.fields.called(name)) != 1:
+                labels = listing([each.label for each in called or self.fields], most=40)
+                raise UsageError(
+                    f"{self.path} has {'more than one' if called else 'no'} field {name!r}.",
+                    hint=f"In --field {role}=NAME use one of: {labels}.",
+                )
+            self.chosen[role] = called[0]
         # The order matters: a field that has taken one role is no longer free for the next.
         choosers = {
             "hash": self._hash,
@@ -86,22 +95,12 @@ class Roles:
             "version": lambda: self._named("version"),
             "writer": lambda: self._named("writer"),
             "source": self._source,
-            "key": self._key,
+            "key": lambda: self._map_key if self.layout.keyed else self._named("key"),
             "path": self._path,
         }
         for role, choose in choosers.items():
             if role not in self.chosen and (found := choose()):
                 self.chosen[role] = found
-
-    def _called(self, role: str, name: str) -> Field:
-        found = self.fields.called(name)
-        if len(found) != 1:
-            labels = listing([each.label for each in found or self.fields], most=40)
-            raise UsageError(
-                f"{self.path} has {'more than one' if found else 'no'} field {name!r}.",
-                hint=f"In --field {role}=NAME use one of: {labels}.",
-            )
-        return found[0]
 
     def _free(self) -> Fields:
         taken = {each.route for each in self.chosen.values()}
@@ -146,7 +145,7 @@ class Roles:
         return max(found, key=lambda each: len(each.route), default=None)
 
     def _unnamed(self, fits: Callable[[Field], object]) -> list[Field]:
-        unnamed = (each for each in self._free() if each.unnamed and not self._is_map_key(each))
+        unnamed = (each for each in self._free() if each.unnamed and each is not self._map_key)
         return list(filter(fits, unnamed))
 
     def _unnamed_time(self) -> Field | None:
@@ -171,24 +170,14 @@ class Roles:
 
     def _source(self) -> Field | None:
         named = self._named("source", lambda value: is_url(value) or str(value).startswith("/"))
-        if named and (not named.values or named.mostly(is_url) or self._has_other_name(named)):
+        has_other_name = self.layout.keyed or any(
+            each is not named and (each.rank("path"), each.rank("key")) != (None, None)
+            for each in self._free()
+        )
+        if named and (not named.values or named.mostly(is_url) or has_other_name):
             return named
         urls = (each for each in self._free() if each.mostly(is_url))
         return next((each for each in urls if not field_names.is_side_link(each.names)), None)
-
-    def _has_other_name(self, source: Field) -> bool:
-        return self.layout.keyed or any(
-            each is not source and (each.rank("path"), each.rank("key")) != (None, None)
-            for each in self._free()
-        )
-
-    def _is_map_key(self, each: Field) -> bool:
-        return self.layout.keyed and each.route == MAP_KEY
-
-    def _key(self) -> Field | None:
-        if self.layout.keyed:
-            return next(filter(self._is_map_key, self.fields), None)
-        return self._named("key")
 
     def _path_rank(self, each: Field) -> float | None:
         """How surely the field is the path, where 0 is surest. Its name alone gives 0 to 3."""
