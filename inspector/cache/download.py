@@ -32,6 +32,8 @@ class Download:
 
     def into(self, index: Index, object_id: str) -> Record:
         """Try once. The pin comes from the answer that brought the bytes, not an earlier one."""
+        from inspector.content.formats.error_pages import error_page
+
         asked_at = time.time()
         with Intake(index, object_id) as intake:
             with self._origin.open(self._url) as transfer:
@@ -45,23 +47,16 @@ class Download:
                 intake.receive(transfer.chunks, info.size, hashes)
             if self._expected:
                 pin = names.given_pin(self._expected, None)
+            elif page := error_page(intake.head, path_in_url(self._url)):
+                raise TransferError(
+                    f"The origin sent an error page in place of the object: {page}.",
+                    hint="Nothing was stored. If that is the object, give the hash to expect.",
+                )
             else:
-                self._refuse_error_page(intake.head)
                 validated = names.validator_pin(info, intake.size, asked_at)
                 pin = validated or names.UNPINNED + intake.blake3
+            proof: Proof = "framing" if info.size is None else "size"
+            if hashes:
+                proof = "expected-hash" if self._expected else "origin-hash"
             source = names.public_source(self._url)
-            return intake.commit(pin, self._proof(info), next(iter(hashes), None), info, source)
-
-    def _proof(self, info: ObjectInfo) -> Proof:
-        if self._expected or info.checksum:
-            return "expected-hash" if self._expected else "origin-hash"
-        return "framing" if info.size is None else "size"
-
-    def _refuse_error_page(self, head: bytes) -> None:
-        from inspector.content.formats.error_pages import error_page
-
-        if page := error_page(head, path_in_url(self._url)):
-            raise TransferError(
-                f"The origin sent an error page in place of the object: {page}.",
-                hint="Nothing was stored. If that is the object, give the hash to expect.",
-            )
+            return intake.commit(pin, proof, next(iter(hashes), None), info, source)

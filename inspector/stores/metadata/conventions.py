@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from inspector.content.sample_proof import ENOUGH_TO_DOUBT
@@ -23,22 +23,6 @@ from inspector.stores.index.survey import Survey
 from inspector.stores.metadata.metadata_file import LAYOUT, one_record
 
 _NO_DATA = (*SUFFIXES, *TEMPORARY_SUFFIXES, ".lock")
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """How one owner writes its metadata files."""
-
-    survey: Survey
-    suffixes: tuple[str, ...]
-    ending: str
-    """What a cached file's name usually has in the place of the suffix: `.bin` for `x.meta`."""
-    dotted: bool
-    """Whether every cached file has an extension."""
-    undescribed: int
-    """How many files were seen that have no metadata."""
-    companions: frozenset[str]
-    """The endings of what lies beside a cached file under its name: `.jpg`, `.headers`."""
 
 
 class _Pair(NamedTuple):
@@ -77,32 +61,41 @@ def learn_conventions(top: str, options: StoreOptions) -> Conventions | None:
         survey = Survey(top, named, LAYOUT, "a JSON file beside each file", sample, declared)
     except NotThisKindError:
         return None
-    ending = _usual_ending(top, pairs, survey, options)
-    beside = (each for pair in pairs if ending in pair.endings for each in pair.endings)
-    return Conventions(
-        survey,
-        tuple(suffix for suffix in SUFFIXES if suffix in suffixes),
-        ending,
-        all("." in os.path.basename(name) for name, _ in sample),
-        undescribed,
-        frozenset(beside) - {ending},
-    )
+    return Conventions(survey, pairs, suffixes, undescribed)
 
 
-def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOptions) -> str:
+class Conventions:
+    """How one owner writes its metadata files."""
+
+    def __init__(
+        self, survey: Survey, pairs: list[_Pair], suffixes: set[str], undescribed: int
+    ) -> None:
+        self.survey, self.suffixes = survey, [each for each in SUFFIXES if each in suffixes]
+        self.undescribed = undescribed
+        """How many files were seen that have no metadata."""
+        self.dotted = all("." in os.path.basename(name) for name, _ in survey.sample)
+        """Whether every cached file has an extension."""
+        self.ending = _usual_ending(pairs, survey)
+        """What a cached file's name usually has in the place of the suffix: `.bin` for `x.meta`."""
+        beside = {each for pair in pairs if self.ending in pair.endings for each in pair.endings}
+        self.companions = beside - {self.ending}
+        """The endings of what lies beside a cached file under its name: `.jpg`, `.headers`."""
+
+
+def _usual_ending(pairs: list[_Pair], survey: Survey) -> str:
     """Where a record has several files to choose from, its hash tells which; else their sizes."""
-    read_hash, size_at = hash_reader(survey, options), survey.roles.routes.get("size")
+    options, size_at = survey.options, survey.roles.routes.get("size")
+    read_hash = hash_reader(survey, options)
     likeliest: dict[str, Digest] = {}
     disputed: dict[str, Digest] = {}
     endings = Counter[str]()
     ending_of: dict[str, str] = {}
     for pair in pairs:
         record = [pair.stem, pair.fields]
-        own = {os.path.join(top, pair.stem + ending): ending for ending in pair.endings}
+        own = {os.path.join(survey.path, pair.stem + ending): ending for ending in pair.endings}
         sizes = {size_of(path) or 0: path for path in own}
-        best = (
-            sizes.get(read_size(size_at and value_at(record, size_at)) or -1) or sizes[max(sizes)]
-        )
+        size = read_size(value_at(record, size_at)) if size_at else None
+        best = sizes.get(size or -1) or sizes[max(sizes)]
         endings[own[best]] += 1
         ending_of |= own
         if digest := read_hash(record):
@@ -111,11 +104,11 @@ def _usual_ending(top: str, pairs: list[_Pair], survey: Survey, options: StoreOp
     if proof := first_with_its_hash(disputed.items())[0]:
         return ending_of[proof]
     if not (options.family or options.algorithm or "hash" in options.fields):
-        _require_proof(top, survey, likeliest)
+        _require_proof(survey, likeliest)
     return endings.most_common(1)[0][0]
 
 
-def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None:
+def _require_proof(survey: Survey, digests: dict[str, Digest]) -> None:
     """A photo's JSON may hold a perceptual hash, or that of the original before it was resized."""
     proof, failures = first_with_its_hash(digests.items())
     label = survey.roles.labels["hash"]
@@ -124,7 +117,7 @@ def _require_proof(top: str, survey: Survey, digests: dict[str, Digest]) -> None
     )
     if not proof and failures >= (ENOUGH_TO_DOUBT if is_plain else 1):
         raise UnprovenError(
-            f"The field {label} of the JSON files in {top} is not used: "
+            f"The field {label} of the JSON files in {survey.path} is not used: "
             "no file that was tried has that hash.",
             hint="If each should have it, say --family content.",
         )

@@ -46,11 +46,12 @@ class MetadataStore(Store):
         require_known_roles(options)
         self._files: DescribedFiles | None = None
         """This is None for a store that is empty."""
-        conventions = learn_conventions(path, options) if os.path.isdir(path) else None
-        conventions = conventions or (known if options.family else None)
+        conventions = learn_conventions(path, options) or (known if options.family else None)
         self._conventions = conventions or known
         # With a family it is known to be a store, which a repair or its owner may have emptied.
-        if conventions is None and not (options.family and _is_bare(path)):
+        may_be_empty = options.family and os.path.isdir(path)
+        pairs = (pair for listing in first_listings(path) for pair in pairs_in(listing))
+        if conventions is None and (not may_be_empty or any(pairs)):
             raise NotThisKindError(
                 f"{path} holds no file with a JSON file beside it: no hash field found.",
                 hint="Give the cache's folder, or name its hash with --field hash=NAME.",
@@ -117,11 +118,6 @@ class MetadataStore(Store):
         from inspector.stores.metadata.metadata_file import edit_description
 
         return edit_description(book, content, edits)
-
-
-def _is_bare(folder: str) -> bool:
-    """Whether it is a folder in which no file has a metadata file."""
-    return os.path.isdir(folder) and not any(any(pairs_in(each)) for each in first_listings(folder))
 
 
 def _has_many_pairs(folder: str) -> bool:
