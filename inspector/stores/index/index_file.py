@@ -16,8 +16,7 @@ from inspector.model.errors import StoreError, cannot_read
 from inspector.model.step import SQLITE
 from inspector.stores.base import StoreInfo
 from inspector.stores.common.listed_files import choose_family, is_inside, path_under
-from inspector.stores.index.blob_layout.layout import BlobLayout, Finder
-from inspector.stores.index.blob_layout.search import LayoutChoice, choose_layout
+from inspector.stores.index.blob_layout import BlobLayout, Finder, LayoutChoice, choose_layout
 from inspector.stores.index.edit.steps import StepWriter
 from inspector.stores.index.entries import CACHED, EntryMaker, with_format, with_temporary_files
 from inspector.stores.index.known_tools import KnownTool, seal_on

@@ -13,12 +13,11 @@ from inspector.stores.index.candidates import candidates_in, is_named_as_index, 
 from inspector.stores.index.index_file import IndexFile
 from inspector.stores.index.known_tools import tool_of
 from inspector.stores.index.metadata_names import Siblings, suffix_of
-from inspector.stores.index.readers.sqlite_table import sample_tables
+from inspector.stores.index.readers.sqlite_table import sample_tables, survey_database
 from inspector.stores.index.schema.field_names import looks_like_file
 from inspector.stores.index.schema.fields import listing
 from inspector.stores.index.schema.layout import CSV
 from inspector.stores.index.schema.roles import no_hash_in, require_known_roles
-from inspector.stores.index.sqlite_survey import survey_database
 from inspector.stores.index.survey import does_not_fit
 from inspector.stores.index.text import Damage
 from inspector.stores.index.text_survey import survey_text

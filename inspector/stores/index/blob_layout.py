@@ -1,16 +1,20 @@
-"""Decides from a sample whether the files of an index lie near it, under other names."""
+"""Finds the cached files that records do not name, as in `objects/ab/cdef…` or `abcdef….bin`."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from inspector.content.hashing import digest_of
 from inspector.content.sample_proof import ENOUGH_TO_DOUBT
-from inspector.model.entry import Entry, Family, Flaw
-from inspector.origins.key_paths import local_path
+from inspector.model.entry import Entry, Family, Flaw, Trait
+from inspector.origins.key_paths import local_path, names_in, scheme_of
 from inspector.stores.base import StoreOptions
 from inspector.stores.common.listed_files import (
     TEMPORARY_SUFFIXES,
@@ -19,19 +23,13 @@ from inspector.stores.common.listed_files import (
     path_under,
 )
 from inspector.stores.common.walk import is_passed_over, list_folder
-from inspector.stores.index.blob_layout.layout import (
-    ID,
-    KEY,
-    LAST_NAME,
-    RECORDED,
-    SOURCE,
-    BlobLayout,
-    Finder,
-    is_about_a_file,
-)
+from inspector.stores.index.entries import CACHED, ENDING, NO_FILE
 from inspector.stores.index.record_hashes import first_with_its_hash
 from inspector.system.files import head_of
 
+RECORDED, KEY, ID, SOURCE, LAST_NAME = "recorded hash", "key", "id", "URL", "end of the URL"
+_SIDE_FILE = re.compile(r"(?i).*\.(?:json|meta|metadata|info|headers?|etag|lock|md5|sha\d+)")
+"""A file so named, beside a cached one, more likely describes it."""
 _USUAL = ("objects", "blobs", "files", "data", "content", "cas", "store", "cache", "downloads")
 _SHARD = re.compile(r"[0-9a-f]{1,4}")
 _FILE = re.compile(r"((?:[a-z0-9]{2,8}[-_:])?)([0-9a-f]{6,128})((?:\.[\w-]{1,12}){0,3})")
@@ -50,8 +48,124 @@ _PACKED = (
 _PACKED_NAME = re.compile(r"(?i)\.(?:t?gz|t?bz2|t?xz|zst|lz4|pkl|crate)(?:$|\?)")
 
 
-@dataclass(frozen=True)
-class LayoutChoice:
+class BlobLayout(NamedTuple):
+    folder: str
+    shards: tuple[int, ...] = ()
+    """How many digits name the folder at each level."""
+    skipped: int = 0
+    """How many digits the file's own name leaves out at the start."""
+    digits: int = 0
+    prefix: str = ""
+    suffix: str = ""
+    """The usual suffix. Each file may have its own."""
+    named_by: str = RECORDED
+    algorithm: str = ""
+    """The hash that turns the key or URL into the name. It is empty if that is the name already."""
+    takes_suffix_of_key: bool = False
+    double_suffixes: bool = False
+    """Whether a suffix taken from the key is `.tar.gz`, and not only `.gz`."""
+    described: bool = True
+    """Whether files have metadata under the same hash, so that a lone `.json` is no cached file."""
+
+    @property
+    def is_addressed(self) -> bool:
+        """Whether each file's name is its recorded hash, so that neither may change alone."""
+        return self.named_by == RECORDED
+
+    def stem_of(self, entry: Entry) -> str | None:
+        """The path of the entry's file, less its suffix."""
+        if self.is_addressed:
+            name = entry.recorded.hex if entry.recorded else None
+        else:
+            name = {KEY: entry.key, ID: entry.id, SOURCE: entry.source}[self.named_by]
+        if name and self.algorithm:
+            name = digest_of(name.encode("utf-8", "replace"), self.algorithm).hex
+        if not name or len(name) < self.digits or not name.isalnum():
+            return None
+        return f"{self._folder_of(name)}/{self.prefix}{name[self.skipped : self.digits]}"
+
+    def _folder_of(self, name: str) -> str:
+        path, start = self.folder, 0
+        for width in self.shards:
+            path, start = f"{path}/{name[start : start + width]}", start + width
+        return path
+
+    @property
+    def label(self) -> str:
+        """The layout in words, with a made-up hash as an example."""
+        if self.named_by == LAST_NAME:
+            return f"in {self.folder}, named by the {LAST_NAME}"
+        sample = "abcdef0123456789"
+        name = f"{self.prefix}{sample[self.skipped : sum(self.shards) + 4]}...{self.suffix}"
+        by = "the key" if self.named_by == ID else f"the {self.named_by}"
+        by = f"the {self.algorithm} of {by}" if self.algorithm else by
+        return f"{self._folder_of(sample)}/{name}, named by {by}"
+
+
+class Finder:
+    """Finds the entries' files during one reading of the index."""
+
+    def __init__(self, layout: BlobLayout) -> None:
+        self._layout = layout
+        self._listed: dict[str, dict[str, list[str]]] = {}
+
+    def with_file(self, entry: Entry) -> Entry:
+        if entry.flaw:
+            return entry
+        path, is_there = self.find(entry)
+        if path is None:
+            return replace(entry, flaw=NO_FILE)
+        # A file that is lost is not known to come back, so a repair still asks about it.
+        addressed = Trait.ADDRESSED if is_there and self._layout.is_addressed else 0
+        return replace(entry, path=path, traits=entry.traits | CACHED | addressed)
+
+    def find(self, entry: Entry) -> tuple[str | None, bool]:
+        """The path of its file, and whether that is there."""
+        layout = self._layout
+        if layout.named_by == LAST_NAME:
+            return self._by_last_name(entry.key)
+        stem = layout.stem_of(entry)
+        if stem is None:
+            return None, False
+        if os.path.lexists(usual := stem + layout.suffix):
+            return usual, True
+        folder, _, name = stem.rpartition("/")
+        key = entry.key.partition("?")[0]
+        others = self._unusual_in(folder).get(name, [])
+        found = [suffix for suffix in others if suffix and key.endswith(suffix)]
+        found += [suffix for suffix in others if not _SIDE_FILE.fullmatch(suffix)]
+        found += [suffix for suffix in others if suffix == ".json" and not layout.described]
+        if found:
+            return stem + found[0], True
+        # Where the files have suffixes of their own, a refetch must give it the key's.
+        if layout.takes_suffix_of_key and (ending := ENDING.search(key)):
+            last_part = ending[0][ending[0].rfind(".") :]
+            return stem + (ending[0] if layout.double_suffixes else last_part), False
+        return usual, False
+
+    def _by_last_name(self, url: str) -> tuple[str | None, bool]:
+        """Some agents undo the URL's escapes and some do not."""
+        escaped = re.split("[?#]", url)[0].rpartition("/")[2]
+        if not scheme_of(url) or not escaped.strip(".") or not (names := names_in(url)):
+            return None, False
+        paths = [path_under(self._layout.folder, name) for name in (names[-1], escaped)]
+        if found := next((path for path in paths if path and os.path.isfile(path)), None):
+            return found, True
+        # What `download?id=7` gave was saved under a name that the server chose.
+        return paths[0] if "." in names[-1] and "?" not in url else None, False
+
+    def _unusual_in(self, folder: str) -> dict[str, list[str]]:
+        """By stem, the suffixes of the files that do not have the usual one."""
+        if folder not in self._listed:
+            found = self._listed[folder] = defaultdict(list)
+            for name in list_folder(folder).files:
+                stem, dot, rest = name.partition(".")
+                if dot + rest != self._layout.suffix and not name.endswith(TEMPORARY_SUFFIXES):
+                    found[stem].append(dot + rest)
+        return self._listed[folder]
+
+
+class LayoutChoice(NamedTuple):
     layout: BlobLayout | None = None
     notes: tuple[str, ...] = ()
     doubt: Flaw | None = None
@@ -100,7 +214,7 @@ def _tried(layout: BlobLayout, files: list[tuple[str, Entry]]) -> LayoutChoice:
 
 
 def _looks_packed(path: str, key: str) -> bool:
-    is_wrapped = is_about_a_file(path) and not is_about_a_file(key)
+    is_wrapped = _SIDE_FILE.fullmatch(path) and not _SIDE_FILE.fullmatch(key)
     return is_wrapped or (head_of(path).startswith(_PACKED) and not _PACKED_NAME.search(key))
 
 
@@ -110,12 +224,12 @@ def _best_layout(folders: list[str], sample: Sequence[Entry]) -> BlobLayout | No
     for folder in folders:
         for guess in list(dict.fromkeys(_layouts_in(folder)))[:_LAYOUTS]:
             for named_by, algorithm in _NAMINGS:
-                layout = replace(guess, named_by=named_by, algorithm=algorithm)
+                layout = guess._replace(named_by=named_by, algorithm=algorithm)
                 stems = filter(None, map(layout.stem_of, sample))
                 found = sum(os.path.lexists(stem + layout.suffix) for stem in stems)
                 if found:
                     # Metadata may lie beside each file, under the same hash.
-                    scores[layout] = (not is_about_a_file(layout.suffix), found)
+                    scores[layout] = (not _SIDE_FILE.fullmatch(layout.suffix), found)
                     break
     return _with_suffixes(max(scores, key=scores.__getitem__), sample) if scores else None
 
@@ -153,8 +267,7 @@ def _with_suffixes(layout: BlobLayout, sample: Sequence[Entry]) -> BlobLayout:
     stems = {path: layout.stem_of(entry) or "" for path, entry in files}
     pairs = [(path.removeprefix(stems[path]), entry.key.partition("?")[0]) for path, entry in files]
     beside = (f"{stem}.json" for path, stem in stems.items() if path != f"{stem}.json")
-    return replace(
-        layout,
+    return layout._replace(
         takes_suffix_of_key=all(suffix and key.endswith(suffix) for suffix, key in pairs),
         double_suffixes=any(suffix.count(".") > 1 for suffix, _ in pairs),
         described=any(map(os.path.lexists, beside)),

@@ -1,1 +1,0 @@
-"""Finds cached files that the records of an index do not name."""
