@@ -68,7 +68,11 @@ class Checker:
         current, bulk = self._pass, self.queues.bulk
         if current.phase is Phase.READING:
             return Progress(Phase.READING, 0, self.setup.loader.read_so_far, 0, 0)
-        return current.progress(len(bulk), bulk.bytes_read)
+        seconds = (current.ended or time.monotonic()) - current.started
+        done = current.total if current.ended else max(0, current.total - len(bulk))
+        return Progress(
+            current.phase, done, current.total, bulk.bytes_read, seconds, current.total_bytes
+        )
 
     @property
     def has_urgent_work(self) -> bool:
@@ -124,11 +128,9 @@ class Checker:
     ) -> None:
         """Queue the catalog's entries."""
         catalog = self.setup.catalog
-        numbers = catalog.worklists.for_pass(skip_ok_files=changed_only)
+        numbers = catalog.for_pass(skip_ok_files=changed_only)
         if changed_only:
-            numbers += self.setup.catalog.worklists.changed_files(
-                self.setup.origin_folder, only_ok=True
-            )
+            numbers += self.setup.catalog.changed_files(self.setup.origin_folder, only_ok=True)
         if self.setup.remote:
             self.download_bytes = self.setup.bytes_to_download(numbers)
             if announce:
@@ -136,7 +138,7 @@ class Checker:
         self._begin_pass()
         self.queues.bulk.add(numbers)
         self._pass.total = len(numbers)
-        self._expect_bytes(catalog.totals.size_of_all(len(numbers)))
+        self._expect_bytes(catalog.size_of_all(len(numbers)))
 
     @_in_turn
     def recheck(self, numbers: Iterable[int], *, online: bool = False, wait: bool = False) -> None:
@@ -168,7 +170,7 @@ class Checker:
             return True
         if self._pass.phase is Phase.CHECKING:
             self.queues.bulk.dismiss()
-            self._pass.end()
+            self._pass.ended, self._pass.phase = time.monotonic(), Phase.DONE
         return self._conclusions.are_outdated
 
     @_in_turn
@@ -219,11 +221,11 @@ class Checker:
             # With its last entry evicted, a store may no longer be one.
             done = (result for result in run.results if result.outcome is Outcome.DONE)
             evicted = (result.entry_id for result in done if result.remedy is Remedy.EVICT)
-            catalog.remove(catalog.selection.with_ids(evicted))
-        numbers = catalog.selection.with_ids(result.entry_id for result in run.results)
-        changed = catalog.worklists.changed_files(self.setup.origin_folder)
+            catalog.remove(catalog.with_ids(evicted))
+        numbers = catalog.with_ids(result.entry_id for result in run.results)
+        changed = catalog.changed_files(self.setup.origin_folder)
         self.recheck(numbers + changes.to_check + changed, wait=True)
-        return {row.entry.id: row.verdict for row in catalog.selection.rows(numbers)}
+        return {row.entry.id: row.verdict for row in catalog.rows(numbers)}
 
     def _stream(self, *, count_first: bool) -> None:
         """Check entries while the rest are being read into an empty catalog.
@@ -244,7 +246,7 @@ class Checker:
                 if count_first or len(bulk) < _READ_AHEAD:
                     break
                 self.queues.wakeup.wait(_TICK)
-            if catalog.deferred > _READ_AHEAD * 3:
+            if len(catalog.deferred) > _READ_AHEAD * 3:
                 catalog.flush()
 
         self.recheck(self.load(add=add).to_check)
@@ -276,7 +278,7 @@ class Checker:
         """Every entry is checked again if the algorithm turns out to be another."""
         if self.setup.update_job():
             self.setup.catalog.flush()
-            numbers = self.setup.catalog.worklists.everything()
+            numbers = self.setup.catalog.everything()
             self.queues.bulk.withdraw(set(numbers))
             self._held_faults.forget(numbers)
             self.queues.bulk.add(numbers)
@@ -285,22 +287,22 @@ class Checker:
         """Inside a window it is worth decompressing what nothing else confirms."""
         self._update_job()
         if self.setup.windows.all():
-            shallow = set(self.setup.catalog.worklists.shallow_suspects()) - self._decompressed
+            shallow = set(self.setup.catalog.shallow_suspects()) - self._decompressed
             self._decompressed |= shallow
             self.queues.bulk.add(sorted(shallow), first=True)
 
     def _awaits_origin(self) -> bool:
         """An origin that was down for only a part of the pass gets one more chance."""
-        current, worklists = self._pass, self.setup.catalog.worklists
+        current, catalog = self._pass, self.setup.catalog
         if self.setup.remote and not current.retry_considered:
             current.retry_considered = True
-            if worklists.origin_was_partly_down():
+            if catalog.origin_was_partly_down():
                 current.retry_at = time.monotonic() + _OUTAGE_SECONDS
         if current.retry_at is None:
             return False
         if time.monotonic() >= current.retry_at:
             current.retry_at = None
-            self.queues.bulk.add(worklists.unreached())
+            self.queues.bulk.add(catalog.unreached())
         return True
 
     def _review_held_faults(self) -> None:
@@ -327,7 +329,7 @@ class Checker:
         if self.setup.store.info.index:
             return self.load() if self.setup.loader.index_changed else Changes()
         self.setup.catalog.flush()
-        parts = self.setup.catalog.worklists.parts_listing(numbers)
+        parts = self.setup.catalog.parts_listing(numbers)
         return self.load(parts if len(parts) <= _MOST_PARTS else None)
 
 

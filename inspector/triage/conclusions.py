@@ -55,7 +55,7 @@ class Conclusions:
         _name_swaps(catalog, faults)
         spans = (
             Span(written, written, _WHAT_HAPPENED[cause].format(as_utf8(mask_urls(key))))
-            for written, cause, key in catalog.worklists.interrupted_writes()
+            for written, cause, key in catalog.interrupted_writes()
         )
         setup.windows.note([*spans, *setup.store.interruptions()], setup.margin)
         catalog.set_windows(setup.windows.all())
@@ -66,19 +66,19 @@ class Conclusions:
                 setup.past_results.save_confirmations(catalog, since)
         # Bytes stay confirmed for as long as they have a hash that an origin once confirmed.
         for hashes in setup.past_results.confirmations():
-            catalog.confirm(catalog.worklists.unconfirmed_with(hashes))
+            catalog.confirm(hashes)
 
 
 def _name_swaps(catalog: Catalog, faults: Sequence[int]) -> None:
     """Find, for each of these faults, another entry whose record its bytes hash to."""
-    if not (strays := catalog.worklists.unrecorded_hashes(faults)):
+    if not (strays := catalog.unrecorded_hashes(faults)):
         return
     catalog.flush()  # the other entry may not have been written yet
-    owners = catalog.worklists.recorded_with(strays.values())
+    owners = catalog.recorded_with(strays.values())
     twins = {number: owners[fresh] for number, fresh in strays.items() if fresh in owners}
     results = []
-    for row in catalog.selection.rows(list(twins)):
-        for twin in catalog.selection.rows(twins[row.number][:_MOST_TWINS]):
+    for row in catalog.rows(list(twins)):
+        for twin in catalog.rows(twins[row.number][:_MOST_TWINS]):
             same_hash = twin.recorded and row.fresh and _alike(twin.recorded.hex, row.fresh.hex)
             if row.evidence and same_hash and twin.key != row.key:
                 evidence = replace(row.evidence, twin=mask_urls(twin.key))

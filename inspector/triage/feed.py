@@ -11,8 +11,7 @@ from enum import StrEnum
 
 from inspector.model.verdict import Verdict
 from inspector.triage.catalog.columns import Result
-from inspector.triage.catalog.worklists import Worklists
-from inspector.triage.catalog.writer import Changes
+from inspector.triage.catalog.writer import Catalog, Changes
 
 _KEPT = 200_000
 _VERDICTS = (None, *Verdict)
@@ -43,8 +42,8 @@ class Change:
 class Feed:
     """The checker tells it what happens. Entries that are `ok` from the start are no news."""
 
-    def __init__(self, worklists: Worklists) -> None:
-        self._worklists = worklists
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._known = bytearray()
         """It holds each entry's last verdict at the entry's number, as one of `_CODES`."""
         self._keys_not_ok: dict[int, str] = {}
@@ -77,13 +76,13 @@ class Feed:
             if result.verdict is None and (key := self._keys_not_ok.get(result.number)):
                 self._removed(result.number, key)
         numbers = (result.number for result in results)
-        for number, verdict, key, cause in self._worklists.verdicts(numbers):
+        for number, verdict, key, cause in self._catalog.verdicts(numbers):
             if verdict is not Verdict.UNCHECKED:
                 self._judged(number, verdict, key, cause, self._written.pop(number, None))
 
     def concluded(self) -> None:
         # Windows and confirmations change verdicts without a new result.
-        found = self._worklists.verdicts(list(self._keys_not_ok), and_windows=True)
+        found = self._catalog.verdicts(list(self._keys_not_ok), and_windows=True)
         for number, verdict, key, cause in found:
             if verdict is not Verdict.UNCHECKED and self._last_verdict(number):
                 self._judged(number, verdict, key, cause, None)

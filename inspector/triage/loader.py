@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -45,16 +45,11 @@ def open_settled(path: str, options: StoreOptions, kind: str | None) -> Store:
             if time.monotonic() > deadline or _stays(path, before):
                 raise
         else:
-            if time.monotonic() > deadline or os.path.isdir(path) or _seen_whole(path, before):
+            if time.monotonic() > deadline or os.path.isdir(path):
                 return store
-
-
-def _seen_whole(path: str, before: str) -> bool:
-    """What a store infers from an empty or half-written file may be wrong for the whole one."""
-    now = stamp_at(path)
-    if now and _size_in(before) and _size_in(now) >= _size_in(before):
-        return True
-    return _stays(path, before)
+            # What a store infers from an empty or half-written file may be wrong for the whole one.
+            if 0 < _size_in(before) <= _size_in(stamp_at(path)) or _stays(path, before):
+                return store
 
 
 def _size_in(stamp: str) -> int:
@@ -75,13 +70,6 @@ def _stays(path: str, stamp: str) -> bool:
     return False
 
 
-@dataclass
-class _Tally:
-    entries: int = 0
-    torn: bool = False
-    """The index itself was found damaged."""
-
-
 class Loader:
     def __init__(self, store: Store, catalog: Catalog, expected: Expectations | None) -> None:
         self.store, self.expected, self.detector = store, expected, AlgorithmDetector()
@@ -91,6 +79,8 @@ class Loader:
         self._catalog = catalog
         self._stamp: str | None = None
         self._entries = 0
+        self._torn = False
+        """The last reading found the index itself damaged."""
 
     @property
     def index_stamp(self) -> str:
@@ -105,12 +95,11 @@ class Loader:
 
         If the catalog is empty, the listings go to `add` instead of being written.
         """
-        if parts is not None and WHOLE_STORE not in parts:
-            self._catalog.begin_reading()
-            entries = chain.from_iterable(map(self.store.entries_of, parts))
-            self._read(entries, self._catalog.stage)
-            return self._catalog.merge_reading(parts)
-        return self._load_whole(add)
+        if parts is None or WHOLE_STORE in parts:
+            return self._load_whole(add)
+        self._catalog.begin_reading()
+        self._read(chain.from_iterable(map(self.store.entries_of, parts)), self._catalog.stage)
+        return self._catalog.merge_reading(parts)
 
     def _load_whole(self, add: Put | None) -> Changes:
         """Read the whole store, and again if its index seems to have been caught half written."""
@@ -126,26 +115,26 @@ class Loader:
                 if not first:
                     self._reopen()
                 if put := add if straight_in else self._catalog.stage:
-                    tally = self._read(self.store.entries(), put, index_busy=out_of_time)
+                    count = self._read(self.store.entries(), put, index_busy=out_of_time)
                 else:
-                    tally = self._read_with_preview(index_busy=out_of_time)
+                    count = self._read_with_preview(index_busy=out_of_time)
             except StoreError:
                 if not index or out_of_time or _stays(index, before):
                     raise
             else:
-                doubtful = tally.torn or tally.entries < max(least_entries, 1)
+                doubtful = self._torn or count < max(least_entries, 1)
                 if resamples and self.store.info.family is Family.CHECKSUM and self.index_changed:
                     # The store may only seem to hold no files because its sample was torn.
                     doubtful, resamples = True, resamples - 1
                 shrank = index and _size_in(stamp_at(index)) < _size_in(before)
                 if not index or out_of_time or not (doubtful or shrank) or _stays(index, before):
-                    self._entries = tally.entries
+                    self._entries = count
                     return Changes() if straight_in else self._catalog.merge_reading(None)
-                if not tally.torn and tally.entries:
-                    least_entries = tally.entries  # the same count twice is no accident
+                if not self._torn and count:
+                    least_entries = count  # the same count twice is no accident
             straight_in = first = False
 
-    def _read_with_preview(self, *, index_busy: bool) -> _Tally:
+    def _read_with_preview(self, *, index_busy: bool) -> int:
         """Fill an empty catalog, and show the rows of `Store.glimpse` until the store is read."""
         catalog = self._catalog
         shown: dict[object, Listing] = {}
@@ -177,36 +166,32 @@ class Loader:
         if family:
             self.store.info = replace(self.store.info, notes=store.info.notes)
 
-    def _read(self, entries: Iterable[Entry], put: Put, *, index_busy: bool = False) -> _Tally:
-        tally, size = _Tally(), _FIRST_BATCH
-        prepared = self._prepared(entries, tally, index_busy)
+    def _read(self, entries: Iterable[Entry], put: Put, *, index_busy: bool = False) -> int:
+        count, size, self._torn = 0, _FIRST_BATCH, False
+        prepared = self._prepared(entries, index_busy)
         started = time.monotonic()
         while batch := list(map(listing_of, islice(prepared, size))):
             fitting = int(size * _BATCH_SECONDS / max(time.monotonic() - started, 1e-6))
             put(batch)
-            tally.entries += len(batch)
-            self.read_so_far, started = tally.entries, time.monotonic()
+            count += len(batch)
+            self.read_so_far, started = count, time.monotonic()
             size = min(max(fitting, _FIRST_BATCH), _BATCH)
             if self.stopped:
                 raise InterruptedError
-        return tally
+        return count
 
-    def _prepared(self, entries: Iterable[Entry], tally: _Tally, busy: bool) -> Iterator[Entry]:
+    def _prepared(self, entries: Iterable[Entry], busy: bool) -> Iterator[Entry]:
         index = self.store.info.index
         for entry in entries:
             if self.expected and (expected := self.expected.of(entry)):
                 entry = structs.replace(entry, expected=expected)
             if entry.flaw and entry.flaw.cause and index and entry.id.startswith("index:"):
-                tally.torn = True
+                from inspector.system.sqlite.connect import is_database
+
+                self._torn = True
                 # A torn end is only where a writer has got to, if there is a writer.
-                if busy or (_is_text(index) and writers_of([index])):
+                if busy or (not is_database(index) and writers_of([index])):
                     entry = structs.replace(entry, traits=entry.traits | Trait.LOCKED)
             if entry.expected or (entry.recorded and not entry.recorded.algorithm):
                 self.detector.note(entry)
             yield entry
-
-
-def _is_text(index: str) -> bool:
-    from inspector.system.sqlite.connect import is_database
-
-    return not is_database(index)

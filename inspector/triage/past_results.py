@@ -67,22 +67,20 @@ class PastResults:
 
     def save_verdicts(self, catalog: Catalog, since: float) -> None:
         """Save the faults that are new since then, and the end of those that have healed."""
-        last_seen = self.open_faults()
-        checks = catalog.worklists.faults_since(since)
-        checks += [
-            check
-            for check in catalog.worklists.ok_among(catalog.selection.with_ids(last_seen))
+        last_seen, news = self.open_faults(), []
+        checks = catalog.last_checks(since, catalog.with_ids(last_seen))
+        for entry_id, at, verdict, cause, reached_origin in checks:
+            before = last_seen.get(from_column(entry_id), Verdict.OK)
             # A good copy says nothing of an origin that was not asked.
-            if check.reached_origin or last_seen[check.id] != Verdict.ORIGIN_CORRUPT
-        ]
-        news = [check for check in checks if check.verdict != last_seen.get(check.id, Verdict.OK)]
-        rows = [(to_column(one.id), one.at, one.verdict.value, one.cause) for one in news]
-        self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", rows)
-        faulty = [(to_column(one.id),) for one in news if one.verdict is not Verdict.OK]
+            unasked = before == Verdict.ORIGIN_CORRUPT and not reached_origin
+            if verdict != before and not (verdict is Verdict.OK and unasked):
+                news.append((entry_id, at, verdict.value, cause))
+        self._write("INSERT INTO sightings VALUES (?, ?, ?, ?)", news)
+        faulty = [(entry_id,) for entry_id, _, verdict, _ in news if verdict != Verdict.OK]
         self._write("DELETE FROM confirmations WHERE id = ?", faulty)
 
     def save_confirmations(self, catalog: Catalog, since: float) -> None:
-        for page in catalog.worklists.confirmations_since(since):
+        for page in catalog.confirmations_since(since):
             self._write("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", page)
 
     def confirmations(self) -> Iterator[dict[Column, str]]:

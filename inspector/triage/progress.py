@@ -60,11 +60,3 @@ class Pass(Struct):
     retry_considered: bool = False
     retry_at: float | None = None
     """The entries whose origin did not answer are then tried once more."""
-
-    def end(self) -> None:
-        self.ended, self.phase = time.monotonic(), Phase.DONE
-
-    def progress(self, waiting: int, bytes_read: int) -> Progress:
-        seconds = (self.ended or time.monotonic()) - self.started
-        done = self.total if self.ended else max(0, self.total - waiting)
-        return Progress(self.phase, done, self.total, bytes_read, seconds, self.total_bytes)

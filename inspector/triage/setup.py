@@ -78,7 +78,7 @@ class Setup:
         from inspector.triage.evidence.origin_object import find_object
 
         def objects() -> Iterator[tuple[object, str, int]]:
-            for row in self.catalog.selection.rows(numbers):
+            for row in self.catalog.rows(numbers):
                 if isinstance(found := find_object(row.entry, self.job), tuple) and found[0].remote:
                     yield *found, row.size or 0
 

@@ -55,8 +55,12 @@ class Workbench:
         self.history.runs()  # a journal of a newer version is refused before anything is written
         self._setup = make_setup(effective, store, state, self.history.listed_at, reuse=reuse)
         self.checker = Checker(self._setup)
-        self._selection, self._totals = self._setup.catalog.selection, self._setup.catalog.totals
+        self._catalog = self._setup.catalog
         self._live: Live | None = None
+        self.has_origin = self._setup.job.has_origin
+        """Whether entries are compared with an origin: a given one, or their recorded sources."""
+        self.is_remote = self._setup.remote
+        """Whether checking an entry may download it."""
         self.announce_download: Callable[[int], None] | None = None
         """It is told how many bytes a pass over a remote origin will download, beforehand."""
 
@@ -70,7 +74,7 @@ class Workbench:
         if self._live:
             self._live.stop()
         self.checker.queues.dismiss()
-        self._setup.catalog.close()
+        self._catalog.close()
 
     @property
     def store(self) -> Store:
@@ -92,17 +96,7 @@ class Workbench:
     @property
     def revision(self) -> int:
         """It grows whenever the catalog changes."""
-        return self._setup.catalog.revision
-
-    @property
-    def has_origin(self) -> bool:
-        """Whether entries are compared with an origin: a given one, or their recorded sources."""
-        return self._setup.job.has_origin
-
-    @property
-    def is_remote(self) -> bool:
-        """Whether checking an entry may download it."""
-        return self._setup.remote
+        return self._catalog.revision
 
     @property
     def download_bytes(self) -> int:
@@ -117,7 +111,7 @@ class Workbench:
 
     def notes(self) -> list[str]:
         """List what was chosen or assumed in reading the store."""
-        download = "" if self.is_checked else large_download(self.checker.download_bytes)
+        download = "" if self.is_checked else large_download(self.download_bytes)
         notes = [*self.info.notes, *self._setup.loader.detector.notes.values(), download]
         return list(filter(None, notes))
 
@@ -177,23 +171,23 @@ class Workbench:
         cancelled: Callable[[], bool] | None = None,
     ) -> array[int]:
         """List the numbers of the rows that fit. Raises `CancelledError` if `cancelled` says so."""
-        numbers = self._selection.numbers(query, order, cancelled)
+        numbers = self._catalog.numbers(query, order, cancelled)
         if reverse:
             numbers.reverse()
         return numbers
 
     def rows(self, numbers: Sequence[int]) -> Iterator[Row]:
         """Yield them in the order given, and leave out any that are gone."""
-        return self._selection.rows(numbers)
+        return self._catalog.rows(numbers)
 
     def numbers_of(self, entry_ids: Iterable[str]) -> array[int]:
-        return self._selection.with_ids(entry_ids)
+        return self._catalog.with_ids(entry_ids)
 
     def count(self, query: Query) -> int:
-        return self._selection.count(query)
+        return self._catalog.count(query)
 
     def summary(self) -> Summary:
-        return self._totals.summary(losing_data=bool(losing_data(self._setup)))
+        return self._catalog.summary(losing_data=bool(losing_data(self._setup)))
 
     def headline(self, summary: Summary) -> Headline:
         return headline(summary, self._setup, self.settings.zone, finished=self.is_checked)
@@ -202,7 +196,7 @@ class Workbench:
         """Whether faulty only copies could be refetched from the sources that they record."""
         return not self.has_origin and any(
             row.entry.source and row.entry.traits & Trait.ONLY_COPY
-            for row in self._selection.some_rows(Query(verdicts=SHOWN_WRONG), _SAMPLE)
+            for row in self._catalog.some_rows(Query(verdicts=SHOWN_WRONG), _SAMPLE)
         )
 
     def has_relapsed(self, row: Row) -> bool:
@@ -233,14 +227,14 @@ class Workbench:
 
     def find(self, what: str) -> list[Row]:
         """Find the entries that a key, a path, a URL or a hash in an error message means."""
-        return list(self.rows(self._selection.look_up(what)))
+        return list(self.rows(self._catalog.look_up(what)))
 
     def extent(self) -> tuple[float, float] | None:
         """Give the first and the last write time, or None if no entry has one."""
-        return self._totals.extent()
+        return self._catalog.extent()
 
     def timeline(self, start: float, end: float, slices: int) -> Timeline:
-        return self._totals.timeline(start, end, slices)
+        return self._catalog.timeline(start, end, slices)
 
     def windows(self) -> list[Window]:
         return self._setup.windows.all()
@@ -274,7 +268,7 @@ class Workbench:
     def last_boot(self) -> Span:
         """Give the span from the last write in the day before this machine started, to then."""
         boot = last_boot()
-        last = self._totals.last_write(boot - 86400, boot) or boot
+        last = self._catalog.last_write(boot - 86400, boot) or boot
         return Span(last - self.settings.margin, boot, "the machine started again")
 
     def guarded(self, work: Callable[[], _Result]) -> _Result:

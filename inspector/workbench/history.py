@@ -42,15 +42,10 @@ class History:
         """`identity` is that of the store, where it is open."""
         self.settings = settings
         path = identity or _identity_of(settings)
-        self.target = RepairTarget(path, state_folder(path))
+        self.target = self.site = RepairTarget(path, state_folder(path))  # `site` is its older name
         self._stamps: list[str] | None = None
         self._runs: list[Run] = []
         self._by_entry: dict[str, list[tuple[Run, ActionResult]]] | None = None
-
-    @property
-    def site(self) -> RepairTarget:
-        """Scripts may still use this older name of `target`."""
-        return self.target
 
     def runs(self) -> list[Run]:
         """List the repairs, oldest first."""

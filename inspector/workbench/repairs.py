@@ -80,9 +80,7 @@ class Repairs:
         for window in request.query.windows:
             self._setup.windows.get(window)
         setup, job = self._setup, self._setup.job
-        plan = make_plan(
-            setup.store, self.target, setup.catalog.selection, setup.past_results, request
-        )
+        plan = make_plan(setup.store, self.target, setup.catalog, setup.past_results, request)
         return structs.replace(
             plan, origin=job.origin, online=job.online, any_source=job.any_source
         )

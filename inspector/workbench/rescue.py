@@ -138,7 +138,8 @@ class Rescuer:
         return found
 
     def _rescue(self, row: Row, fate: Fate, syncs: SyncBatch) -> Rescued:
-        address = _address_of(row)
+        seen = row.evidence and (row.evidence.origin or row.evidence.origin_obstacle)
+        address = seen.address if seen else ""
         try:
             if (good := _good_copy(row)) is None:
                 raise RepairError("The cache has no good copy of it either.")
@@ -154,7 +155,9 @@ class Rescuer:
             return Rescued(row, fate, Outcome.NOT_SAVED, detail=detail)
         path = os.path.join(self._to, *names)
         command = put_back_command(path, address, replaces=fate is not Fate.LOST)
-        return Rescued(row, fate, outcome, path, command, _caveat(row, good))
+        is_whole = row.expected or good.shape or row.finding.confirmed
+        caveat = "" if is_whole else "Nothing apart from the cache shows it to be whole."
+        return Rescued(row, fate, outcome, path, command, caveat)
 
     def _names_at_origin(self, entry: Entry, address: str) -> list[str]:
         name, origin = entry.origin_name, self._origin or ""
@@ -203,12 +206,6 @@ def _good_copy(row: Row) -> Reading | None:
     return cached
 
 
-def _caveat(row: Row, good: Reading) -> str:
-    if row.expected or good.shape or row.finding.confirmed:
-        return ""
-    return "Nothing apart from the cache shows it to be whole."
-
-
 def _why_uncompared(row: Row) -> str:
     if row.evidence and row.evidence.origin:
         return ""
@@ -216,12 +213,6 @@ def _why_uncompared(row: Row) -> str:
     if row.evidence and row.evidence.origin_obstacle:
         return row.evidence.origin_obstacle.reason
     return row.finding.detail if row.unwindowed in unknown else ""
-
-
-def _address_of(row: Row) -> str:
-    assert row.evidence is not None
-    seen = row.evidence.origin or row.evidence.origin_obstacle
-    return seen.address if seen else ""
 
 
 def _save(entry: Entry, digest: Digest, root: str, names: list[str], syncs: SyncBatch) -> Outcome:

@@ -76,7 +76,16 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
     if not bench.is_checked:
         bench.check()
     writers = bench.writers(fresh=True)
-    real = _real_store(bench, writers)
+    summary = bench.summary()
+    faulty = bench.rows(bench.select(Query(verdicts=FAULTS)))
+    real = RealStore(
+        summary.total,
+        summary.faults,
+        writers.swapped,
+        summary.counts.get(Verdict.UNVERIFIABLE, 0),
+        next((row.finding.detail for row in faulty if row.entry.id.startswith("index:")), ""),
+        tuple(writers.deletions()),
+    )
     results = probe(kind, bench.store.path, method)
     found = reasons(results, real, engine)
     gaps = list(untested(results, real, engine_left_out=bool(kind.engine) and not engine))
@@ -88,19 +97,6 @@ def diagnose(bench: Workbench, method: Method, engine_hash: str | None = None) -
 def _conclusions(found: Sequence[Reason], results: Results) -> list[Conclusion]:
     no_fault = Conclusion.INCONCLUSIVE if results.engine_stored_nothing else Conclusion.NO_FAULT
     return list(dict.fromkeys(reason.conclusion for reason in found)) or [no_fault]
-
-
-def _real_store(bench: Workbench, writers: Writers) -> RealStore:
-    summary = bench.summary()
-    faulty = bench.rows(bench.select(Query(verdicts=FAULTS)))
-    return RealStore(
-        summary.total,
-        summary.faults,
-        writers.swapped,
-        summary.counts.get(Verdict.UNVERIFIABLE, 0),
-        next((row.finding.detail for row in faulty if row.entry.id.startswith("index:")), ""),
-        tuple(writers.deletions()),
-    )
 
 
 def _advice(bench: Workbench, found: Sequence[Conclusion], real: RealStore) -> list[str]:

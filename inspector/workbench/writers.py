@@ -135,8 +135,8 @@ class Writers:
 def writers_of(setup: Setup, zone: tzinfo | None, *, fresh: bool) -> Writers:
     """Go by the open files that the last check saw or, with `fresh`, look again."""
     open_files = setup.find_open_files() if fresh else setup.open_files
-    faults, swapped = setup.catalog.totals.faults_and_swaps()
-    writes, sampled = _writes(setup.catalog.selection)
+    faults, swapped = setup.catalog.faults_and_swaps()
+    writes, sampled = _writes(setup.catalog)
     return Writers(
         tuple(holder for holder in open_files.holders if not holder.deleted),
         tuple(losing_data(setup)),
@@ -199,7 +199,7 @@ def _is_own(setup: Setup, path: str) -> bool:
     """Programs delete their own scratch files while they use them, and that loses nothing."""
     info = setup.store.info
     database = path[:-4] if path.endswith(("-wal", "-shm")) else path
-    if path in setup.index_files or setup.catalog.selection.with_paths({path, database}):
+    if path in setup.index_files or setup.catalog.with_paths({path, database}):
         return True
     # The folder of an index is anyone's, and so is an origin.
     folders = () if info.index else info.folders

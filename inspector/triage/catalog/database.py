@@ -60,26 +60,26 @@ class Database:
             if not (reuse and self._reopen()):
                 self._create()
         except (OSError, sqlite3.Error):
-            self.reset(in_memory=True)
+            self._reset(in_memory=True)
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             assert self._writer is not None
             with self._writer:
                 yield self._writer
 
-    def fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+    def _fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         with self._reading() as db:
             return db.execute(sql, values).fetchall()
 
-    def fetch_one(self, sql: str, values: Sequence[object] = ()) -> Any:
-        return self.fetch(sql, values)[0]
+    def _fetch_one(self, sql: str, values: Sequence[object] = ()) -> Any:
+        return self._fetch(sql, values)[0]
 
-    def count_where(self, condition: str, values: Sequence[object] = ()) -> int:
-        return int(self.fetch_one(f"SELECT count(*) FROM entries WHERE {condition}", values)[0])
+    def _count_where(self, condition: str, values: Sequence[object] = ()) -> int:
+        return int(self._fetch_one(f"SELECT count(*) FROM entries WHERE {condition}", values)[0])
 
-    def numbers_where(
+    def _numbers_where(
         self,
         *conditions: str,
         values: Sequence[object] = (),
@@ -99,13 +99,13 @@ class Database:
                 db.set_progress_handler(None, 0)
         return _parse_numbers(",".join(filter(None, texts)))
 
-    def numbers_among(self, expression: str, values: Sequence[object]) -> array[int]:
+    def _numbers_among(self, expression: str, values: Sequence[object]) -> array[int]:
         """List the entries for which `expression` is one of `values`, which may be bytes."""
         numbers = array("q")
         for start in range(0, len(values), _MOST_VARIABLES):
             page = values[start : start + _MOST_VARIABLES]
             marks = ",".join("?" * len(page))
-            numbers += self.numbers_where(f"{expression} IN ({marks})", values=page)
+            numbers += self._numbers_where(f"{expression} IN ({marks})", values=page)
         return numbers
 
     @contextmanager
@@ -123,7 +123,7 @@ class Database:
             else:
                 connection.close()  # the database was reset or closed meanwhile
 
-    def reset(self, *, in_memory: bool) -> None:
+    def _reset(self, *, in_memory: bool) -> None:
         """Start again from nothing."""
         with self._lock:
             self._disconnect()

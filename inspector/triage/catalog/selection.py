@@ -44,14 +44,11 @@ class CancelledError(Exception):
     """The caller no longer wanted the answer."""
 
 
-class Selection:
+class Selection(Database):
     """Entries are named by their numbers, which `rows` turns into all that is known of them."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
     def count(self, query: Query) -> int:
-        return self._database.count_where(*_condition_of(query))
+        return self._count_where(*_condition_of(query))
 
     def numbers(
         self,
@@ -62,7 +59,7 @@ class Selection:
         condition, values = _condition_of(query)
         runs = [f"{condition} AND {run}" for run in _RUNS[order]]
         try:
-            return self._database.numbers_where(*runs, values=values, cancelled=cancelled)
+            return self._numbers_where(*runs, values=values, cancelled=cancelled)
         except sqlite3.OperationalError:
             if cancelled and cancelled():
                 raise CancelledError from None
@@ -77,20 +74,20 @@ class Selection:
                   ) FROM entries JOIN blobs USING (n) WHERE n {AMONG}"""
         for start in range(0, len(numbers), _PAGE):
             page = numbers[start : start + _PAGE]
-            (text,) = self._database.fetch_one(sql, [as_json(page)])
+            (text,) = self._fetch_one(sql, [as_json(page)])
             found = {number: columns for number, *columns in msgspec.json.decode(text)}
             yield from (_row(number, *found[number]) for number in page if number in found)
 
     def some_rows(self, query: Query, limit: int) -> Iterator[Row]:
         """Yield the first that come, which saves sorting them all."""
         condition, values = _condition_of(query)
-        return self.rows(self._database.numbers_where(f"{condition} LIMIT {limit}", values=values))
+        return self.rows(self._numbers_where(f"{condition} LIMIT {limit}", values=values))
 
     def with_ids(self, ids: Iterable[str]) -> array[int]:
-        return self._database.numbers_among("id", list(map(to_column, ids)))
+        return self._numbers_among("id", list(map(to_column, ids)))
 
     def with_paths(self, paths: Iterable[str]) -> array[int]:
-        return self._database.numbers_among("path", list(map(to_column, paths)))
+        return self._numbers_among("path", list(map(to_column, paths)))
 
     def look_up(self, what: str) -> Sequence[int]:
         """Find what a person means by a key, a path, a URL or a pasted error message."""
@@ -105,14 +102,14 @@ class Selection:
         numbers = array("q")
         for length, prefixes in by_length.items():
             start_of_path = f"substr(CAST(path AS BLOB), 1, {length})"
-            numbers += self._database.numbers_among(start_of_path, prefixes)
+            numbers += self._numbers_among(start_of_path, prefixes)
         return numbers
 
     def copies_of(self, digests: Iterable[Digest]) -> dict[Digest, Row]:
         """Find, for each of these hashes, an entry whose cached bytes have it."""
         prefixes = {digest: digest.hex[:HASH_DIGITS] for digest in digests}
         hashes = as_json(set(prefixes.values()))
-        numbers = self._database.numbers_where(
+        numbers = self._numbers_where(
             f"(base = {OK} AND recorded {AMONG}) OR fresh {AMONG}", values=[hashes, hashes]
         )
         held = {
@@ -124,14 +121,17 @@ class Selection:
 
     def number_range(self) -> range:
         """Give a range that holds every entry's number. Some numbers in it may be unused."""
-        first, last = self._database.fetch_one(
+        first, last = self._fetch_one(
             "SELECT (SELECT min(n) FROM entries), (SELECT max(n) FROM entries)"
         )
         return range(0) if first is None else range(first, last + 1)
 
+    def is_empty(self) -> bool:
+        return not self.number_range()
+
     def recent_or_doubtful(self, limit: int) -> list[int]:
         """Find so many of the latest written, and so many with a fault or inside a window."""
-        numbers = self._database.numbers_where(
+        numbers = self._numbers_where(
             f"window NOT NULL OR base <= {LAST_FAULT} LIMIT {limit}",
             f"1 ORDER BY written DESC LIMIT {limit}",
         )
@@ -139,25 +139,25 @@ class Selection:
 
     def _meanings(self, what: str) -> Iterator[Sequence[int]]:
         """Yield the entries for each meaning of `what`, the most exact first."""
-        database, name = self._database, as_utf8(what).removeprefix("./")
-        yield database.numbers_among("key", [name, f"./{name}"])
+        name = as_utf8(what).removeprefix("./")
+        yield self._numbers_among("key", [name, f"./{name}"])
         yield self.with_ids([what])
         yield self.with_paths([os.path.abspath(what)])
         if "://" in what:
             yield self._with_source(what.strip())
         if hashes := hashes_in(what):
             yield self.numbers(Query(hashes=hashes))
-        yield database.numbers_where("substr(key, -?) = ?", values=[len(name) + 1, f"/{name}"])
+        yield self._numbers_where("substr(key, -?) = ?", values=[len(name) + 1, f"/{name}"])
         if what.strip():
             yield self.numbers(Query(words=(what,)))
         # An error message may hold the whole key. A very short key would be there by chance.
-        yield database.numbers_where("length(key) > 3 AND instr(?, key)", values=[name])
+        yield self._numbers_where("length(key) > 3 AND instr(?, key)", values=[name])
 
     def _with_source(self, url: str) -> list[int]:
         """The URL may be as we show it, with its secrets masked."""
         shown = mask_urls(url).partition("?")[0]
         last_name = shown.rpartition("/")[2].encode("utf-8", "replace") or b"://"
-        found = self._database.fetch("SELECT n FROM blobs WHERE instr(entry, ?)", [last_name])
+        found = self._fetch("SELECT n FROM blobs WHERE instr(entry, ?)", [last_name])
         return [
             row.number
             for row in self.rows([number for (number,) in found])

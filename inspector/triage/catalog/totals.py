@@ -73,16 +73,13 @@ class Timeline:
     """This is the worst verdict in each slice, and `ok` in an empty one."""
 
 
-class Totals:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Totals(Database):
     def uncompared(self) -> int:
         """Count the entries that are `ok` though no origin was read for them."""
-        return self._database.count_where(f"rank = {OK} AND NOT flags & {Flag.REACHED}")
+        return self._count_where(f"rank = {OK} AND NOT flags & {Flag.REACHED}")
 
     def faults_and_swaps(self) -> tuple[int, int]:
-        faults, swaps = self._database.fetch_one(
+        faults, swaps = self._fetch_one(
             f"SELECT count(*), total(cause = ?) FROM entries WHERE base <= {LAST_FAULT}",
             [Cause.SWAPPED.value],
         )
@@ -90,21 +87,21 @@ class Totals:
 
     def size_of_all(self, entries: int) -> int | None:
         """Sum the sizes, if there are just so many entries and each has a size."""
-        every, sized, size = self._database.fetch_one(
+        every, sized, size = self._fetch_one(
             "SELECT count(*), count(size), total(size) FROM entries"
         )
         return int(size) if sized == every == entries else None
 
     def summary(self, *, losing_data: bool) -> Summary:
         # One pass counts the quiet rows, which are most; only the rest need grouping.
-        ok, confirmed, unchecked, *times = self._database.fetch_one(
+        ok, confirmed, unchecked, *times = self._fetch_one(
             f"""SELECT total(base = {OK}), total(confirmed), total(base = {UNCHECKED}),
                        min(checked_at), max(checked_at) FROM entries WHERE {QUIET}"""
         )
         summary = Summary(unconfirmed=int(ok - confirmed), losing_data=losing_data)
         counts = Counter({Verdict.OK: int(ok), Verdict.UNCHECKED: int(unchecked)})
         codes = {EXIT_DOUBT if losing_data else EXIT_OK, *map(exit_code, +counts)}
-        groups = self._database.fetch(
+        groups = self._fetch(
             f"""SELECT rank, base, cause, window, confirmed,
                        flags & {Flag.TEMPORARY | Flag.UNPROVEN},
                        count(*), min(checked_at), max(checked_at)
@@ -136,18 +133,18 @@ class Totals:
         return summary
 
     def extent(self) -> tuple[float, float] | None:
-        first, last = self._database.fetch_one("SELECT min(written), max(written) FROM entries")
+        first, last = self._fetch_one("SELECT min(written), max(written) FROM entries")
         return None if first is None else (first, last)
 
     def last_write(self, start: float, end: float) -> float | None:
-        (last,) = self._database.fetch_one(
+        (last,) = self._fetch_one(
             "SELECT max(written) FROM entries WHERE written BETWEEN ? AND ?", [start, end]
         )
         return None if last is None else float(last)
 
     def timeline(self, start: float, end: float, slices: int) -> Timeline:
         writes, worst = [0] * slices, [Verdict.OK] * slices
-        for place, entries, rank in self._database.fetch(
+        for place, entries, rank in self._fetch(
             """SELECT min(CAST((written - ?1) * ?3 AS INT), ?4), count(*), min(rank) FROM entries
                WHERE written BETWEEN ?1 AND ?2 GROUP BY 1""",
             [start, end, slices / max(end - start, 1e-6), slices - 1],

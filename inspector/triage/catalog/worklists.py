@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
-
-from msgspec import Struct
+from collections.abc import Iterable, Iterator
 
 from inspector.model.evidence import FailureKind
 from inspector.model.verdict import Verdict
@@ -30,53 +28,42 @@ _ABSURD_TIME = 1e11
 _PAGE = 50_000
 
 
-class LastCheck(Struct, frozen=True):
-    id: str
-    at: float
-    verdict: Verdict
-    cause: str | None
-    reached_origin: bool
-
-
-class Worklists:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Worklists(Database):
     def everything(self) -> array[int]:
-        return self._database.numbers_where("1")
+        return self._numbers_where("1")
 
     def for_pass(self, *, skip_ok_files: bool) -> array[int]:
         """List the entries for a pass over the store. Those inside windows come first."""
         wanted = f"NOT ({_OK_FILE})" if skip_ok_files else "1"
-        return self._database.numbers_where(
+        return self._numbers_where(
             f"{wanted} AND window IS NOT NULL", f"{wanted} AND window IS NULL"
         )
 
     def cells(self) -> array[int]:
         """List the entries whose bytes lie in a database."""
-        return self._database.numbers_where(f"flags & {Flag.CELL}")
+        return self._numbers_where(f"flags & {Flag.CELL}")
 
     def in_flight(self) -> array[int]:
-        return self._database.numbers_where(f"base = {IN_FLIGHT}")
+        return self._numbers_where(f"base = {IN_FLIGHT}")
 
     def unreached(self) -> array[int]:
         """List the entries whose origin did not answer at all."""
-        return self._database.numbers_where(f"flags & {Flag.UNREACHED}")
+        return self._numbers_where(f"flags & {Flag.UNREACHED}")
 
     def origin_was_partly_down(self) -> bool:
         sql = f"SELECT max(flags & {Flag.UNREACHED}), max(flags & {Flag.REACHED}) FROM entries"
-        return all(self._database.fetch_one(sql))
+        return all(self._fetch_one(sql))
 
     def shallow_suspects(self) -> array[int]:
         """List the suspects in windows whose format was not checked to the end."""
-        return self._database.numbers_where(
+        return self._numbers_where(
             f"window NOT NULL AND base = {OK} AND NOT confirmed AND flags & {Flag.SHALLOW}"
         )
 
     def parts_listing(self, numbers: Iterable[int]) -> list[str]:
         """Name the parts of the store that list these entries."""
         sql = f"SELECT DISTINCT part FROM entries WHERE n {AMONG}"
-        return [from_column(part) for (part,) in self._database.fetch(sql, [as_json(numbers)])]
+        return [from_column(part) for (part,) in self._fetch(sql, [as_json(numbers)])]
 
     def changed_files(
         self,
@@ -97,7 +84,7 @@ class Worklists:
                    WHERE {condition} AND n > ? AND path NOT NULL AND NOT flags & {Flag.CELL}
                    ORDER BY n LIMIT 20000"""
         changed, number = array("q"), 0
-        while rows := self._database.fetch(page, [*values, number]):
+        while rows := self._fetch(page, [*values, number]):
             for number, path, stamp, packed in rows:
                 if stamp_at(from_column(path)) != stamp or (packed and _object_changed(packed)):
                     changed.append(number)
@@ -107,46 +94,41 @@ class Worklists:
         """Give the start of the hash of those entries' bytes that differ from their record."""
         sql = f"""SELECT n, fresh FROM entries WHERE n {AMONG} AND size > 0
                   AND length(fresh) = {HASH_DIGITS} AND recorded IS NOT NULL"""
-        return dict(self._database.fetch(sql, [as_json(numbers)]))
+        return dict(self._fetch(sql, [as_json(numbers)]))
 
     def recorded_with(self, hashes: Iterable[str]) -> dict[str, list[int]]:
         """Find, for each start of a hash, the entries whose records have it."""
         sql = f"""SELECT recorded, json_group_array(n) FROM entries
                   WHERE recorded {AMONG} GROUP BY recorded"""
-        found = self._database.fetch(sql, [as_json(set(hashes))])
+        found = self._fetch(sql, [as_json(set(hashes))])
         return {recorded: sorted(json.loads(numbers)) for recorded, numbers in found}
 
     def interrupted_writes(self) -> list[tuple[float, str | None, str]]:
         """List the time, cause and key of each entry whose write was cut off, oldest first."""
-        return self._database.fetch(
+        return self._fetch(
             f"""SELECT written, cause, key FROM entries
                 WHERE flags & {Flag.INTERRUPTED} AND written < {_ABSURD_TIME} ORDER BY written"""
         )
 
-    def faults_since(self, since: float) -> list[LastCheck]:
-        return self._last_checks(f"base <= {LAST_FAULT} AND checked_at >= ?", since)
-
-    def ok_among(self, numbers: Iterable[int]) -> list[LastCheck]:
-        return self._last_checks(f"base = {OK} AND n {AMONG}", as_json(numbers))
+    def last_checks(
+        self, faults_since: float, ok_among: Iterable[int]
+    ) -> Iterator[tuple[Column, float, Verdict, str | None, bool]]:
+        """Yield the id, time, verdict and cause of each, and whether its origin was read."""
+        select = "SELECT id, checked_at, base, cause, flags FROM entries WHERE"
+        sql = f"""{select} base <= {LAST_FAULT} AND checked_at >= ?
+                  UNION ALL {select} base = {OK} AND n {AMONG}"""
+        for entry_id, at, base, cause, flags in self._fetch(sql, [faults_since, as_json(ok_among)]):
+            yield entry_id, at, VERDICTS[base], cause, bool(flags & Flag.REACHED)
 
     def confirmations_since(self, since: float) -> Iterator[list[tuple[Column, str, float]]]:
         """Yield pages of the id, hash and time of the entries that an origin confirmed."""
-        numbers = self._database.numbers_where(
+        numbers = self._numbers_where(
             f"flags & {Flag.CONFIRMED_BY_ORIGIN} AND base = {OK} AND checked_at >= ?",
             values=[since],
         )
         sql = f"SELECT id, recorded, checked_at FROM entries WHERE recorded NOT NULL AND n {AMONG}"
         for start in range(0, len(numbers), _PAGE):
-            yield self._database.fetch(sql, [as_json(numbers[start : start + _PAGE])])
-
-    def unconfirmed_with(self, hashes: Mapping[Column, str]) -> list[int]:
-        """Find the entries that are `ok`, unconfirmed, and have the hash given for their id."""
-        found = self._database.fetch(
-            f"""SELECT n, id, recorded FROM entries WHERE base = {OK} AND NOT confirmed
-                AND id IN ({",".join("?" * len(hashes))})""",
-            list(hashes),
-        )
-        return [number for number, entry_id, recorded in found if hashes[entry_id] == recorded]
+            yield self._fetch(sql, [as_json(numbers[start : start + _PAGE])])
 
     def verdicts(
         self, numbers: Iterable[int], *, and_windows: bool = False
@@ -154,15 +136,8 @@ class Worklists:
         """Yield the number, verdict, key and cause of these entries, and of those in windows."""
         condition = f"window NOT NULL OR n {AMONG}" if and_windows else f"n {AMONG}"
         sql = f"SELECT n, rank, key, cause FROM entries WHERE {condition}"
-        for number, rank, key, cause in self._database.fetch(sql, [as_json(numbers)]):
+        for number, rank, key, cause in self._fetch(sql, [as_json(numbers)]):
             yield number, VERDICTS[rank], key, cause
-
-    def _last_checks(self, condition: str, value: object) -> list[LastCheck]:
-        sql = f"SELECT id, checked_at, base, cause, flags FROM entries WHERE {condition}"
-        return [
-            LastCheck(from_column(entry_id), at, VERDICTS[base], cause, bool(flags & Flag.REACHED))
-            for entry_id, at, base, cause, flags in self._database.fetch(sql, [value])
-        ]
 
 
 def _object_changed(packed: bytes) -> bool:

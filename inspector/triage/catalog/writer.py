@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import astuple
@@ -12,12 +12,13 @@ from msgspec.structs import astuple
 from inspector.model.window import Window
 from inspector.triage.catalog.columns import (
     GONE,
+    OK,
     Column,
     Listing,
     Result,
     to_column,
 )
-from inspector.triage.catalog.database import AMONG, Database, as_json
+from inspector.triage.catalog.database import AMONG, as_json
 from inspector.triage.catalog.selection import Selection
 from inspector.triage.catalog.totals import Totals
 from inspector.triage.catalog.worklists import Worklists
@@ -51,45 +52,27 @@ class Changes:
         return self.added + self.rewritten
 
 
-class Catalog:
+class Catalog(Selection, Totals, Worklists):
     """An entry keeps its number for as long as its id is listed.
 
-    Only one thread at a time may call its methods. Any thread may read through `selection`,
-    `totals` and `worklists`.
+    Any thread may call the inherited methods, which only read. Only one at a time may call these.
     """
 
     def __init__(self, folder: str, settings: str, *, reuse: bool) -> None:
         """Earlier results are kept only with `reuse`, and only if made under these `settings`."""
-        self._database = database = Database(folder, settings, reuse=reuse)
-        self.selection, self.totals = Selection(database), Totals(database)
-        self.worklists = Worklists(database)
+        super().__init__(folder, settings, reuse=reuse)
         self.revision = 0
         """It grows with every write, so that a view knows when to look again."""
-        self._last_number = 0
-        self._deferred: dict[int, Listing] = {}
+        self.deferred: dict[int, Listing] = {}
         self._deferred_ids: dict[Column, int] = {}
-        self._rebuilt = False
-
-    @property
-    def in_memory(self) -> bool:
-        return self._database.in_memory
-
-    @property
-    def deferred(self) -> int:
-        return len(self._deferred)
-
-    def close(self) -> None:
-        self._database.close()
+        self._last_number, self._rebuilt = 0, False
 
     def rebuild(self, error: sqlite3.DatabaseError) -> None:
         """Start from nothing after an error. On a full disk, or the second time, use memory."""
         no_room = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
-        self._deferred, self._deferred_ids = {}, {}
-        self._database.reset(in_memory=no_room or self._rebuilt)
+        self.deferred, self._deferred_ids = {}, {}
+        self._reset(in_memory=no_room or self._rebuilt)
         self._rebuilt = True
-
-    def is_empty(self) -> bool:
-        return not self.selection.number_range()
 
     def add(self, listings: Sequence[Listing]) -> range:
         """List new entries, unchecked. One that repeats an id replaces the earlier one."""
@@ -102,12 +85,12 @@ class Catalog:
         numbers, ids = self._new_numbers(len(listings)), self._deferred_ids
         for number, listing in zip(numbers, listings, strict=True):
             if listing.id in ids:
-                del self._deferred[ids[listing.id]]
-            ids[listing.id], self._deferred[number] = number, listing
+                del self.deferred[ids[listing.id]]
+            ids[listing.id], self.deferred[number] = number, listing
         return numbers
 
     def flush(self) -> None:
-        deferred, self._deferred, self._deferred_ids = self._deferred, {}, {}
+        deferred, self.deferred, self._deferred_ids = self.deferred, {}, {}
         if deferred:
             self._put(deferred)
 
@@ -115,20 +98,20 @@ class Catalog:
         """Start a new reading of the store, to be compared with the catalog when it is whole."""
         self.flush()
         columns = ", ".join(Listing.__struct_fields__)
-        with self._database.writing() as db:
+        with self._writing() as db:
             db.execute("DROP TABLE IF EXISTS temp.incoming")
             db.execute(f"CREATE TEMP TABLE incoming ({columns}, UNIQUE (id))")
 
     def stage(self, listings: Sequence[Listing]) -> None:
         """Add these to the reading that `begin_reading` started."""
-        with self._database.writing() as db:
+        with self._writing() as db:
             sql = "INSERT OR REPLACE INTO incoming VALUES (?,?,?,?,?,?,?,?)"
             db.executemany(sql, map(astuple, listings))
 
     def merge_reading(self, parts: Sequence[str] | None) -> Changes:
         """Make the catalog agree with the reading, which covers `parts` or else everything."""
         changes = Changes()
-        with self._database.writing() as db:
+        with self._writing() as db:
             absent = "SELECT n, key, part FROM entries WHERE id NOT IN (SELECT id FROM incoming)"
             covered = None if parts is None else set(map(to_column, parts))
             changes.removed = {
@@ -145,7 +128,7 @@ class Catalog:
                   WHERE i.rowid > ? ORDER BY i.rowid LIMIT 2000"""
         last_rowid = 0
         while True:
-            with self._database.writing() as db:
+            with self._writing() as db:
                 rows = db.execute(page, [last_rowid]).fetchall()
                 if not rows:
                     db.execute("DELETE FROM incoming")
@@ -161,14 +144,14 @@ class Catalog:
         new, new_blobs, listed, listed_blobs = [], [], [], []
         for result in results:
             values = astuple(result)[:-1]
-            if listing := self._deferred.pop(result.number, None):
+            if listing := self.deferred.pop(result.number, None):
                 del self._deferred_ids[listing.id]
                 new.append((*values, listing.id, listing.key, listing.part, listing.recorded))
                 new_blobs.append((result.number, listing.entry, result.evidence))
             else:
                 listed.append(values)
                 listed_blobs.append((result.evidence, result.number))
-        with self._database.writing() as db:
+        with self._writing() as db:
             db.executemany(_ADD_CHECKED, new)
             db.executemany("INSERT INTO blobs VALUES (?, ?, ?)", new_blobs)
             db.executemany(_RECORD, listed)
@@ -179,12 +162,19 @@ class Catalog:
     def remove(self, numbers: Sequence[int]) -> None:
         self._change(numbers, "DELETE FROM entries", "DELETE FROM blobs")
 
-    def confirm(self, numbers: Sequence[int]) -> None:
+    def confirm(self, hashes: Mapping[Column, str]) -> None:
+        """Confirm the entries that are `ok` and have the hash given for their id."""
+        found = self._fetch(
+            f"""SELECT n, id, recorded FROM entries WHERE base = {OK} AND NOT confirmed
+                AND id IN ({",".join("?" * len(hashes))})""",
+            list(hashes),
+        )
+        numbers = [number for number, entry_id, recorded in found if hashes[entry_id] == recorded]
         self._change(numbers, "UPDATE entries SET confirmed = 1")
 
     def set_windows(self, windows: Sequence[Window]) -> None:
         rows = [(window.id, window.start, window.end) for window in windows]
-        with self._database.writing() as db:
+        with self._writing() as db:
             if db.execute("SELECT * FROM windows").fetchall() == rows:
                 return
             db.execute("DELETE FROM windows")
@@ -195,23 +185,23 @@ class Catalog:
 
     def packed_entries(self, numbers: Iterable[int]) -> list[tuple[int, bytes]]:
         """Give each number with its entry, deferred or not, and leave out those that are gone."""
-        deferred, wanted = self._deferred, list(numbers)
+        deferred, wanted = self.deferred, list(numbers)
         found = [(number, deferred[number].entry) for number in wanted if number in deferred]
         if len(found) == len(wanted):
             return found
-        with self._database.writing() as db:
+        with self._writing() as db:
             sql = f"SELECT n, entry FROM blobs WHERE n {AMONG}"
             return found + db.execute(sql, [as_json(wanted)]).fetchall()
 
     def _new_numbers(self, count: int) -> range:
         if not self._last_number:
-            with self._database.writing() as db:
+            with self._writing() as db:
                 (self._last_number,) = db.execute("SELECT ifnull(max(n), 0) FROM blobs").fetchone()
         self._last_number += count
         return range(self._last_number - count + 1, self._last_number + 1)
 
     def _put(self, listings: dict[int, Listing]) -> None:
-        with self._database.writing() as db:
+        with self._writing() as db:
             db.executemany(
                 _ADD, [(number, *astuple(listing)[:-1]) for number, listing in listings.items()]
             )
@@ -223,7 +213,7 @@ class Catalog:
 
     def _change(self, numbers: Sequence[int], *statements: str) -> None:
         if numbers:
-            with self._database.writing() as db:
+            with self._writing() as db:
                 for statement in statements:
                     db.execute(f"{statement} WHERE n {AMONG}", [as_json(numbers)])
             self.revision += 1

@@ -15,6 +15,7 @@ from watchdog.observers.api import BaseObserver
 
 from inspector.stores.common.listed_files import is_inside
 from inspector.stores.common.walk import walk
+from inspector.system.files import stamp_at
 from inspector.system.mounts import may_change_unnoticed
 
 _MOST_FOLDERS = 50_000
@@ -63,7 +64,7 @@ class Watcher(events.FileSystemEventHandler):
         self._lock = threading.Lock()
         self._pending, self._first_event_at, self._last_event_at = FileEvents(), 0.0, 0.0
         self._observer: BaseObserver | None = None
-        self._roots: dict[str, int | None] = {}
+        self._roots: dict[str, str] = {}
         self._warnings = _WarningHandler(self)
         self._root_replaced = False
 
@@ -75,7 +76,7 @@ class Watcher(events.FileSystemEventHandler):
         self._observer.start()
         for root, inode in self._roots.items():
             recursive = root in self._trees
-            if inode is None:
+            if not inode:
                 self.why_poll = f"{root} is not there"
                 continue
             if may_change_unnoticed(root):
@@ -131,8 +132,9 @@ class Watcher(events.FileSystemEventHandler):
             return False
         return path in self._roots or path in self._files or os.path.dirname(path) not in self._flat
 
-    def _inodes(self) -> dict[str, int | None]:
-        return {root: _inode(root) for root in (*self._trees, *self._flat)}
+    def _inodes(self) -> dict[str, str]:
+        """A stamp begins with the inode, and is empty if the folder is not there."""
+        return {root: stamp_at(root).partition(":")[0] for root in (*self._trees, *self._flat)}
 
 
 class _WarningHandler(logging.Handler):
@@ -144,13 +146,6 @@ class _WarningHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._watcher.why_poll = "a new folder could not be watched"
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return None
 
 
 def _is_huge(root: str) -> bool:

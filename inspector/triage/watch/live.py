@@ -38,7 +38,7 @@ class Live:
     """Any thread may use its public members."""
 
     def __init__(self, checker: Checker) -> None:
-        self.feed = checker.feed = Feed(checker.setup.catalog.worklists)
+        self.feed = checker.feed = Feed(checker.setup.catalog)
         self._checker, self._setup = checker, checker.setup
         self._wakeup = checker.queues.wakeup
         self._error, self._watching = "", False
@@ -157,7 +157,7 @@ class Live:
             return
         if (stamp := self._setup.loader.index_stamp) != self._swept_stamp:
             self._swept_stamp, self._sweep_began = stamp, now
-            self._checker.queues.bulk.add(self._setup.catalog.worklists.cells())
+            self._checker.queues.bulk.add(self._setup.catalog.cells())
 
     def _follow(self, events: FileEvents) -> None:
         setup, paths = self._setup, events.files | events.folders
@@ -167,12 +167,11 @@ class Live:
         if origin and any(is_inside(path, origin) for path in paths):
             # The catalog knows entries by their cached files, not by their objects.
             self._next_rescan = min(self._next_rescan, time.monotonic() + _POLL / 2)
-        selection = setup.catalog.selection
-        numbers = selection.with_paths(events.files) + selection.under(*events.folders)
+        numbers = setup.catalog.with_paths(events.files) + setup.catalog.under(*events.folders)
         if len(numbers) > _MOST_FOLLOWED:
             self._rescan()
         else:
-            self._recheck(setup.catalog.worklists.changed_files(setup.origin_folder, numbers))
+            self._recheck(setup.catalog.changed_files(setup.origin_folder, numbers))
 
     def _recheck(self, numbers: Sequence[int]) -> None:
         self.feed.touched(numbers)
@@ -191,7 +190,7 @@ class Live:
         if self._error or self._setup.loader.index_changed or not self._setup.store.info.index:
             self._changed_parts.add(WHOLE_STORE)
             self._reload()
-        self._recheck(self._setup.catalog.worklists.changed_files(self._setup.origin_folder))
+        self._recheck(self._setup.catalog.changed_files(self._setup.origin_folder))
         if self._watcher.why_poll:
             self._next_rescan = after_pause(started, 4, _POLL)
         else:
@@ -200,7 +199,7 @@ class Live:
     def _poll_silent_changes(self) -> None:
         """Closing a file raises no event, and neither does another process's new window."""
         started = time.monotonic()
-        self._checker.recheck(self._setup.catalog.worklists.in_flight())
+        self._checker.recheck(self._setup.catalog.in_flight())
         if (stamp := stamp_at(self._setup.windows.path)) != self._windows_stamp:
             self._windows_stamp = stamp
             self._checker.conclude()

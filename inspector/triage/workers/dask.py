@@ -5,9 +5,8 @@ from __future__ import annotations
 import logging
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -28,36 +27,31 @@ class ClusterError(InspectorError):
     """The cluster cannot do the check. No verdict may come of that."""
 
 
-@dataclass(frozen=True)
-class _Requirements:
-    """A worker's results count only if it has our version and sees our folders."""
+def _require(version: str, folders: Mapping[str, list[str]], environment: dict[str, str]) -> None:
+    """A worker's results count only if it has our version and sees our folders.
 
-    version: str
-    folders: Mapping[str, Sequence[str]]
-    """Each comes with some of the names in it, since an empty mount point is not the folder."""
-    environment: Mapping[str, str]
-
-    def require(self) -> None:
-        host = socket.gethostname()
-        if self.version != __version__:
+    Each folder comes with some of the names in it, since an empty mount point is not the folder.
+    """
+    host = socket.gethostname()
+    if version != __version__:
+        raise ClusterError(
+            f"A worker on {host} has cache-inspector {__version__}, not {version}.",
+            hint="Install the same version on every worker.",
+        )
+    for folder, names in folders.items():
+        if not any(os.path.lexists(os.path.join(folder, name)) for name in names or ["."]):
             raise ClusterError(
-                f"A worker on {host} has cache-inspector {__version__}, not {self.version}.",
-                hint="Install the same version on every worker.",
+                f"A worker on {host} cannot see {folder}.",
+                hint="Mount it at the same path on every worker, or leave out --cluster.",
             )
-        for folder, names in self.folders.items():
-            if not any(os.path.lexists(os.path.join(folder, name)) for name in names or ["."]):
-                raise ClusterError(
-                    f"A worker on {host} cannot see {folder}.",
-                    hint="Mount it at the same path on every worker, or leave out --cluster.",
-                )
-        os.environ.update(self.environment)
+    os.environ.update(environment)
 
 
-def _examine_on(requirements: _Requirements, items: Sequence[Item], job: Job) -> Done:
+def _examine_on(require: Callable[[], None], items: Sequence[Item], job: Job) -> Done:
     # Workers come and go, so each batch is checked. Mounts do too, so it is checked afterwards.
-    requirements.require()
+    require()
     done = examine_batch(items, job)
-    requirements.require()
+    require()
     return done
 
 
@@ -69,12 +63,11 @@ class ClusterWorkers(Workers):
         self._address = mask_urls(address)
         self._client = _connect(address)
         passed = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        self._requirements = _Requirements(
-            __version__, {folder: _some_names(folder) for folder in folders}, passed
-        )
+        names = {folder: _some_names(folder) for folder in folders}
+        self._require = partial(_require, __version__, names, passed)
         try:
             self._client.wait_for_workers(1, timeout=timeout())
-            self._client.run(self._requirements.require)
+            self._client.run(self._require)
             slots = sum(self._client.nthreads().values())
         except Exception as error:
             self._client.close()
@@ -83,7 +76,7 @@ class ClusterWorkers(Workers):
 
     def submit(self, items: Sequence[Item], job: Job) -> Future[Done]:
         # The call goes as one object, or Dask would search every item for tasks.
-        return self._executor.submit(partial(_examine_on, self._requirements, items, job))
+        return self._executor.submit(partial(_examine_on, self._require, items, job))
 
     def collect(self, future: Future[Done]) -> Done:
         try:

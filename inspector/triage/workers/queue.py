@@ -73,8 +73,16 @@ class WorkQueue:
             del run[-size:]
             if not run:
                 self._waiting.popleft()
-            if items:
-                self._submit(items, job, workers)
+            if not (numbers := [number for number, _ in items]):
+                continue
+            try:
+                future = workers.submit(items, job)
+            except BrokenExecutor:
+                self._replace(workers)
+                self.add(numbers, first=True)
+            else:
+                self._handed[future] = _Batch(numbers, workers, set())
+                future.add_done_callback(lambda _: self._wake())
 
     def collect(self) -> list[Result]:
         results: list[Result] = []
@@ -103,17 +111,6 @@ class WorkQueue:
         workers, self._workers = self._workers, None
         if workers:
             workers.close()
-
-    def _submit(self, items: list[Item], job: Job, workers: Workers) -> None:
-        numbers = [number for number, _ in items]
-        try:
-            future = workers.submit(items, job)
-        except BrokenExecutor:
-            self._replace(workers)
-            self.add(numbers, first=True)
-            return
-        self._handed[future] = _Batch(numbers, workers, set())
-        future.add_done_callback(lambda _: self._wake())
 
     def _replace(self, broken: Workers) -> None:
         """A killed worker process loses nothing: a thread takes over."""

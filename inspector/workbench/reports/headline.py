@@ -160,11 +160,11 @@ def _span(window: Window, zone: tzinfo | None) -> str:
 
 
 def _doubts(summary: Summary, setup: Setup, *, after_faults: bool) -> Iterator[tuple[str, Next]]:
-    counts, info, selection = summary.counts, setup.store.info, setup.catalog.selection
+    counts, info, catalog = summary.counts, setup.store.info, setup.catalog
     if has_origin := setup.job.has_origin:
         confirm = Next.DECIDE
     else:
-        has_sources = any(row.entry.source for row in selection.some_rows(Query(), _SAMPLE))
+        has_sources = any(row.entry.source for row in catalog.some_rows(Query(), _SAMPLE))
         confirm = Next.CONFIRM if has_sources else Next.NAME_ORIGIN
     read_objects = info.family is Family.CONTENT or has_origin
     suspect, unverifiable = counts[Verdict.SUSPECT], counts[Verdict.UNVERIFIABLE]
@@ -186,7 +186,7 @@ def _doubts(summary: Summary, setup: Setup, *, after_faults: bool) -> Iterator[t
         what = count(suspect, "entry was", "entries were")
         yield f"{what} written around an interruption, and may not be whole.", confirm
     if unverifiable:
-        some = selection.some_rows(Query(verdicts=frozenset({Verdict.UNVERIFIABLE})), 3)
+        some = catalog.some_rows(Query(verdicts=frozenset({Verdict.UNVERIFIABLE})), 3)
         reasons = {row.finding.detail for row in some}
         why = f" {reasons.pop()}".rstrip() if len(reasons) == 1 else ""
         yield f"{count(unverifiable, 'entry')} could not be checked.{why}", Next.DECIDE
@@ -195,7 +195,7 @@ def _doubts(summary: Summary, setup: Setup, *, after_faults: bool) -> Iterator[t
         yield f"{what} not at the origin, {info.when_expired}.", Next.RESCUE
     if after_faults:
         return
-    if has_origin and (uncompared := setup.catalog.totals.uncompared()):
+    if has_origin and (uncompared := catalog.uncompared()):
         what = count(uncompared, "entry has", "entries have")
         yield f"{what} no fixed twin at the origin to compare with.", Next.NOTHING
     if busy := counts[Verdict.IN_FLIGHT]:

@@ -6,8 +6,8 @@ import hashlib
 from typing import Any
 
 from inspector.model.digest import Digest
-from inspector.model.plan import Plan
-from inspector.model.run import Run
+from inspector.model.plan import Action, Plan, Skip
+from inspector.model.run import ActionResult, Run
 from inspector.model.text import as_utf8, mask_urls
 from inspector.model.typed_times import iso_utc
 from inspector.model.window import Window
@@ -68,13 +68,15 @@ def window_record(window: Window) -> Record:
     }
 
 
+def _which_entry(one: Action | Skip | ActionResult) -> Record:
+    return {"id": entry_id(one.entry_id), "key": text(one.key), "verdict": one.verdict.value}
+
+
 def plan_record(plan: Plan) -> Record:
     return {
         "actions": [
             {
-                "id": entry_id(action.entry_id),
-                "key": text(action.key),
-                "verdict": action.verdict.value,
+                **_which_entry(action),
                 "remedy": action.remedy.value,
                 "download_bytes": action.download_bytes,
                 "quarantine_bytes": action.quarantine_bytes,
@@ -83,15 +85,7 @@ def plan_record(plan: Plan) -> Record:
             }
             for action in plan.actions
         ],
-        "skipped": [
-            {
-                "id": entry_id(skip.entry_id),
-                "key": text(skip.key),
-                "verdict": skip.verdict.value,
-                "reason": text(skip.reason),
-            }
-            for skip in plan.skipped
-        ],
+        "skipped": [{**_which_entry(skip), "reason": text(skip.reason)} for skip in plan.skipped],
         "download_bytes": plan.download_bytes,
         "quarantine_bytes": plan.quarantine_bytes,
         "index_bytes": plan.index_bytes,
@@ -111,9 +105,7 @@ def run_record(run: Run) -> Record:
         "quarantine_bytes": run.quarantine_bytes,
         "entries": [
             {
-                "id": entry_id(result.entry_id),
-                "key": text(result.key),
-                "verdict": result.verdict.value,
+                **_which_entry(result),
                 "remedy": result.remedy.value,
                 "outcome": result.outcome.value,
                 "detail": text(result.detail),
