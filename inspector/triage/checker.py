@@ -117,24 +117,22 @@ class Checker:
         # Streaming checks even a record that a later one replaces, which must cost no download.
         if self.setup.remote or not self.setup.catalog.is_empty():
             self.load()
-            self.start_pass(announce, changed_only=changed_only)
+            self.start_pass(changed_only=changed_only)
+            if announce and self.setup.remote:
+                announce(self.download_bytes)
         else:
             self._stream(count_first=report is not None)
         self._finish(report)
 
     @_in_turn
-    def start_pass(
-        self, announce: Callable[[int], None] | None = None, *, changed_only: bool = False
-    ) -> None:
+    def start_pass(self, *, changed_only: bool = False) -> None:
         """Queue the catalog's entries."""
         catalog = self.setup.catalog
         numbers = catalog.for_pass(skip_ok_files=changed_only)
         if changed_only:
-            numbers += self.setup.catalog.changed_files(self.setup.origin_folder, only_ok=True)
+            numbers += catalog.changed_files(self.setup.origin_folder, only_ok=True)
         if self.setup.remote:
             self.download_bytes = self.setup.bytes_to_download(numbers)
-            if announce:
-                announce(self.download_bytes)
         self._begin_pass()
         self.queues.bulk.add(numbers)
         self._pass.total = len(numbers)

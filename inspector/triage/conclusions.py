@@ -57,7 +57,7 @@ class Conclusions:
             Span(written, written, _WHAT_HAPPENED[cause].format(as_utf8(mask_urls(key))))
             for written, cause, key in catalog.interrupted_writes()
         )
-        setup.windows.note([*spans, *setup.store.interruptions()], setup.margin)
+        setup.windows.note([*spans, *setup.store.interruptions()])
         catalog.set_windows(setup.windows.all())
         use_windows()
         if since is not None:

@@ -55,9 +55,7 @@ class Feed:
     def drain(self) -> list[Change]:
         """Take the changes since the last call. Any thread may do so."""
         with self._lock:
-            changes = list(self._changes)
-            self._changes.clear()
-        return changes
+            return [self._changes.popleft() for _ in range(len(self._changes))]
 
     def touched(self, numbers: Sequence[int]) -> None:
         for number in numbers:
@@ -98,7 +96,7 @@ class Feed:
             self._keys_not_ok[number] = key
         if what or verdict is not (before or Verdict.OK):
             what = what or (Happening.REJUDGED if before else Happening.FOUND)
-            self._add(Change(time.time(), what, number, key, before, verdict, cause))
+            self._changes.append(Change(time.time(), what, number, key, before, verdict, cause))
 
     def _last_verdict(self, number: int) -> Verdict | None:
         if number >= len(self._known):
@@ -107,10 +105,6 @@ class Feed:
 
     def _removed(self, number: int, key: str) -> None:
         before = self._last_verdict(number)
-        self._add(Change(time.time(), Happening.REMOVED, number, key, before, None))
+        self._changes.append(Change(time.time(), Happening.REMOVED, number, key, before, None))
         self._keys_not_ok.pop(number, None)
         self._written.pop(number, None)
-
-    def _add(self, change: Change) -> None:
-        with self._lock:
-            self._changes.append(change)

@@ -114,11 +114,9 @@ class PastResults:
         return [amended.get(fault.number, fault) for fault in faults]
 
     def _fetch(self, query: str, values: Sequence[object] = ()) -> list[Any]:
-        try:
-            with self._open() as db:
-                return db.execute(query, values).fetchall()
-        except (OSError, sqlite3.Error):
-            return []
+        with suppress(OSError, sqlite3.Error), self._open() as db:
+            return db.execute(query, values).fetchall()
+        return []
 
     def _write(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         if not rows:

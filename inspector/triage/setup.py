@@ -30,7 +30,6 @@ class Setup:
     """It starts the workers that suit so many entries."""
     listed_at: Callable[[str], float | None]
     """It says when the store's owner last wrote an index."""
-    margin: float
     origin_folder: str | None
     remote: bool
     """Checking an entry may download it."""

@@ -30,7 +30,11 @@ def audit(bench: Workbench, observer: WriterObserver | None = None) -> list[Find
         )
     )
     if observer and (seen := _observed(bench, observer.writes)):
-        found = [_joined(seen, found), *(one for one in found if one.habit is not Habit.PREMATURE)]
+        others = [key for one in found if one.habit is Habit.PREMATURE for key in one.keys]
+        keys = list(dict.fromkeys([*(write.entry.key for write in seen), *others]))
+        proof = f"{seen[0].entry.key}: {seen[0].story}"
+        found = [one for one in found if one.habit is not Habit.PREMATURE]
+        found.append(Finding(Habit.PREMATURE, proof, True, keys[:KEPT], len(keys)))
     damaged = bench.rows(bench.select(Query(verdicts=frozenset({Verdict.DAMAGED}))))
     torn = next((row for row in damaged if row.entry.flaw), None)
     found += read_index(bench.info, torn, observer.rewrites_in_place if observer else 0)
@@ -48,13 +52,6 @@ def _observed(bench: Workbench, writes: Sequence[Write]) -> list[Write]:
         if same and origin and origin.prefix_bytes is not None and not write.premature:
             write.arrived, write.whole = origin.prefix_bytes, origin.size
     return [write for write in writes if write.premature]
-
-
-def _joined(seen: Sequence[Write], found: Sequence[Finding]) -> Finding:
-    others = [key for one in found if one.habit is Habit.PREMATURE for key in one.keys]
-    keys = list(dict.fromkeys([*(write.entry.key for write in seen), *others]))
-    proof = f"{seen[0].entry.key}: {seen[0].story}"
-    return Finding(Habit.PREMATURE, proof, True, keys[:KEPT], len(keys))
 
 
 def _sharing(bench: Workbench) -> Iterator[Finding]:

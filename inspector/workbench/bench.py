@@ -249,7 +249,7 @@ class Workbench:
     def add_evidence(self, spans: Sequence[Span]) -> None:
         """Open windows, with the usual margin, around interruptions known from elsewhere."""
         windows = self._setup.windows
-        self.checker.conclude_after(lambda: windows.note(spans, self._setup.margin))
+        self.checker.conclude_after(lambda: windows.note(spans))
         if windows.unsaved:
             raise StoredDataError(windows.unsaved, hint="Make room there, and try again.")
 

@@ -88,19 +88,11 @@ def make_setup(
         many = entries >= WORTH_PROCESSES and jobs > 1 and not settings.limit_rate
         return processes(jobs) if many else threads(jobs)
 
-    past_results, windows = PastResults(state), SavedWindows(state)
+    past_results, windows = PastResults(state), SavedWindows(state, settings.margin)
     catalog = Catalog(state, _fingerprint(settings, store, job), reuse=reuse)
+    loader = Loader(store, catalog, expected)
     return Setup(
-        Loader(store, catalog, expected),
-        catalog,
-        past_results,
-        windows,
-        job,
-        start_workers,
-        listed_at,
-        settings.margin,
-        folder,
-        remote,
+        loader, catalog, past_results, windows, job, start_workers, listed_at, folder, remote
     )
 
 

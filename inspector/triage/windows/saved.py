@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
@@ -24,8 +24,8 @@ class _Saved(msgspec.Struct):
 
 
 class SavedWindows:
-    def __init__(self, folder: str) -> None:
-        self.path = os.path.join(folder, "windows.json")
+    def __init__(self, folder: str, margin: float) -> None:
+        self.path, self._margin = os.path.join(folder, "windows.json"), margin
         self.unsaved = ""
         """This says why the found windows could not be saved, if they could not."""
         self._saved = self._read()
@@ -38,15 +38,14 @@ class SavedWindows:
         if not self.unsaved:
             self._saved = self._read()
 
-    def note(self, spans: Iterable[Span], margin: float) -> None:
+    def note(self, spans: Sequence[Span]) -> None:
         """Add the windows that this evidence shows. A check goes on if they cannot be saved."""
         self.refresh()
-        spans = list(spans)
-        if self._merged_with(spans, margin) == self._saved.windows:
+        if self._merged_with(spans) == self._saved.windows:
             return
         try:
             with self._changing():
-                self._adopt(self._merged_with(spans, margin))
+                self._adopt(self._merged_with(spans))
         except StoredDataError as error:
             self.unsaved = error.message
 
@@ -77,10 +76,10 @@ class SavedWindows:
                 self._saved.removed.append((window.start, window.end))
         return window
 
-    def _merged_with(self, spans: list[Span], margin: float) -> list[Window]:
+    def _merged_with(self, spans: Sequence[Span]) -> list[Window]:
         saved = self._saved
         kept = (
-            span.padded(margin)
+            span.padded(self._margin)
             for span in spans
             if not any(start <= span.start and span.end <= end for start, end in saved.removed)
         )

@@ -16,6 +16,8 @@ from inspector.triage.workers.batch import Done, Item
 from inspector.triage.workers.pools import Workers, threads
 
 _SILENCE = 2.0
+_StartWorkers = Callable[[int], Workers]
+_Items = Callable[[Iterable[int]], list[Item]]
 
 
 @dataclass
@@ -26,15 +28,10 @@ class _Batch:
 
 
 class WorkQueue:
-    def __init__(
-        self,
-        start_workers: Callable[[int], Workers],
-        items: Callable[[Iterable[int]], list[Item]],
-        wake: Callable[[], None],
-    ) -> None:
-        """`start_workers` is told how many entries wait. `wake` is called when a batch is ready."""
+    def __init__(self, start: _StartWorkers, items: _Items, wake: Callable[[], None]) -> None:
+        """`start` is told how many entries wait. `wake` is called when a batch is ready."""
         self.bytes_done, self._last_answer = 0, 0.0
-        self._start_workers, self._items, self._wake = start_workers, items, wake
+        self._start_workers, self._items, self._wake = start, items, wake
         self._workers: Workers | None = None
         self._waiting: deque[array[int]] = deque()
         self._handed: dict[Future[Done], _Batch] = {}
@@ -122,12 +119,7 @@ class WorkQueue:
 class Queues:
     """Urgent work has its own workers, so that a changed file never waits behind a large one."""
 
-    def __init__(
-        self,
-        start_workers: Callable[[int], Workers],
-        items: Callable[[Iterable[int]], list[Item]],
-        job: Job,
-    ) -> None:
+    def __init__(self, start_workers: _StartWorkers, items: _Items, job: Job) -> None:
         self.wakeup = threading.Event()
         """It is set when there may be something to do, and any thread may set it."""
         self.bulk = WorkQueue(start_workers, items, self.wakeup.set)
