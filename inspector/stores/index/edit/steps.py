@@ -38,6 +38,7 @@ class StepWriter:
         self.book = Book("index", survey.path, self.layout.format, notes)
         self.identify = identifier(self.layout)
         self._older_rows = lru_cache(maxsize=1)(self._find_older_rows)
+        """It takes the database's stamp, so that it reads again only after a write."""
 
     def drop(self, entry: Entry) -> list[DropRecord]:
         record = self._record_of(entry)
