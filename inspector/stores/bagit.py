@@ -58,9 +58,8 @@ class BagStore(TreeStore):
         title = f"BagIt {self._version or 'of no stated version'}, {encoding}"
         self.info = dataclasses.replace(self.info, format=title, check_only=refusal)
         if os.path.lexists(f"{path}/{_FETCH}"):
-            self.add_info(
-                [f"With --online, repair downloads what {_FETCH} lists and the bag lacks."]
-            )
+            note = f"With --online, repair downloads what {_FETCH} lists and the bag lacks."
+            self.add_info([note])
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -134,7 +133,7 @@ class BagStore(TreeStore):
     def _hashes_in(self, manifests: list[str]) -> dict[str, tuple[Digest, ...]]:
         """Every hash must hold, so an entry of the first manifest needs those of the others.
 
-        Only the hashes are kept: whole entries take more memory, and save no time.
+        Only the hashes are kept: whole entries would take a third more memory.
         """
         found: dict[str, tuple[Digest, ...]] = {}
         for manifest in manifests:
@@ -157,10 +156,9 @@ class BagStore(TreeStore):
         except NoRecordsError as error:
             # A bag may have no payload. If it has one, its files are found unlisted.
             payload = walk(self.path, "data") if manifest.startswith("manifest-") else ()
-            if error.refusal.cause is not Cause.EMPTY or any(each.files for each in payload):
-                yield Flaw(
-                    f"The manifest {error.refusal.reason}", error.refusal.cause or Cause.ALTERED
-                )
+            cause = error.refusal.cause or Cause.ALTERED
+            if cause is not Cause.EMPTY or any(each.files for each in payload):
+                yield Flaw(f"The manifest {error.refusal.reason}", cause)
         except StoreError as error:
             yield Flaw(error.message)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from binascii import a2b_base64
+from base64 import urlsafe_b64decode
 from collections.abc import Sequence
 
 from inspector.model.digest import SIZES, Digest
@@ -32,7 +32,6 @@ _WHEEL_ROW = (
     r'(?am)^(([^\0-\x20",\\\x7f-\U0010ffff](?:[ !#-+\--\[\]-~]*[!#-+\--\[\]-~])?),'
     r"(?:sha256=([\w-]{42}[AEIMQUYcgkosw048]),(\d{1,18})|,))\r?$"
 )
-_STANDARD_ALPHABET = str.maketrans("-_", "+/")
 
 
 def split_like(model: ManifestRecord, lines: Sequence[str]) -> tuple[list[str], list[str]] | None:
@@ -131,11 +130,7 @@ def plain_wheel_rows(path: str) -> list[tuple[str, Digest, int, str]] | None:
     if len(text) == _LONGEST_RECORD or not text.endswith("\n") or len(rows) != text.count("\n"):
         return None
     return [
-        (name, Digest("sha256", _decoded(digest)), int(size), raw)
+        (name, Digest("sha256", urlsafe_b64decode(f"{digest}=").hex()), int(size), raw)
         for raw, name, digest, size in rows
         if digest
     ] or None
-
-
-def _decoded(digest: str) -> str:
-    return a2b_base64(f"{digest.translate(_STANDARD_ALPHABET)}=").hex()
