@@ -1,4 +1,4 @@
-"""Keeps the latest changes that the watcher saw, and words each as a line."""
+"""Keeps the latest changes that the watcher saw, and shows them in a pane of the main screen."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import tzinfo
 
 from textual.content import Content
+from textual.widget import Widget
 
+from inspector.model.text import count
 from inspector.model.typed_times import local_time
 from inspector.model.verdict import FAULTS
-from inspector.tui.text import FAULT, MUTED, badge, cell, say
+from inspector.tui.text import FAULT, MUTED, badge, cell, say, spread
 from inspector.workbench.views import Change, Happening
 
 _KEPT = 300
@@ -53,3 +55,16 @@ class Activity:
                 now = Content.assemble((f"was {change.before}  ", MUTED), now)
             key = cell(change.key, width - 19 - now.cell_length)
             yield Content.assemble(when, verb, key, " ", now)
+
+
+class ActivityPane(Widget):
+    def __init__(self, activity: Activity) -> None:
+        super().__init__()
+        self._activity = activity
+
+    def render(self) -> Content:
+        width, height = self.size
+        total = say(f" {count(self._activity.total, 'change')} ", MUTED)
+        title = Content.assemble(("─", "$line"), (" Activity ", "bold"), ("─" * width, "$line"))
+        rule = spread(title.truncate(width - total.cell_length - 1), total, width)
+        return Content("\n").join([rule, *self._activity.lines(width, max(height - 1, 1))])

@@ -9,8 +9,7 @@ from inspector.model.errors import UsageError
 from inspector.model.text import count, mask_urls
 from inspector.model.verdict import Verdict
 from inspector.tui.context import Context
-from inspector.tui.dialogs.choice import Choice
-from inspector.tui.dialogs.confirm import Confirm
+from inspector.tui.dialogs import Choice, Confirm
 from inspector.tui.text import say
 from inspector.tui.widgets.prose import labelled
 from inspector.workbench.bench import Workbench

@@ -11,11 +11,10 @@ from textual.screen import Screen
 from inspector.model.text import printable
 from inspector.tui.activity import Activity
 from inspector.tui.jobs import FAILURES
-from inspector.tui.marks import Marks
 from inspector.tui.overview import Overview
 from inspector.tui.session import Session
 from inspector.tui.text import tell
-from inspector.tui.view import View
+from inspector.tui.view import Marks, View
 from inspector.workbench.bench import Workbench
 from inspector.workbench.views import Live, Row
 

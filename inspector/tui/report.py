@@ -9,7 +9,7 @@ from functools import partial
 from inspector.model.errors import UsageError
 from inspector.model.typed_times import local_time
 from inspector.tui.context import Context
-from inspector.tui.dialogs.form import Form, Question
+from inspector.tui.dialogs import Form, Question
 from inspector.workbench.bench import Workbench
 from inspector.workbench.postmortem import incident_report
 

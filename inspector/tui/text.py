@@ -19,6 +19,22 @@ from inspector.tui import terminal
 MUTED, HEADING, KEY = "$muted", "bold $primary", "bold $accent"
 FAULT, DOUBT, GOOD = "$fault", "$doubt", "$good"
 _ROLES = {"X": "fault", "!": "decide", "~": "doubt", "?": "doubt", "-": "muted", ".": "good"}
+MEANINGS = {
+    Verdict.POISONED: "The cache's record is shown to be wrong.",
+    Verdict.DAMAGED: "The cached bytes are shown to be wrong.",
+    Verdict.MISSING: "The record names bytes that are not there.",
+    Verdict.ORIGIN_CORRUPT: "The origin is wrong, not the cache. Do not evict.",
+    Verdict.WRONG_SOURCE: "Recorded from another origin: fix the configuration.",
+    Verdict.MISMATCH: "Record and object differ; nothing shows which is right.",
+    Verdict.STALE: "The object changed after it was recorded.",
+    Verdict.SUSPECT: "Written around an interruption, and not confirmed.",
+    Verdict.UNVERIFIABLE: "It could not be checked.",
+    Verdict.IN_FLIGHT: "It is being written.",
+    Verdict.PARTIAL: "What is left of a transfer that never finished.",
+    Verdict.EXPIRED: "Its owner will drop or rehash it by itself.",
+    Verdict.UNCHECKED: "The check has not reached it yet.",
+    Verdict.OK: "Every comparison that was made agrees.",
+}
 
 
 def plain(text: str) -> str:

@@ -1,11 +1,14 @@
-"""Says which entries the table lists, and in what order."""
+"""Says which entries the table lists, in what order, and which of them are marked."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress, count
 
 from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS
+from inspector.workbench.views import Change, Happening
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,40 @@ class View:
     def next_sort(self) -> View:
         orders = list(Order)
         return self.sorted_by(orders[(orders.index(self.order) + 1) % len(orders)])
+
+
+class Marks:
+    """It stores a byte for each row number, since a set of a million would take 60 MB."""
+
+    def __init__(self) -> None:
+        self._flags = bytearray()
+        self._removed_keys: set[str] = set()
+
+    def __contains__(self, number: int) -> bool:
+        return number < len(self._flags) and bool(self._flags[number])
+
+    def __len__(self) -> int:
+        return self._flags.count(1)
+
+    def __iter__(self) -> Iterator[int]:
+        return compress(count(), bytes(self._flags))
+
+    def put(self, numbers: Iterable[int], marked: bool) -> None:
+        flags = self._flags
+        for number in numbers:
+            if number >= len(flags):
+                flags.extend(bytes(number + 4096 - len(flags)))
+            flags[number] = marked
+
+    def clear(self) -> None:
+        self._flags, self._removed_keys = bytearray(), set()
+
+    def follow(self, changes: Iterable[Change]) -> None:
+        """An entry that leaves the store and comes back gets a new number, and its mark again."""
+        for change in changes:
+            if change.what is Happening.REMOVED and change.number in self:
+                self.put([change.number], False)
+                self._removed_keys.add(change.key)
+            elif change.what is Happening.ADDED and change.key in self._removed_keys:
+                self.put([change.number], True)
+                self._removed_keys.remove(change.key)

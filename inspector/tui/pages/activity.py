@@ -8,7 +8,7 @@ from inspector.model.text import count
 from inspector.tui.context import Context
 from inspector.tui.pages.page import Page
 from inspector.tui.text import say
-from inspector.tui.widgets.pager import Pager
+from inspector.tui.widgets.prose import Pager
 
 _MARGINS = 6
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from inspector.tui.commands import GROUPS, Command, available_commands
 from inspector.tui.context import Context
 from inspector.tui.pages.page import TextPage
-from inspector.tui.text import KEY, badge, say
+from inspector.tui.text import KEY, MEANINGS, badge, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
-from inspector.tui.wording import MEANINGS
 
 _MOVING = {
     "j k": "Down and up; so do the arrows",

@@ -18,8 +18,7 @@ from inspector.tui.repair.wizard import Wizard
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, cell, from_home, say
 from inspector.tui.widgets.key_bar import Hint
 from inspector.tui.widgets.menu import Menu
-from inspector.tui.widgets.pager import Pager
-from inspector.tui.widgets.prose import Paragraph, Prose, labelled
+from inspector.tui.widgets.prose import Pager, Paragraph, Prose, labelled
 from inspector.workbench.history import repaired_of_all
 
 _STYLES = {RunState.FINISHED: GOOD, RunState.INTERRUPTED: FAULT, RunState.STOPPED: DOUBT}

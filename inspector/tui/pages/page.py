@@ -16,8 +16,7 @@ from inspector.tui.jobs import Follower
 from inspector.tui.text import FAULT, MUTED, cut, plain, say
 from inspector.tui.widgets.header import Header
 from inspector.tui.widgets.key_bar import Hint, KeyBar
-from inspector.tui.widgets.pager import Pager
-from inspector.tui.widgets.prose import Paragraph
+from inspector.tui.widgets.prose import Pager, Paragraph
 
 
 class Page(Screen[None]):

@@ -9,9 +9,8 @@ from textual.content import Content
 
 from inspector.model.text import count
 from inspector.tui.context import Context
-from inspector.tui.text import FAULT, MUTED, badge, from_home, say
+from inspector.tui.text import FAULT, MEANINGS, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import Paragraph, heading, labelled
-from inspector.tui.wording import MEANINGS
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
 from inspector.workbench.views import Row
 

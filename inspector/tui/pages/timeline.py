@@ -16,7 +16,7 @@ from inspector.model.typed_times import iso_utc
 from inspector.model.verdict import FAULTS
 from inspector.model.window import Window
 from inspector.tui.context import Context
-from inspector.tui.dialogs.confirm import Confirm
+from inspector.tui.dialogs import Confirm
 from inspector.tui.jobs import Follower
 from inspector.tui.overview import whole_span
 from inspector.tui.pages.page import Page

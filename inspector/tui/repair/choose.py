@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from textual.widgets import OptionList
 
-from inspector.tui.dialogs.dialog import Dialog
+from inspector.tui.dialogs import Dialog
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.text import MUTED, say

@@ -10,7 +10,7 @@ from textual.content import Content
 from inspector.model.run import ActionResult, Outcome
 from inspector.model.text import count
 from inspector.model.verdict import FAULTS, Verdict
-from inspector.tui.dialogs.message import Message
+from inspector.tui.dialogs import Message
 from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, and_more, badge, cell, say
 from inspector.tui.widgets.prose import BLANK, Paragraph
 from inspector.workbench.history import left_by_undo

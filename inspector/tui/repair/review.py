@@ -7,15 +7,13 @@ from dataclasses import replace
 from textual.binding import Binding
 
 from inspector.tui.context import Context
-from inspector.tui.dialogs.confirm import Confirm
-from inspector.tui.dialogs.dialog import Dialog
+from inspector.tui.dialogs import Confirm, Dialog
 from inspector.tui.jobs import FAILURES
 from inspector.tui.repair.proposal import Proposal, propose
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
 from inspector.tui.text import FAULT, MUTED, say
-from inspector.tui.widgets.pager import Pager
-from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
+from inspector.tui.widgets.prose import BLANK, Pager, Paragraph, Prose
 
 
 class ReviewPlan(Dialog[Proposal]):

@@ -13,7 +13,7 @@ from inspector.model.query import Query
 from inspector.model.text import count
 from inspector.model.typed_times import local_time, parse_when, zone_label
 from inspector.model.window import Window
-from inspector.tui.dialogs.form import Form, Question
+from inspector.tui.dialogs import Form, Question
 from inspector.tui.text import clock
 from inspector.workbench.repairs import Request
 from inspector.workbench.views import Row

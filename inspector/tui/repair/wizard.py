@@ -13,9 +13,7 @@ from inspector.model.text import byte_size, count
 from inspector.model.verdict import FAULTS
 from inspector.tui.compare import compare
 from inspector.tui.context import Context
-from inspector.tui.dialogs.choice import Choice
-from inspector.tui.dialogs.confirm import Confirm
-from inspector.tui.dialogs.message import Message
+from inspector.tui.dialogs import Choice, Confirm, Message
 from inspector.tui.repair import scopes
 from inspector.tui.repair.choose import Choose, with_switches
 from inspector.tui.repair.result import UNFINISHED, Result

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from inspector.model.run import ActionResult
 from inspector.model.text import byte_size
-from inspector.tui.dialogs.dialog import Dialog
+from inspector.tui.dialogs import Dialog
 from inspector.tui.jobs import FAILURES, Jobs
 from inspector.tui.repair.result import result_line
 from inspector.tui.text import DOUBT, MUTED, bar, cell, say

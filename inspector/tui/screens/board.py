@@ -17,22 +17,21 @@ from inspector.model.errors import UsageError
 from inspector.model.query import parse_filter
 from inspector.model.text import count
 from inspector.model.typed_times import age
+from inspector.tui.activity import ActivityPane
 from inspector.tui.context import Context
 from inspector.tui.jobs import Follower
 from inspector.tui.overview import Overview, take_overview
 from inspector.tui.session import Session
 from inspector.tui.text import DOUBT, FAULT, KEY, MUTED, say
 from inspector.tui.view import View
-from inspector.tui.widgets.activity import ActivityPane
-from inspector.tui.widgets.answer import Answer
+from inspector.tui.widgets.answer import Answer, Notices
+from inspector.tui.widgets.chart import TimelineStrip
 from inspector.tui.widgets.detail import Detail
 from inspector.tui.widgets.filter_bar import FilterBar
 from inspector.tui.widgets.header import Header
 from inspector.tui.widgets.key_bar import Hint, KeyBar
-from inspector.tui.widgets.notices import Notices
 from inspector.tui.widgets.table import EntryTable
 from inspector.tui.widgets.tally import Tally
-from inspector.tui.widgets.timeline_strip import TimelineStrip
 from inspector.workbench.bench import Workbench
 from inspector.workbench.views import Mode, Phase
 
@@ -242,8 +241,7 @@ class Board(Screen[None]):
         if marked:
             facts.append(say(f"* {marked:,} marked", KEY))
         self.filter_bar.show(Content("  ").join(facts), editing=self.is_typing)
-        self.context.notices = list(self._current_notices())
-        self._notices.show(self.context.notices)
+        self._notices.notices = self.context.notices = list(self._current_notices())
         self._keys.show(*self._hints())
 
     def _current_notices(self) -> Iterator[tuple[str, str]]:

@@ -1,16 +1,25 @@
-"""Shows the headline: what happened, and which key to press."""
+"""Shows the headline, which says what happened and which key to press, and the notices."""
 
 from __future__ import annotations
 
 from textual.content import Content
+from textual.reactive import reactive
 
 from inspector.model.verdict import EXIT_OK
 from inspector.tui.overview import Overview
-from inspector.tui.text import DOUBT, KEY, MUTED, say
+from inspector.tui.text import DOUBT, KEY, MUTED, from_home, say, spread
 from inspector.tui.widgets.prose import MORE, Lines, wrapped
-from inspector.tui.wording import advice
+from inspector.workbench.reports.headline import Next
 
+_ADVICE = {
+    Next.REPAIR: ("r", "to repair"),
+    Next.DECIDE: ("enter", "for the evidence"),
+    Next.RESCUE: ("i", "for how to rescue the good copies"),
+    Next.CONFIRM: ("o", "to compare with the origin"),
+    Next.NAME_ORIGIN: ("i", "for how to name an origin"),
+}
 _MOST_LINES = 3
+_MOST_NOTICE_LINES = 2
 
 
 class Answer(Lines):
@@ -34,8 +43,9 @@ class Answer(Lines):
             say(more),
         )
         self._sentences, self._advice = [opening, *map(say, rest)], Content("")
-        if step := advice(headline.next, can_repair=can_repair):
-            key, purpose = step
+        step = Next.DECIDE if headline.next is Next.REPAIR and not can_repair else headline.next
+        if step in _ADVICE:
+            key, purpose = _ADVICE[step]
             self._advice = Content.assemble(
                 ("Press ", "bold"), (key, KEY), (f" {purpose}.", "bold")
             )
@@ -67,3 +77,17 @@ def _mood(overview: Overview) -> str:
     if not overview.finished:
         return "muted"
     return "good" if summary.exit_code == EXIT_OK and summary.total else "doubt"
+
+
+class Notices(Lines):
+    """What must not be missed: a view that is not live, a relapse, an unfinished repair."""
+
+    notices: reactive[list[tuple[str, str]]] = reactive(list, layout=True)
+
+    def lines(self, width: int) -> list[Content]:
+        lines = wrapped(
+            ((say("! ", how), say(from_home(text), how)) for text, how in self.notices), width
+        )
+        if len(lines) > _MOST_NOTICE_LINES:
+            lines[_MOST_NOTICE_LINES - 1 :] = [spread(lines[_MOST_NOTICE_LINES - 1], MORE, width)]
+        return lines

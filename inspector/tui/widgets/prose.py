@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from textual.binding import Binding
+from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
@@ -58,3 +60,23 @@ class Prose(Lines):
 
     def lines(self, width: int) -> list[Content]:
         return wrapped(self.paragraphs, width)
+
+
+class Pager(VerticalScroll):
+    """Prose that scrolls by the keys of `less`."""
+
+    BINDINGS = [
+        Binding("j", "scroll_down"),
+        Binding("k", "scroll_up"),
+        Binding("ctrl+d,space", "page_down"),
+        Binding("ctrl+u", "page_up"),
+        Binding("g", "scroll_home"),
+        Binding("G", "scroll_end"),
+    ]
+
+    def __init__(self, paragraphs: Iterable[Paragraph] = ()) -> None:
+        self.prose = Prose(paragraphs)
+        super().__init__(self.prose)
+
+    def show(self, paragraphs: Iterable[Paragraph]) -> None:
+        self.prose.show(paragraphs)

@@ -18,8 +18,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from inspector.model.query import Order
-from inspector.tui.marks import Marks
-from inspector.tui.view import View
+from inspector.tui.view import Marks, View
 from inspector.tui.widgets.columns import GAP, GUTTER, Column, cells_of, choose_columns
 from inspector.workbench.bench import Workbench
 from inspector.workbench.views import Row
