@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inspector.tui.commands import COMMANDS
-from inspector.tui.pages.provenance import copy_proof
+from inspector.tui.pages.entry import copy_proof
 from inspector.workbench.audit import audit_lines
 from inspector.workbench.settings import Settings
 from tests.support.console import LARGE, console, story

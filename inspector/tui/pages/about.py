@@ -1,21 +1,25 @@
-"""The page on the whole store: the full headline, how it was read, and every warning."""
+"""The pages on the whole store: how it was read, with every warning, and how it gets written."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from textual.content import Content
 
 from inspector.tui.context import Context
 from inspector.tui.pages.page import TextPage
-from inspector.tui.text import FAULT, KEY, badge, from_home, say
-from inspector.tui.widgets.prose import Paragraph, heading, labelled
+from inspector.tui.text import DOUBT, FAULT, GOOD, HEADING, KEY, badge, from_home, say
+from inspector.tui.widgets.prose import BLANK, Paragraph, heading, labelled
+from inspector.workbench.audit import audit_lines
+from inspector.workbench.bench import Workbench
 from inspector.workbench.reports.headline import Next
 
 _FAMILIES = {
     "content": "content cache: it holds the bytes",
     "checksum": "checksum cache: it holds only the hashes of objects that live elsewhere",
 }
+_AUDIT_STYLES = {"X": f"bold {FAULT}", "~": f"bold {DOUBT}", ".": f"bold {GOOD}"}
 
 
 def about_page(context: Context) -> TextPage:
@@ -60,3 +64,19 @@ def _about(context: Context) -> Iterator[Paragraph]:
             yield Content.assemble(badge(verdict, 18), f"{number:>9,}")
     yield from heading("The same check, without the console")
     yield say(settings.command("check"))
+
+
+def audit_page(context: Context) -> TextPage:
+    bench, title = context.bench, "Audit: how this store gets written"
+    return TextPage(
+        context, title, lambda: islice(_audit(bench), 1, None), state=lambda: bench.is_checked
+    )
+
+
+def _audit(bench: Workbench) -> Iterator[Paragraph]:
+    """Each section begins with a blank line. The page leaves out the first."""
+    if not bench.is_checked:
+        yield from (BLANK, say("The check has not finished, so this may change.", DOUBT))
+    for title, lines in audit_lines(bench):
+        yield from (BLANK, say(title, _AUDIT_STYLES.get(title[:1], HEADING)))
+        yield from ((say("  "), say(from_home(line))) for line in lines)

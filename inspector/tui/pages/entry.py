@@ -1,19 +1,25 @@
-"""The page that shows one entry's proof and provenance, kept live."""
+"""The pages on one entry: its proof and provenance, kept live, and its bytes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import codecs
+from collections.abc import Callable, Iterator
+from datetime import tzinfo
 
 from textual.binding import Binding
+from textual.content import Content
 
+from inspector.model.text import byte_size, count, mask_record
 from inspector.tui.compare import compare
 from inspector.tui.context import Context
 from inspector.tui.pages.page import TextPage
-from inspector.tui.pages.payload import payload_page
-from inspector.tui.pages.provenance import copy_proof, provenance_text
-from inspector.tui.text import MUTED, say
-from inspector.tui.widgets.prose import Paragraph
+from inspector.tui.text import FAULT, MEANINGS, MUTED, badge, from_home, say
+from inspector.tui.widgets.prose import BLANK, Paragraph, heading, labelled
+from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
 from inspector.workbench.views import Row
+
+_RAW_CHARACTERS, _RAW_LINES = 6000, 80
+_PAYLOAD_BYTES, _BYTES_PER_LINE = 8192, 16
 
 
 class EntryScreen(TextPage):
@@ -49,3 +55,74 @@ class EntryScreen(TextPage):
     def action_repair(self) -> None:
         self.action_leave()
         self._on_repair()
+
+
+async def copy_proof(context: Context, row: Row) -> None:
+    known = await context.jobs.run(lambda: context.bench.provenance(row))
+    lines = (
+        "".join(part.plain for part in one) if isinstance(one, tuple) else one.plain
+        for one in provenance_text(known, context.zone)
+    )
+    context.copy([row.key, *lines], "the proof")
+
+
+def provenance_text(known: Provenance, zone: tzinfo | None) -> Iterator[Paragraph]:
+    row = known.row
+    cause = f" ({row.finding.cause})" if row.finding.cause else ""
+    meaning = say(f"{cause}  {MEANINGS[row.verdict]}", MUTED)
+    yield Content.assemble(badge(row.verdict).stylize("bold"), meaning)
+    yield say(row.finding.detail)
+    if known.relapsed:
+        yield say(RELAPSE, f"bold {FAULT}")
+    yield from heading("Hashes")
+    for line in known.hashes:
+        flag = say("DIFFERS  " if line.differs else "", f"bold {FAULT}")
+        yield labelled(line.label, Content.assemble(flag, say(from_home(line.note), MUTED)), 10, "")
+        if line.digest:
+            yield say("  "), say(str(line.digest), FAULT if line.differs else "")
+    yield from heading("Provenance")
+    yield labelled("key", row.key)
+    yield from (labelled(label, fact) for label, fact in known.facts)
+    if known.history:
+        yield from heading("History")
+        yield from (labelled(f"{moment(at, zone)} ", event) for at, event in known.history)
+    if known.raw:
+        yield from heading("The record as it is stored")
+        lines = known.raw[:_RAW_CHARACTERS].splitlines()
+        yield from (say(line) for line in lines[:_RAW_LINES])
+        if len(lines) > _RAW_LINES or len(known.raw) > _RAW_CHARACTERS:
+            yield say("The rest is left out.", MUTED)
+    if known.window and known.sibling_count:
+        others = count(known.sibling_count, "other entry")
+        yield from heading(f"{others} in window W{known.window.id}")
+        yield from ((badge(one.verdict, 18), say(one.key)) for one in known.siblings)
+        if more := known.sibling_count - len(known.siblings):
+            yield say(f"and {more:,} more: the filter window:{known.window.id} lists all", MUTED)
+
+
+def payload_page(context: Context, row: Row) -> TextPage:
+    """The first of an entry's cached bytes, which are shown only when asked for."""
+    bench, title = context.bench, f"Bytes of {row.key}"
+    return TextPage(context, title, lambda: _payload_text(bench.payload(row, _PAYLOAD_BYTES + 1)))
+
+
+def _payload_text(data: bytes) -> Iterator[Paragraph]:
+    whole, data = len(data) <= _PAYLOAD_BYTES, data[:_PAYLOAD_BYTES]
+    yield say(f"{'All' if whole else 'The first'} {byte_size(len(data))}.", MUTED)
+    yield BLANK
+    if (text := _as_text(data, whole)) is not None:
+        yield from (say(line.expandtabs(4)) for line in mask_record(text).splitlines())
+        return
+    for offset in range(0, len(data), _BYTES_PER_LINE):
+        line = data[offset : offset + _BYTES_PER_LINE]
+        letters = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in line)
+        yield say(f"{offset:04x}  ", MUTED), say(f"{line.hex(' '):<49}{letters}")
+
+
+def _as_text(data: bytes, whole: bool) -> str | None:
+    if b"\0" in data:
+        return None
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(data, whole)
+    except UnicodeDecodeError:
+        return None

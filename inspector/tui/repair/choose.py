@@ -1,19 +1,29 @@
-"""Step 1 of a repair asks what to repair."""
+"""Step 1 of a repair asks what to repair, and with which switches."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.widgets import OptionList
 
 from inspector.tui.dialogs import Dialog
 from inspector.tui.repair.scopes import Scope
-from inspector.tui.repair.switches import SWITCH_KEYS, switch_lines, switched
-from inspector.tui.text import MUTED, say
+from inspector.tui.text import DOUBT, KEY, MUTED, say
 from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Prose
-from inspector.workbench.repairs import Request
+from inspector.workbench.repairs import ASKS, Request
+
+# The switches widen or change a repair. All start off.
+_SWITCHES = {
+    "e": ("Evict only", "remove entries; fetch and rewrite nothing"),
+    "a": ("Accept changes", "also mismatch, stale, missing; may hide damage"),
+    "o": ("Only copies", "also evict bytes that nothing can bring back"),
+    "t": ("Trust", "take the origin's word unproven; may hide damage"),
+}
+SWITCH_KEYS: list[BindingType] = [Binding(key, f"switch('{key}')") for key in _SWITCHES]
 
 
 class Choose(Dialog[tuple[Scope, Request]]):
@@ -58,3 +68,30 @@ def with_switches(scope: Scope, switches: Request) -> Scope:
         trust_origin=switches.trust_origin,
     )
     return replace(scope, request=request)
+
+
+def switched(request: Request, key: str) -> Request:
+    if key == "a":
+        return replace(request, accept=frozenset() if request.accept else ASKS)
+    if key == "e":
+        return replace(request, evict_only=not request.evict_only)
+    if key == "t":
+        return replace(request, trust_origin=not request.trust_origin)
+    return replace(request, only_copies=not request.only_copies)
+
+
+def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
+    accepts = bool(request.accept or request.everything)
+    states = request.evict_only, accepts, request.only_copies, request.trust_origin
+    lines = [
+        Content.assemble(
+            (f"{key} ", KEY),
+            (
+                f"[{'x' if on else ' '}] {name}".ljust(0 if brief else 20),
+                f"bold {DOUBT}" if on else "",
+            ),
+            ("" if brief else about, MUTED),
+        )
+        for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
+    ]
+    return [Content("  ").join(lines)] if brief else lines

@@ -1,21 +1,24 @@
-"""Shows what came of a repair or an undo, as checked afterwards."""
+"""Shows a repair or an undo entry by entry: under way, and as checked afterwards."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from textual.binding import Binding
 from textual.content import Content
 
 from inspector.model.run import ActionResult, Outcome
-from inspector.model.text import count
+from inspector.model.text import byte_size, count
 from inspector.model.verdict import FAULTS, Verdict
-from inspector.tui.dialogs import Message
-from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, and_more, badge, cell, say
-from inspector.tui.widgets.prose import BLANK, Paragraph
-from inspector.workbench.history import left_by_undo
+from inspector.tui.dialogs import Dialog, Message
+from inspector.tui.jobs import FAILURES, Jobs
+from inspector.tui.text import DOUBT, FAULT, GOOD, MUTED, and_more, badge, bar, cell, say
+from inspector.tui.widgets.prose import BLANK, Paragraph, Prose
+from inspector.workbench.history import Observer, Tracker, left_by_undo
 from inspector.workbench.repairs import Aftermath
 
+_RECENT = 6
 _LISTED = 200
 _STYLES = {Outcome.DONE: GOOD, Outcome.UNDONE: GOOD, Outcome.FAILED: FAULT}
 UNFINISHED = {
@@ -23,6 +26,55 @@ UNFINISHED = {
     Outcome.SKIPPED: "skipped",
     Outcome.PENDING: "not reached",
 }
+
+
+class _Tracker(Tracker):
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self.recent: deque[ActionResult] = deque(maxlen=_RECENT)
+        self._jobs = jobs
+
+    def finished(self, result: ActionResult) -> None:
+        self.recent.append(result)
+        self.done = min(self.done + 1, self.total)
+
+    def should_stop(self) -> bool:
+        return self.stopping or self._jobs.stopping
+
+
+class Working(Dialog[Aftermath | Exception]):
+    def __init__(self, jobs: Jobs, title: str, work: Callable[[Observer], Aftermath]) -> None:
+        super().__init__(title, ("esc", "stop at the next safe point"))
+        self._jobs, self._work, self._tracker = jobs, work, _Tracker(jobs)
+        self._text = Prose(id="progress")
+        self.body = [self._text]
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._redraw)
+        self.run_worker(self._run())
+
+    async def _run(self) -> None:
+        try:
+            self.answer(await self._jobs.run(lambda: self._work(self._tracker), writes=True))
+        except FAILURES as error:
+            self.answer(error)
+
+    def _redraw(self) -> None:
+        tracker, width = self._tracker, self._text.size.width
+        fetched = f", {byte_size(tracker.bytes)} fetched" if tracker.bytes else ""
+        counts = f" {tracker.done:,} of {tracker.total:,}{fetched}"
+        gauge = bar(tracker.done / max(tracker.total, 1), max(width - len(counts), 4))
+        if tracker.stopping:
+            doing = say("Stopping at the next safe point.", DOUBT)
+        elif tracker.done < tracker.total:
+            doing = cell(f"Now: {tracker.key}", width)
+        else:
+            doing = say("Checking the result." if tracker.total else "Getting ready.", MUTED)
+        recent = (result_line(result, None, width) for result in tracker.recent.copy())
+        self._text.show([Content.assemble(gauge, counts), doing, BLANK, *recent])
+
+    def action_leave(self) -> None:
+        self._tracker.stopping = True
 
 
 def result_line(

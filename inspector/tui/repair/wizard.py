@@ -16,10 +16,9 @@ from inspector.tui.context import Context
 from inspector.tui.dialogs import Choice, Confirm, Message
 from inspector.tui.repair import scopes
 from inspector.tui.repair.choose import Choose, with_switches
-from inspector.tui.repair.result import UNFINISHED, Result
+from inspector.tui.repair.result import UNFINISHED, Result, Working
 from inspector.tui.repair.review import ReviewPlan
 from inspector.tui.repair.scopes import Scope
-from inspector.tui.repair.working import Working
 from inspector.tui.text import FAULT, MUTED, clock, say
 from inspector.workbench.history import Observer
 from inspector.workbench.repairs import Aftermath, Request

@@ -96,13 +96,13 @@ class MainScreen(Board):
         self.app.push_screen(about_page(self.context))
 
     def action_payload(self) -> None:
-        from inspector.tui.pages.payload import payload_page
+        from inspector.tui.pages.entry import payload_page
 
         if row := self.table.current:
             self.app.push_screen(payload_page(self.context, row))
 
     def action_audit(self) -> None:
-        from inspector.tui.pages.audit import audit_page
+        from inspector.tui.pages.about import audit_page
 
         self.app.push_screen(audit_page(self.context))
 
@@ -117,7 +117,7 @@ class MainScreen(Board):
         self.context.attempt(choose_and_compare(self.context, self.table.numbers))
 
     def action_copy(self) -> None:
-        from inspector.tui.pages.provenance import copy_proof
+        from inspector.tui.pages.entry import copy_proof
 
         if row := self.table.current:
             self.context.attempt(copy_proof(self.context, row))
