@@ -17,9 +17,9 @@ from textual.screen import Screen
 
 from inspector.tui import terminal, themes
 from inspector.tui.commands import available_commands
+from inspector.tui.context import Session
 from inspector.tui.jobs import FAILURES
 from inspector.tui.screens.main import MainScreen
-from inspector.tui.session import Session
 from inspector.tui.text import plain, tell
 from inspector.workbench.bench import Workbench
 from inspector.workbench.preferences import remember_theme, remembered_theme

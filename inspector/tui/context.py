@@ -1,8 +1,10 @@
-"""Holds what the screens of one open store share, so that none needs to know another."""
+"""Holds what the screens share, so that none needs to know another."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -10,15 +12,52 @@ from textual.screen import Screen
 
 from inspector.model.text import printable
 from inspector.tui.activity import Activity
-from inspector.tui.jobs import FAILURES
+from inspector.tui.jobs import FAILURES, Jobs
 from inspector.tui.overview import Overview
-from inspector.tui.session import Session
 from inspector.tui.text import tell
 from inspector.tui.view import Marks, View
 from inspector.workbench.bench import Workbench
+from inspector.workbench.settings import Settings
 from inspector.workbench.views import Live, Row
 
 _Answer = TypeVar("_Answer")
+
+
+class Session(ExitStack):
+    """Holds open what one run of the console needs, and words what it prints on leaving."""
+
+    def __init__(self, defaults: Settings) -> None:
+        super().__init__()
+        self.defaults = defaults
+        """The options from the command line, for a store that is chosen later."""
+        self.jobs = Jobs()
+        self.bench: Workbench | None = None
+        self.undo_commands: dict[int, str] = {}
+        """The undo command of each repair that was made here and still stands, by its id."""
+        self.reports: list[str] = []
+        self._is_scratch = False
+
+    def __exit__(self, *_: object) -> None:
+        self.jobs.finish()
+        super().__exit__(None, None, None)
+
+    def open(self, settings: Settings) -> Workbench:
+        self.bench = self.enter_context(Workbench(settings, reuse=True))
+        return self.bench
+
+    def open_demo(self, folder: str | None) -> Workbench:
+        from inspector.workbench.demo.incident import running
+
+        settings = self.enter_context(running(folder))
+        self._is_scratch = folder is None
+        mine = self.defaults
+        return self.open(replace(settings, read_only=mine.read_only, zone=mine.zone))
+
+    def farewell(self) -> list[str]:
+        lines = [f"The report is in {printable(path)}" for path in self.reports]
+        if not self._is_scratch:
+            lines += [f"To undo repair {run}: {how}" for run, how in self.undo_commands.items()]
+        return lines
 
 
 class Context:
@@ -33,7 +72,7 @@ class Context:
         current_row: Callable[[], Row | None],
         after_repair: Callable[[], None],
     ) -> None:
-        self._app, self.session, self.jobs = app, session, session.jobs
+        self.app, self.session, self.jobs = app, session, session.jobs
         self.bench, self.zone = bench, bench.settings.zone
         self.current_row, self.after_repair = current_row, after_repair
         self.view, self.marks, self.activity = View(), Marks(), Activity(self.zone)
@@ -55,21 +94,18 @@ class Context:
         return not self.why_no_repair
 
     def tell(self, message: str) -> None:
-        tell(self._app, message)
+        tell(self.app, message)
 
     def tell_error(self, error: Exception) -> None:
-        tell(self._app, str(error), bad=True)
-
-    def clear_messages(self) -> None:
-        self._app.clear_notifications()
+        tell(self.app, str(error), bad=True)
 
     def copy(self, lines: Iterable[str], what: str) -> None:
-        self._app.copy_to_clipboard("\n".join(map(printable, lines)))
+        self.app.copy_to_clipboard("\n".join(map(printable, lines)))
         self.tell(f"Sent {what} to the terminal's clipboard. If it refuses, e saves a report.")
 
     async def ask(self, dialog: Screen[_Answer]) -> _Answer:
         """Show a dialog and wait for its answer. Only an action under `attempt` may do so."""
-        return await self._app.push_screen_wait(dialog)
+        return await self.app.push_screen_wait(dialog)
 
     def attempt(self, action: Coroutine[Any, Any, object]) -> None:
         """Run `action` in a worker that outlives the current page, and show it if it is refused."""
@@ -80,4 +116,4 @@ class Context:
             except FAILURES as error:
                 self.tell_error(error)
 
-        self._app.run_worker(guarded())
+        self.app.run_worker(guarded())

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from inspector.tui.app import Console
-from inspector.tui.session import Session
+from inspector.tui.context import Session
 from inspector.workbench.process import ENDING_SIGNALS, forgiving, handling, tune_for_console
 from inspector.workbench.settings import Settings
 
@@ -33,11 +32,15 @@ def _run(session: Session) -> int:
 
     tune_for_console()
     app = Console(session)
+    # If drawing on a closed terminal failed, Textual would wait for it for ever.
+    real = sys.__stderr__
+    sys.__stderr__ = stream = forgiving(2, real.encoding if real else None)  # type: ignore[misc]
     with handling(ENDING_SIGNALS, leave):
         try:
-            with _forgiving_terminal():
-                app.run()
+            app.run()
         finally:
+            stream.flush()
+            sys.__stderr__ = real  # type: ignore[misc]
             if session.jobs.is_writing:
                 _print("Stopping the repair at its next safe point.")
             session.close()
@@ -49,16 +52,3 @@ def _run(session: Session) -> int:
 def _print(line: str) -> None:
     with suppress(OSError):  # The terminal may be gone.
         print(line, flush=True)
-
-
-@contextmanager
-def _forgiving_terminal() -> Iterator[None]:
-    """If drawing on a closed terminal failed, Textual would wait for it for ever."""
-    real = sys.__stderr__
-    stream = forgiving(2, real.encoding if real else None)
-    sys.__stderr__ = stream  # type: ignore[misc]
-    try:
-        yield
-    finally:
-        stream.flush()
-        sys.__stderr__ = real  # type: ignore[misc]

@@ -10,8 +10,8 @@ from textual.events import Key, Paste
 from textual.keys import _character_to_key, key_to_character
 
 from inspector.tui.app import Console
+from inspector.tui.context import Session
 from inspector.tui.screens.main import MainScreen
-from inspector.tui.session import Session
 
 SMALL, LARGE = (80, 24), (120, 36)
 

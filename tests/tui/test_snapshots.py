@@ -5,7 +5,7 @@ import time
 import pytest
 
 from inspector.tui.app import Console
-from inspector.tui.session import Session
+from inspector.tui.context import Session
 from tests.support.console import LARGE, SMALL, Person
 from tests.support.scenes import LATER
 

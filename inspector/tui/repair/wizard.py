@@ -178,7 +178,7 @@ class Wizard:
         ids = [result.entry_id for result in run.results if result.outcome in UNFINISHED]
         self._tell(f"Checking {count(len(ids), 'entry')} again.")
         numbers = await self._jobs.run(lambda: self._checked_again(ids))
-        self._context.clear_messages()
+        self._context.app.clear_notifications()
         again = replace(request, query=Query(numbers=numbers))
         await self._carry_out(Scope(f"What repair {run.id} left", "", again))
 

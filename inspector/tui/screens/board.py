@@ -18,10 +18,9 @@ from inspector.model.query import parse_filter
 from inspector.model.text import count
 from inspector.model.typed_times import age
 from inspector.tui.activity import ActivityPane
-from inspector.tui.context import Context
+from inspector.tui.context import Context, Session
 from inspector.tui.jobs import Follower
 from inspector.tui.overview import Overview, take_overview
-from inspector.tui.session import Session
 from inspector.tui.text import DOUBT, FAULT, KEY, MUTED, say
 from inspector.tui.view import View
 from inspector.tui.widgets.answer import Answer, Notices

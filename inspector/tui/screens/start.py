@@ -17,8 +17,8 @@ from textual.widgets import Input, Label, OptionList
 
 from inspector.model.text import byte_size
 from inspector.model.typed_times import age
+from inspector.tui.context import Session
 from inspector.tui.jobs import FAILURES
-from inspector.tui.session import Session
 from inspector.tui.text import FAULT, MUTED, cell, from_home, say
 from inspector.tui.widgets.filter_bar import Field
 from inspector.tui.widgets.key_bar import KeyBar
