@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -60,28 +60,26 @@ class Session(ExitStack):
         return lines
 
 
+@dataclass
 class Context:
     """The main screen makes it and keeps it current. Pages, dialogs and the wizard read it."""
 
-    def __init__(
-        self,
-        app: App[Any],
-        session: Session,
-        bench: Workbench,
-        *,
-        current_row: Callable[[], Row | None],
-        after_repair: Callable[[], None],
-    ) -> None:
-        self.app, self.session, self.jobs = app, session, session.jobs
-        self.bench, self.zone = bench, bench.settings.zone
-        self.current_row, self.after_repair = current_row, after_repair
+    app: App[Any]
+    session: Session
+    bench: Workbench
+    current_row: Callable[[], Row | None]
+    filter_by: Callable[[str], None]
+    after_repair: Callable[[], None]
+    live: Live | None = None
+    overview: Overview | None = None
+    paused: bool = False
+    writers_alarm: str = ""
+    notices: Sequence[tuple[str, str]] = ()
+    """Each warning with its style, the most urgent first."""
+
+    def __post_init__(self) -> None:
+        self.jobs, self.zone = self.session.jobs, self.bench.settings.zone
         self.view, self.marks, self.activity = View(), Marks(), Activity(self.zone)
-        self.live: Live | None = None
-        self.overview: Overview | None = None
-        self.paused = False
-        self.writers_alarm = ""
-        self.notices: list[tuple[str, str]] = []
-        """Each warning with its style, the most urgent first."""
 
     @property
     def why_no_repair(self) -> str:

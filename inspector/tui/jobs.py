@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from textual.dom import NoScreen
@@ -62,20 +63,17 @@ class Jobs:
             thread.join(None if writes else max(0, deadline - time.monotonic()))
 
 
+@dataclass
 class Follower(Generic[_Result]):
     """Runs `work` again whenever `state` changes. After slow work it rests in proportion."""
 
-    def __init__(
-        self,
-        jobs: Jobs,
-        state: Callable[[], object],
-        work: Callable[[], _Result],
-        show: Callable[[_Result], None],
-        fail: Callable[[Exception], None],
-        paused: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self._jobs, self._state, self._work, self._show, self._fail = jobs, state, work, show, fail
-        self._paused, self._hurried = paused, asyncio.Event()
+    jobs: Jobs
+    state: Callable[[], object]
+    work: Callable[[], _Result]
+    show: Callable[[_Result], None]
+    fail: Callable[[Exception], None]
+    paused: Callable[[], bool] = lambda: False
+    _hurried: asyncio.Event = field(default_factory=asyncio.Event)
 
     def hurry(self) -> None:
         """Run the work now, even while paused, because a person has asked."""
@@ -88,20 +86,20 @@ class Follower(Generic[_Result]):
 
     async def _follow(self) -> None:
         seen = _NEVER_SEEN
-        while not self._jobs.stopping:
-            started, state = time.monotonic(), self._state()
-            if self._hurried.is_set() or (state != seen and not self._paused()):
+        while not self.jobs.stopping:
+            started, state = time.monotonic(), self.state()
+            if self._hurried.is_set() or (state != seen and not self.paused()):
                 self._hurried.clear()
                 try:
-                    result = await self._jobs.run(self._work)
+                    result = await self.jobs.run(self.work)
                 except (CancelledError, sqlite3.Error):
                     seen = _NEVER_SEEN  # It was superseded, or the catalog is being rebuilt.
                 except (InspectorError, OSError) as error:
                     seen = state
-                    self._fail(error)
+                    self.fail(error)
                 else:
                     seen = state
-                    self._show(result)
+                    self.show(result)
             rest = max(_SHORTEST_REST, (time.monotonic() - started) * _REST_FACTOR)
             with suppress(TimeoutError):
                 async with asyncio.timeout(rest):

@@ -50,6 +50,19 @@ def _theme(name: str, document: dict[str, Any], base: dict[str, str]) -> Theme:
     colors = {role: colors[role] if c.ansi is not None else c.hex6 for role, c in parsed.items()}
     # The terminal's own colours are unknown, so only reversing is sure to stand out.
     cursor_style = "bold reverse" if ansi else "bold"
+    variables = {
+        "cursor-style": cursor_style,
+        "ansi-background": "ansi_default",
+        "ansi-foreground": "ansi_default",
+        "block-cursor-text-style": cursor_style,
+        "block-cursor-blurred-text-style": cursor_style,
+        "input-cursor-background": colors["background"],
+        "input-cursor-foreground": colors["foreground"],
+        "input-cursor-text-style": "reverse",
+    }
+    for part in ("block-cursor", "block-cursor-blurred", "input-selection", "screen-selection"):
+        variables[f"{part}-background"] = colors["cursor"]
+        variables[f"{part}-foreground"] = colors["foreground"]
     return Theme(
         name,
         primary=colors["primary"],
@@ -65,23 +78,5 @@ def _theme(name: str, document: dict[str, Any], base: dict[str, str]) -> Theme:
         dark=bool(document.get("dark", True)),
         text_alpha=1.0,
         ansi=ansi,
-        variables=colors
-        | {
-            "cursor-style": cursor_style,
-            "ansi-background": "ansi_default",
-            "ansi-foreground": "ansi_default",
-            "block-cursor-background": colors["cursor"],
-            "block-cursor-foreground": colors["foreground"],
-            "block-cursor-text-style": cursor_style,
-            "block-cursor-blurred-background": colors["cursor"],
-            "block-cursor-blurred-foreground": colors["foreground"],
-            "block-cursor-blurred-text-style": cursor_style,
-            "input-cursor-background": colors["background"],
-            "input-cursor-foreground": colors["foreground"],
-            "input-cursor-text-style": "reverse",
-            "input-selection-background": colors["cursor"],
-            "input-selection-foreground": colors["foreground"],
-            "screen-selection-background": colors["cursor"],
-            "screen-selection-foreground": colors["foreground"],
-        },
+        variables=colors | variables,
     )

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -52,6 +53,7 @@ class Board(Screen[None]):
             session,
             bench,
             current_row=lambda: self.table.current,
+            filter_by=self.filter_by,
             after_repair=self._show_worst_first,
         )
         context, self.bench, self.marks = self.context, bench, self.context.marks
@@ -136,19 +138,14 @@ class Board(Screen[None]):
         else:
             self.change_view(replace(self.context.view, text=event.value.strip(), typed=typed))
 
-    def on_descendant_focus(self) -> None:
-        self.show_status()
-
     def on_entry_table_header_clicked(self, event: EntryTable.HeaderClicked) -> None:
         self.change_view(self.context.view.sorted_by(event.order))
 
     def on_entry_table_moved(self) -> None:
         row, overview = self.table.current, self.context.overview
-        self._detail.show(
-            row,
-            relapsed=bool(row and overview and row.number in overview.relapsed),
-            earlier=bool(row and row.checked_at and row.checked_at < self._earlier_than()),
-        )
+        self._detail.row = row
+        self._detail.relapsed = bool(row and overview and row.number in overview.relapsed)
+        self._detail.earlier = bool(row and 0 < (row.checked_at or 0) < self._earlier_than())
 
     def _store_state(self) -> object:
         return self.bench.revision, self.bench.is_checked
@@ -217,14 +214,13 @@ class Board(Screen[None]):
                 self.table.reread()
         if overview:
             oldest = self._earlier_than() and overview.summary.oldest_check
-            self._answer.show(
-                overview,
-                can_repair=self.context.can_repair,
-                age=age(time.time() - oldest) if oldest else "",
-            )
-        self._tally.show(overview.summary.counts if overview else {}, self.bench.progress)
+            as_of = age(time.time() - oldest) if oldest else ""
+            self._answer.show(overview, can_repair=self.context.can_repair, age=as_of)
+            self._tally.counts = overview.summary.counts
+        self._tally.progress = self.bench.progress
         self.show_status()
 
+    @on(events.DescendantFocus)
     def show_status(self) -> None:
         """Draw all that follows from the view, the marks and the watcher."""
         view, shown, marked = self.context.view, len(self.table.numbers), len(self.marks)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from inspector.model.typed_times import zone_label
@@ -34,19 +35,15 @@ def bars(timeline: Timeline, windows: Sequence[Window], height: int) -> list[Con
     most, shaded = max(*timeline.writes, 1), _shaded(timeline, windows)
     levels = [math.ceil(writes / most * height * 8) for writes in timeline.writes]
 
-    def style(x: int, floor: int) -> str:
+    def block(x: int, floor: int) -> tuple[str, str]:
         # Only the foot is coloured: a red bar would say that all of its writes are bad.
         worst = timeline.worst[x]
         colour = role_of(worst) if worst in FAULTS and not floor else "primary"
-        return f"${colour} on $window" if x in shaded else f"${colour}"
+        ground = " on $window" if x in shaded else ""
+        return _BLOCKS[max(0, min(levels[x] - floor * 8, 8))], f"${colour}{ground}"
 
     return [
-        Content.assemble(
-            *(
-                (_BLOCKS[max(0, min(level - floor * 8, 8))], style(x, floor))
-                for x, level in enumerate(levels)
-            )
-        ).simplify()
+        Content.assemble(*(block(x, floor) for x in range(len(levels)))).simplify()
         for floor in reversed(range(height))
     ]
 
@@ -85,12 +82,12 @@ class TimelineStrip(Widget):
     """The small timeline of the main screen."""
 
     ALLOW_SELECT = False
+    timeline: reactive[Timeline | None] = reactive(None)
+    windows: reactive[Sequence[Window]] = reactive(())
 
     def __init__(self, zone: tzinfo | None) -> None:
         super().__init__()
         self._zone, self._margin = zone, _SHORT
-        self._timeline: Timeline | None = None
-        self._windows: tuple[Window, ...] = ()
 
     def slices(self, width: int) -> int:
         """How many columns the chart has on a screen of this width."""
@@ -103,20 +100,18 @@ class TimelineStrip(Widget):
             if len(timeline.writes) != self.slices(self.app.size.width):
                 return  # A timeline of the right width is on its way.
         self.display = timeline is not None
-        if (timeline, windows) != (self._timeline, self._windows):
-            self._timeline, self._windows = timeline, windows
-            self.refresh()
+        self.timeline, self.windows = timeline, windows
 
     def render(self) -> Content:
-        if not (timeline := self._timeline):
+        if not (timeline := self.timeline):
             return Content("")
         zone, margin = self._zone, self._margin
-        lines = bars(timeline, self._windows, max(self.size.height - 1, 1))
+        lines = bars(timeline, self.windows, max(self.size.height - 1, 1))
         name = zone_label(zone, timeline.end)
         name = name if len(name) < margin else name.removeprefix("UTC")
         labels = [("", "")] * (len(lines) - 1) + [("writes", name)]
         labels.append((clock(timeline.start, zone), clock(timeline.end, zone)))
-        lines.append(axis(timeline, self._windows))
+        lines.append(axis(timeline, self.windows))
         return Content("\n").join(
             Content.assemble(say(left.ljust(margin), MUTED), line, say(right.rjust(margin), MUTED))
             for (left, right), line in zip(labels, lines, strict=True)

@@ -34,9 +34,8 @@ class Column:
 
     def fit(self, text: str) -> str:
         text = cut(text, self.width)
-        return (
-            text.rjust(self.width) if self.name == Order.SIZE else set_cell_size(text, self.width)
-        )
+        is_number = self.name == Order.SIZE
+        return text.rjust(self.width) if is_number else set_cell_size(text, self.width)
 
 
 def choose_columns(width: int, order: Order, *, ages: bool) -> list[Column]:

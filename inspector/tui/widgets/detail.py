@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from inspector.model.typed_times import age
@@ -17,26 +18,20 @@ _ROOMY = 6
 
 
 class Detail(Widget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown: tuple[Row | None, bool, bool] = None, False, False
-
-    def show(self, row: Row | None, *, relapsed: bool, earlier: bool) -> None:
-        if (row, relapsed, earlier) != self._shown:
-            self._shown = row, relapsed, earlier
-            self.refresh()
+    row: reactive[Row | None] = reactive(None)
+    relapsed = reactive(False)
+    earlier = reactive(False)
+    """Whether the row's result is from an earlier check."""
 
     def render(self) -> Content:
-        (row, relapsed, earlier), (width, height) = self._shown, self.size
+        row, (width, height) = self.row, self.size
         title = Content.styled(f" {cut(plain(row.key), width - 6)} ", "bold") if row else ""
         rule = Content.assemble(("─", "$line"), title, ("─" * width, "$line")).truncate(width)
         if row is None:
             return rule
-        proof = Content.assemble(
-            say(f"{RELAPSE} " if relapsed else "", f"bold {FAULT}"),
-            say(f"As of {age(time.time() - (row.checked_at or 0))}: " if earlier else "", DOUBT),
-            say(row.finding.detail),
-        )
+        as_of = f"As of {age(time.time() - (row.checked_at or 0))}: " if self.earlier else ""
+        relapse = say(f"{RELAPSE} " if self.relapsed else "", f"bold {FAULT}")
+        proof = Content.assemble(relapse, say(as_of, DOUBT), say(row.finding.detail))
         hashes = list(hash_lines(row))
         below = [_in_full(line, width) for line in hashes] if height > _ROOMY else [_brief(hashes)]
         lines, room = wrapped([proof], width), max(height - 1 - len(below), 1)

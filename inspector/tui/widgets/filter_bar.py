@@ -35,9 +35,7 @@ class FilterBar(Horizontal):
         self._shown = Content("")
 
     def compose(self) -> ComposeResult:
-        yield self._slash
-        yield self.field
-        yield self._status
+        yield from (self._slash, self.field, self._status)
 
     def edit(self) -> None:
         self.display = self.field.can_focus = True

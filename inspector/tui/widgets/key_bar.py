@@ -6,6 +6,7 @@ from itertools import starmap
 
 from textual import events
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from inspector.tui.text import KEY, key_name
@@ -20,18 +21,17 @@ class KeyBar(Widget):
     """Hints that do not fit are left out from the end, except for the last `pinned`."""
 
     ALLOW_SELECT = False
+    hints: reactive[tuple[Hint, ...]] = reactive(())
 
     def __init__(self, *hints: Hint, pinned: int = 1) -> None:
         super().__init__()
-        self._hints, self._pinned = hints, pinned
+        self.hints, self._pinned = hints, pinned
 
     def show(self, *hints: Hint) -> None:
-        if hints != self._hints:
-            self._hints = hints
-            self.refresh()
+        self.hints = hints
 
     def _fitting(self) -> list[Hint]:
-        hints = [(key_name(key), does) for key, does in self._hints]
+        hints = [(key_name(key), does) for key, does in self.hints]
         while len(hints) > self._pinned and sum(starmap(_width, hints)) - _GAP > self.size.width:
             del hints[-self._pinned - 1]
         return hints

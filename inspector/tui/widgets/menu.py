@@ -21,12 +21,9 @@ class Menu(OptionList):
     def add(self, line: Content) -> None:
         self.add_option(_indented(line))
 
-    def show(self, lines: Iterable[Content], *, choose: int | None = None) -> None:
-        """The highlight stays where it was, unless `choose` moves it."""
-        place = self.highlighted if choose is None else choose
+    def show(self, lines: Iterable[Content], highlighted: int | None) -> None:
         self.set_options(list(map(_indented, lines)))
-        if place is not None and self.option_count:
-            self.highlighted = min(place, self.option_count - 1)
+        self.highlighted = highlighted
 
     def render_line(self, y: int) -> Strip:
         strip = super().render_line(y)

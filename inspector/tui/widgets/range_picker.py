@@ -7,6 +7,7 @@ from datetime import tzinfo
 from textual import events
 from textual.content import Content
 from textual.message import Message
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from inspector.model.typed_times import local_time
@@ -22,6 +23,8 @@ _DAY = 86400
 
 class RangePicker(Widget):
     ALLOW_SELECT = False
+    timeline: reactive[Timeline | None] = reactive(None)
+    windows: reactive[list[Window]] = reactive(list)
 
     class Changed(Message):
         """The picked range or the span on screen has changed."""
@@ -35,16 +38,10 @@ class RangePicker(Widget):
         """The column in which the range began, while one is being drawn."""
         self._cursor_at = 0.0
         self._zone = zone
-        self._timeline: Timeline | None = None
-        self._windows: list[Window] = []
 
     @property
     def slices(self) -> int:
         return max(self.size.width, 1)
-
-    def show(self, timeline: Timeline | None, windows: list[Window]) -> None:
-        self._timeline, self._windows = timeline, windows
-        self.refresh()
 
     def pick(self, start: float, end: float) -> None:
         """Take exactly this range, and bring it on screen."""
@@ -66,11 +63,10 @@ class RangePicker(Widget):
     def toggle_anchor(self) -> None:
         if self.anchor_at:
             self.anchor_at = None
-            self._changed()
         elif self.span:
             self.move(0)
             self.anchor_at = self.picked
-            self._changed()
+        self._changed()
 
     def zoom(self, factor: float) -> None:
         if self.span:
@@ -116,14 +112,14 @@ class RangePicker(Widget):
         self.post_message(self.Changed())
 
     def render(self) -> Content:
-        if not (timeline := self._timeline):
+        if not (timeline := self.timeline):
             return say("No entry has a write time, so there is nothing to draw.", MUTED)
-        lines = chart.bars(timeline, self._windows, max(self.size.height - 3, 1))
+        lines = chart.bars(timeline, self.windows, max(self.size.height - 3, 1))
         columns = chart.columns_of(timeline, *self.picked) if self.picked else range(0)
         lines = [line.stylize("on $cursor", columns.start, columns.stop) for line in lines]
         bracket = "▲" if len(columns) == 1 else f"└{'─' * (len(columns) - 2)}┘"
         pointer = Content.assemble(" " * columns.start, (bracket, KEY)) if columns else Content("")
-        axis = chart.axis(timeline, self._windows)
+        axis = chart.axis(timeline, self.windows)
         return Content("\n").join([*lines, axis, pointer, self._times(timeline)])
 
     def _times(self, timeline: Timeline) -> Content:

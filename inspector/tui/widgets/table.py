@@ -6,11 +6,10 @@ import sqlite3
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
-from textual import events
+from textual import events, on
 from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -27,12 +26,6 @@ _ROLES = ("fault", "decide", "doubt", "good", "muted", "window-mark", "mark", "s
 _GROUNDS = ("header", "cursor", "window")
 _NEARBY = 5000
 _DESCENDING = (Order.SIZE, Order.WRITTEN)
-
-
-class _LineKey(NamedTuple):
-    number: int
-    is_cursor: bool
-    marked: bool
 
 
 class EntryTable(ScrollView, can_focus=True):
@@ -63,7 +56,8 @@ class EntryTable(ScrollView, can_focus=True):
         """While set, the cursor keeps to the first line and not to its entry."""
         self._bench, self._marks = bench, marks
         self._rows: dict[int, Row | None] = {}
-        self._strips: dict[_LineKey, Strip] = {}
+        self._strips: dict[tuple[int, bool, bool], Strip] = {}
+        """Each drawn line, by its row number and whether it has the cursor and a mark."""
         self._palette: dict[str, Style] = {}
         self._relapsed: frozenset[int] = frozenset()
         self._since, self._when_empty = 0.0, ""
@@ -119,7 +113,7 @@ class EntryTable(ScrollView, can_focus=True):
         wanted = self.numbers[top : top + self._page] + self.numbers[self.cursor : self.cursor + 1]
         self._rows = self._read(wanted)
         same = {number for number, row in self._rows.items() if before.get(number) == row}
-        self._strips = {key: strip for key, strip in self._strips.items() if key.number in same}
+        self._strips = {key: strip for key, strip in self._strips.items() if key[0] in same}
         if len(same) < len(self._rows):
             self.refresh()
             self.post_message(self.Moved())
@@ -157,9 +151,6 @@ class EntryTable(ScrollView, can_focus=True):
             if event.chain > 1:
                 await self.screen.run_action("explain")
 
-    def on_resize(self) -> None:
-        self._redraw()
-
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._palette.clear()
@@ -180,12 +171,11 @@ class EntryTable(ScrollView, can_focus=True):
         if place >= len(self.numbers):
             text = self._when_empty if y == 2 and not self.numbers else ""
             return self._strip([(" " * GUTTER + text, "muted")], "")
-        row, number = self._row_at(place), self.numbers[place]
-        key = _LineKey(number, place == self.cursor, number in self._marks)
-        if row is None:
+        if (row := self._row_at(place)) is None:
             return self._strip([(" " * GUTTER + "(no longer in the store)", "muted")], "")
-        if key not in self._strips:
-            self._strips[key] = self._line(row, key.is_cursor, key.marked)
+        is_cursor, marked = place == self.cursor, row.number in self._marks
+        if (key := (row.number, is_cursor, marked)) not in self._strips:
+            self._strips[key] = self._line(row, is_cursor, marked)
         return self._strips[key]
 
     def _header(self) -> Strip:
@@ -241,6 +231,7 @@ class EntryTable(ScrollView, can_focus=True):
         top = max(min(top, len(self.numbers) - self._page), 0)
         self.scroll_to(y=top, animate=False, force=True, immediate=True)
 
+    @on(events.Resize)
     def _redraw(self) -> None:
         self._strips.clear()
         self.refresh()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from inspector.model.text import byte_size, count
@@ -17,21 +18,14 @@ _BAR = 12
 
 
 class Tally(Widget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._counts: Mapping[Verdict, int] = {}
-        self._progress = Progress(Phase.READING, 0, 0, 0, 0)
-
-    def show(self, counts: Mapping[Verdict, int], progress: Progress) -> None:
-        if (counts, progress) != (self._counts, self._progress):
-            self._counts, self._progress = counts, progress
-            self.refresh()
+    counts: reactive[Mapping[Verdict, int]] = reactive(dict)
+    progress = reactive(Progress(Phase.READING, 0, 0, 0, 0))
 
     def render(self) -> Content:
-        width, busy = self.size.width, self._progress.phase is not Phase.DONE
+        width, busy = self.size.width, self.progress.phase is not Phase.DONE
         badges = [
             say(f"{verdict.mark} {number:,} {verdict}", f"${role_of(verdict)}")
-            for verdict, number in self._counts.items()
+            for verdict, number in self.counts.items()
             if not (busy and verdict is Verdict.UNCHECKED)
         ]
         room = width - sum(badge.cell_length + 2 for badge in badges)
@@ -46,12 +40,11 @@ class Tally(Widget):
 
     def _progress_texts(self) -> Iterator[Content]:
         """Yield the ways to word the progress, the longest first."""
-        progress = self._progress
-        if progress.phase is Phase.DONE and (new := self._counts.get(Verdict.UNCHECKED)):
-            yield say(f"checking {count(new, 'change')}", MUTED)
-            yield Content("")
-        elif progress.phase is Phase.DONE:
-            yield say(f"{count(sum(self._counts.values()), 'entry')}, check complete", MUTED)
+        progress = self.progress
+        if progress.phase is Phase.DONE:
+            new = self.counts.get(Verdict.UNCHECKED)
+            complete = f"{count(sum(self.counts.values()), 'entry')}, check complete"
+            yield say(f"checking {count(new, 'change')}" if new else complete, MUTED)
             yield Content("")
         elif progress.phase is Phase.READING:
             yield say(f"reading the index: {count(progress.total, 'entry')} so far", MUTED)
@@ -62,8 +55,6 @@ class Tally(Widget):
             facts += [] if left is None else [age(left + 1).replace("ago", "left")]
             brief = say("  ".join(facts))
             gauge = Content.assemble(bar(progress.fraction, _BAR), " ", brief)
-            yield Content.assemble(
-                (f"checked {progress.done:,} of {progress.total:,} ", MUTED), gauge
-            )
+            yield say(f"checked {progress.done:,} of {progress.total:,} ", MUTED) + gauge
             yield gauge
             yield brief
