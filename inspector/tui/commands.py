@@ -21,21 +21,21 @@ class Command:
 
 GROUPS = {
     "Repair": (
-        Command("r", "repair", "Repair: choose, review, confirm", writes=True),
-        Command("u z", "undo", "Undo the last repair", writes=True),
-        Command("H", "history", "History of repairs, and the quarantine"),
-        Command("", "evict_before", "Evict everything from before the fix", writes=True),
-        Command("", "clear_store", "Clear the store", writes=True),
-        Command("", "resume", "Resume an unfinished repair", writes=True),
+        Command("r", "wizard('repair')", "Repair: choose, review, confirm", writes=True),
+        Command("u z", "wizard('undo')", "Undo the last repair", writes=True),
+        Command("H", "page('history:HistoryScreen')", "History of repairs, and the quarantine"),
+        Command("", "wizard('evict_before')", "Evict everything from before the fix", writes=True),
+        Command("", "wizard('clear_store')", "Clear the store", writes=True),
+        Command("", "wizard('resume')", "Resume an unfinished repair", writes=True),
     ),
     "Look": (
         Command("enter", "explain", "Explain this entry: proof and provenance"),
         Command("o", "compare", "Compare with the origin"),
         Command("b", "payload", "Show this entry's bytes, which may hold secrets"),
-        Command("t w", "timeline", "Timeline and windows"),
-        Command("l", "activity", "Live activity"),
-        Command("i", "about", "About this store: fields, writers, warnings"),
-        Command("A", "audit", "Audit how the store gets written"),
+        Command("t w", "page('timeline:TimelineScreen')", "Timeline and windows"),
+        Command("l", "page('activity:ActivityScreen')", "Live activity"),
+        Command("i", "page('about:about_page')", "About this store: fields, writers, warnings"),
+        Command("A", "page('about:audit_page')", "Audit how the store gets written"),
         Command("R", "check_again", "Check every entry again"),
         Command("p", "pause", "Pause or resume the view"),
     ),
@@ -63,7 +63,7 @@ GROUPS = {
     "Console": (
         Command(":", "app.command_palette", "Command palette"),
         Command("T", "app.next_theme", "Next theme"),
-        Command("? f1", "help", "Help"),
+        Command("? f1", "page('help:help_page')", "Help"),
         Command("q", "app.quit", "Quit"),
     ),
 }

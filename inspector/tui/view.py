@@ -35,10 +35,6 @@ class View:
         """Choosing the same column again reverses it."""
         return replace(self, order=order, reverse=order is self.order and not self.reverse)
 
-    def next_sort(self) -> View:
-        orders = list(Order)
-        return self.sorted_by(orders[(orders.index(self.order) + 1) % len(orders)])
-
 
 class Marks:
     """It stores a byte for each row number, since a set of a million would take 60 MB."""

@@ -1,9 +1,11 @@
 import json
+from pkgutil import resolve_name
 
 import pytest
 
 from inspector.tui.commands import COMMANDS
 from inspector.tui.pages.entry import copy_proof
+from inspector.tui.repair.wizard import Wizard
 from inspector.workbench.audit import audit_lines
 from inspector.workbench.settings import Settings
 from tests.support.console import LARGE, console, story
@@ -152,6 +154,9 @@ async def test_every_action_exists_and_is_in_the_help_and_the_palette(cache):
             name = command.action.partition("(")[0]
             owner = person.app if name.startswith("app.") else person.main
             assert hasattr(owner, f"action_{name.removeprefix('app.')}")
+            target = command.action.partition("('")[2].removesuffix("')")
+            assert name != "wizard" or hasattr(Wizard, target)
+            assert name != "page" or resolve_name(f"inspector.tui.pages.{target}")
             assert command.title in offered or name == "app.command_palette"
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import tzinfo
 
 from textual.binding import Binding
@@ -13,6 +14,7 @@ from inspector.model.text import byte_size, count, mask_record
 from inspector.tui.compare import compare
 from inspector.tui.context import Context
 from inspector.tui.pages.page import TextPage
+from inspector.tui.repair.wizard import Wizard
 from inspector.tui.text import FAULT, MEANINGS, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import BLANK, Paragraph, heading, labelled
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
@@ -31,12 +33,12 @@ class EntryScreen(TextPage):
         Binding("b", "payload"),
     ]
 
-    def __init__(self, context: Context, row: Row, on_repair: Callable[[], None]) -> None:
+    def __init__(self, context: Context, row: Row) -> None:
         hints = [("r", "repair")] if context.can_repair else []
         hints += [("o", "compare to origin"), ("c", "copy")]
         hints += [("b", "bytes")] if row.entry.path else []
         super().__init__(context, row.key, self._write, *hints, state=lambda: self.bench.revision)
-        self._row, self._on_repair = row, on_repair
+        self._row = row
 
     def _write(self) -> list[Paragraph]:
         if not (row := next(self.bench.rows([self._row.number]), None)):
@@ -54,7 +56,7 @@ class EntryScreen(TextPage):
 
     def action_repair(self) -> None:
         self.action_leave()
-        self._on_repair()
+        self.context.attempt(Wizard(self.context).repair(entry=self._row))
 
 
 async def copy_proof(context: Context, row: Row) -> None:
@@ -110,19 +112,12 @@ def _payload_text(data: bytes) -> Iterator[Paragraph]:
     whole, data = len(data) <= _PAYLOAD_BYTES, data[:_PAYLOAD_BYTES]
     yield say(f"{'All' if whole else 'The first'} {byte_size(len(data))}.", MUTED)
     yield BLANK
-    if (text := _as_text(data, whole)) is not None:
-        yield from (say(line.expandtabs(4)) for line in mask_record(text).splitlines())
-        return
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            text = codecs.getincrementaldecoder("utf-8")().decode(data, whole)
+            yield from (say(line.expandtabs(4)) for line in mask_record(text).splitlines())
+            return
     for offset in range(0, len(data), _BYTES_PER_LINE):
         line = data[offset : offset + _BYTES_PER_LINE]
         letters = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in line)
         yield say(f"{offset:04x}  ", MUTED), say(f"{line.hex(' '):<49}{letters}")
-
-
-def _as_text(data: bytes, whole: bool) -> str | None:
-    if b"\0" in data:
-        return None
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(data, whole)
-    except UnicodeDecodeError:
-        return None

@@ -28,11 +28,10 @@ _WIDTH = 18
 
 
 def help_page(context: Context) -> TextPage:
-    available = set(available_commands(context.can_repair))
-    return TextPage(context, "Help", lambda: _help(available))
+    return TextPage(context, "Help", lambda: _help(available_commands(context.can_repair)))
 
 
-def _help(available: set[Command]) -> Iterator[Paragraph]:
+def _help(available: list[Command]) -> Iterator[Paragraph]:
     yield say(
         "The headline says what happened and which key to press. Looking never changes the "
         "cache. A repair shows its plan and asks first, and can be undone."

@@ -27,9 +27,9 @@ _COLUMNS = (("RUN", 5), ("STARTED", 18), ("STATE", 13), ("REPAIRED", 14), ("QUAR
 
 class HistoryScreen(Page):
     BINDINGS = [
-        Binding("u,z", "undo"),
-        Binding("r", "resume"),
-        Binding("x", "purge"),
+        Binding("u,z", "offer('u')"),
+        Binding("r", "offer('r')"),
+        Binding("x", "offer('x')"),
         Binding("H", "leave"),
     ]
 
@@ -38,7 +38,7 @@ class HistoryScreen(Page):
         self._runs: list[Run] = []
         self._menu, self._pager, self._titles = Menu(), Pager(), Prose()
         self.body = [self._titles, self._menu, self._pager]
-        self._wizard, bench = Wizard(context), context.bench
+        bench = context.bench
         self._follower = Follower(
             context.jobs, lambda: bench.revision, bench.history.runs, self._show, context.tell_error
         )
@@ -62,7 +62,7 @@ class HistoryScreen(Page):
             self._runs = runs[::-1]
             titles = "".join(title.ljust(width) for title, width in _COLUMNS)
             self._titles.show([say(f"  {titles}BY", f"bold {MUTED}")])
-            self._menu.show(map(self._line, self._runs), choose=self._menu.highlighted or 0)
+            self._menu.show(map(self._line, self._runs), self._menu.highlighted or 0)
             self._menu.focus()
             held = byte_size(sum(run.quarantine_bytes for run in runs))
             self.box.border_subtitle = say(f"{count(len(runs), 'repair')}, {held} in quarantine")
@@ -105,22 +105,14 @@ class HistoryScreen(Page):
         if not interrupted:
             yield "x", "purge its quarantine"
 
-    def _offered(self, key: str) -> Run | None:
-        run = self._chosen
-        return run if run and key in dict(self._offers(run)) else None
+    def action_offer(self, key: str) -> None:
+        if (run := self._chosen) and key in dict(self._offers(run)):
+            self.context.attempt(self._take_offer(key, run))
 
-    def action_undo(self) -> None:
-        if run := self._offered("u"):
-            self.context.attempt(self._wizard.undo(run))
-
-    def action_resume(self) -> None:
-        if self._offered("r"):
-            self.context.attempt(self._wizard.resume())
-
-    def action_purge(self) -> None:
-        if run := self._offered("x"):
-            self.context.attempt(self._purge(run))
-
-    async def _purge(self, run: Run) -> None:
-        await self._wizard.purge(run)
+    async def _take_offer(self, key: str, run: Run) -> None:
+        wizard = Wizard(self.context)
+        if key == "r":
+            await wizard.resume()
+        else:
+            await (wizard.undo(run) if key == "u" else wizard.purge(run))
         self._follower.hurry()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from textual.binding import Binding
 from textual.content import Content
@@ -46,9 +47,7 @@ class _Snapshot:
     timeline: Timeline | None
     windows: list[Window]
     """The saved windows, followed by the last boot as a window with the id 0."""
-    picked: Range | None
-    entries: int
-    faults: int
+    facts: list[Content]
 
 
 class TimelineScreen(Page):
@@ -69,14 +68,13 @@ class TimelineScreen(Page):
         Binding("t,w", "leave"),
     ]
 
-    def __init__(self, context: Context, filter_by: Callable[[str], None]) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__(context, "Writes over time")
-        self._zone, self._filter_by = context.zone, filter_by
+        self._zone = context.zone
         self.picker, self._menu = RangePicker(self._zone), Menu()
         self._facts, self._guide = Prose(id="picked"), Prose(id="guide")
         self._windows: list[Window] = []
         self._whole: Range | None = None
-        self._boot: Window | None = None
         self._follower = Follower(
             context.jobs,
             lambda: (self.bench.revision, self.bench.windows(), self.picker.slices),
@@ -90,44 +88,34 @@ class TimelineScreen(Page):
     def on_mount(self) -> None:
         self.run_worker(self._follower.follow())
 
+    @cached_property
+    def _boot(self) -> Window:
+        boot = self.bench.last_boot()
+        return Window(0, boot.start, boot.end, (boot.reason,))
+
     def _take_snapshot(self) -> _Snapshot:
-        bench, picked = self.bench, self.picker.picked
-        whole = whole_span(bench)
-        span = self.picker.span or whole
-        if self._boot is None:
-            boot = bench.last_boot()
-            self._boot = Window(0, boot.start, boot.end, (boot.reason,))
-        windows = bench.windows()
+        picker, whole, windows = self.picker, whole_span(self.bench), self.bench.windows()
         if _range(self._boot) not in map(_range, windows):
             windows.append(self._boot)
-        since, until = picked or (None, None)
-        query = Query(since=since, until=until) if picked else Query(numbers=frozenset())
-        return _Snapshot(
-            whole,
-            bench.timeline(*span, self.picker.slices) if span and whole else None,
-            windows,
-            picked,
-            bench.count(query),
-            bench.count(replace(query, verdicts=FAULTS)),
-        )
+        timeline = self.bench.timeline(*(picker.span or whole), picker.slices) if whole else None
+        facts = [self._describe(*picked)] if (picked := picker.picked) else []
+        return _Snapshot(whole, timeline, windows, facts)
 
     def _show(self, snapshot: _Snapshot) -> None:
         picker, saved = self.picker, [window for window in snapshot.windows if window.id]
         self._whole = snapshot.whole
-        picker.show(snapshot.timeline, saved)
+        picker.timeline, picker.windows = snapshot.timeline, saved
         if snapshot.windows != self._windows:
             chosen, self._windows = self._window, snapshot.windows
             for window in saved:
                 if chosen and window.id == chosen.id:  # It may have grown.
                     picker.pick(*_range(window))
             with self.prevent(OptionList.OptionHighlighted):
-                self._menu.show(map(self._line, self._windows))
-                self._menu.highlighted = self._place()
+                self._menu.show(map(self._line, self._windows), self._place())
         if picker.span is None and snapshot.whole:
             picker.span = first, last = snapshot.whole
             picker.pick(*(_range(saved[0]) if saved else (last - (last - first) / 10, last)))
-        if snapshot.picked:
-            self._facts.show([self._describe(snapshot, snapshot.picked)])
+        self._facts.show(snapshot.facts)
         self._show_keys()
 
     def _line(self, window: Window) -> Content:
@@ -136,12 +124,14 @@ class TimelineScreen(Page):
         reason = window.reason if window.id else "the last boot; s saves it as a window"
         return Content.assemble(name, say(f"{span}  "), say(reason, MUTED))
 
-    def _describe(self, snapshot: _Snapshot, picked: Range) -> Content:
+    def _describe(self, start: float, end: float) -> Content:
+        entries = self.bench.count(Query(since=start, until=end))
+        faults = self.bench.count(Query(since=start, until=end, verdicts=FAULTS))
         return Content.assemble(
-            say(f"{window_span(Window(0, *picked, ()), self._zone)}: "),
-            say(count(snapshot.entries, "entry"), "bold"),
+            say(f"{window_span(Window(0, start, end, ()), self._zone)}: "),
+            say(count(entries, "entry"), "bold"),
             ", ",
-            say(count(snapshot.faults, "fault"), f"bold {FAULT}" if snapshot.faults else ""),
+            say(count(faults, "fault"), f"bold {FAULT}" if faults else ""),
         )
 
     def _place(self) -> int | None:
@@ -201,8 +191,8 @@ class TimelineScreen(Page):
     def action_list(self) -> None:
         if picked := self.picker.picked:
             (start, end), window = picked, self._window
-            since, until = iso_utc(start), iso_utc(math.ceil(end))
-            self._filter_by(f"window:{window.id}" if window else f"since:{since} until:{until}")
+            span = f"since:{iso_utc(start)} until:{iso_utc(math.ceil(end))}"
+            self.context.filter_by(f"window:{window.id}" if window else span)
             self.action_leave()
 
     def action_repair(self) -> None:
@@ -218,8 +208,7 @@ class TimelineScreen(Page):
             self.context.attempt(self._save(picked))
 
     async def _save(self, picked: Range) -> None:
-        boot = self._boot
-        reason = boot.reason if boot and picked == _range(boot) else "added by hand"
+        reason = self._boot.reason if picked == _range(self._boot) else "added by hand"
         window = await self.context.jobs.run(lambda: self.bench.add_window(*picked, reason))
         self.context.tell(f"Saved as window W{window.id}.")
 

@@ -8,18 +8,15 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 from textual.binding import Binding
 
-from inspector.model.query import Query
+from inspector.model.query import Order, Query
 from inspector.model.verdict import FAULTS
 from inspector.tui.commands import COMMANDS, Command
 from inspector.tui.overview import Overview
 from inspector.tui.screens.board import Board
-
-if TYPE_CHECKING:
-    from inspector.tui.repair.wizard import Wizard
 
 
 class MainScreen(Board):
@@ -38,40 +35,18 @@ class MainScreen(Board):
         self.set_focus(self.table)
         await self.app.run_action(command.action, self)
 
-    @property
-    def wizard(self) -> Wizard:
-        from inspector.tui.repair.wizard import Wizard
-
-        return Wizard(self.context)
-
     def opened(self, overview: Overview) -> None:
         if overview.interrupted and self.context.can_repair:
-            self.context.attempt(self.wizard.offer_recovery(overview.interrupted))
+            self.action_wizard("offer_recovery", overview.interrupted)
 
-    def action_repair(self) -> None:
-        self.context.attempt(self.wizard.repair())
+    def action_wizard(self, method: str, *arguments: object) -> None:
+        from inspector.tui.repair.wizard import Wizard
 
-    def action_evict_before(self) -> None:
-        self.context.attempt(self.wizard.evict_before())
+        self.context.attempt(getattr(Wizard(self.context), method)(*arguments))
 
-    def action_clear_store(self) -> None:
-        self.context.attempt(self.wizard.clear_store())
-
-    def action_resume(self) -> None:
-        self.context.attempt(self.wizard.resume())
-
-    def action_undo(self) -> None:
-        self.context.attempt(self.wizard.undo())
-
-    def action_history(self) -> None:
-        from inspector.tui.pages.history import HistoryScreen
-
-        self.app.push_screen(HistoryScreen(self.context))
-
-    def action_timeline(self) -> None:
-        from inspector.tui.pages.timeline import TimelineScreen
-
-        self.app.push_screen(TimelineScreen(self.context, self.filter_by))
+    def action_page(self, name: str) -> None:
+        """`name` is a module of `pages`, a colon, and what makes the page there."""
+        self.app.push_screen(resolve_name(f"inspector.tui.pages.{name}")(self.context))
 
     def action_explain(self) -> None:
         from inspector.tui.pages.entry import EntryScreen
@@ -80,36 +55,13 @@ class MainScreen(Board):
             if not self.filter_error:
                 self.set_focus(self.table)
         elif row := self.table.current:
-            page = EntryScreen(
-                self.context, row, lambda: self.context.attempt(self.wizard.repair(entry=row))
-            )
-            self.app.push_screen(page)
-
-    def action_activity(self) -> None:
-        from inspector.tui.pages.activity import ActivityScreen
-
-        self.app.push_screen(ActivityScreen(self.context))
-
-    def action_about(self) -> None:
-        from inspector.tui.pages.about import about_page
-
-        self.app.push_screen(about_page(self.context))
+            self.app.push_screen(EntryScreen(self.context, row))
 
     def action_payload(self) -> None:
         from inspector.tui.pages.entry import payload_page
 
         if row := self.table.current:
             self.app.push_screen(payload_page(self.context, row))
-
-    def action_audit(self) -> None:
-        from inspector.tui.pages.about import audit_page
-
-        self.app.push_screen(audit_page(self.context))
-
-    def action_help(self) -> None:
-        from inspector.tui.pages.help import help_page
-
-        self.app.push_screen(help_page(self.context))
 
     def action_compare(self) -> None:
         from inspector.tui.compare import choose_and_compare
@@ -148,7 +100,8 @@ class MainScreen(Board):
         self.change_view(replace(self.context.view, faults_only=not self.context.view.faults_only))
 
     def action_sort(self) -> None:
-        self.change_view(self.context.view.next_sort())
+        view, orders = self.context.view, list(Order)
+        self.change_view(view.sorted_by(orders[(orders.index(view.order) + 1) % len(orders)]))
 
     def action_reverse(self) -> None:
         self.change_view(self.context.view.sorted_by(self.context.view.order))
