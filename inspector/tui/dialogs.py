@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from textual.app import ComposeResult
@@ -21,6 +21,7 @@ from inspector.tui.widgets.menu import Menu
 from inspector.tui.widgets.prose import Pager, Paragraph, Prose
 
 _Answer = TypeVar("_Answer")
+CANCEL = ("esc", "cancel")
 
 
 class Dialog(ModalScreen[_Answer | None]):
@@ -52,10 +53,9 @@ class Dialog(ModalScreen[_Answer | None]):
 class Message(Dialog[_Answer]):
     BINDINGS = [Binding("enter", "leave")]
 
-    def __init__(self, title: str, text: Sequence[Paragraph], *hints: Hint) -> None:
+    def __init__(self, title: str, text: Iterable[Paragraph], *hints: Hint) -> None:
         super().__init__(title, ("enter", "close"), *hints)
-        self.pager = Pager(text)
-        self.body = [self.pager]
+        self.body = [Pager(text)]
 
 
 class Choice(Dialog[_Answer]):
@@ -86,7 +86,7 @@ class Confirm(Dialog[bool]):
     ) -> None:
         """If there is a `word`, the only way to agree is to type it."""
         agree = ("enter", f"{verb}, once the word is typed") if word else ("y", verb)
-        super().__init__(title, agree, ("esc", "cancel"), step=step)
+        super().__init__(title, agree, CANCEL, step=step)
         self._word, pager = word, Pager(text)
         pager.can_focus = False
         if word:
@@ -134,7 +134,7 @@ class Form(Dialog[_Answer]):
     ) -> None:
         """`read` gets each field's text, and raises `InspectorError` to have it corrected."""
         tab = [("tab", "next field")] if len(questions) > 1 else []
-        super().__init__(title, ("enter", verb), *tab, ("esc", "cancel"))
+        super().__init__(title, ("enter", verb), *tab, CANCEL)
         self._read = read
         self._note = Prose([say(note, MUTED)] if note else [], id="note")
         self.body = [Prose([say(text)], id="lead")]

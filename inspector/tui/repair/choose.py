@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import OptionList
 
-from inspector.tui.dialogs import Dialog
+from inspector.tui.dialogs import CANCEL, Dialog
 from inspector.tui.repair.scopes import Scope
 from inspector.tui.text import DOUBT, KEY, MUTED, say
 from inspector.tui.widgets.menu import Menu
@@ -32,13 +32,8 @@ class Choose(Dialog[tuple[Scope, Request]]):
     BINDINGS = SWITCH_KEYS
 
     def __init__(self, scopes: Sequence[Scope], chosen: Scope, switches: Request) -> None:
-        hints = (
-            ("↑↓", "choose"),
-            ("enter", "see the plan"),
-            ("e a o t", "switch"),
-            ("esc", "cancel"),
-        )
-        super().__init__("What do you want to repair?", *hints, step="step 1 of 3")
+        hints = ("↑↓", "choose"), ("enter", "see the plan"), ("e a o t", "switch")
+        super().__init__("What do you want to repair?", *hints, CANCEL, step="step 1 of 3")
         self._scopes, self._switches = scopes, switches
         self._menu = Menu(*(say(scope.title) for scope in scopes))
         self._first = scopes.index(chosen)
@@ -83,15 +78,9 @@ def switched(request: Request, key: str) -> Request:
 def switch_lines(request: Request, *, brief: bool = False) -> list[Content]:
     accepts = bool(request.accept or request.everything)
     states = request.evict_only, accepts, request.only_copies, request.trust_origin
-    lines = [
-        Content.assemble(
-            (f"{key} ", KEY),
-            (
-                f"[{'x' if on else ' '}] {name}".ljust(0 if brief else 20),
-                f"bold {DOUBT}" if on else "",
-            ),
-            ("" if brief else about, MUTED),
-        )
-        for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True)
-    ]
+    lines = []
+    for (key, (name, about)), on in zip(_SWITCHES.items(), states, strict=True):
+        box, style = (f"[x] {name}", f"bold {DOUBT}") if on else (f"[ ] {name}", "")
+        parts = [(box, style)] if brief else [(box.ljust(20), style), (about, MUTED)]
+        lines.append(Content.assemble((f"{key} ", KEY), *parts))
     return [Content("  ").join(lines)] if brief else lines

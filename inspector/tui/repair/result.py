@@ -21,11 +21,7 @@ from inspector.workbench.repairs import Aftermath
 _RECENT = 6
 _LISTED = 200
 _STYLES = {Outcome.DONE: GOOD, Outcome.UNDONE: GOOD, Outcome.FAILED: FAULT}
-UNFINISHED = {
-    Outcome.FAILED: "failed",
-    Outcome.SKIPPED: "skipped",
-    Outcome.PENDING: "not reached",
-}
+UNFINISHED = {Outcome.FAILED: "failed", Outcome.SKIPPED: "skipped", Outcome.PENDING: "not reached"}
 
 
 class _Tracker(Tracker):
@@ -70,14 +66,14 @@ class Working(Dialog[Aftermath | Exception]):
             doing = cell(f"Now: {tracker.key}", width)
         else:
             doing = say("Checking the result." if tracker.total else "Getting ready.", MUTED)
-        recent = (result_line(result, None, width) for result in tracker.recent.copy())
+        recent = (_result_line(result, None, width) for result in tracker.recent.copy())
         self._text.show([Content.assemble(gauge, counts), doing, BLANK, *recent])
 
     def action_leave(self) -> None:
         self._tracker.stopping = True
 
 
-def result_line(
+def _result_line(
     result: ActionResult, verdicts: Mapping[str, Verdict] | None, width: int
 ) -> Content:
     """With `verdicts`, the line also says what the entry is now."""
@@ -97,7 +93,7 @@ def result_lines(
 ) -> Iterator[Paragraph]:
     """Whatever went wrong comes first."""
     for result in sorted(results, key=lambda result: not result.detail)[:_LISTED]:
-        yield result_line(result, verdicts, width)
+        yield _result_line(result, verdicts, width)
         if result.detail:
             yield say(" " * 9), say(result.detail, MUTED)
     yield from and_more(len(results), _LISTED)
@@ -115,11 +111,8 @@ class Result(Message[str]):
         if not undone and aftermath.undo_command:
             offers["undo"] = "u", "undo"
         title = f"Undo of repair {run.id}" if undone else f"Repair {run.id}"
-        super().__init__(title, [], *offers.values())
         self._aftermath, self._undone, self._offers = aftermath, undone, offers
-
-    def on_mount(self) -> None:
-        self.pager.show(self._text(min(self.app.size.width - 10, 86)))
+        super().__init__(title, self._text(min(self.app.size.width - 10, 86)), *offers.values())
 
     def _text(self, width: int) -> Iterator[Paragraph]:
         aftermath = self._aftermath

@@ -175,15 +175,11 @@ class Wizard:
             await self._retry(ending.run, request or Request())
 
     async def _retry(self, run: Run, request: Request) -> None:
+        """What made the entries fail, an origin that was down perhaps, may have passed."""
         ids = [result.entry_id for result in run.results if result.outcome in UNFINISHED]
         self._tell(f"Checking {count(len(ids), 'entry')} again.")
-        numbers = await self._jobs.run(lambda: self._checked_again(ids))
+        numbers = await self._jobs.run(lambda: self._bench.numbers_of(ids))
+        await self._jobs.run(lambda: self._bench.recheck(numbers, wait=True))
         self._context.app.clear_notifications()
-        again = replace(request, query=Query(numbers=numbers))
+        again = replace(request, query=Query(numbers=frozenset(numbers)))
         await self._carry_out(Scope(f"What repair {run.id} left", "", again))
-
-    def _checked_again(self, ids: list[str]) -> frozenset[int]:
-        """What made them fail, an origin that was down perhaps, may have passed."""
-        numbers = self._bench.numbers_of(ids)
-        self._bench.recheck(numbers, wait=True)
-        return frozenset(numbers)
