@@ -29,7 +29,7 @@ COMMANDS = {
     "history": "history",
     "purge": "history",
     "watch": "watch",
-    "report": "report",
+    "report": "check",
     "rescue": "rescue",
     "discover": "discover",
     "roundtrip": "roundtrip",
@@ -56,19 +56,17 @@ class _Commands(click.Group):
         """Arguments that begin with no command are the console's."""
         own = (*COMMANDS, _CONSOLE, "--help", "-h", "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in own):
-            _refuse_misspelt(args)
+            if args and not args[0].startswith("-") and not os.path.exists(args[0]):
+                _refuse_misspelt(args[0])
             args = [_CONSOLE, *args]
         return super().parse_args(ctx, args)
 
 
-def _refuse_misspelt(args: list[str]) -> None:
-    if args and not args[0].startswith("-") and not os.path.exists(args[0]):
-        from difflib import get_close_matches
+def _refuse_misspelt(word: str) -> None:
+    from difflib import get_close_matches
 
-        if close := get_close_matches(args[0], COMMANDS, 1, 0.7):
-            raise click.UsageError(
-                f"No such command or path: {args[0]!r}. Did you mean {close[0]}?"
-            )
+    if close := get_close_matches(word, COMMANDS, 1, 0.7):
+        raise click.UsageError(f"No such command or path: {word!r}. Did you mean {close[0]}?")
 
 
 @click.group(

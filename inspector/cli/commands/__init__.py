@@ -1,1 +1,1 @@
-"""One file for each command. A file is imported only when its command runs or is listed."""
+"""The commands. A file is imported only when one of its commands runs or is listed."""

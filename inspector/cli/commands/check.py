@@ -1,4 +1,4 @@
-"""`check` verifies a store. Other commands share `run_check` and `print_ending` with it."""
+"""`check` and `report` verify a store. Other commands share `run_check` and `print_ending`."""
 
 from __future__ import annotations
 
@@ -11,14 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspector.cli import options as shared
-from inspector.cli.output import (
-    is_read,
-    print_records,
-    remark,
-    say,
-    table_lines,
-    warn,
-)
+from inspector.cli.output import is_read, print_records, remark, say, table_lines, warn
 from inspector.cli.progress_bar import ProgressBar
 from inspector.model.query import Query
 from inspector.model.text import byte_size, markdown_text
@@ -67,6 +60,18 @@ def check(path: str, everything: bool, output: str, changed_only: bool, **option
         else:
             _print_entries(bench, summary, numbers, output)
         return summary.exit_code
+
+
+@shared.path_command
+@shared.rare("--format", "output", type=click.Choice(["markdown"]), help="Always Markdown.")
+@shared.store_options
+def report(path: str, **options: Any) -> None:
+    """Check, and print an incident report in Markdown."""
+    from inspector.workbench.postmortem import incident_report
+
+    with Workbench(shared.settings_of(path, options)) as bench:
+        run_check(bench)
+        print(incident_report(bench), end="")
 
 
 def _announce_download(size: int) -> None:

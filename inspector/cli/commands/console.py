@@ -21,9 +21,8 @@ def console(path: str | None, **options: Any) -> int:
     if path is None and options["save_profile"]:
         raise UsageError("--save-profile needs a PATH.", hint="Give the path of the cache.")
     settings = shared.settings_of(path or "", options)
-    if not _has_terminal():
-        command = settings.command("check") if path else "cache-inspector check PATH"
-        raise UsageError("The console needs a terminal.", hint=f"Without one, run: {command}")
+    command = settings.command("check") if path else "cache-inspector check PATH"
+    _require_terminal(f"run: {command}")
     from inspector import tui
 
     return tui.open_console(settings)
@@ -37,11 +36,7 @@ def demo(folder: str | None, no_open: bool) -> int:
     if no_open:
         _stage(folder)
         return 0
-    if not _has_terminal():
-        raise UsageError(
-            "The console needs a terminal.",
-            hint="Without one, run cache-inspector demo --no-open, then the check that it prints.",
-        )
+    _require_terminal("run cache-inspector demo --no-open, then the check that it prints.")
     from inspector import tui
 
     return tui.open_demo(folder)
@@ -61,7 +56,8 @@ def _stage(folder: str | None) -> None:
     print(f"\nTo check it:  {settings.command('check')}\nTo open it:   {settings.command('')}")
 
 
-def _has_terminal() -> bool:
+def _require_terminal(instead: str) -> None:
     # Textual reads standard input and draws on standard error; a pipe means a program is asking.
     streams = (sys.stdin, sys.stdout, sys.stderr)
-    return all(stream and stream.isatty() for stream in streams) and os.getenv("TERM") != "dumb"
+    if not all(stream and stream.isatty() for stream in streams) or os.getenv("TERM") == "dumb":
+        raise UsageError("The console needs a terminal.", hint=f"Without one, {instead}")

@@ -82,15 +82,11 @@ def _print_list(caches: list[Found]) -> None:
         say(_NONE)
         return
     headers = ("KIND", "SIZE", f"LAST WRITE ({zone_label(None, time.time())})", "PATH")
-    rows = (
-        (
-            found.kind,
-            "?" if found.size is None else byte_size(found.size),
-            None if found.last_write is None else local_time(found.last_write, None),
-            found.path,
-        )
-        for found in caches
-    )
+    rows = []
+    for found in caches:
+        size = "?" if found.size is None else byte_size(found.size)
+        written = None if found.last_write is None else local_time(found.last_write, None)
+        rows.append((found.kind, size, written, found.path))
     print_table(headers, rows, right=["SIZE"])
     if any(found.size is None for found in caches):
         say("? is a cache that is too large to measure quickly, or that cannot be read in full.")

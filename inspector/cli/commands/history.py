@@ -1,20 +1,27 @@
-"""`undo`, `history` and `purge`. They work from the journal, even if the store no longer opens."""
+"""`undo`, `history` and `purge` work from the journal, even if the store no longer opens.
+
+`repair` shares `following` and `print_results` with them.
+"""
 
 from __future__ import annotations
 
 import os
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from inspector.cli import options as shared
 from inspector.cli.output import print_records, print_table, say, warn
-from inspector.cli.repair_progress import following, print_results
+from inspector.cli.progress_bar import ProgressBar
 from inspector.model.errors import RepairError, StoreError
 from inspector.model.run import Outcome, Run
 from inspector.model.text import byte_size, count
-from inspector.model.verdict import EXIT_FAULT, EXIT_OK
-from inspector.workbench.history import History, find_run, left_by_undo, repaired_of_all
+from inspector.model.verdict import EXIT_FAULT, EXIT_OK, Verdict
+from inspector.workbench.history import History, Tracker, find_run, left_by_undo, repaired_of_all
+from inspector.workbench.process import ENDING_SIGNALS, handling, not_ignored
 from inspector.workbench.reports import json_output
 from inspector.workbench.reports.provenance import moment
 
@@ -79,17 +86,10 @@ def history(path: str, run: int | None, output: str, **options: Any) -> None:
     elif output != "table":
         print_records(output, "runs", _RUN_COLUMNS, map(json_output.run_record, runs))
     elif runs:
-        rows = (
-            (
-                one.id,
-                moment(one.started_at, past.settings.zone),
-                one.user,
-                one.state,
-                repaired_of_all(one),
-                byte_size(one.quarantine_bytes),
-            )
-            for one in runs
-        )
+        rows = []
+        for one in runs:
+            at, held = moment(one.started_at, past.settings.zone), byte_size(one.quarantine_bytes)
+            rows.append((one.id, at, one.user, one.state, repaired_of_all(one), held))
         print_table(("RUN", "STARTED", "USER", "STATE", "REPAIRED", "QUARANTINE"), rows)
         warn(output, past.warnings())
     else:
@@ -118,3 +118,52 @@ def purge(path: str, run: int | None, yes: bool, output: str, **options: Any) ->
         say(f"The quarantine holds {held} from {count(len(chosen), 'repair')}.")
         command = past.settings.lasting_command("purge", *([str(run)] if run else []), "--yes")
         print(f"Nothing was changed. To delete it for good: {command}")
+
+
+class _TrackerWithBar(Tracker):
+    def __init__(self, bar: ProgressBar) -> None:
+        super().__init__()
+        self._bar = bar
+
+    def started(self, key: str, done: int, total: int) -> None:
+        super().started(key, done, total)
+        self._draw()
+
+    def fetched(self, size: int) -> None:
+        super().fetched(size)
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._bar.is_due:
+            fetched = f"{byte_size(self.bytes)} fetched  " if self.bytes else ""
+            text = f"{fetched}{self.done:,} of {self.total:,}  {self.key}"
+            self._bar.show(self.done / max(self.total, 1), text)
+
+
+@contextmanager
+def following() -> Iterator[Tracker]:
+    """Ctrl-C or a closed terminal stops the work at its next safe point; a second one, at once."""
+
+    def stop(number: int, _: object) -> None:
+        if tracker.stopping and number != signal.SIGHUP:
+            raise KeyboardInterrupt
+        tracker.stopping = True
+
+    with ProgressBar() as bar:
+        tracker = _TrackerWithBar(bar)
+        with handling(not_ignored(ENDING_SIGNALS), stop):
+            yield tracker
+
+
+def print_results(run: Run, verdicts: Mapping[str, Verdict] | None = None) -> None:
+    """With `verdicts`, a column says what each entry was found to be afterwards."""
+    rows = []
+    for result in run.results:
+        row: list[object] = [result.outcome, result.remedy, result.key, result.verdict]
+        if verdicts is not None:
+            gone = "evicted" if result.outcome is Outcome.DONE else "gone"
+            row.append(verdicts.get(result.entry_id, gone))
+        rows.append([*row, result.detail])
+    now = ["NOW"] if verdicts is not None else []
+    why = "WHY" if any(result.detail for result in run.results) else ""
+    print_table(["OUTCOME", "REMEDY", "KEY", "WAS", *now, why], rows)

@@ -9,8 +9,8 @@ import click
 
 from inspector.cli import options as shared
 from inspector.cli.commands.check import print_ending, run_check, warn_of_lost_data
+from inspector.cli.commands.history import following, print_results
 from inspector.cli.output import print_json, print_records, print_table, remark, say, warn
-from inspector.cli.repair_progress import following, print_results
 from inspector.model.errors import RepairError, StoreError, UsageError
 from inspector.model.plan import Plan
 from inspector.model.query import Query
@@ -58,13 +58,8 @@ def repair(
     """
     settings = shared.settings_of(path, options)
     query = shared.query_of(options, settings)
-    request = Request(
-        query,
-        options["evict_only"],
-        options["only_copies"],
-        everything=options["everything"],
-        trust_origin=options["trust_origin"],
-    )
+    switches = ("evict_only", "only_copies", "everything", "trust_origin")
+    request = Request(query, **{name: options[name] for name in switches})
     if (given or options["resume"]) and request != Request(Query()):
         raise UsageError(
             "--plan and --resume take their entries from the plan.",

@@ -20,9 +20,7 @@ from inspector.workbench.rescue import UNDECIDED, Fate, Outcome, Rescue, Rescued
 _COLUMNS = ("key", "origin", "outcome", "size", "path", "put_back", "detail")
 _PUT_BACK = {
     Fate.CORRUPT: "To replace the origin's corrupt objects, run:",
-    Fate.LOST: (
-        "Only if these were lost, and not pruned or deleted on purpose, put them back with:"
-    ),
+    Fate.LOST: "Only if these were lost, and not pruned or deleted on purpose, put them back with:",
     Fate.CHANGED: "Only if the origin's objects should not have changed, replace them with:",
 }
 
@@ -67,15 +65,10 @@ def rescue(path: str, to: str, also: tuple[str, ...], output: str, **options: An
 def _print_objects(found: Rescue) -> None:
     if not found.objects:
         return
-    cells = (
-        (
-            one.outcome,
-            one.row.key,
-            one.fate,
-            None if one.row.size is None else byte_size(one.row.size),
-        )
-        for one in found.objects
-    )
+    cells = []
+    for one in found.objects:
+        size = None if one.row.size is None else byte_size(one.row.size)
+        cells.append((one.outcome, one.row.key, one.fate, size))
     lines = table_lines(("OUTCOME", "KEY", "AT THE ORIGIN", "SIZE"), cells, right=["SIZE"])
     print(next(lines))
     for line, one in zip(lines, found.objects, strict=True):
@@ -100,9 +93,8 @@ def _headline(found: Rescue, to: str) -> Iterator[str]:
     if failed := found.count(Outcome.NOT_SAVED):
         yield f"{count(failed, 'object')} could not be saved."
     if not found.objects:
-        yield (
-            "Nothing was rescued." if found.uncompared or found.undecided else "Nothing to rescue."
-        )
+        in_doubt = found.uncompared or found.undecided
+        yield "Nothing was rescued." if in_doubt else "Nothing to rescue."
     if found.undecided:
         yield (
             f"The origin has other bytes for {count(found.undecided, 'object')}, perhaps rightly: "

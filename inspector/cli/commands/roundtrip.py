@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from inspector.cli import options as shared
@@ -44,27 +46,20 @@ _LONGEST_TIMEOUT = 3600
 )
 @shared.rare("--timeout", default="30s", metavar="TIME", help="For each run of the engine (30s).")
 @shared.kind_option
-def roundtrip(
-    path: str,
-    engine: str | None,
-    engine_hash: str | None,
-    output: str,
-    processes: int,
-    timeout: str,
-    kind: str | None,
-) -> int:
+def roundtrip(path: str, engine: str | None, timeout: str, output: str, **options: Any) -> int:
     """Find out why stored bytes come back different.
 
     Probes go to a scratch copy, never into the store. The conclusion is one of: transient, engine,
     store, concurrency, disk, inconclusive (the engine stored nothing), no fault found. Exits 0 for
     the last, 3 if inconclusive, and 1 for the others.
     """
-    if engine_hash is not None and engine is None:
+    if options["engine_hash"] is not None and engine is None:
         raise UsageError("--engine-hash needs --engine.", hint="Name the binary to compare.")
     if not 0 < (seconds := parse_duration(timeout)) <= _LONGEST_TIMEOUT:
         raise UsageError(f"Cannot use --timeout {timeout}.", hint="Give up to an hour, as 30s.")
-    with Workbench(Settings(path, kind=kind)) as bench:
-        diagnosis = diagnose(bench, Method(engine, processes, seconds), engine_hash)
+    with Workbench(Settings(path, kind=options["kind"])) as bench:
+        method = Method(engine, options["processes"], seconds)
+        diagnosis = diagnose(bench, method, options["engine_hash"])
         store = {"kind": bench.store.kind, "path": json_output.text(path)}
     if diagnosis.engine and diagnosis.engine.unsaved:
         remark(f"Warning: {diagnosis.engine.unsaved}")

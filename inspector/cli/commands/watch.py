@@ -53,9 +53,6 @@ def _lines(bench: Workbench, changes: Sequence[Change]) -> Iterator[json_output.
         if (row := rows.get(change.number)) and row.verdict is change.after:
             line |= json_output.entry_record(row) | {"relapsed": bench.has_relapsed(row)}
         else:
-            line |= {
-                "key": json_output.text(change.key),
-                "verdict": change.after,
-                "cause": change.cause,
-            }
+            line["key"] = json_output.text(change.key)
+            line |= {"verdict": change.after, "cause": change.cause}
         yield line | {"previous": change.before}
