@@ -256,8 +256,8 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(cli, monkeypatch):
     assert subprocess.run(command[:-2], capture_output=True, check=True).stderr == b""
 
 
-@pytest.mark.parametrize("command", [("watch",), ("audit", "--watch")])
-def test_the_signal_that_ends_a_watch_takes_no_lock(cli, incident, monkeypatch, command):
+@pytest.mark.parametrize(("command", "code"), [(["watch"], 0), (["audit", "--watch"], 1)])
+def test_the_signal_that_ends_a_watch_takes_no_lock(cli, incident, monkeypatch, command, code):
     """The handler may interrupt the very thread that holds the lock."""
     modules = set()
 
@@ -269,7 +269,7 @@ def test_the_signal_that_ends_a_watch_takes_no_lock(cli, incident, monkeypatch, 
             sys.setprofile(None)
 
     monkeypatch.setattr(f"inspector.cli.commands.{command[0]}.remark", interrupt)
-    cli(*command, *AGENT)
+    cli(*command, *AGENT, exits=code)
 
     assert modules
     assert "threading" not in modules
