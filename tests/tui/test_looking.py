@@ -220,3 +220,11 @@ async def test_an_empty_store_says_so_and_every_key_is_harmless(tmp_path):
         await person.presses("t", sees="nothing to draw")
         await person.presses("left", "space", "plus", "s", "r", "enter", "escape", "u")
         await person.sees("There is no repair to undo")
+
+
+@story
+async def test_a_click_on_the_small_timeline_opens_the_large_one(poisoned):
+    async with console(poisoned.settings()) as person:
+        await person.sees("writes")
+        await person.pilot.click("TimelineStrip")
+        await person.sees("Writes over time")

@@ -118,4 +118,4 @@ class TimelineStrip(Widget):
         )
 
     async def on_click(self) -> None:
-        await self.screen.run_action("timeline")
+        await self.screen.run_action("page('timeline:TimelineScreen')")
