@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from textual import events, on
 from textual.binding import Binding
 from textual.content import Content
 
@@ -47,9 +48,8 @@ class Proposal:
         actions, request = self.plan.actions, self.scope.request
         risks = {}
         if alone := sum(action.only_copy for action in actions):
-            risks["evict"] = (
-                f"It evicts {count(alone, 'only copy')}, which nothing can fetch again."
-            )
+            copies = count(alone, "only copy")
+            risks["evict"] = f"It evicts {copies}, which nothing can fetch again."
         if request.accept and (asked := sum(action.verdict in ASKS for action in actions)):
             risks["accept"] = (
                 f"It accepts {count(asked, 'changed or missing object')} as right. "
@@ -159,9 +159,7 @@ class ReviewPlan(Dialog[Proposal]):
         self._pager, self._boxes = Pager(), Prose(id="switches")
         self.body = [self._pager, self._boxes]
 
-    def on_mount(self) -> None:
-        self._plan()
-
+    @on(events.Mount)
     def _plan(self) -> None:
         self._proposal = None
         self._pager.show([say("Planning. Nothing is changed yet.", MUTED)])

@@ -77,7 +77,7 @@ class Board(Screen[None]):
             context.jobs,
             lambda: (self._store_state(), self._slices(), bench.windows(), context.writers_alarm),
             lambda: take_overview(bench, self._slices()),
-            self._show_overview,
+            self.show_overview,
             self._fail,
             lambda: context.paused,
         )
@@ -176,19 +176,13 @@ class Board(Screen[None]):
             self.table.rests_on_top = False
         self.show_status()
 
-    def _show_overview(self, overview: Overview) -> None:
-        first = self.context.overview is None
+    def show_overview(self, overview: Overview) -> None:
         self.context.overview, self._failure = overview, ""
         self.context.activity.relapsed = overview.relapsed
         self._strip.show(overview.timeline, overview.windows)
         self._pane.refresh()
         self.on_entry_table_moved()
         self._tick()
-        if first:
-            self.opened(overview)
-
-    def opened(self, overview: Overview) -> None:
-        """Called once, when the first overview is on screen."""
 
     def _fail(self, error: Exception) -> None:
         self._failure = str(error)

@@ -35,8 +35,10 @@ class MainScreen(Board):
         self.set_focus(self.table)
         await self.app.run_action(command.action, self)
 
-    def opened(self, overview: Overview) -> None:
-        if overview.interrupted and self.context.can_repair:
+    def show_overview(self, overview: Overview) -> None:
+        first = self.context.overview is None
+        super().show_overview(overview)
+        if first and overview.interrupted and self.context.can_repair:
             self.action_wizard("offer_recovery", overview.interrupted)
 
     def action_wizard(self, method: str, *arguments: object) -> None:

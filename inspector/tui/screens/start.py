@@ -53,13 +53,9 @@ class StartScreen(Screen[Workbench]):
             box.border_title = "cache-inspector"
             if self._session.defaults.read_only:
                 box.border_subtitle = "READ-ONLY"
-            yield Prose(
-                [
-                    say("Is the cache lying, or is the data corrupt?", "bold"),
-                    say("Choose a cache to check. Looking never changes it.", MUTED),
-                    BLANK,
-                ]
-            )
+            question = say("Is the cache lying, or is the data corrupt?", "bold")
+            advice = say("Choose a cache to check. Looking never changes it.", MUTED)
+            yield Prose([question, advice, BLANK])
             yield self._menu
             field = Field(placeholder="an index, a checksum file or a cache's folder", id="path")
             yield Horizontal(Label(say("Or a path  ", "bold")), field, classes="question")

@@ -46,9 +46,7 @@ class Answer(Lines):
         step = Next.DECIDE if headline.next is Next.REPAIR and not can_repair else headline.next
         if step in _ADVICE:
             key, purpose = _ADVICE[step]
-            self._advice = Content.assemble(
-                ("Press ", "bold"), (key, KEY), (f" {purpose}.", "bold")
-            )
+            self._advice = say("Press ", "bold") + say(key, KEY) + say(f" {purpose}.", "bold")
         self.set_classes(mood)
         self.refresh(layout=True)
 
