@@ -14,7 +14,6 @@ from inspector.model.text import byte_size, count, mask_record
 from inspector.tui.compare import compare
 from inspector.tui.context import Context
 from inspector.tui.pages.page import TextPage
-from inspector.tui.repair.wizard import Wizard
 from inspector.tui.text import FAULT, MEANINGS, MUTED, badge, from_home, say
 from inspector.tui.widgets.prose import BLANK, Paragraph, heading, labelled
 from inspector.workbench.reports.provenance import RELAPSE, Provenance, moment
@@ -55,6 +54,8 @@ class EntryScreen(TextPage):
         self.app.push_screen(payload_page(self.context, self._row))
 
     def action_repair(self) -> None:
+        from inspector.tui.repair.wizard import Wizard  # It would delay opening this page.
+
         self.action_leave()
         self.context.attempt(Wizard(self.context).repair(entry=self._row))
 
