@@ -1,1 +1,1 @@
-"""One module per cache format. A store describes; it never hashes, judges or writes."""
+"""One file or folder for each kind of cache. A store describes it, and never writes to it."""
