@@ -66,6 +66,19 @@ def test_a_change_rereads_only_what_it_can_affect(store):
     assert touched("blobs/ff") in ("blobs/ff", WHOLE_STORE)
 
 
+def test_a_folder_is_read_again_without_the_folders_below_it(tmp_path):
+    class Deep(TreeStore):
+        kind, files = "deep", ".+"
+
+    for name in ("a/file", "a/b/file"):
+        put(tmp_path / name, b"")
+    store = Deep(str(tmp_path), StoreOptions())
+
+    part = store.part_touched_by(f"{tmp_path}/a/file")
+
+    assert [entry.key for entry in store.entries_of(part)] == ["a/file"]
+
+
 def test_a_folder_without_the_markers_is_refused(tmp_path):
     with pytest.raises(NotThisKindError, match="layout of a nested store"):
         Nested(str(tmp_path), StoreOptions())

@@ -100,6 +100,9 @@ class BorgStore(TreeStore):
             return None
         return WHOLE_STORE if self._single or name == "." else f"{name}/"
 
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        return self.entries() if part == WHOLE_STORE else self.entries_under(part)
+
     def entries_under(self, top: str) -> Iterator[Entry]:
         for entry in self._folder(top).entries():
             if top in self._foreign:

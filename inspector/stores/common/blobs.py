@@ -111,7 +111,7 @@ class BlobStore(TreeStore):
             unseen.discard(entry.part)
             yield entry
         for folder in sorted(unseen):
-            yield from self.entries_under(folder)
+            yield from self.entries_in(Listing(folder, f"{self.root}/{folder}"), folder)
         yield from self.listings.flawed
 
     def entries_of(self, part: str) -> Iterator[Entry]:

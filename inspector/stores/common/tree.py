@@ -134,7 +134,9 @@ class TreeStore(Store):
                     yield from self.entries_under(part)
 
     def entries_of(self, part: str) -> Iterator[Entry]:
-        return self.entries() if part == WHOLE_STORE else self.entries_under(part)
+        if part == WHOLE_STORE:
+            return self.entries()
+        return self.entries_under(part) if self.parts else self._read(list_folder(self.root, part))
 
     def entries_under(self, top: str) -> Iterator[Entry]:
         """The entries in and below a folder. Override this if a part is read as one thing."""

@@ -121,12 +121,14 @@ class HuggingFaceStore(TreeStore):
             return None
         return name + REMAINS if rest[:1] == ["blobs"] and path.endswith(".incomplete") else name
 
-    def entries_under(self, top: str) -> Iterator[Entry]:
+    def entries_of(self, part: str) -> Iterator[Entry]:
+        if part == WHOLE_STORE:
+            return self.entries()
         if self._local:
-            return self._local.entries_of(top)
-        if top.endswith(REMAINS):
-            return remains_in(self.root, top.removesuffix(REMAINS))
-        return self._read_repo(top).entries()
+            return self._local.entries_of(part)
+        if part.endswith(REMAINS):
+            return remains_in(self.root, part.removesuffix(REMAINS))
+        return self._read_repo(part).entries()
 
     def facts_of(self, entry: Entry) -> Mapping[str, str | None]:
         return self._folder_of(entry).describe(entry)

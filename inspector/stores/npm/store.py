@@ -52,6 +52,7 @@ class NpmStore(TreeStore):
         self._named: Counter[str | None] = Counter()
         """How many lines of the index name each content file."""
         self._named_by_part: dict[str, list[str | None]] = {}
+        self._has_read_index = False
 
     @classmethod
     def recognises(cls, path: str) -> bool:
@@ -70,10 +71,11 @@ class NpmStore(TreeStore):
         algorithms = list_folder(self.path, _CONTENT)
         self.folders = [_INDEX, _CONTENT, *map(algorithms.relative, algorithms.names), ""]
         self._named, self._named_by_part = Counter(), {}
+        self._has_read_index = True
         return super().entries()
 
     def entries_of(self, part: str) -> Iterator[Entry]:
-        if part.startswith(_UNNAMED) and not self._named_by_part:  # The index is still unread.
+        if part.startswith(_UNNAMED) and not self._has_read_index:
             return (entry for entry in self.entries() if entry.part == part)
         return super().entries_of(part)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -224,6 +225,16 @@ def test_a_change_rereads_only_its_own_part(cache):
     assert last in reread
     assert len(reread) < 4
     assert list(store.entries_of(store.part_touched_by(str(content)))) == []
+
+
+def test_a_part_is_read_again_alone_even_if_the_index_names_nothing(cache, monkeypatch):
+    content = cache.package("p")
+    store = opened(cache)
+    shutil.rmtree(f"{store.path}/index-v5")
+    (entry, *_) = (entry for entry in store.entries() if entry.path == str(content))
+    monkeypatch.setattr(store, "entries", None)
+
+    assert entry in store.entries_of(entry.part)
 
 
 def test_the_standard_places_follow_the_environment_and_npmrc(tmp_path, monkeypatch):
