@@ -57,6 +57,7 @@ def keeps(name, old, new):
     return set(old) <= set(new)
 
 
+@pytest.mark.slow
 def test_the_surface_includes_the_recorded_one(tmp_path):
     recorded = json.loads((HERE / "surface.json").read_text())
 

@@ -33,6 +33,7 @@ def assert_fails_as_naive_agents_do(found):
     assert found["concurrent"].startswith("fail")
 
 
+@pytest.mark.slow
 def test_a_naive_python_agent_fails(cli):
     assert_fails_as_naive_agents_do(drill(cli, sys.executable, NAIVE, "c", exits=1))
 

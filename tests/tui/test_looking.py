@@ -20,6 +20,7 @@ async def lists(person, keys):
     await person.until(lambda: listed(person) == keys, keys)
 
 
+@pytest.mark.slow
 @story
 async def test_the_filter_takes_text_globs_terms_and_a_pasted_error(poisoned):
     digest = poisoned.records["logs/c"]["sha256"]
@@ -55,6 +56,7 @@ async def test_sorting_marking_and_jumping_to_faults(poisoned):
         await lists(person, ["db/whole", "db/cut-2", "db/cut-1"])
 
 
+@pytest.mark.slow
 @story
 async def test_a_range_is_picked_by_mouse_or_key_and_saved_listed_or_repaired(poisoned):
     async with console(poisoned.settings()) as person:
@@ -102,6 +104,7 @@ async def test_comparing_with_a_recorded_source_asks_first(poisoned):
         await person.presses("y", sees=["Compared: 2 poisoned, 7 ok", "The cache is at fault"])
 
 
+@pytest.mark.slow
 @story
 async def test_the_audit_and_the_stores_own_page_say_what_the_workbench_found(poisoned):
     async with console(poisoned.settings(), LARGE) as person:
@@ -110,6 +113,7 @@ async def test_the_audit_and_the_stores_own_page_say_what_the_workbench_found(po
         await person.presses("escape", "i", sees=["hash=sha256", "content cache", "Writers"])
 
 
+@pytest.mark.slow
 @story
 async def test_a_report_is_saved_but_never_over_a_file_or_into_the_store(poisoned, tmp_path):
     before = snapshot(poisoned.folder)
@@ -164,6 +168,7 @@ HOSTILE = "a[/b][red]\x1b[2J\n\u202e漢\udcff$x"
 SPELLED = r"a[/b][red]\x1b[2J\n\u202e漢\xff$x"
 
 
+@pytest.mark.slow
 @story
 async def test_a_hostile_name_is_plain_text_on_every_screen(cache):
     cache.add(HOSTILE, cut=4096, at=INCIDENT)
@@ -211,6 +216,7 @@ async def test_no_size_of_terminal_breaks_a_screen(poisoned, size):
         await person.sees("Press r to repair", "X poisoned db/cut-1")
 
 
+@pytest.mark.slow
 @story
 async def test_an_empty_store_says_so_and_every_key_is_harmless(tmp_path):
     put(tmp_path / "cache.json", json.dumps({}))

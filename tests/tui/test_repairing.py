@@ -31,6 +31,7 @@ async def from_the_palette(person, words):
     await person.presses("enter")
 
 
+@pytest.mark.slow
 @story
 async def test_the_keys_on_screen_take_the_demo_to_repaired_and_back(tmp_path):
     with running(str(tmp_path / "demo"), writing=False) as settings:
@@ -66,6 +67,7 @@ async def test_a_held_enter_changes_nothing(poisoned):
     assert snapshot(poisoned.folder) == before
 
 
+@pytest.mark.slow
 @story
 async def test_read_only_is_always_in_sight_and_changes_nothing(poisoned):
     before = snapshot(poisoned.folder)
@@ -92,6 +94,7 @@ async def test_only_the_marked_entries_are_repaired(poisoned):
     assert (poisoned.folder / "db/cut-2").read_bytes() == payload(ascii("db/cut-2"))
 
 
+@pytest.mark.slow
 @story
 async def test_a_doubtful_origin_is_taken_only_on_trust_and_a_typed_word(cache):
     cache.add("db/cut", cut=8192)
@@ -106,6 +109,7 @@ async def test_a_doubtful_origin_is_taken_only_on_trust_and_a_typed_word(cache):
     assert (cache.folder / "db/cut").read_bytes() == image
 
 
+@pytest.mark.slow
 @story
 async def test_a_wrong_list_is_explained_in_the_consoles_own_keys(cache, tmp_path):
     for folder in (cache.folder, cache.origin):
@@ -118,6 +122,7 @@ async def test_a_wrong_list_is_explained_in_the_consoles_own_keys(cache, tmp_pat
         await person.presses("a", "e", sees="1 entry will be evicted")
 
 
+@pytest.mark.slow
 @story
 async def test_accepting_a_mismatch_starts_off_and_needs_a_typed_word(cache):
     rot(cache.folder / "db/a")
@@ -134,6 +139,7 @@ async def test_accepting_a_mismatch_starts_off_and_needs_a_typed_word(cache):
     assert cache.index.read_bytes() != before
 
 
+@pytest.mark.slow
 @story
 async def test_evicting_from_before_the_fix_keeps_to_its_prefix_with_the_origin_down(cache):
     del cache.records["db/b"]["time"]
@@ -170,6 +176,7 @@ async def test_clearing_the_store_needs_its_word_and_can_be_undone(cache):
     assert snapshot(cache.folder) == before
 
 
+@pytest.mark.slow
 @story
 async def test_a_repaired_entry_that_goes_bad_again_is_flagged(poisoned):
     async with console(poisoned.settings()) as person:
